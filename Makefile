@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+LAYER ?= all
+BIN := $(VENV)/bin
+
+.PHONY: test-agent update-golden test bench
+
+# make test-agent [LAYER=all|deterministic|live|update-golden] [ARGS="-k hn"]
+test-agent: $(VENV)/.installed
+	@$(BIN)/test-agent $(LAYER) $(ARGS)
+
+update-golden: $(VENV)/.installed
+	@$(BIN)/test-agent update-golden $(ARGS)
+
+# The checks and tests of test-agent itself. Many tests wait on a time limit, so they outnumber the cores.
+test: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 4 $(ARGS)
+
+bench: $(VENV)/.installed
+	$(BIN)/python bench/replay.py $(ARGS)
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) make_venv.py $(VENV)
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml
+	@$(PYTHON) make_venv.py $(VENV) dev
+	@touch $(VENV)/.installed $@

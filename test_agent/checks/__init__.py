@@ -1,0 +1,1 @@
+"""Judgements: golden, answer, calls, invariant, ceiling."""

@@ -1,0 +1,50 @@
+"""Holding a result to invariants: jq filters and JSON Schemas."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.checks import jq_filter, json_schema
+from test_agent.checks.difference import brief
+from test_agent.checks.result import Result
+from test_agent.core.errors import Findings
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import Check
+from test_agent.core.text import quoted
+
+
+class Invariant(NamedTuple):
+    path: Path
+    name: str  # as shown
+    source: str | json_schema.Library  # a jq filter, or a schema with those that it refers to
+
+
+def verify(invariant: Invariant, findings: Findings) -> None:
+    with findings.gathering():
+        if isinstance(invariant.source, str):
+            jq_filter.verify(invariant.source, invariant.path)
+        else:
+            json_schema.verify(invariant.source, findings)
+
+
+async def holds(invariant: Invariant, result: Result, secrets: Secrets, timeout: float) -> Check:
+    from test_agent.core.isolation import Unfinished, isolated
+
+    path, name, source = invariant
+    try:
+        if isinstance(source, str):
+            fault = await isolated(jq_filter.fault, source, result.text, timeout=timeout)
+            evidence = [f"jq: {fault[0]}", quoted(fault[1])] if fault else []
+        else:
+            found = await isolated(json_schema.violations, str(path), source, result.text, timeout=timeout)
+            evidence = [quoted(f"{at}   {_ends(secrets.redact(message))}") for at, message in found]
+    except Unfinished as error:
+        last_words = error.stderr.strip().rpartition("\n")[2]
+        return Check.failed(name, f"has an invariant, {name}, that {error}", quoted(last_words))
+    if evidence:
+        return Check.failed(name, f"breaks {name}", *evidence, f"Its result: {brief(result.value, secrets)}")
+    return Check.passed(name)
+
+
+def _ends(message: str) -> str:
+    """jsonschema spells out the whole value, and says what is wrong with it last."""
+    return message if len(message) <= 200 else f"{message[:100]} … {message[-100:]}"

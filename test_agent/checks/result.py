@@ -1,0 +1,36 @@
+"""Finding a script's JSON result in its output."""
+
+import re
+from typing import Any, NamedTuple
+
+from test_agent.core import exact_json
+
+
+class Result(NamedTuple):
+    value: Any
+    text: str
+
+
+def find_result(output: str) -> Result:
+    """The JSON value that starts a line and runs to the end. What stands before it is the script's log."""
+    text = output.strip()
+    text = text[_start(text) :]
+    if text[:1].isspace():
+        raise exact_json.JsonError("no value starts a line")
+    return Result(exact_json.loads(text), text)
+
+
+def _start(text: str) -> int:
+    """Walk back, line by line, until the brackets balance. A JSON string never spans lines."""
+    end, depth = len(text), 0
+    while end > 0:
+        start = text.rfind("\n", 0, end) + 1
+        if start == 0:
+            break
+        # The optional quote keeps a line with an unclosed string from being scanned again and again.
+        bare = re.sub(exact_json.STRING + "?", "", text[start:end])
+        depth += bare.count("]") + bare.count("}") - bare.count("[") - bare.count("{")
+        if depth <= 0:
+            return start
+        end = start - 1
+    return 0

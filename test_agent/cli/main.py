@@ -1,0 +1,78 @@
+"""The `test-agent` command: its subcommands, and the one place where an error becomes an exit code."""
+
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from test_agent import __version__
+from test_agent.cli import listing, running, serving, update_golden
+from test_agent.cli.options import STOP_SIGNALS
+from test_agent.core.errors import Interrupted, SetupError, nearest
+from test_agent.report.console import Console
+
+
+class _Commands(click.Group):
+    """Without a command's name, the arguments are for `all`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        leading = 2 if args[:1] == ["--suite"] else 1 if args and args[0].startswith("--suite=") else 0
+        word = args[leading] if len(args) > leading else ""
+        if word in self.commands:
+            args = [word, *args[:leading], *args[leading + 1 :]]
+        elif word[:1].isalpha() and not os.path.exists(word) and (meant := nearest(word, self.commands, 0.75)):
+            raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
+        elif leading or word not in ("-h", "--help", "--version"):
+            args = ["all", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="test-agent")
+def commands() -> None:
+    """A regression suite for LLM-driven browser agents. Without a command, it runs `all`.
+
+    Exit codes: 0 all passed; 1 a case failed; 2 the run could not be made or judged.
+    """
+
+
+for _command in (*running.COMMANDS, update_golden.update_golden, listing.list_cases, serving.serve, serving.model):
+    commands.add_command(_command)
+
+
+def _interrupt(number: int, _: FrameType | None) -> NoReturn:
+    raise Interrupted(number)
+
+
+def main() -> NoReturn:
+    # Imports make no garbage, and looking for it every 700 objects is a tenth of a short run.
+    gc.set_threshold(100_000)
+    console = Console(os.environ)
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    try:
+        code = commands.main(prog_name="test-agent", standalone_mode=False, obj=console)
+    except click.ClickException as error:
+        error.show()
+        code = 2
+    except SetupError as error:
+        console.error(error)
+        code = 2
+    except OSError as error:  # such as a full disk
+        console.error(SetupError(str(error)))
+        code = 2
+    except Interrupted as interruption:
+        code = interruption.exit_code
+    except Exception:
+        import traceback
+
+        # Python's own exit code would be 1, which means that a case failed.
+        console.say("error", "this is a bug in test-agent", traceback.format_exc().splitlines(), err=True)
+        code = 2
+    gc.freeze()  # spares the last collection at exit
+    sys.exit(code)

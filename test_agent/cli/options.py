@@ -1,0 +1,89 @@
+"""The options that commands share, and reading the suite that they name."""
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from test_agent.core import values
+from test_agent.core.errors import Findings
+from test_agent.core.redaction import Secrets
+from test_agent.report.console import Console
+
+if TYPE_CHECKING:
+    from test_agent.core.settings import Settings
+    from test_agent.kinds.kind import Case
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _seconds(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    try:
+        return None if value is None else values.seconds(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
+
+suite_option = click.option("--suite", type=FOLDER, default=".", metavar="DIR", help="The suite. [default: .]")
+selection_options = _together(
+    click.argument("paths", nargs=-1, metavar="[PATH]..."),
+    suite_option,
+    click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id holds this text."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
+)
+run_options = _together(
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), default=_cores, metavar="N", help="Cases at a time. [default: cores]"
+    ),
+    click.option("--timeout", type=float, callback=_seconds, metavar="S", help="Time limit of each step of a case."),
+    click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder. [default: under .test-agent/runs/]"),
+)
+
+
+def choose_cases(
+    console: Console,
+    folder: Path,
+    filters: tuple[Sequence[str], Sequence[str], Sequence[str]],
+    *,
+    layer: str = "all",
+    updating: bool = False,
+    verify: bool = False,
+) -> "tuple[Settings, list[Case[Any]]]":
+    """Read the suite and select from it. Warnings are printed, and all errors are raised at once."""
+    from test_agent.suite.loading import load_suite, suite_root
+    from test_agent.suite.selection import Filters, select
+
+    findings = Findings()
+    console.root = root = suite_root(folder)
+    settings, cases = load_suite(root, os.environ, findings, updating=updating)
+    console.secrets = Secrets(settings.secrets)
+    noun = "case with a golden" if updating else "case" if layer == "all" else f"{layer} case"
+    eligible = [case for case in cases if layer in ("all", case.layer) and (case.kind.review or not updating)]
+    chosen = select(eligible, Filters(*filters), root, noun, findings)
+    for case in chosen:
+        if verify and case.kind.verify:
+            case.kind.verify(case, findings)
+    for warning in findings.warnings:
+        console.warn(warning)
+    findings.raise_errors()
+    return settings, chosen

@@ -1,0 +1,62 @@
+"""`serve` and `model`: one of our servers, on its own."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from test_agent.cli.options import suite_option
+from test_agent.core.errors import Findings, SetupError
+from test_agent.report.console import Console
+
+if TYPE_CHECKING:
+    from test_agent.sites.listening import Handler
+
+
+def _serve_until_stopped(console: Console, port: int, handler: "Handler", suffix: str) -> None:
+    import asyncio
+
+    from test_agent.cli.loop import run_loop
+    from test_agent.core.settings import LOOPBACK
+    from test_agent.sites.listening import listen, serving
+
+    async def work() -> None:
+        with listen(port) as listener:
+            async with serving(listener, handler):
+                console.say("", f"http://{LOOPBACK}:{listener.getsockname()[1]}{suffix}")
+                await asyncio.Event().wait()
+
+    run_loop(work())
+
+
+@click.command()
+@suite_option
+@click.pass_obj
+def serve(console: Console, /, suite: Path) -> None:
+    """Serve the fixtures until Ctrl-C, and print their URL."""
+    from test_agent.sites.fixtures import Fixtures
+    from test_agent.sites.misses import Misses
+    from test_agent.suite.loading import load_settings, suite_root
+
+    findings = Findings()
+    console.root = root = suite_root(suite)
+    settings = load_settings(root, os.environ, findings)
+    findings.raise_errors()
+    if settings.fixtures is None:
+        raise SetupError(f"there is no fixtures folder in {root}")
+    _serve_until_stopped(console, settings.port, Fixtures(settings.fixtures, Misses()).handle, "/")
+
+
+@click.command()
+@click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
+@click.pass_obj
+def model(console: Console, /, turns: Path, port: int) -> None:
+    """Serve a scripted model until Ctrl-C, and print its base URL."""
+    from test_agent.gateway.scripted import ScriptedModel
+    from test_agent.gateway.server import model_handler
+    from test_agent.gateway.turns import read_turns
+
+    scripted = ScriptedModel(read_turns(turns), on_mismatch=lambda message: console.note(f"{turns}: {message}"))
+    _serve_until_stopped(console, port, model_handler(scripted.answer), "")

@@ -1,0 +1,129 @@
+"""`update-golden`."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from test_agent.cli.options import FOLDER, choose_cases, run_options, selection_options
+from test_agent.core.errors import Problem, SetupError
+from test_agent.core.files import write_file
+from test_agent.core.text import excerpt
+from test_agent.report.console import Console
+
+if TYPE_CHECKING:
+    from test_agent.core.results import Run
+    from test_agent.engine.review import Review
+    from test_agent.kinds.kind import Case
+
+_CLEAN = {"updated", "unchanged", "skipped"}
+
+
+@click.command("update-golden")
+@selection_options
+@run_options
+@click.option("-y", "--yes", is_flag=True, help="Write without asking.")
+@click.option("--dry-run", is_flag=True, help="Only show; exit 1 if anything would change.")
+@click.option("--force", is_flag=True, help="Also write the updates that look suspicious.")
+@click.option("--from", "source", type=FOLDER, metavar="RUN", help="Take the results in a run's folder.")
+@click.pass_obj
+def update_golden(
+    console: Console,
+    /,
+    paths: Sequence[str],
+    suite: Path,
+    texts: Sequence[str],
+    tags: Sequence[str],
+    jobs: int,
+    timeout: float | None,
+    out: Path | None,
+    yes: bool,
+    dry_run: bool,
+    force: bool,
+    source: Path | None,
+) -> int:
+    """Regenerate goldens, showing each diff."""
+    from test_agent.cli.loop import run_loop
+    from test_agent.engine.review import reviews
+    from test_agent.engine.run import run_suite
+    from test_agent.engine.schedule import Plan
+    from test_agent.report.run_folder import read_run
+    from test_agent.report.terminal import Terminal
+
+    if source and out:
+        raise click.UsageError("--from runs nothing, so it takes no --out.")
+    settings, cases = choose_cases(console, suite, (paths, texts, tags), updating=True)
+    if source:
+        run, folder = read_run(source), source
+        cases = cases if paths or texts or tags else _within(run, cases, console)
+    else:
+        terminal = Terminal(console, verdicts=False)
+        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True)
+        run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
+    asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    outcomes = Counter(
+        _settle(console, review, settings.root, force=force, dry_run=dry_run, asks=asks)
+        for review in reviews(cases, run, folder, console.secrets)
+    )
+    console.say("SUMMARY", ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items())))
+    return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
+
+
+def _within(run: "Run", cases: "list[Case[Any]]", console: Console) -> "list[Case[Any]]":
+    """The cases that both the suite and the run have."""
+    here, there, kinds = {case.id for case in cases}, set(run.selected), {case.kind.name for case in cases}
+    for result in run.cases:
+        if result.kind in kinds and result.id not in here:
+            console.warn(Problem(f"the run has {result.id}, which this suite lacks"))
+    if not here & there:
+        raise SetupError("the run has no case with a golden in this suite")
+    if here - there:
+        console.warn(Problem(f"the run did not select {len(here - there)} of this suite's goldens; they stay"))
+    return [case for case in cases if case.id in there]
+
+
+def _settle(console: Console, review: "Review", root: Path, *, force: bool, dry_run: bool, asks: bool) -> str:
+    """Show one golden's review, and write it or not. The result is its word in the summary."""
+    from test_agent.report.terminal import show_case
+
+    case_id, change, failure, obstacle = review
+    if failure:
+        show_case(console, failure)
+        return "not judged" if failure.verdict == "ERROR" else "failed"
+    if obstacle:
+        console.say("REFUSED", f"{case_id} {obstacle}")
+        return "refused"
+    if change is None:
+        console.say("UNCHANGED", case_id)
+        return "unchanged"
+    name = change.path.relative_to(root)
+    diff = [line for piece in change.diff for line in excerpt(piece)]
+    if change.doubts and not force:
+        advice = "If this is intended, run it again with --force."
+        console.say("REFUSED", f"{case_id} leaves {name} as it is", [*diff, *change.doubts, advice])
+        return "refused"
+    if dry_run or asks:
+        label = "CHANGED" if change.path.exists() else "NEW"
+        console.say(label, f"{case_id} would write {name}", [*diff, *change.doubts])
+        if dry_run:
+            return "to update"
+        if (answer := _ask()) != "accept":
+            console.say("SKIP" if answer == "skip" else "REJECTED", f"{case_id} leaves {name} as it is")
+            return "skipped" if answer == "skip" else "rejected"
+    write_file(change.path, change.content, durable=True)
+    console.say("UPDATED", f"{case_id} wrote {name}", [] if asks else [*diff, *change.doubts])
+    return "updated"
+
+
+def _ask() -> str:
+    while True:
+        try:
+            typed = input("    [a]ccept, [r]eject or [s]kip? ").strip().lower()
+        except EOFError:
+            raise SetupError("the input ended before the review did; the remaining goldens stay as they are") from None
+        for answer in ("accept", "reject", "skip"):
+            if typed and answer.startswith(typed):
+                return answer

@@ -1,0 +1,1 @@
+"""The product's words, and its dealings with files and processes."""

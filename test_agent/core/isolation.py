@@ -1,0 +1,54 @@
+"""Running what may hang inside C (jq, a user's regex) in a child that can be killed and sees no variables."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from test_agent.core import limits, process
+from test_agent.core.files import write_file
+
+T = TypeVar("T")
+
+_CHILD = """
+import importlib, json, os, resource, sys
+with open("job.json") as file:
+    job = json.load(file)
+sys.path[:] = job["path"]
+os.environ.clear()
+for limit, value in ((resource.RLIMIT_AS, job["memory"]), (resource.RLIMIT_CPU, job["seconds"])):
+    try:
+        resource.setrlimit(limit, (value, value))
+    except (ValueError, OSError):
+        pass
+json.dump(getattr(importlib.import_module(job["module"]), job["name"])(*job["args"]), sys.stdout)
+"""
+
+
+class Unfinished(Exception):
+    """The function gave no result. The message follows its name in a sentence."""
+
+    def __init__(self, finished: process.Finished) -> None:
+        super().__init__(finished.trouble)
+        self.stderr = finished.stderr
+
+
+async def isolated(function: Callable[..., T], *args: Any, timeout: float) -> T:
+    """Call a module's function in a child. Its arguments and result travel as JSON."""
+    job = {
+        "module": function.__module__,
+        "name": function.__name__,
+        "args": args,
+        "path": [str(Path(entry).absolute()) for entry in (*sys.path, str(Path(__file__).parents[2]))],
+        "memory": limits.JUDGE_MEMORY_BYTES,
+        "seconds": int(timeout) + 10,  # ends it even if we are killed first
+    }
+    with tempfile.TemporaryDirectory(prefix="test-agent-") as scratch:
+        write_file(Path(scratch, "job.json"), json.dumps(job))
+        command = [sys.executable, "-I", "-S", "-B", "-c", _CHILD]
+        finished = await process.run(command, cwd=Path(scratch), env={}, timeout=timeout)
+    if finished.trouble:
+        raise Unfinished(finished)
+    return cast(T, json.loads(finished.stdout))

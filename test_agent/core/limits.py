@@ -1,0 +1,12 @@
+"""The stated limits on input. docs/settings.md lists them."""
+
+MB = 1024 * 1024
+
+FILE_BYTES = 64 * MB
+SETTINGS_BYTES = 1 * MB
+OUTPUT_BYTES = 32 * MB  # for each of an agent's two streams
+SERVICE_LOG_BYTES = 1 * MB
+REQUEST_BYTES = 64 * MB
+TASK_BYTES = 100_000  # a task is one argument, and Linux stops those at 128 KiB
+NESTING = 200
+JUDGE_MEMORY_BYTES = 2048 * MB

@@ -1,0 +1,54 @@
+"""Ending the processes that left their group, as a daemon does. This acts on the whole program."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@contextmanager
+def no_orphans() -> Iterator[None]:
+    """Adopt what our children leave behind, and kill it at the end. Only Linux offers the adoption."""
+    if sys.platform == "linux":
+        with suppress(ImportError):  # a Python built without libffi
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+    # A shell that ends in `exec test-agent` hands us its background jobs, and those are not ours to end.
+    inherited = _descendants()
+    try:
+        yield
+    finally:
+        for _ in range(10):  # one may fork while it is being killed
+            if not (strays := _descendants(sparing=inherited)):
+                break
+            _kill(strays)
+
+
+def _descendants(sparing: frozenset[int] = frozenset()) -> frozenset[int]:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return frozenset()
+    import psutil
+
+    found = set()
+    for child in psutil.Process().children():
+        if child.pid not in sparing:
+            with suppress(psutil.Error):
+                found |= {child.pid, *(process.pid for process in child.children(recursive=True))}
+    return frozenset(found)
+
+
+def _kill(pids: frozenset[int]) -> None:
+    import psutil
+
+    killed = []
+    for pid in pids:
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            process.kill()
+            killed.append(process)
+    psutil.wait_procs(killed, timeout=0.5)

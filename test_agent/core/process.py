@@ -1,0 +1,187 @@
+"""The one way to start a child: own process group, closed input, bounded output, TERM then KILL."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from test_agent.core import limits
+from test_agent.core.errors import SetupError
+
+GRACE = 2.0  # seconds between TERM and KILL
+_LINGER = 0.25  # how long output may trail the exit, as it does behind `tee`
+
+
+class Finished(NamedTuple):
+    """How a child ended."""
+
+    code: int
+    stdout: str
+    stderr: str
+    timed_out_after: float | None = None
+    flooded: bool = False
+
+    @property
+    def trouble(self) -> str | None:
+        """Why it did not end well, as words that follow its name."""
+        if self.flooded:
+            return f"printed more than the limit of {limits.OUTPUT_BYTES // limits.MB} MB"
+        if self.timed_out_after is not None:
+            return f"timed out after {self.timed_out_after:g} s"
+        return describe_exit(self.code) if self.code else None
+
+
+def describe_exit(code: int) -> str:
+    return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+
+class Stream:
+    """One of a child's outputs. Past its limit a log drops its start, and any other stream stops."""
+
+    def __init__(self, pipe: IO[bytes], is_log: bool, flooded: asyncio.Event) -> None:
+        self.data = bytearray()
+        self.cut = False
+        self.closed = asyncio.Event()
+        self._pipe, self._is_log, self._flooded = pipe, is_log, flooded
+        os.set_blocking(pipe.fileno(), False)
+        asyncio.get_running_loop().add_reader(pipe, self._read)
+
+    def _read(self) -> bool:
+        try:
+            chunk = os.read(self._pipe.fileno(), 1 << 16)
+        except BlockingIOError:
+            return False
+        self.data += chunk
+        if self._is_log and len(self.data) > limits.SERVICE_LOG_BYTES:
+            self.cut = True
+            del self.data[: -limits.SERVICE_LOG_BYTES]
+        elif len(self.data) > limits.OUTPUT_BYTES:
+            self.cut = True
+            self._flooded.set()
+            chunk = b""
+        if not chunk:
+            self._detach()
+        return bool(chunk)
+
+    def _detach(self) -> None:
+        if not self.closed.is_set():
+            asyncio.get_running_loop().remove_reader(self._pipe)
+            self.closed.set()
+
+    def close(self) -> None:
+        """Take what the pipe still holds, without waiting for a stray process that keeps it open."""
+        for _ in range(32):
+            if self.closed.is_set() or not self._read():
+                break
+        self._detach()
+        self._pipe.close()
+
+    def text(self) -> str:
+        """What was kept. A cut falls on a line end, so that it leaves no half of a secret."""
+        if not self.cut:
+            return self.data.decode(errors="replace")
+        kept = self.data.partition(b"\n")[2] if self._is_log else self.data[: 1 << 16].rpartition(b"\n")[0]
+        return kept.decode(errors="replace")
+
+
+class Child:
+    """A running child. With `log`, its two outputs are one stream of which the end is kept."""
+
+    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: bool) -> None:
+        try:
+            self._popen = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if log else subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SetupError(f"cannot start {command[0]}: {error.strerror}") from None
+        self.pid = self._popen.pid
+        self.over = asyncio.Event()  # it has exited, or flooded a stream
+        self.streams = [Stream(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
+        threading.Thread(target=self._wait, args=(asyncio.get_running_loop(),), daemon=True).start()
+
+    @property
+    def code(self) -> int | None:
+        return self._popen.returncode
+
+    def _wait(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._popen.wait()
+        with suppress(RuntimeError):  # the loop is gone
+            loop.call_soon_threadsafe(self.over.set)
+
+    def _signal(self, number: int) -> bool:
+        """Signal the group, and say whether anything is left of it."""
+        if self.code is not None:
+            with suppress(ChildProcessError):  # adopted orphans stay in the group until we reap them
+                while os.waitpid(-self.pid, os.WNOHANG)[0]:
+                    pass
+        try:
+            os.killpg(self.pid, number)
+        except (ProcessLookupError, PermissionError):
+            return self.code is None
+        return True
+
+    async def _stop_with(self, number: int) -> bool:
+        deadline = time.monotonic() + GRACE
+        alive = self._signal(number)
+        while alive and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+            alive = self._signal(0)
+        return not alive
+
+    async def stop(self) -> None:
+        """End the whole group. Being cancelled meanwhile, as by a second Ctrl-C, skips the grace."""
+        gone = False
+        try:
+            gone = await self._stop_with(signal.SIGTERM) or await self._stop_with(signal.SIGKILL)
+        finally:
+            if not gone:
+                self._signal(signal.SIGKILL)
+            for stream in self.streams:
+                stream.close()
+
+
+@asynccontextmanager
+async def started(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: bool = False
+) -> AsyncIterator[Child]:
+    child = Child(command, cwd, env, log)
+    try:
+        yield child
+    finally:
+        await child.stop()
+
+
+async def run(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, pids: set[int] | None = None
+) -> Finished:
+    """Run a child to its end. `pids` holds its id while it runs."""
+    pids = set() if pids is None else pids
+    async with started(command, cwd=cwd, env=env) as child:
+        pids.add(child.pid)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await child.over.wait()
+            timed_out = child.code is None and not child.over.is_set()
+            if child.code is not None:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER):
+                        for stream in child.streams:
+                            await stream.closed.wait()
+        finally:
+            pids.discard(child.pid)
+    out, err = child.streams
+    code = -signal.SIGKILL if child.code is None else child.code
+    return Finished(code, out.text(), err.text(), timeout if timed_out else None, out.cut or err.cut)

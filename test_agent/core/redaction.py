@@ -1,0 +1,59 @@
+"""Keeping secrets off the terminal and the disk."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote, quote_plus, unquote
+
+MASK = "***"
+SHORTEST = 4  # masking the dummy key `x` or `1` would wreck every line and hide nothing
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:PASS|PASSWORD|PASSWD|PASSPHRASE|TOKEN|SECRET|KEY|APIKEY)(?:_|$)", re.IGNORECASE)
+
+
+class Secrets:
+    """Known secrets, in each spelling that a log, a URL or JSON gives them."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        spellings = {form for value in values if len(value.strip()) >= SHORTEST for form in _spellings(value.strip())}
+        self._spellings = sorted(spellings, key=len, reverse=True)
+
+    def found_in(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._spellings)
+
+    def redact(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, MASK)
+        return text
+
+
+def _spellings(value: str) -> set[str]:
+    raw = value.encode(errors="replace")
+    html = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return {
+        value,
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        quote(raw, safe=""),
+        quote(raw, safe="!'()*"),  # encodeURIComponent
+        quote_plus(raw),
+        html,
+        html.replace('"', "&quot;"),
+    }
+
+
+def secrets_among(variables: Mapping[str, str]) -> list[str]:
+    """The values whose names say that they are secret, and the passwords in any URLs."""
+    named = [value for name, value in variables.items() if _SECRET_NAME.search(name)]
+    return named + passwords_in(variables.values())
+
+
+def passwords_in(urls: Iterable[str]) -> list[str]:
+    import base64
+
+    found = []
+    for url in urls:
+        if login := re.match(r"(?:[^:]*://)?([^:/@]*):(?!//)(.+)@", url):
+            basic = base64.b64encode(unquote(f"{login[1]}:{login[2]}").encode(errors="replace")).decode()
+            found += [login[2], unquote(login[2]), basic]
+    return found

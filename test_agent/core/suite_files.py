@@ -1,0 +1,69 @@
+"""The files of a suite, and which of them a case has used."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from test_agent.core.errors import Findings
+
+FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
+
+
+class SuiteFiles:
+    """`updating` says that goldens are about to be rewritten, so that a broken one is no obstacle."""
+
+    def __init__(self, root: Path, fixtures: Path | None, findings: Findings, *, updating: bool = False) -> None:
+        self.root = root
+        self.findings = findings
+        self.updating = updating
+        self._fixtures = fixtures
+        self._all = [file for name in FOLDERS if (root / name).is_dir() for file in self._walk(root / name, ())]
+        self._used: set[Path] = set()
+
+    def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
+        real = os.path.realpath(folder)
+        if real in above or folder == self._fixtures:
+            return
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            self.findings.error(f"cannot be read: {error.strerror}", folder)
+            return
+        for entry in entries:
+            path = folder / entry.name
+            if entry.name.startswith(".") or entry.name == "node_modules" or _is_readme(path):
+                continue
+            if not entry.name.isprintable():
+                self.findings.error(f"holds a name that cannot be printed, {entry.name!r}; rename it", folder)
+            elif os.path.isdir(entry):
+                yield from self._walk(path, (*above, real))
+            else:
+                yield path
+
+    def find(self, folder: str, *suffixes: str, outside: str | None = None) -> list[tuple[str, Path]]:
+        """The files with these endings, each with its name: its path in the folder, without the ending."""
+        prefix = os.path.join(self.root, folder, "")
+        found = []
+        for path in self._all:
+            if str(path).startswith(prefix) and path.suffix.lower() in suffixes:
+                name = str(path)[len(prefix) : -len(path.suffix)]
+                if not (outside and name.startswith(f"{outside}/")):
+                    found.append((name, path))
+        return found
+
+    def use(self, *paths: Path) -> None:
+        self._used.update(paths)
+
+    def is_used(self, path: Path) -> bool:
+        return path in self._used
+
+    def unused(self) -> list[Path]:
+        return [path for path in self._all if path not in self._used]
+
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self.root))
+
+
+def _is_readme(path: Path) -> bool:
+    """`scripts/readme.js` is a script like any other."""
+    return path.stem.upper() == "README" and path.suffix.lower() in ("", ".md", ".txt", ".rst") and not path.is_dir()

@@ -1,0 +1,39 @@
+"""Making foreign text fit to show."""
+
+import re
+
+QUOTE = "| "
+
+_ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+_CONTROLS = "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def plain(text: str) -> str:
+    """Text without colour or control codes, with LF for every sort of line break."""
+    return re.sub("\r\n|[\r\x0b\x0c\x85\u2028\u2029]", "\n", re.sub(f"{_ESCAPES}|{_CONTROLS}", "", text))
+
+
+def quoted(text: str) -> str:
+    """Evidence that an agent or a page wrote. It stays whole until it has been redacted; see `excerpt`."""
+    return QUOTE + text if text.strip() else ""
+
+
+def excerpt(evidence: str, lines: int = 12, width: int = 400) -> list[str]:
+    """One piece of evidence as a few short lines. Of quoted text, the end is kept."""
+    if not evidence.startswith(QUOTE):
+        return [clip(one_line(evidence), 2 * width)] if evidence else []
+    earlier, *last = ("\n" + evidence.removeprefix(QUOTE).strip("\n").rstrip()).rsplit("\n", lines)
+    dropped = [f"… {count(earlier.count(chr(10)), 'earlier line')}"] if earlier else []
+    return dropped + [QUOTE + clip(line, width) for line in last]
+
+
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", " ")
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,115 @@
+"""Reading the values in a user's file into typed ones. A reader raises `ValueError` with what it wanted."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.core.errors import Findings, unknown
+
+Reader = Callable[[Any], Any]
+Keys = tuple[str | int, ...]
+
+
+class Document(NamedTuple):
+    """A parsed file, able to say on which line a key stands."""
+
+    path: Path
+    line_of: Callable[[Keys], int]
+    findings: Findings
+
+    def error(self, what: str, keys: Keys) -> None:
+        self.findings.error(what, self.path, self.line_of(keys))
+
+    def table(self, raw: Any, keys: Keys, readers: Mapping[str, Reader]) -> dict[str, Any]:
+        """The entries of `raw` that could be read. The others are noted as errors."""
+        if not isinstance(raw, dict):
+            self.error(f"wanted keys with values here, not {raw!r:.60}", keys)
+            return {}
+        values = {}
+        for key, value in raw.items():
+            if key not in readers:
+                self.error(unknown("key", key, readers), (*keys, key))
+                continue
+            try:
+                values[key] = readers[key](value)
+            except ValueError as error:
+                self.error(f"{key} {error}", (*keys, key))
+        return values
+
+
+def anything(value: Any) -> Any:
+    return value
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError("must be text in quotes, and not empty")
+    return value
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
+        raise ValueError('must be a list of texts, such as ["a", "b"]')
+    return tuple(value)
+
+
+def variables(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('must be a table, such as { NAME = "value" }')
+    for name, item in value.items():
+        if not re.fullmatch("[^=\0]+", name) or type(item) not in (str, int) or "\0" in str(item):
+            raise ValueError(f"must give {name!r} a text in quotes, under a name without '='")
+    return {name: str(item) for name, item in value.items()}
+
+
+def whole(low: int, high: int) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        if type(value) is not int or not low <= value <= high:
+            raise ValueError(f"must be a whole number from {low} to {high}")
+        return value
+
+    return read
+
+
+def seconds(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < 1e9:
+        raise ValueError("must be a number of seconds above 0")
+    return float(value)
+
+
+def tokens(value: Any) -> int:
+    """A count such as 3000000, 3_000_000, 3,000,000, 500k or 1.5M."""
+    from decimal import Decimal
+
+    spelling = r"(\d{1,15}|\d{1,3}(?:[_,]\d{3}){1,4})(\.\d+(?= ?[km]))? ?([km]?)"
+    if found := re.fullmatch(spelling, str(value).strip().lower(), re.ASCII):
+        number = Decimal(re.sub("[_,]", "", found[1]) + (found[2] or "")) * {"": 1, "k": 10**3, "m": 10**6}[found[3]]
+        if number > 0 and number == int(number):
+            return int(number)
+    raise ValueError(f"must be a number of tokens above 0, such as 3_000_000, 500k or 3M, not {value!r}")
+
+
+def url(value: Any) -> str:
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text(value))
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return str(value)
+    except ValueError:
+        pass
+    raise ValueError("must be a URL that starts with http:// or https://")
+
+
+def regex(value: Any) -> str:
+    pattern = text(value)
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"holds a bad regex, {pattern!r}: {error}") from None
+    return pattern
+
+
+def regexes(value: Any) -> tuple[str, ...]:
+    return tuple(regex(item) for item in texts(value))

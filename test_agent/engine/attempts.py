@@ -1,0 +1,63 @@
+"""One attempt at a case: run it, then redact and keep what it produced."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from test_agent.agents.lightpanda import Lightpanda
+from test_agent.core.errors import SetupError
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import Attempt, Check
+from test_agent.core.text import clip, excerpt, one_line, plain, quoted
+from test_agent.kinds.bench import Bench
+from test_agent.kinds.kind import Case
+from test_agent.report.run_folder import RunFolder
+from test_agent.sites.misses import Misses
+from test_agent.sites.services import Running
+
+
+class Stage(NamedTuple):
+    """What the attempts of a run share."""
+
+    agent: Lightpanda
+    secrets: Secrets
+    misses: Misses
+    services: Sequence[Running]
+    folder: RunFolder
+    timeout: float | None
+
+
+async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
+    started = time.monotonic()
+    with stage.misses.visitor() as visitor:
+        bench = Bench(stage.agent, stage.secrets, visitor, stage.timeout or case.options.get("timeout"))
+        try:
+            checks = _dead_services(stage) or await case.kind.attempt(case, bench)
+        except SetupError as error:
+            what = error.problems[0].shown(stage.agent.settings.root)
+            checks = [Check.error("setup", f"could not be run: {what}", quoted(error.quoted))]
+    # A failure beside a dead service says nothing about the case.
+    if not all(check.verdict.passed for check in checks):
+        checks = _dead_services(stage) or checks
+    checks = checks or [Check.error("setup", "was not judged by any check")]
+    if failed := next((check for check in checks if not check.verdict.passed), None):
+        misses = dict.fromkeys(f"{miss.status}: {miss.url}" for miss in visitor.misses)
+        checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence))
+    seconds = round(time.monotonic() - started, 3)
+    folder = stage.folder.keep_attempt(case.id, number, bench.files)
+    shown = tuple(_presentable(check, stage.secrets) for check in checks)
+    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files))
+
+
+def _dead_services(stage: Stage) -> list[Check]:
+    dead = [service for service in stage.services if service.death]
+    return [Check.error("service", f"could not be judged: {each.death}", quoted(each.log)) for each in dead]
+
+
+def _presentable(check: Check, secrets: Secrets) -> Check:
+    """Redact first and cut afterwards, so that no half of a secret stays."""
+    evidence = tuple(line for piece in check.evidence for line in excerpt(secrets.redact(plain(piece))))
+    proposal = check.proposal and check.proposal._replace(doubts=tuple(map(secrets.redact, check.proposal.doubts)))
+    message = clip(one_line(secrets.redact(check.message)), 300)
+    return replace(check, message=message, evidence=evidence, proposal=proposal)

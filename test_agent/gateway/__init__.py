@@ -1,0 +1,1 @@
+"""The loopback server that stands in for a model."""

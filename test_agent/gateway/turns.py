@@ -1,0 +1,117 @@
+"""Reading a turn script. docs/scripted-model.md describes the format."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.core import exact_json, values
+from test_agent.core.errors import Findings, SetupError
+from test_agent.core.files import read_text
+from test_agent.core.values import Document, Keys
+from test_agent.gateway.conversation import Call
+
+
+class Extract(NamedTuple):
+    """Stands for a string that is found in the conversation."""
+
+    pattern: str
+    group: int | str
+
+
+class Turn(NamedTuple):
+    name: str  # as messages call it
+    text: str | Extract | None
+    calls: tuple[Call, ...]
+    expect: str | None
+    usage: Mapping[str, int]
+    status: int | None
+    times: int | None
+    delay: float
+    when: str | None
+
+
+def _delay(value: Any) -> float:
+    return 0.0 if value == 0 else values.seconds(value)
+
+
+_COUNT = values.whole(0, 2**31 - 1)
+_CALL = dict.fromkeys(("tool", "args"), values.anything)
+_TURN = {
+    **_CALL,
+    **dict.fromkeys(("calls", "text", "usage"), values.anything),
+    **dict.fromkeys(("expect", "when"), values.regex),
+    "status": values.whole(400, 599),
+    "times": _COUNT,
+    "delay": _delay,
+}
+
+
+def read_turns(path: Path) -> list[Turn]:
+    text = read_text(path)
+    entries = exact_json.parse_file(text, path, exact=False)
+    if not isinstance(entries, list) or not entries:
+        raise SetupError("a turn script is an array of at least one turn", path)
+    document = Document(path, lambda keys: exact_json.line_of(text, keys), Findings())
+    turns: list[Turn] = []
+    for index, entry in enumerate(entries):
+        turns.append(_turn(document, entry, index, number=sum(turn.when is None for turn in turns)))
+    document.findings.raise_errors()
+    return turns
+
+
+def _turn(document: Document, entry: Any, index: int, number: int) -> Turn:
+    errors = len(document.findings.errors)
+    table = document.table(entry, (index,), _TURN)
+    calls = []
+    if "tool" in table or "args" in table:
+        calls.append(_call(document, {key: table[key] for key in _CALL if key in table}, (index,)))
+    if "calls" in table:
+        if calls or not isinstance(table["calls"], list):
+            document.error("calls must be a list of calls, in a turn without tool or args", (index, "calls"))
+        else:
+            calls = [_call(document, call, (index, "calls", at)) for at, call in enumerate(table["calls"])]
+    text = _template(document, table["text"], (index, "text")) if "text" in table else None
+    if "text" in table and not isinstance(text, str | Extract):
+        document.error("text must be a string, an $extract or a $file", (index, "text"))
+    if "times" in table and "status" not in entry:
+        document.error("times needs a status", (index, "times"))
+    always_fails = "status" in table and "times" not in table
+    if text is None and not calls and not always_fails and len(document.findings.errors) == errors:
+        document.error("a turn needs text, a tool or calls", (index,))
+    usage = document.table(table.get("usage", {}), (index, "usage"), {"input": _COUNT, "output": _COUNT})
+    name = f"the turn for {table['when']!r}" if "when" in table else f"turn {number}"
+    status, times, delay = table.get("status"), table.get("times"), table.get("delay", 0.0)
+    return Turn(name, text, tuple(calls), table.get("expect"), usage, status, times, delay, table.get("when"))
+
+
+def _call(document: Document, raw: Any, keys: Keys) -> Call:
+    table = document.table(raw, keys, _CALL)
+    tool, args = (_template(document, table.get(key, {}), (*keys, key)) for key in ("tool", "args"))
+    if not isinstance(tool, str | Extract) or not isinstance(args, dict):
+        document.error("a call needs a tool's name, and args as an object", keys)
+    return Call(tool, args)
+
+
+def _template(document: Document, value: Any, keys: Keys) -> Any:
+    """The value, with each `$file` read and each `$extract` checked."""
+    if isinstance(value, list):
+        return [_template(document, item, (*keys, at)) for at, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    if "$file" in value:
+        name = document.table(value, keys, {"$file": values.text}).get("$file")
+        try:
+            return read_text(document.path.parent / name) if name else ""
+        except SetupError as error:
+            document.error(f"$file {name!r} {error.problems[0].what}", keys)
+            return ""
+    if "$extract" in value:
+        table = document.table(value, keys, {"$extract": values.regex, "group": values.anything})
+        pattern, group = re.compile(table.get("$extract", "")), table.get("group", 0)
+        if "$extract" in table and (
+            type(group) not in (int, str) or group not in (*range(pattern.groups + 1), *pattern.groupindex)
+        ):
+            document.error(f"{pattern.pattern!r} has no group {group!r}", (*keys, "group"))
+        return Extract(pattern.pattern, group)
+    return {key: _template(document, item, (*keys, key)) for key, item in value.items()}

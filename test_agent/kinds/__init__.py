@@ -1,0 +1,1 @@
+"""How each kind of case is loaded and run."""

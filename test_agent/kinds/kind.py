@@ -1,0 +1,54 @@
+"""What a kind of case gives to the engine."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from test_agent.core.errors import Findings
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import Check
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.core.values import Reader
+
+if TYPE_CHECKING:
+    from test_agent.checks.golden import Change
+    from test_agent.kinds.bench import Bench
+
+DETERMINISTIC = "deterministic"
+LIVE = "live"
+
+Spec = TypeVar("Spec")
+
+
+@dataclass(frozen=True)
+class Case(Generic[Spec]):
+    id: str
+    kind: "Kind[Spec]"
+    spec: Spec
+    files: tuple[Path, ...]  # the source first; a PATH that names any of them selects the case
+    line: int = 1
+    tags: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)  # from [case."…"]
+
+    @property
+    def layer(self) -> str:
+        return self.kind.layer
+
+    @property
+    def source(self) -> Path:
+        return self.files[0]
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Spec]):
+    name: str
+    layer: str
+    load: Callable[[SuiteFiles], Iterator[Case[Spec]]]
+    attempt: Callable[[Case[Spec], "Bench"], Awaitable[list[Check]]]
+    # Its own keys under [case."…"].
+    options: Mapping[str, Reader] = field(default_factory=dict)
+    # Checks that are too slow for every load, made on the selected cases before any starts.
+    verify: Callable[[Case[Spec], Findings], None] | None = None
+    # For `update-golden`: the change that the proposals of a case's attempts come to.
+    review: Callable[[Case[Spec], Sequence[bytes], Secrets], "Change | None"] | None = None

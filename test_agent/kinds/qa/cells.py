@@ -1,0 +1,90 @@
+"""Splitting a table into cells. Unlike `csv`, a quote is ordinary text unless it wraps the whole cell."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.core.errors import SetupError
+
+_SEP_LINE = r"(?i)sep=([,;\t])[,;\t]*\n"
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]  # as written, without trailing empty ones
+
+
+def is_header(record: Record) -> bool:
+    return {"task", "expected"} <= {cell.strip().casefold() for cell in record.cells}
+
+
+def split(text: str, path: Path) -> tuple[str, list[Record]]:
+    """The delimiter and the rows, without blank lines and comments."""
+    if declared := re.match(_SEP_LINE, text):
+        delimiter, text = declared[1], text[declared.end() - 1 :]
+    else:
+        delimiter = _sniff(text, path) if path.suffix.lower() == ".csv" else "\t"
+    return delimiter, list(_records(text, delimiter, path))
+
+
+def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
+    pad = "" if delimiter == "\t" else " *"
+    cell = re.compile(rf'{pad}"((?:[^"]|"")*+)" *(?={delimiter}|\n|\Z)|[^{delimiter}\n]*')
+    at, line = 0, 1
+    while at < len(text):
+        start, cells = at, []
+        if text[at] == "#":
+            at = text.find("\n", at) + 1 or len(text)
+        else:
+            while at <= len(text) and (at == start or text[at - 1] != "\n") and (found := cell.match(text, at)):
+                inside = found[1]
+                if inside and delimiter == "\t" and "\t" in inside and "\n" in inside:
+                    what = 'a quote opens here and closes in a later row; to keep it as text, write """like this"'
+                    raise SetupError(what, path, line)
+                cells.append(found[0] if inside is None else inside.replace('""', '"'))
+                at = found.end() + 1
+        while cells and not cells[-1].strip():
+            cells.pop()
+        # A spreadsheet quotes a comment that holds its delimiter.
+        if cells and not (len(cells) == 1 and cells[0].lstrip().startswith("#")):
+            yield Record(line, cells)
+        line += text.count("\n", start, at)
+
+
+def _sniff(text: str, path: Path) -> str:
+    readings = {}
+    for delimiter in ",;\t":
+        try:
+            readings[delimiter] = list(_records(text, delimiter, path))
+        except SetupError:
+            continue
+    for delimiter, records in readings.items():
+        if records and is_header(records[0]):
+            return delimiter
+    # Rows that hold nothing but another reading's delimiter are that reading's empty rows.
+    rows = {d: [r for r in records if "".join(r.cells).strip(",;\t ")] for d, records in readings.items()}
+    fitting = [d for d, records in rows.items() if records and all(len(r.cells) > 1 for r in records)]
+    if not fitting:  # some row is short, and the likeliest reading will say which
+        return max(rows, key=lambda d: sum(len(r.cells) > 1 for r in rows[d]))
+    if len(fitting) > 1:
+        likely = [d for d in fitting if not all(_cut_in_prose(d, r.cells) for r in rows[d])]
+        if len(likely) != 1:
+            what = "could be split at more than one character; start it with the header row `task,expected` or"
+            raise SetupError(f"{what} `task;expected`", path, rows[fitting[0]][0].line)
+        return likely[0]
+    return fitting[0]
+
+
+def _cut_in_prose(delimiter: str, cells: list[str]) -> bool:
+    """Whether every cut looks like punctuation, or lies inside another reading's quotes."""
+    return all(
+        is_punctuation(delimiter, cells[i - 1], cells[i]) or "".join(cells[:i]).count('"') % 2
+        for i in range(1, len(cells))
+    )
+
+
+def is_punctuation(delimiter: str, left: str, right: str) -> bool:
+    """`this, that` and `4,213`, as against the bare delimiter that a spreadsheet writes."""
+    in_number = delimiter == "," and left[-1:].isdecimal() and right[:1].isdecimal()
+    return delimiter != "\t" and (right.startswith(" ") or in_number)

@@ -1,0 +1,85 @@
+"""Reading the rows of a Q&A table."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.checks.answer import MATCHES, Expectation, normal
+from test_agent.core import values
+from test_agent.core.errors import Findings, SetupError, nearest, unknown
+from test_agent.core.files import read_text
+from test_agent.kinds.qa.cells import Record, is_header, is_punctuation, split
+from test_agent.kinds.task import read_task
+
+_COLUMNS = ("task", "expected", "id", "tags", "not", "match")
+_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon"}
+
+
+class Row(NamedTuple):
+    line: int
+    task: str
+    expectation: Expectation
+    id: str
+    tags: tuple[str, ...]
+
+
+def read_table(path: Path, findings: Findings) -> list[Row]:
+    delimiter, records = split(read_text(path), path)
+    has_header = bool(records) and is_header(records[0])
+    columns = _columns(records.pop(0), path, findings) if has_header else ["task", "expected"]
+    if not records:
+        raise SetupError("this table has no rows", path)
+    if not has_header and (wide := next((record for record in records if len(record.cells) > 2), None)):
+        findings.warn("columns after the second are ignored, as there is no header row", path, wide.line)
+    rows = []
+    for record in records:
+        with findings.gathering():
+            if fault := _misshapen(record, delimiter, len(columns), has_header):
+                raise SetupError(fault, path, record.line)
+            rows.append(_row(dict(zip(columns, map(str.strip, record.cells), strict=False)), path, record.line))
+    return rows
+
+
+def _columns(header: Record, path: Path, findings: Findings) -> list[str]:
+    names = [cell.strip().casefold() for cell in header.cells]
+    for name in names:
+        if name in _COLUMNS and names.count(name) > 1:
+            raise SetupError(f"the column {name!r} stands twice", path, header.line)
+        if name not in _COLUMNS:
+            # A misspelt `not` would quietly check less. A column of notes does no harm.
+            if name not in ("note", "notes") and nearest(name, set(_COLUMNS) - set(names), cutoff=0.65):
+                raise SetupError(unknown("column", name, _COLUMNS), path, header.line)
+            findings.warn(f"the column {name!r} is ignored", path, header.line)
+    return names
+
+
+def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> str | None:
+    cells, name = record.cells, _NAMES[delimiter]
+    if is_header(record):
+        return "a header row must be the first row"
+    if len(cells) == 1:
+        return f"a row needs a task, a {name} and the expected text"
+    if has_header and len(cells) > width:
+        return f"this row has {len(cells)} cells and the header {width}; quote a cell that holds a {name}"
+    if len(cells) > width and any(is_punctuation(delimiter, cells[i - 1], cells[i]) for i in (1, 2)):
+        return f"this row can be split in two ways; quote the cell that holds a {name}"
+    return None
+
+
+def _row(cells: dict[str, str], path: Path, line: int) -> Row:
+    task = read_task(cells.get("task", ""), path, line)
+    expected, row_id, absent = cells.get("expected", ""), cells.get("id", ""), cells.get("not", "")
+    match = cells.get("match", "").casefold() or "contains"
+    if not normal(expected):
+        raise SetupError("the expected text is empty", path, line)
+    if row_id and not re.fullmatch(r"\w[\w.-]{0,79}", row_id):
+        raise SetupError(f"the id {row_id!r} must be up to 80 letters, digits, `_`, `.` or `-`", path, line)
+    if match not in MATCHES:
+        raise SetupError(unknown("match", match, MATCHES), path, line)
+    if match == "regex":
+        try:
+            values.regex(expected)
+        except ValueError as error:
+            raise SetupError(f"expected {error}", path, line) from None
+    tags = tuple(re.findall(r"[^\s,;]+", cells.get("tags", "")))
+    return Row(line, task, Expectation(expected, match, absent if normal(absent) else ""), row_id, tags)

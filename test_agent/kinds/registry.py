@@ -1,0 +1,8 @@
+"""Every kind of case."""
+
+from typing import Any
+
+from test_agent.kinds import qa, replay, scrape
+from test_agent.kinds.kind import Kind
+
+KINDS: tuple[Kind[Any], ...] = (replay.KIND, qa.KIND, scrape.KIND)

@@ -1,0 +1,75 @@
+"""`replay/N`: the result of `scripts/N.js` equals `golden/N.json`."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.checks.golden import Change, Golden, matches_golden, propose, read_golden
+from test_agent.checks.volatile import read_paths
+from test_agent.core import exact_json
+from test_agent.core.files import read_text
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import Check, Proposal
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.kind import DETERMINISTIC, Case, Kind
+
+if TYPE_CHECKING:
+    from test_agent.kinds.bench import Bench
+
+
+class Replay(NamedTuple):
+    root: Path
+    script: Path
+    golden: Path
+
+
+def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
+    goldens = files.find("golden", ".json", outside="recordings")
+    by_name = dict(goldens)
+    for name, script in files.find("scripts", ".js", outside="turns"):
+        golden = by_name.get(name) or files.root / "golden" / f"{name}.json"
+        files.use(script, golden)
+        with files.findings.gathering():
+            read_text(script)
+        if not files.updating:
+            with files.findings.gathering():
+                read_golden(golden)
+        yield Case(f"replay/{name}", KIND, Replay(files.root, script, golden), (script, golden))
+    for name, golden in goldens:
+        if not files.is_used(golden):
+            files.use(golden)
+            files.findings.error(f"this golden has no script; restore scripts/{name}.js, or delete it", golden)
+
+
+def _golden(case: Case[Replay]) -> Golden:
+    root, _, path = case.spec
+    return Golden(path, str(path.relative_to(root)), case.options.get("volatile", ()))
+
+
+def _update_command(replay: Replay) -> str:
+    suite = [] if replay.root == Path.cwd() else ["--suite", os.path.relpath(replay.root)]
+    return shlex.join(["test-agent", "update-golden", *suite, str(replay.script.relative_to(replay.root))])
+
+
+async def attempt(case: Case[Replay], bench: "Bench") -> list[Check]:
+    """Replay the script and hold its result against the golden."""
+    ran, result = await bench.replay(case.spec.script)
+    if result is None:
+        return [ran]
+    golden = _golden(case)
+    doubts = tuple(f"the page {miss.url} was a {miss.status}" for miss in bench.visitor.misses if miss.is_page)
+    file = None if bench.secrets.found_in(result.text) else "result.json"
+    if file:
+        bench.files[file] = result.text + "\n"
+    check = matches_golden(result.value, golden, bench.secrets, _update_command(case.spec))
+    return [ran, replace(check, proposal=Proposal(golden.name, file, doubts))]
+
+
+def review(case: Case[Replay], proposals: Sequence[bytes], secrets: Secrets) -> Change | None:
+    return propose([exact_json.loads(proposal.decode()) for proposal in proposals], _golden(case), secrets)
+
+
+KIND: Kind[Replay] = Kind("replay", DETERMINISTIC, load, attempt, options={"volatile": read_paths}, review=review)

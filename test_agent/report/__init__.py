@@ -1,0 +1,1 @@
+"""Events become terminal lines and a run's folder."""

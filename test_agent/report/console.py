@@ -1,0 +1,79 @@
+"""Every line that we print goes through here, so that none holds a secret or poses as a CI command."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from test_agent.core.errors import Problem, SetupError
+from test_agent.core.redaction import Secrets
+from test_agent.core.text import excerpt, one_line, plain, quoted
+
+_COLOURS = {
+    **dict.fromkeys(("PASS", "UPDATED"), "green"),
+    **dict.fromkeys(("FAIL", "ERROR", "REFUSED"), "red"),
+    **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "warning"), "yellow"),
+}
+_ERASE_LINE = "\r\x1b[K"
+
+
+class Console:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.secrets = Secrets()
+        self.root: Path | None = None  # files are named from here
+        self._dumb = environ.get("TERM") == "dumb"
+        self._no_colour = bool(environ.get("NO_COLOR"))
+        self._status = ""
+
+    def _is_terminal(self, stream: TextIO | None) -> bool:
+        return stream is not None and not self._dumb and stream.isatty()
+
+    def _write(self, stream: TextIO | None, text: str) -> None:
+        if stream is None:
+            return
+        try:
+            stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+            stream.flush()
+        except OSError:
+            # The reader has gone, as with `| head`. The run goes on to its report and its exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+    def _safe(self, line: str) -> str:
+        # GitHub obeys `##[` anywhere in a line, and `::` after any indentation.
+        line = self.secrets.redact(one_line(line)).replace("##[", "## [")
+        return line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line
+
+    def say(self, label: str, text: str, evidence: Iterable[str] = (), *, err: bool = False) -> None:
+        """`LABEL: text`, with the evidence indented under it."""
+        stream = sys.stderr if err else sys.stdout
+        head = f"{label}: " if label else ""
+        if label in _COLOURS and self._is_terminal(stream) and not self._no_colour:
+            head = click.style(f"{label}:", fg=_COLOURS[label], bold=True) + " "
+        lines = [head + self._safe(text), *(f"    {self._safe(line)}" for line in evidence)]
+        status = self._status
+        self.status("")
+        self._write(stream, "\n".join(lines) + "\n")
+        self.status(status)
+
+    def note(self, text: str) -> None:
+        self.say("", text, err=True)
+
+    def warn(self, problem: Problem) -> None:
+        self.say("warning", problem.shown(self.root), err=True)
+
+    def error(self, error: SetupError) -> None:
+        for problem in error.problems:
+            said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
+            self.say("" if problem.path else "error", problem.shown(self.root), said, err=True)
+
+    def status(self, text: str) -> None:
+        """One line of live progress, kept below the others, on a terminal only."""
+        if text != self._status and self._is_terminal(sys.stdout):
+            self._status = text
+            width = os.get_terminal_size(sys.stdout.fileno()).columns or 80
+            # Without wrapping, wide characters can't push the line onto a second row that we would not erase.
+            shown = f"\x1b[?7l{self._safe(text)[: width - 1]}\x1b[?7h" if text else ""
+            self._write(sys.stdout, _ERASE_LINE + shown)

@@ -1,0 +1,129 @@
+"""A run's folder: every attempt's output, `events.jsonl` and `report.json`."""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from test_agent.core import exact_json
+from test_agent.core.errors import SetupError
+from test_agent.core.files import read_text, write_file
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CaseResult, Run
+from test_agent.core.text import plain
+from test_agent.report.report_json import FORMAT, case_to_json, run_from_json, run_to_json
+
+KEPT_RUNS = 20
+_REPORT, _EVENTS = "report.json", "events.jsonl"
+_ENTRIES = (_REPORT, "attempts", "services", _EVENTS)
+_FIRST_EVENT = b'{"event": "run", "format": '
+
+
+class RunFolder:
+    """While the run lasts, it holds a lock on `events.jsonl`, so that no other run clears the folder."""
+
+    def __init__(self, path: Path, secrets: Secrets) -> None:
+        self.path = path
+        self._secrets = secrets
+        self._events = open(path / _EVENTS, "ab", buffering=0)  # noqa: SIM115
+        try:
+            fcntl.flock(self._events, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"another run is writing to {path}") from None
+
+    @classmethod
+    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets) -> Self:
+        path = out or root / ".test-agent/runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{run.layer}"
+        try:
+            if out:
+                _require_earlier_run(out)
+            elif not (ignore := root / ".test-agent/.gitignore").exists():
+                write_file(ignore, "*\n")
+            path.mkdir(parents=True, exist_ok=True)
+            folder = cls(path, secrets)
+            folder._clear()
+            if not out:
+                _prune(path.parent, run.layer)
+        except OSError as error:
+            raise SetupError(f"cannot write the run to {path}: {error.strerror}; choose a place with --out") from None
+        folder._log({"event": "run", **run_to_json(run)})
+        return folder
+
+    def _clear(self) -> None:
+        (self.path / _REPORT).unlink(missing_ok=True)
+        for name in ("attempts", "services"):
+            if (self.path / name).exists():
+                shutil.rmtree(self.path / name)
+        self._events.truncate(0)
+
+    def _log(self, event: Mapping[str, Any]) -> None:
+        data = json.dumps(event).encode() + b"\n"
+        try:
+            while data:
+                data = data[self._events.write(data) :]
+        except OSError as error:
+            raise SetupError(f"cannot write {self.path / _EVENTS}: {error.strerror}") from None
+
+    def _keep(self, name: str, text: str) -> None:
+        # A log loses its colour codes, which could also stand in the middle of a secret.
+        write_file(self.path / name, self._secrets.redact(plain(text) if name.endswith((".txt", ".log")) else text))
+
+    def keep_attempt(self, case_id: str, number: int, files: Mapping[str, str]) -> str:
+        folder = f"attempts/{case_id}/attempt-{number}"
+        for name, text in files.items():
+            self._keep(f"{folder}/{name}", text)
+        return folder
+
+    def keep_log(self, service: str, text: str) -> None:
+        self._keep(f"services/{service}.log", text)
+
+    def append(self, case: CaseResult) -> None:
+        self._log({"event": "case", **case_to_json(case)})
+
+    def finish(self, run: Run) -> None:
+        with self._events:
+            write_file(self.path / _REPORT, json.dumps(run_to_json(run), indent=2, ensure_ascii=False) + "\n")
+
+
+def _require_earlier_run(out: Path) -> None:
+    names = {name for name in os.listdir(out) if not re.fullmatch(r"\.\w+\.draft", name)} if out.exists() else set()
+    if not names:
+        return
+    if names <= set(_ENTRIES) and _EVENTS in names:
+        with open(out / _EVENTS, "rb") as events:
+            if events.read(len(_FIRST_EVENT)) == _FIRST_EVENT:
+                return
+    raise SetupError(f"--out {out} holds something other than an earlier run; choose an empty or new folder")
+
+
+def _prune(runs: Path, layer: str) -> None:
+    own = sorted(name for name in os.listdir(runs) if re.fullmatch(rf"\d{{8}}-\d{{6}}-\d{{6}}-{layer}", name))
+    for name in own[:-KEPT_RUNS]:
+        with suppress(OSError), open(runs / name / _EVENTS, "ab") as events:
+            fcntl.flock(events, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(runs / name)
+
+
+def read_run(folder: Path) -> Run:
+    """The run in a folder. One that was killed is rebuilt from its events, as incomplete."""
+    path = folder / _REPORT if (folder / _REPORT).exists() else folder / _EVENTS
+    if not path.exists():
+        raise SetupError(f"{folder} is not a run's folder: it has no {_REPORT}")
+    text = read_text(path)
+    try:
+        if path.name == _REPORT:
+            data = exact_json.parse_file(text, path, exact=False)
+        else:
+            head, *cases = (exact_json.loads(line, exact=False) for line in text.split("\n")[:-1])  # the last is cut
+            data = {**head, "cases": cases}
+        if data["format"] != FORMAT:
+            raise SetupError(f"has format {data['format']}, and this test-agent reads {FORMAT}; upgrade it", path)
+        return run_from_json(data)
+    except (LookupError, TypeError, ValueError):
+        raise SetupError("is not a test-agent report, or is damaged", path) from None

@@ -1,0 +1,1 @@
+"""What the cases visit: the fixture server and the suite's services."""

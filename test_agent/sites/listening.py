@@ -1,0 +1,73 @@
+"""Loopback ports, and serving HTTP on them."""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from test_agent.core.errors import SetupError
+from test_agent.core.settings import LOOPBACK
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+Handler = Callable[["web.BaseRequest"], Awaitable["web.StreamResponse"]]
+
+
+def is_open(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host.encode(), port), timeout=0.5).close()  # type: ignore[arg-type]
+    except OSError:
+        return False
+    return True
+
+
+def listen(port: int) -> socket.socket:
+    """Take a port. Clients then wait in the backlog until it is served."""
+    busy = SetupError(f"port {port} is in use by another server; stop it first (`lsof -i :{port}` names it)")
+    # `localhost` may mean ::1, and macOS lets us bind beside a server that listens on every address.
+    if port and any(is_open(host, port) for host in (LOOPBACK, "::1")):
+        raise busy
+    try:
+        return socket.create_server((LOOPBACK, port), backlog=1024)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise busy if error.errno == errno.EADDRINUSE else SetupError(f"cannot use port {port}: {reason}") from None
+
+
+def import_aiohttp() -> None:
+    """Import aiohttp without the system's certificates, whose parsing is a third of its import time.
+
+    Its default TLS context then trusts nobody. A client that needs public HTTPS must bring its own context.
+    """
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        import aiohttp.web  # noqa: F401
+    finally:
+        if before is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = before
+
+
+@asynccontextmanager
+async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+    import_aiohttp()
+    import logging
+
+    from aiohttp import web
+
+    # A malformed request gets its 400. aiohttp would also print a traceback into our output.
+    silent = logging.Logger("test-agent", logging.CRITICAL)
+    protocol = web.Server(handler, access_log=None, logger=silent, handler_cancellation=True)
+    server = await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=1024)
+    try:
+        yield
+    finally:
+        server.close()
+        protocol.pre_shutdown()
+        await protocol.shutdown(0.05)

@@ -1,0 +1,69 @@
+"""Which attempt asked for a fixture that isn't there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+_MOST = 20
+
+
+class Miss(NamedTuple):
+    url: str
+    status: int
+    is_page: bool  # and not a stylesheet, image or fetch
+
+
+class Visitor:
+    """The processes of one attempt, and what they missed."""
+
+    def __init__(self) -> None:
+        self.pids: set[int] = set()
+        self.misses: list[Miss] = []
+
+    def add(self, miss: Miss) -> None:
+        known = [each for each in self.misses if each.is_page == miss.is_page]
+        if len(known) < _MOST and miss not in known:
+            self.misses.append(miss)
+
+
+class Misses:
+    """Cases run side by side on one port, so a request is traced to the process that owns its socket.
+
+    That needs no flag from the agent, changes no request, and costs nothing until there is a 404.
+    """
+
+    def __init__(self) -> None:
+        self._visitors: list[Visitor] = []
+
+    @contextmanager
+    def visitor(self) -> Iterator[Visitor]:
+        self._visitors.append(visitor := Visitor())
+        try:
+            yield visitor
+        finally:
+            self._visitors.remove(visitor)
+
+    def note(self, request: "web.BaseRequest") -> None:
+        suspects = [visitor for visitor in self._visitors if visitor.pids]
+        if len(suspects) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
+            # Where no owner can be found, all hear of it: better a doubt too many than a golden made of a 404.
+            suspects = [visitor for visitor in suspects if peer[1] in _ports(visitor.pids)] or suspects
+        accept, destination = request.headers.get("Accept", ""), request.headers.get("Sec-Fetch-Dest")
+        is_page = destination in ("document", "iframe") if destination else accept.startswith("text/html")
+        for visitor in suspects:
+            visitor.add(Miss(f"http://{request.host}{request.raw_path}", 404, is_page))
+
+
+def _ports(pids: set[int]) -> set[int]:
+    import psutil
+
+    ports: set[int] = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            leader = psutil.Process(pid)
+            for process in (leader, *leader.children(recursive=True)):
+                ports.update(each.laddr[1] for each in process.net_connections("tcp") if each.laddr)
+    return ports

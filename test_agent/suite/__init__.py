@@ -1,0 +1,1 @@
+"""A folder becomes settings and selected cases."""

@@ -1,0 +1,40 @@
+"""Applying the `[case."…"]` tables to the cases that they match."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from test_agent.core import values
+from test_agent.core.errors import nearest
+from test_agent.core.values import Document, Reader
+from test_agent.kinds.kind import Case
+from test_agent.kinds.registry import KINDS
+
+_COMMON: dict[str, Reader] = {"timeout": values.seconds, "tags": values.texts}
+READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.options.items()}
+
+
+def apply(cases: Sequence[Case[Any]], document: Document, raw: Any) -> list[Case[Any]]:
+    """For each key an id wins, then the glob that spells out more, then the later one. Tags add up."""
+    if not isinstance(raw, dict):
+        document.error('write each case\'s settings under [case."ID"]', ("case",))
+        return list(cases)
+    by_id = {case.id: case for case in cases}
+    for pattern in sorted(raw, key=lambda pattern: (pattern in by_id, len(re.sub(r"[*?]", "", pattern)))):
+        table = document.table(raw[pattern], ("case", pattern), READERS)
+        matched = [pattern] if pattern in by_id else [name for name in by_id if fnmatchcase(name, pattern)]
+        if not matched:
+            hint = f"; did you mean {meant!r}?" if (meant := nearest(pattern, by_id)) else ""
+            document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))
+            continue
+        for key in table.keys() - _COMMON.keys():
+            if not any(key in by_id[name].kind.options for name in matched):
+                kinds = " and ".join(kind.name for kind in KINDS if key in kind.options)
+                document.error(f"{key} is for {kinds} cases, and {pattern!r} matches none", ("case", pattern, key))
+        for name in matched:
+            case = by_id[name]
+            tags = tuple(dict.fromkeys([*case.tags, *table.get("tags", ())]))
+            by_id[name] = replace(case, tags=tags, options={**case.options, **table})
+    return list(by_id.values())

@@ -1,0 +1,64 @@
+"""Reading a whole suite, so that no case can vanish quietly."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.core.errors import Findings, SetupError
+from test_agent.core.settings import Settings
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.registry import KINDS
+from test_agent.suite import case_settings
+from test_agent.suite.settings import read_settings
+from test_agent.suite.settings_file import read_settings_file
+
+_MODEL_FILES = {"scripts/turns": "turn script", "golden/recordings": "recording"}
+
+
+class Suite(NamedTuple):
+    settings: Settings
+    cases: Sequence[Case[Any]]
+
+
+def suite_root(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise SetupError(f"--suite {folder} is not a folder")
+    return folder.resolve()
+
+
+def load_settings(root: Path, environ: Mapping[str, str], findings: Findings) -> Settings:
+    return read_settings(root, *read_settings_file(root, findings), environ)
+
+
+def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, updating: bool = False) -> Suite:
+    """Whatever is wrong goes to `findings`."""
+    document, raw = read_settings_file(root, findings)
+    settings = read_settings(root, document, raw, environ)
+    files = SuiteFiles(root, settings.fixtures, findings, updating=updating)
+    cases = [case for kind in KINDS for case in kind.load(files)]
+    _check_ids(cases, files)
+    _check_model_files(cases, files)
+    for path in files.unused():
+        findings.warn("no case uses this file", path)
+    return Suite(settings, case_settings.apply(cases, document, raw.get("case", {})))
+
+
+def _check_ids(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
+    """Ids name files, and macOS doesn't tell their letter case apart."""
+    seen: dict[str, Case[Any]] = {}
+    for case in cases:
+        first = seen.setdefault(unicodedata.normalize("NFC", case.id).casefold(), case)
+        if first is not case:
+            how = "is also the id of" if first.id == case.id else f"differs only in letter case from {first.id}, at"
+            files.findings.error(f"{case.id} {how} {files.shown(first.source)}:{first.line}", case.source, case.line)
+
+
+def _check_model_files(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
+    live = {case.id for case in cases if case.layer == LIVE}
+    for folder, what in _MODEL_FILES.items():
+        for name, path in files.find(folder, ".json"):
+            if name not in live:
+                files.use(path)
+                files.findings.error(f"this {what} has no live case {name}; rename it, or delete it", path)

@@ -1,0 +1,46 @@
+"""Choosing cases by layer, path, text and tag."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.core.errors import Findings
+from test_agent.kinds.kind import Case
+
+
+class Filters(NamedTuple):
+    """A case must meet each sort of filter, and any one filter of a sort."""
+
+    paths: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    tags: Sequence[str] = ()
+
+
+def select(cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, findings: Findings) -> list[Case[Any]]:
+    """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
+    sorts: list[tuple[str, Sequence[str], Callable[[str], set[str]]]] = [
+        ("", filters.paths, lambda path: _at(path, cases, root)),
+        ("-k ", filters.texts, lambda text: {case.id for case in cases if text.casefold() in case.id.casefold()}),
+        ("--tag ", filters.tags, lambda tag: {case.id for case in cases if tag in case.tags}),
+    ]
+    chosen = list(cases)
+    for flag, words, matching in sorts:
+        matched: set[str] = set()
+        for word in words:
+            if not (ids := matching(word)):
+                findings.error(f"{flag}{word} matches no {noun}")
+            matched |= ids
+        chosen = [case for case in chosen if case.id in matched or not words]
+    if not chosen and not findings.errors:
+        findings.error(f"no {noun} meets all the filters" if cases else f"there is no {noun} in {root}")
+    return chosen
+
+
+def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
+    """The cases with a file at or under a path, from the suite or from here, or else the case with that id."""
+    for place in (os.path.abspath(root / path), os.path.realpath(path)):
+        folder = os.path.join(place, "")
+        if ids := {case.id for case in cases if any(f"{file}/".startswith(folder) for file in case.files)}:
+            return ids
+    return {case.id for case in cases if case.id == path}

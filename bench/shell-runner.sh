@@ -3,7 +3,8 @@
 set -euo pipefail
 
 "$PYTHON" -m http.server 8081 --bind 127.0.0.1 --directory fixtures >/dev/null 2>&1 &
-trap 'kill $!' EXIT
+server=$!
+trap 'kill "$server"' EXIT
 for _ in {1..50}; do
   curl --silent --fail --output /dev/null http://127.0.0.1:8081/ && break
   sleep 0.2

@@ -62,7 +62,9 @@ class Lightpanda(NamedTuple):
                 write_file(script, code)
             trace = scratch / "trace.jsonl"
             flags = self._proxy() if live else []
-            if self.binary.is_recent and "--trace" not in self.settings.agent.args:
+            # The fixture server reports its own 404s. A trace, which costs 7% more time, tells of other servers'.
+            other_servers = live or self.settings.services or self.settings.fixtures is None
+            if self.binary.is_recent and other_servers and "--trace" not in self.settings.agent.args:
                 flags += ["--trace", str(trace)]
             if self.binary.is_recent and not live and "https:" not in code:
                 flags += ["--ca-cert", str(_NO_TRUST)]

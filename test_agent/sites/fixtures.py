@@ -43,10 +43,10 @@ class Fixtures:
         return real if real == self._root or real.startswith(self._root + os.sep) else None
 
     async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":
-        from aiohttp import web
+        from aiohttp.web_response import Response
 
         if request.method not in ("GET", "HEAD"):
-            return web.Response(status=405, text="405: fixtures are read-only", headers={"Allow": "GET, HEAD"})
+            return Response(status=405, text="405: fixtures are read-only", headers={"Allow": "GET, HEAD"})
         path = request.path
         found = None if "\0" in path or ".." in path.split("/") else self._inside(f"{self._root}/{path}")
         try:
@@ -57,15 +57,15 @@ class Fixtures:
         except PermissionError:
             pass
         self._misses.note(request)
-        return web.Response(status=404, text="404: no such fixture")
+        return Response(status=404, text="404: no such fixture")
 
     async def _folder(self, request: "web.BaseRequest", folder: str) -> "web.StreamResponse":
-        from aiohttp import web
+        from aiohttp.web_response import Response
 
         if not request.path.endswith("/"):
             query = request.rel_url.raw_query_string
             location = f"/{request.rel_url.raw_path.lstrip('/')}/" + (f"?{query}" if query else "")
-            return web.Response(status=301, headers={"Location": location})
+            return Response(status=301, headers={"Location": location})
         for name in ("index.html", "index.htm"):
             if (index := self._inside(f"{folder}/{name}")) and os.path.isfile(index):
                 return await _send(request, index, name)
@@ -73,12 +73,12 @@ class Fixtures:
         names = sorted(entry.name + "/" * entry.is_dir() for entry in entries)
         items = "".join(f'<li><a href="{quote(os.fsencode(name))}">{html.escape(name)}</a></li>' for name in names)
         page = f"<!DOCTYPE html><title>{html.escape(request.path)}</title><ul>{items}</ul>"
-        return web.Response(body=page.encode(errors="replace"), content_type="text/html", charset="utf-8")
+        return Response(body=page.encode(errors="replace"), content_type="text/html", charset="utf-8")
 
 
 async def _send(request: "web.BaseRequest", file: str, name: str) -> "web.StreamResponse":
     """Not aiohttp's FileResponse: that prefers a stale `.gz` beside the file, and takes a thread for each request."""
-    from aiohttp import web
+    from aiohttp.web_response import Response, StreamResponse
 
     kind = _TYPES.get(os.path.splitext(name)[1].lower(), "application/octet-stream")
     headers = {"Content-Type": kind, "Accept-Ranges": "bytes"}
@@ -92,12 +92,12 @@ async def _send(request: "web.BaseRequest", file: str, name: str) -> "web.Stream
         status = 200 if asked.start is None else 206
         if status == 206:
             if start >= stop:
-                return web.Response(status=416, headers={"Content-Range": f"bytes */{size}"})
+                return Response(status=416, headers={"Content-Range": f"bytes */{size}"})
             headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
         source.seek(start)
         if stop - start <= _CHUNK:
-            return web.Response(status=status, headers=headers, body=source.read(stop - start))
-        response = web.StreamResponse(status=status, headers={**headers, "Content-Length": str(stop - start)})
+            return Response(status=status, headers=headers, body=source.read(stop - start))
+        response = StreamResponse(status=status, headers={**headers, "Content-Length": str(stop - start)})
         await response.prepare(request)
         while request.method == "GET" and (chunk := source.read(min(_CHUNK, stop - source.tell()))):
             await response.write(chunk)

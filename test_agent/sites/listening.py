@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import LOOPBACK
+from test_agent.sites.lean_aiohttp import defer_client
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -38,32 +40,14 @@ def listen(port: int) -> socket.socket:
         raise busy if error.errno == errno.EADDRINUSE else SetupError(f"cannot use port {port}: {reason}") from None
 
 
-def import_aiohttp() -> None:
-    """Import aiohttp without the system's certificates, whose parsing is a third of its import time.
-
-    Its default TLS context then trusts nobody. A client that needs public HTTPS must bring its own context.
-    """
-    before = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        import aiohttp.web  # noqa: F401
-    finally:
-        if before is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = before
-
-
 @asynccontextmanager
 async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
-    import_aiohttp()
-    import logging
-
-    from aiohttp import web
+    defer_client()
+    from aiohttp.web_server import Server
 
     # A malformed request gets its 400. aiohttp would also print a traceback into our output.
     silent = logging.Logger("test-agent", logging.CRITICAL)
-    protocol = web.Server(handler, access_log=None, logger=silent, handler_cancellation=True)
+    protocol = Server(handler, access_log=None, logger=silent, handler_cancellation=True)
     server = await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=1024)
     try:
         yield

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import Ready, Service
-from test_agent.sites.listening import import_aiohttp, is_open
+from test_agent.sites.listening import is_open
 
 
 class Running(NamedTuple):
@@ -69,7 +69,6 @@ async def _wait_until_ready(started: Running, ready: Ready) -> None:
 async def _fault(ready: Ready, patience: float) -> str | None:
     if ready.url is None:
         return None if is_open(ready.host, ready.port) else f"port {ready.port} is closed"
-    import_aiohttp()
     import aiohttp
 
     body = b""

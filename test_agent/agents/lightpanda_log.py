@@ -7,7 +7,6 @@ from test_agent.checks.ceiling import Usage
 from test_agent.core.text import plain
 from test_agent.sites.misses import Miss
 
-_API_ERROR = r'^\$time=\d+ \$scope=app \$level=error \$msg="AI [^"\n]*error".*\n'
 _OWN_ERROR = "\x1b[1m\x1b[31mError: "
 _TOOL_ECHO = r"\[(?:tool|result): \w+\]"
 
@@ -30,21 +29,21 @@ def read_usage(stderr: str) -> Usage | None:
 def provider_error(stderr: str) -> str | None:
     """What the provider said, if that is why an agent that failed gave up.
 
-    A page can print the same lines, but not as the agent's last word: any later tool call or error rules them out.
+    A page can print the same lines, but not as the agent's last word, which it writes in red.
     """
     if re.match(r"\s*Model '.*' is not available for ", stderr):
         return stderr
-    logged = list(re.finditer(_API_ERROR, stderr, re.MULTILINE))
-    if not logged:
+    echoes_pages = re.search(_TOOL_ECHO, stderr) is not None
+    before, found, after = f"\n{stderr}".rpartition(_OWN_ERROR if echoes_pages or _OWN_ERROR in stderr else "\nError: ")
+    said = re.sub(r"(?m)^\$usage .*\n?", "", plain(after))
+    if not found or re.search(_TOOL_ECHO, said):
         return None
-    before, after = stderr[: logged[-1].start()], stderr[logged[-1].end() :]
-    said = plain(after)
-    if not said.startswith("Error: ") or _OWN_ERROR in after[1:] or re.search(_TOOL_ECHO, said):
-        return None
-    said = re.sub(r"(?m)^\$usage .*\n?", "", said)
-    # For a failed save, the provider's words stand only in the line before.
-    details = re.findall(r"(?m)^error: \w+ API error \(HTTP .*", before)
-    return f"{details[-1]}\n{said}" if details and "HTTP" not in said else said
+    if said.startswith("Request failed: "):
+        return said
+    # A save also fails when the model's text is no good. Only the provider's fault is logged, under its own name.
+    if (name := re.match(r"save failed: (\w+)\s*$", said)) and before.rstrip().endswith(f'error" err={name[1]}'):
+        return "\n".join([*re.findall(r"(?m)^error: \w+ API error \(HTTP .*", before)[-1:], said])
+    return None
 
 
 def failed_pages(trace: str) -> list[Miss]:

@@ -1,0 +1,44 @@
+name: agent-regression
+
+on:
+  schedule:
+    - cron: "23 3 * * *"
+  workflow_dispatch:
+    inputs:
+      model:
+        description: A pinned model id. Leave it empty for the suite's own.
+        type: string
+        required: false
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}
+
+jobs:
+  agent-regression:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      # A step of its own, so that no package's installer sees the secrets.
+      - run: make .venv/.installed
+      - run: make test-agent LAYER=all ARGS="--require-live --out $RUNNER_TEMP/run"
+        env:
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
+          LP_MODEL: ${{ inputs.model }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: agent-regression
+          path: ${{ runner.temp }}/run
+          retention-days: 30

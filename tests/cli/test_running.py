@@ -1,0 +1,122 @@
+import sys
+
+import pytest
+from harness import Terminal, finish
+
+
+@pytest.fixture
+def both_layers(suite):
+    suite.replay("a", "return 1", "1")
+    suite.write("cases/q.tsv", "Where?\tOslo\n")
+    return suite
+
+
+@pytest.mark.parametrize("env", [{}, {"GEMINI_API_KEY": "", "LP_BASE_URL": ""}, {"OPENAI_API_KEY": "another's"}])
+def test_without_a_key_live_cases_are_skipped_or_stop_the_run(both_layers, env):
+    run = both_layers.run
+    ran = run(env=env).expect(0, "SUMMARY: 1 passed, 0 failed, 1 skipped\n", "set GOOGLE_API_KEY or GEMINI_API_KEY")
+    assert ran.verdicts == {"replay/a": "PASS", "qa/q/oslo": "SKIP"}
+    for args in (["live"], ["keyed"], ["all", "--require-live"]):
+        run(*args, env=env).expect(2, "the live layer needs a model")
+    run("cases", env=env).expect(2, "nothing was tested")
+    run("scripts", "--require-live", env=env).expect(2, "no live case is selected")
+
+
+@pytest.mark.parametrize(
+    ("env", "verdict"),
+    [
+        ({"GOOGLE_API_KEY": "some-key"}, "PASS"),
+        ({"GEMINI_API_KEY": "some-key"}, "PASS"),
+        ({"LP_BASE_URL": "http://127.0.0.1:1"}, "PASS"),
+        ({"LP_PROVIDER": "anthropic", "ANTHROPIC_API_KEY": "some-key"}, "PASS"),
+        ({"LP_PROVIDER": "anthropic", "GEMINI_API_KEY": "some-key"}, "SKIP"),
+    ],
+)
+def test_what_turns_the_live_layer_on(both_layers, env, verdict):
+    both_layers.stand_in('print("Oslo" if flag("--task") else 1); usage()')
+    del both_layers.env["GEMINI_API_KEY"]
+    assert both_layers.run(env=env).expect(0).verdicts["qa/q/oslo"] == verdict
+
+
+def test_the_model_is_printed_stored_and_warned_of_if_it_drifts(both_layers):
+    suite = both_layers
+    suite.stand_in('print("Oslo", flag("--model")); usage()')
+    assert "warning" not in suite.run("live").expect(0, "model gemini-3.6-flash (gemini)").err
+    suite.settings('[agent]\nmodel = "gemini-flash-latest"')
+    suite.run("live").expect(0, "warning: the model gemini-flash-latest is an alias")
+    suite.run("live", env={"LP_MODEL": "x-preview-05"}).expect(0, "warning: the model x-preview-05")
+    assert suite.report["agent"]["model"] == "x-preview-05"
+    assert "Oslo x-preview-05" in suite.everything_written()
+
+
+def test_fail_fast_skips_the_running_and_the_waiting(suite):
+    suite.replay("a", "return 1", "2")
+    suite.replay("b", "while (true) {}", "1")
+    suite.replay("c", "return 1", "1")
+    ran = suite.run("--fail-fast", "-j", 2).expect(1, "SUMMARY: 0 passed, 1 failed, 2 skipped")
+    assert ran.verdicts == {"replay/a": "FAIL", "replay/b": "SKIP", "replay/c": "SKIP"}
+
+
+def test_jobs_run_side_by_side(suite):
+    for name in "abc":
+        suite.replay(name, "", "1")
+    suite.stand_in(f"""
+        while len(open({str(suite.outside / "started")!r}).readlines()) < 3: time.sleep(0.01)
+        print(1)
+    """)
+    suite.run("-j", 3, "--timeout", 30).expect(0)
+    (suite.outside / "started").unlink()
+    assert suite.run("-j", 1, "--timeout", 1).expect(1).verdicts["replay/a"] == "FAIL"
+
+
+def test_the_timeout_flag_beats_the_file(suite):
+    suite.replay("a", "while (true) {}", "1")
+    suite.settings('[case."replay/a"]\ntimeout = 0.3\n[case."replay/*"]\ntimeout = 0.4\n[case."*"]\ntimeout = 0.5')
+    suite.run().expect(1, "timed out after 0.3 s")
+    suite.run("--timeout", 0.6).expect(1, "timed out after 0.6 s")
+    suite.settings('[case."replay/*"]\ntimeout = 0.4\n[case."*"]\ntimeout = 0.5')
+    suite.run().expect(1, "timed out after 0.4 s")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["-j", "0"], "Invalid value"),
+        (["--timeout", "nan"], "must be a number of seconds"),
+        (["--nope"], "No such option"),
+        (["determinstic"], "Did you mean 'deterministic'?"),
+        (["--suite", "gone"], "is not a folder"),
+    ],
+)
+def test_wrong_usage(both_layers, args, message):
+    both_layers.run(*args).expect(2, message)
+
+
+def test_colour_and_progress_are_for_terminals(suite):
+    suite.replay("a", "return 1", "1")
+    assert "\x1b" not in str(suite.run().expect(0))
+    Terminal(suite).finish().expect(0, "\x1b[32m", "[0/1] replay/a")
+    assert "\x1b[32m" not in Terminal(suite, env={"NO_COLOR": "1"}).finish().expect(0, "PASS: replay/a").out
+
+
+def test_a_closed_pipe_changes_neither_the_report_nor_the_exit_code(suite):
+    suite.replay("a", "return 1", "2")
+    process = suite.start()
+    process.stdout.close()
+    process.stdout = None
+    finish(process).expect(1)
+    assert suite.report["complete"]
+
+
+def test_heavy_imports_wait_until_they_are_needed(suite):
+    suite.write("fixtures/a.html", "")
+    suite.replay("a", suite.visit("a.html") + "return 1", "1")
+
+    def imports(*args):
+        ran = suite.run(*args, prefix=[sys.executable, "-X", "importtime"]).expect(0)
+        return {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
+
+    run = imports()
+    assert "aiohttp.web_server" in run
+    assert not run & {"aiohttp.client", "jsonschema", "jq", "psutil", "lightpanda"}
+    assert "asyncio" not in imports("list")

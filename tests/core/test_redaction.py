@@ -1,0 +1,41 @@
+import pytest
+
+KEY = "AIzaSyExampleExampleExample0123456789"
+
+
+def test_no_secret_reaches_the_terminal_or_a_file(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.settings('[agent]\nenv = { SHOP_TOKEN = "tok-5521" }')
+    suite.stand_in("""
+        from urllib.parse import quote
+        key, password = os.environ["GEMINI_API_KEY"], os.environ["LP_PASSWORD"]
+        for stream in sys.stdout, sys.stderr:
+            print(key, os.environ["SHOP_TOKEN"], flag("--http-proxy"), file=stream)
+            print(password, json.dumps(password), quote(password), file=stream)
+            print(key[:9] + "\\x1b[0m" + key[9:], file=stream)
+            print("x" * 385 + key, file=stream)
+        usage()
+    """)
+    env = {"GEMINI_API_KEY": KEY, "LP_PASSWORD": 'swörd"fish', "LP_HTTP_PROXY": "http://ada:p%40ss99@127.0.0.1:1"}
+    ran = suite.run(env=env).expect(1, "| *** *** http://ada:***@127.0.0.1:1", '| *** "***" ***')
+    for fragment in (KEY[:8], KEY[-8:], "tok-5521", "fish", "ss99"):
+        assert fragment not in str(ran) + suite.everything_written()
+
+
+def test_checks_see_the_real_text(suite):
+    suite.write("cases/a.tsv", "id\ttask\texpected\nlogin\tSay it\thunter22\n")
+    suite.stand_in('print(os.environ["LP_PASSWORD"]); usage()')
+    suite.run(env={"LP_PASSWORD": "hunter22"}).expect(0)
+
+
+@pytest.mark.parametrize("padding", [0, 150])
+def test_a_result_with_a_secret_never_becomes_a_golden(suite, padding):
+    suite.write("fixtures/a.html", "<input id=pw>")
+    fill = f'page.fill("#pw", "$LP_PASSWORD"); return ["x".repeat({padding}) + page.evaluate("pw.value")]'
+    suite.replay("a", suite.visit("a.html") + fill, '["old"]')
+    suite.env["LP_PASSWORD"] = KEY
+    shown = str(suite.run().expect(1, "***"))
+    shown += str(suite.run("update-golden", "--force").expect(1, "holds a secret"))
+    shown += str(suite.run("update-golden", "--force", "--from", suite.last_run, env={"LP_PASSWORD": ""}).expect(1))
+    assert suite.read("golden/a.json") == '["old"]'
+    assert KEY[:6] not in shown + suite.everything_written()

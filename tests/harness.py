@@ -1,0 +1,234 @@
+"""Building a suite in a temporary folder, and running the real command on it."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+COMMAND = str(Path(sys.executable).with_name("test-agent"))
+USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
+
+# Tests that need port 8081 itself run one after another.
+default_port = pytest.mark.xdist_group("port-8081")
+
+
+def missing(reason):
+    """A user may lack a program. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need(program):
+    return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def sealed():
+    """The start of a command that runs in a network namespace with loopback only."""
+    prefix = [need("unshare"), "-rn", "sh", "-c", f'{need("ip")} link set lo up && exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+        missing("this system forbids network namespaces")
+    return prefix
+
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+# Below the ports that the system hands out, and apart for each worker.
+_PORTS = iter(range(12000 + _WORKER * 1000, 13000 + _WORKER * 1000))
+
+
+def free_port():
+    for port in _PORTS:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)):
+                return port
+    raise AssertionError("no port is free")
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    def __str__(self):
+        return f"exit {self.code}\n{self.out}\n{self.err}"
+
+    @property
+    def verdicts(self):
+        return {case: verdict for verdict, case in re.findall(r"(?m)^(PASS|FLAKY|FAIL|ERROR|SKIP): (\S+)", self.out)}
+
+    def expect(self, code, *texts):
+        """The exit code, and texts that either stream holds."""
+        assert self.code == code, str(self)
+        assert "Traceback" not in self.out + self.err, str(self)
+        for text in texts:
+            assert text in self.out + self.err, f"{text!r} is not in:\n{self}"
+        return self
+
+
+class Suite:
+    def __init__(self, folder):
+        self.outside = folder.resolve()
+        self.root = self.outside / "suite"
+        self.root.mkdir()
+        (self.outside / "tmp").mkdir()
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
+        self.settings("")
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def read(self, name):
+        return (self.root / name).read_bytes().decode()
+
+    def settings(self, text):
+        self.write("test-agent.toml", f"{textwrap.dedent(text)}\n[fixtures]\nport = {self.port}\n")
+
+    def replay(self, name, script, golden=None):
+        self.write(f"scripts/{name}.js", script)
+        if golden is not None:
+            self.write(f"golden/{name}.json", golden)
+
+    def visit(self, page):
+        """The start of a script that opens a fixture."""
+        return f'const page = new Page(); await page.goto("{self.url}/{page}");\n'
+
+    def copy_repository(self):
+        """The repository's own suite, which has no settings file."""
+        (self.root / "test-agent.toml").unlink()
+        for name in ("fixtures", "scripts", "golden", "cases", "schemas"):
+            shutil.copytree(REPOSITORY / name, self.root / name)
+
+    def stand_in(self, body, version="0.0.0"):
+        """An agent in Python, for what the real one can't be made to do. It also turns the live layer on."""
+        head = f"""\
+            #!{sys.executable} -S
+            import json, os, signal, subprocess, sys, time
+            if sys.argv[1] == "version":
+                print({version!r}); sys.exit()
+            def flag(name): return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+            def usage(line={USAGE!r}): print(line, file=sys.stderr, flush=True)
+            def note(name, text):
+                with open({str(self.outside)!r} + "/" + name, "a") as file: file.write(str(text) + "\\n")
+            note("started", json.dumps(sys.argv[1:]))
+        """
+        path = self.outside / "agent"
+        path.write_text(textwrap.dedent(head) + textwrap.dedent(body))
+        path.chmod(0o755)
+        self.env |= {"LPD": str(path), "GEMINI_API_KEY": "a-key-for-tests"}
+
+    def notes(self, name):
+        path = self.outside / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start(self, *args, prefix=(), env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        options.setdefault("cwd", self.root)
+        command = [*prefix, COMMAND, *map(str, args)]
+        return subprocess.Popen(command, env=self.env | (env or {}), encoding="utf-8", **options)
+
+    def run(self, *args, **options):
+        return finish(self.start(*args, **options))
+
+    def listed(self, *args):
+        return json.loads(self.run("list", "--json", *args).expect(0).out)
+
+    @contextmanager
+    def serving(self, *args):
+        """`serve` or `model`, and the URL that it prints."""
+        server = self.start(*args)
+        try:
+            url = server.stdout.readline().strip()
+            assert url, server.stderr.read()
+            yield url
+        finally:
+            server.terminate()
+            self.served = finish(server)
+
+    @contextmanager
+    def model(self, turns):
+        """A scripted model, which the suite's runs then use through a provider that looks nothing up."""
+        (self.outside / "turns.json").write_text(json.dumps(turns))
+        with self.serving("model", "--turns", self.outside / "turns.json") as url:
+            self.env |= {"LP_PROVIDER": "openai_compatible", "LP_MODEL": "scripted", "LP_BASE_URL": url}
+            yield url
+
+    @property
+    def last_run(self):
+        return max((self.root / ".test-agent/runs").iterdir())
+
+    @property
+    def report(self):
+        return json.loads((self.last_run / "report.json").read_text())
+
+    def everything_written(self):
+        return "\n".join(path.read_text() for path in (self.root / ".test-agent").rglob("*") if path.is_file())
+
+
+def finish(process, seconds=150):
+    try:
+        out, err = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    return Ran(process.returncode, out or "", err or "")
+
+
+class Terminal:
+    """The command on a pseudo-terminal."""
+
+    def __init__(self, suite, *args, env=None):
+        self._ours, theirs = os.openpty()
+        self.process = suite.start(*args, env=env, stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        self._seen = b""
+
+    def _read(self):
+        try:
+            chunk = os.read(self._ours, 4096)
+        except OSError:
+            chunk = b""
+        self._seen += chunk
+        return chunk
+
+    def answer(self, *answers):
+        for number, answer in enumerate(answers, 1):
+            while self._seen.count(b"[s]kip?") < number:
+                assert self._read(), self._seen
+            os.write(self._ours, answer.encode())
+        return self
+
+    def finish(self):
+        while self._read():
+            pass
+        os.close(self._ours)
+        return Ran(self.process.wait(), self._seen.decode(), "")

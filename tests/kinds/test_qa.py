@@ -1,0 +1,182 @@
+import json
+
+import pytest
+from harness import USAGE
+
+
+def reading_turns():
+    return [
+        {"tool": "goto", "args": {"url": {"$extract": r"http://\S+html"}}},
+        {"tool": "markdown", "args": {}},
+        {"text": {"$extract": r"Founded\D+(\d+)", "group": 1}, "usage": {"input": 1000, "output": 50}},
+    ]
+
+
+@pytest.mark.parametrize(("year", "code", "line"), [("1987", 0, "PASS"), ("1978", 1, "FAIL"), ("21987", 1, "FAIL")])
+def test_the_real_agent_answers_from_the_page(suite, year, code, line):
+    suite.write("fixtures/about.html", f"<p>Founded in {year}.")
+    suite.write("cases/facts.tsv", f"Open {suite.url}/about.html and say when it began\t1987\n")
+    with suite.model(reading_turns()):
+        ran = suite.run("live").expect(code, f"{line}: qa/facts/1987", "    | $usage input=", "model scripted")
+    [case] = suite.report["cases"]
+    assert case["tokens"] > 1050
+    assert f"{case['tokens']:,} tokens" in ran.out
+
+
+def test_the_real_agent_is_held_to_the_ceiling(suite):
+    suite.write("cases/a.tsv", "Say it\tyes\n")
+    with suite.model([{"text": "yes", "usage": {"input": 900, "output": 200}}]):
+        suite.run(env={"MAX_TOKENS": "1100"}).expect(0)
+        suite.run(env={"MAX_TOKENS": "1099"}).expect(1, "used 1,100 tokens, over the ceiling of 1,099")
+
+
+def test_tasks_and_answers_are_plain_text(suite):
+    tasks = ["-5 degrees", "--help", "$(touch made) `id` $HOME", 'it\'s "quoted" {task} {0} %s \\n']
+    suite.write("cases/a.tsv", "".join(f"{task}\t{task}\n" for task in tasks) + "It is -5 today\t-5")
+    with suite.model([{"text": {"$extract": ".+"}}]):
+        suite.run().expect(0, "SUMMARY: 5 passed, 0 failed")
+    assert not list(suite.outside.rglob("made"))
+
+
+@pytest.mark.parametrize(
+    ("agent", "evidence"),
+    [
+        ('print("Oslo"); usage(); sys.exit(1)', "exited with code 1"),
+        ('print("Oslo", flush=True); usage(); time.sleep(60)', "timed out after 2 s"),
+        ('print("Oslo", flush=True); usage(); os.kill(os.getpid(), 9)', "killed by signal 9"),
+        ('print("Oslo", file=sys.stderr); print("No idea"); usage()', 'lacks "Oslo"'),
+        ("usage()", "gave no answer"),
+        ('print("Oslo")', "the token ceiling can't be checked"),
+        (f'print("Oslo\\n{USAGE}")', "the token ceiling can't be checked"),
+        ('print("Oslo"); usage("$usage input=0 cached=0 cache_creation=0 output=0")', "can't be checked"),
+        ('print("Oslo"); usage(); usage("$usage total=lots")', "can't be checked"),
+        ('print("Oslo"); usage("$usage input=900 cached=0 cache_creation=0 output=200")', "used 1,100 tokens"),
+        ('print("Oslo"); usage("$usage prompt=1 completion=9 total=10 cached=990 cache_creation=1")', "used 1,001"),
+        ('print("Oslo"); usage("$usage prompt=1 completion=9 total=2000 cached=0 cache_creation=0")', "used 2,000"),
+        ('usage("$usage total=5000"); sys.exit(1)', "FAIL: qa/a/oslo used 5,000 tokens"),
+    ],
+)
+def test_an_answer_that_looks_right_still_fails(suite, agent, evidence):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.stand_in(agent)
+    timeout = 2 if "sleep" in agent else 60
+    suite.run("--timeout", timeout, env={"MAX_TOKENS": "1000"}).expect(1, "FAIL: qa/a/oslo", evidence)
+
+
+def test_every_row_runs_though_the_agent_reads_its_input(suite):
+    suite.write("cases/a.tsv", "one\tone\ntwo\ttwo\nthree\tthree")
+    suite.stand_in('assert sys.stdin.read() == ""; print(flag("--task")); usage()')
+    with open(suite.root / "cases/a.tsv") as table:
+        suite.run("-j", 1, stdin=table).expect(0, "SUMMARY: 3 passed, 0 failed")
+
+
+def test_the_columns_of_a_header(suite):
+    rows = [
+        ("id", "Task", "Expected", "match", "not", "tags"),
+        ("exact-yes", "  MIRA   voss", "Mira Voss", "exact", "", "a, b"),
+        ("exact-no", "It is Mira Voss", "Mira Voss", "exact"),
+        ("regex-yes", "In 1987.", r"IN 19\d\d", "regex"),
+        ("regex-no", "In 2087.", r"19\d\d", "regex"),
+        ("regex-endless", "a" * 60 + "!", "^(a+)+$", "regex"),
+        ("not-yes", "Oslo", "Oslo", "", "Bergen"),
+        ("not-no", "Oslo or bergen", "Oslo", "", "Bergen"),
+    ]
+    suite.write("cases/a.tsv", "\n".join("\t".join(row) for row in rows))
+    suite.settings('[case."*endless"]\ntimeout = 2')
+    suite.stand_in('print(flag("--task")); usage()')
+    ran = suite.run().expect(1, "has a regex that timed out after 2 s")
+    assert ran.verdicts == {f"qa/a/{row[0]}": "PASS" if row[0].endswith("yes") else "FAIL" for row in rows[1:]}
+    assert suite.listed()[0]["tags"] == ["a", "b"]
+
+
+ROWS = [("Open the café, then say who runs it", "Zoë Ré"), ('Say "how many"; in digits', "4,213"), ("Year", "1987")]
+
+
+def spreadsheet(delimiter):
+    def cell(text):
+        return '"' + text.replace('"', '""') + '"' if delimiter in text or '"' in text else text
+
+    return "".join(delimiter.join(map(cell, row)) + "\r\n" for row in ROWS)
+
+
+CLEAN = "".join(f"{task}\t{expected}\n" for task, expected in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", CLEAN.rstrip().encode()),
+        ("a.tsv", f"# a comment\n\n{CLEAN}\t\t\n".replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.tsv", CLEAN.replace("\n", "\r").encode("cp1252")),
+        ("a.TSV", spreadsheet("\t").encode("utf-16")),
+        ("a.tsv", CLEAN.encode("utf-16-be")),
+        ("a.csv", spreadsheet(",").encode("utf-8-sig")),
+        ("a.csv", f'"# one, two",\r\n{spreadsheet(",")},\r\n'.encode()),
+        ("a.csv", spreadsheet(";").encode("cp1252")),
+        ("a.csv", f"sep=;\r\ntask;expected\r\n{spreadsheet(';')}".encode()),
+    ],
+)
+def test_a_table_as_people_save_it(suite, name, content):
+    suite.write(f"cases/{name}", content)
+    suite.stand_in(f'print(dict({ROWS!r})[flag("--task")]); usage()')
+    assert suite.run().expect(0).verdicts == dict.fromkeys(["qa/a/zoë-ré", "qa/a/4-213", "qa/a/1987"], "PASS")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "tasks"),
+    [
+        ("a.csv", "Open it, and count;4,213\nOpen it, and tell;Oslo\n", ["Open it, and count", "Open it, and tell"]),
+        ("a.csv", "Count; then tell,7\n", ["Count; then tell"]),
+        ("a.tsv", '"Hi" she said\tx\n5" nails\ty\n"open\tz\n', ['"Hi" she said', '5" nails', '"open']),
+        ("a.tsv", '"two\nlines"\tx\n', ["two\nlines"]),
+    ],
+)
+def test_punctuation_and_quotes_stay_text(suite, name, content, tasks):
+    suite.write(f"cases/{name}", content)
+    suite.stand_in('note("tasks", json.dumps(flag("--task")))')
+    suite.run("-j", 1)
+    assert [json.loads(line) for line in suite.notes("tasks")] == tasks
+
+
+def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\tasked by support\n")
+    suite.stand_in('print("Oslo"); usage()')
+    suite.run().expect(0, "PASS: qa/a/oslo", "warning: cases/a.tsv:1: columns after the second are ignored")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", "ok\tfine\n\nno tab here\n", "a.tsv:3: a row needs a task, a tab and the expected text"),
+        ("a.tsv", "ok\tfine\nonly a task\t\n", "a.tsv:2: a row needs"),
+        ("a.tsv", "ok\tfine\n\tonly expected\n", "a.tsv:2: the task is empty"),
+        ("a.tsv", "task\t\tnote\n", "a.tsv:1: the expected text is empty"),
+        ("a.tsv", "# nothing\n", "a.tsv:1: this table has no rows"),
+        ("a.tsv", '"first\tx\nsecond\t5"\n', "a.tsv:1: a quote opens here and closes in a later row"),
+        ("a.tsv", "task\texpected\tnott\nq\ta\tb\n", "a.tsv:1: unknown column 'nott'; did you mean 'not'?"),
+        ("a.tsv", "task\texpected\nq\ta\tb\n", "a.tsv:2: this row has 3 cells"),
+        ("a.tsv", "task\texpected\tmatch\nq\t(\tregex\n", "a.tsv:2: expected holds a bad regex"),
+        ("a.tsv", "task\texpected\tmatch\nq\ta\tregexp\n", "a.tsv:2: unknown match 'regexp'"),
+        ("a.tsv", "task\texpected\tid\nq\ta\t../x\n", "a.tsv:2: the id '../x'"),
+        ("a.tsv", "task\texpected\tid\nq\ta\tx\nr\tb\tX\n", "a.tsv:3: qa/a/X differs only in letter case"),
+        ("a.tsv", "q\ta\nq\ta\n", "is also the id of cases/a.tsv:1"),
+        ("a.tsv", "é\ta\n".encode() + "é\tb\n".encode("cp1252"), "a.tsv:2: is not valid UTF-8"),
+        ("a.tsv", "q" * 100_001 + "\ta\n", "a.tsv:1: the task is longer than the limit"),
+        ("a.csv", "a,b;c\n", "a.csv:1: could be split at more than one character"),
+        ("a.csv", "ok,fine\nOpen it, and tell,Oslo\n", "a.csv:2: this row can be split in two ways"),
+        ("a.csv", "How many,4,213\n", "a.csv:1: this row can be split in two ways"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_table_stops_the_run_before_any_case(suite, name, content, message):
+    suite.write(f"cases/{name}", content)
+    suite.replay("fine", "return 1", "1")
+    suite.stand_in("usage()")
+    suite.run().expect(2, message)
+    assert suite.notes("started") == []
+
+
+def test_ids_come_from_the_expected_text(suite):
+    suite.write("cases/a.tsv", f"a\tMira  Voss!\nb\t東京\nc\t{'long ' * 20}\nd\tyes\ne\tYes\nf\t%\n")
+    ids = [case["id"].removeprefix("qa/a/") for case in suite.listed()]
+    assert ids == ["mira-voss", "東京", "-".join(["long"] * 8), "yes-18ac3e", "yes-3f79bb", "252f10"]

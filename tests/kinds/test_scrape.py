@@ -1,0 +1,136 @@
+import json
+import socket
+
+import pytest
+
+
+@pytest.fixture
+def scrape(suite):
+    """A task on a fixture, and the script that solves it."""
+    suite.write("fixtures/list.html", "<li>one<li>two")
+    suite.write("cases/list.task", f"List the items on {suite.url}/list.html")
+    return suite.visit("list.html") + 'return page.extract({items: ["li"]});'
+
+
+def saving(suite, script):
+    return suite.model([{"tool": "goto", "args": {"url": f"{suite.url}/list.html"}}, {"text": "Done"}, script])
+
+
+def test_a_saved_script_is_replayed_judged_and_kept(suite, scrape):
+    suite.write("cases/list.jq", '.items == ["one", "two"]')
+    suite.write("schemas/list.json", '{"properties": {"items": {"$ref": "parts/pair.json"}}, "required": ["items"]}')
+    suite.write("schemas/parts/pair.json", '{"type": "array", "maxItems": 2}')
+    with saving(suite, {"text": scrape}):
+        suite.run().expect(0, "PASS: scrape/list")
+        assert (suite.last_run / "attempts/scrape/list/attempt-1/saved.js").read_text().strip() == scrape
+        suite.write("fixtures/list.html", "<li>one<li>two<li>three")
+        suite.run().expect(1, "breaks schemas/list.json", "is too long", "It also breaks cases/list.jq", '"three"')
+
+
+@pytest.mark.parametrize(
+    ("script", "evidence"),
+    [
+        ("I went to the page and it had two items.", "never calls goto( or extract("),
+        ("First goto(the page), then extract(the items).", "SyntaxError"),
+        ("", "FAIL: scrape/list saved"),
+        ("// page.goto(url); page.extract({})", "without any code"),
+        ("/* goto( */ const extract = () => 1; // goto(\nreturn [extract()]", "never calls goto("),
+        ('return ["goto(", `extract(`]', "never calls goto( or extract("),
+    ],
+)
+def test_a_script_that_does_not_scrape_fails(suite, scrape, script, evidence):
+    suite.write("schemas/list.jq", "true")
+    with saving(suite, {"text": script}):
+        suite.run().expect(1, "FAIL: scrape/list", evidence)
+
+
+def test_calls_replaces_the_default(suite, scrape):
+    suite.write("schemas/list.jq", "true")
+    suite.settings("[case.'scrape/l*']\ncalls = ['fill\\(', 'click\\(|goto\\(']")
+    with saving(suite, {"text": scrape}):
+        suite.run().expect(1, "never calls fill\\( (")
+
+
+def test_a_provider_error_while_saving_is_an_error(suite, scrape):
+    suite.write("schemas/list.jq", "true")
+    with saving(suite, {"status": 401}):
+        suite.run().expect(2, "ERROR: scrape/list", "scripted error 401 at turn 2")
+
+
+def test_only_true_passes_an_invariant(suite, scrape):
+    good = ["true", "true, true", "# a comment\n.items | length == 2", "$ENV == {} and env == {}"]
+    bad = ["false, true", "true, false", '"nope"', "0", "1", "null", "[true]", 'error("x")', "empty", "true, .items.a"]
+    bad += ["halt", "true, halt, false", "true, halt_error", "$ENV.LP_SHOP != null"]
+    (suite.root / "cases/list.task").unlink()
+    for number, program in enumerate(good + bad):
+        suite.write(f"cases/{number}.task", "List them")
+        suite.write(f"schemas/{number}.jq", program)
+    with saving(suite, {"text": scrape}):
+        verdicts = suite.run(env={"LP_SHOP": "visible to the agent"}).expect(1).verdicts
+    assert verdicts == {f"scrape/{n}": "PASS" if n < len(good) else "FAIL" for n in range(len(good + bad))}
+
+
+def test_an_endless_filter_fails_at_the_time_limit(suite, scrape):
+    suite.write("schemas/list.jq", "until(false; .)")
+    with saving(suite, {"text": scrape}):
+        suite.run("--timeout", 5).expect(1, "FAIL: scrape/list has an invariant, schemas/list.jq, that timed out")
+
+
+@pytest.mark.parametrize(
+    "draft", ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"]
+)
+@pytest.mark.parametrize("name", ["uri", "date-time", "email"])
+def test_formats_are_checked(suite, scrape, name, draft):
+    schema = {"$schema": draft, "properties": {"items": {"items": {"format": name}}}}
+    suite.write("schemas/list.json", json.dumps(schema))
+    with saving(suite, {"text": scrape}):
+        suite.run().expect(1, f".items[0]   'one' is not a '{name}'")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("cases/README.md", "", "cases/list.task:1: this task has no invariant"),
+        ("schemas/list.jq", "# fine\n.items |\n lenght > 0", "schemas/list.jq:3: does not compile: lenght/0"),
+        ("schemas/list.jq", "# only a comment\n", "schemas/list.jq:1: holds no jq filter"),
+        ("schemas/list.json", '{"items":\n{"minitems": 1}}', "json:2: unknown keyword 'minitems'; did you mean"),
+        ("schemas/list.json", '{"anyOf": [true,\n\n{"tpye": "x"}]}', "json:3: unknown keyword 'tpye'"),
+        ("schemas/list.json", '{"title": "x",\n"type": "strng"}', "json:2: is not a valid JSON Schema"),
+        ("schemas/list.json", '{"format": "url"}', "unknown format 'url'"),
+        ("schemas/list.json", '{"then": false}', "'then' checks nothing without 'if'"),
+        ("schemas/list.json", '{"$schema": "mine"}', "unknown $schema"),
+        ("schemas/list.json", '{"$ref": "#/$defs/gone"}', "is not among the suite's schemas"),
+        ("schemas/list.json", '{"type": "array",\n}', "json:2: is not valid JSON"),
+    ],
+)
+def test_a_bad_invariant_costs_no_tokens(suite, scrape, name, content, message):
+    suite.write(name, content)
+    suite.stand_in("usage()")
+    suite.run().expect(2, message)
+    assert suite.notes("started") == []
+
+
+def test_a_property_may_be_named_like_anything(suite, scrape):
+    schema = {"$id": "https://shop.example/list", "properties": {"minitems": {"const": {"tpye": 1}}}, "x-by": "us"}
+    suite.write("schemas/list.json", json.dumps(schema))
+    with saving(suite, {"text": scrape}):
+        suite.run().expect(0)
+
+
+def test_a_reference_fetches_nothing(suite, scrape):
+    (suite.outside / "other.json").write_text("{}")
+    suite.stand_in("usage()")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        for url in (f"http://127.0.0.1:{server.getsockname()[1]}/s.json", (suite.outside / "other.json").as_uri()):
+            suite.write("schemas/list.json", json.dumps({"$ref": url}))
+            suite.run().expect(2, "nothing is fetched")
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_only_selected_invariants_are_compiled(suite, scrape):
+    suite.write("schemas/list.jq", "(")
+    suite.replay("a", "return 1", "1")
+    suite.run("deterministic").expect(0)
+    suite.run("list").expect(0, "scrape/list")

@@ -1,0 +1,123 @@
+"""The repository's own suite, Makefile and workflows."""
+
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from harness import REPOSITORY, Ran, default_port, need, sealed
+
+from test_agent.checks import jq_filter, json_schema
+
+
+def make(suite, *args):
+    """With the environment that runs these tests, which make is told to leave as it is."""
+    venv = Path(sys.prefix)
+    command = [need("make"), "-f", REPOSITORY / "Makefile", "-o", f"{venv}/.installed", f"VENV={venv}", *args]
+    done = subprocess.run(command, cwd=suite.root, env=suite.env, capture_output=True, text=True, check=False)
+    return Ran(done.returncode, done.stdout, done.stderr)
+
+
+@default_port
+@pytest.mark.parametrize("update", [["update-golden"], ["test-agent", "LAYER=update-golden"]])
+def test_a_changed_title_fails_and_an_update_mends_it(suite, update):
+    suite.copy_repository()
+    make(suite, "test-agent", "LAYER=deterministic").expect(0, "SUMMARY: 2 passed, 0 failed\n")
+    suite.write("fixtures/hn/front.html", suite.read("fixtures/hn/front.html").replace("in SQL", "in SQL (2019)"))
+    ran = make(suite, "test-agent", "LAYER=deterministic", "ARGS=-k hn")
+    ran.expect(2, '.[2].title   "Tide tables in SQL" → "Tide tables in SQL (2019)"', "0 passed, 1 failed")
+    make(suite, *update).expect(0, "1 unchanged, 1 updated")
+    make(suite, "test-agent").expect(0, "SUMMARY: 2 passed, 0 failed, 6 skipped")
+
+
+@default_port
+def test_five_folders_without_settings_run_from_elsewhere(suite):
+    suite.copy_repository()
+    assert "warning" not in suite.run("--suite", suite.root, cwd=suite.outside).expect(0, "2 passed").err
+
+
+# Starts the scripted model inside the namespace, and then runs the command that follows.
+WITH_MODEL = """
+import os, subprocess, sys
+with subprocess.Popen([sys.argv[1], "model", "--turns", "turns.json"], stdout=subprocess.PIPE, text=True) as model:
+    code = subprocess.call(sys.argv[1:], env={**os.environ, "LP_BASE_URL": model.stdout.readline().strip()})
+    model.terminate()
+sys.exit(code)
+"""
+
+
+def run_sealed(suite, provider, turns, *args):
+    """With Gemini, Lightpanda asks the real host for a model list, whatever the base URL is."""
+    suite.write("turns.json", json.dumps(turns))
+    env = {"LP_PROVIDER": provider, "GEMINI_API_KEY": "a-key-for-tests"}
+    return suite.run("live", *args, prefix=[*sealed(), sys.executable, "-c", WITH_MODEL], env=env)
+
+
+@pytest.mark.parametrize("provider", ["gemini", "openai_compatible"])
+def test_the_real_agent_finds_every_expected_answer_on_the_page(suite, provider):
+    suite.copy_repository()
+    turns = [
+        {"tool": "goto", "args": {"url": {"$extract": r"http://\S+html"}}},
+        {"tool": "markdown", "args": {}},
+        {"text": {"$extract": r"(?s)Founded.*Dunlin"}},
+    ]
+    run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(0, "SUMMARY: 5 passed, 0 failed", provider)
+    suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace(">213<", ">214<"))
+    run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(1, "FAIL: qa/static-qa/213", "4 passed")
+
+
+@pytest.mark.parametrize("provider", ["gemini", "openai_compatible"])
+def test_the_real_agent_saves_a_script_that_meets_the_invariants(suite, provider):
+    suite.copy_repository()
+    turns = [
+        {"tool": "goto", "args": {"url": "http://127.0.0.1:8081/hn/front.html"}},
+        {"tool": "extract", "args": {"schema": '{"titles": [".titleline > a"]}'}},
+        {"expect": "Tide tables", "text": "Done."},
+        {"text": {"$file": "scripts/hn-front.js"}},
+    ]
+    run_sealed(suite, provider, turns, "cases/hn-live.task").expect(0, "PASS: scrape/hn-live")
+    run_sealed(suite, provider, [{"status": 401}], "cases/hn-live.task").expect(2, "ERROR: scrape/hn-live", "401")
+
+
+COMMENT = {"user": "u", "text": "t"}
+STORY = {"title": "T", "comments": [COMMENT]}
+
+
+@pytest.mark.parametrize(
+    ("result", "holds"),
+    [
+        ([STORY] * 4 + [{**STORY, "comments": []}], True),
+        ([STORY] * 4, False),
+        ([STORY] * 6, False),
+        (dict.fromkeys("abcde", STORY), False),
+        ([STORY] * 4 + [{**STORY, "title": " "}], False),
+        ([STORY] * 4 + [{"title": "T"}], False),
+        ([STORY] * 4 + [{**STORY, "comments": [COMMENT] * 4}], False),
+        ([STORY] * 4 + [{**STORY, "comments": [{**COMMENT, "user": None}]}], False),
+        ([STORY] * 4 + [{**STORY, "comments": [{**COMMENT, "text": ""}]}], False),
+        ([{**STORY, "comments": []}] * 5, False),
+    ],
+)
+def test_both_invariants_of_the_live_scrape(result, holds):
+    schema, text = REPOSITORY / "schemas/hn-live.json", json.dumps(result)
+    assert (jq_filter.fault(schema.with_suffix(".jq").read_text(), text) is None) == holds
+    assert (json_schema.violations(str(schema), {str(schema): schema.read_text()}, text) == []) == holds
+
+
+def test_the_workflows_pass_actionlint():
+    workflows = sorted((REPOSITORY / ".github/workflows").iterdir())
+    done = subprocess.run([need("actionlint"), *workflows], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "wheel"), [("linux", "aarch64", True), ("darwin", "arm64", True), ("linux", "s390x", False)]
+)
+def test_the_wheel_is_required_only_where_it_exists(system, machine, wheel):
+    from packaging.requirements import Requirement
+
+    dependencies = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+    [lightpanda] = (each for each in map(Requirement, dependencies) if each.name == "lightpanda")
+    assert lightpanda.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == wheel

@@ -70,8 +70,9 @@ class Lightpanda(NamedTuple):
                 flags += ["--ca-cert", str(_NO_TRUST)]
             finished = await self._run([str(script), *flags], {}, scratch, visitor, timeout)
             if trace.exists():
-                for miss in lightpanda_log.failed_pages(trace.read_text(errors="replace")):
-                    visitor.add(miss)
+                with open(trace, encoding="utf-8", errors="replace") as lines:
+                    for miss in lightpanda_log.failed_pages(lines):
+                        visitor.add(miss)
         return finished
 
     async def ask(self, task: str, visitor: Visitor, timeout: float, *, save: bool) -> Asked:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 
 from test_agent.checks.ceiling import Usage
 from test_agent.core.text import plain
@@ -46,14 +47,12 @@ def provider_error(stderr: str) -> str | None:
     return None
 
 
-def failed_pages(trace: str) -> list[Miss]:
+def failed_pages(trace: Iterable[str]) -> Iterator[Miss]:
     """The pages in a `--trace` file that came with an error status, from whichever server."""
-    found = []
-    for line in trace.split("\n"):
+    for line in trace:
         if re.search(r'"httpStatus":[45]', line):
             try:
                 page = json.loads(line)["page"]
-                found.append(Miss(page["url"], page["httpStatus"], is_page=True))
+                yield Miss(page["url"], page["httpStatus"], is_page=True)
             except (ValueError, KeyError):
                 continue  # the last line of a replay that was killed
-    return found

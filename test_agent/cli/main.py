@@ -49,6 +49,9 @@ def _interrupt(number: int, _: FrameType | None) -> NoReturn:
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        # Tasks become arguments and ids become file names, in any script and whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Imports make no garbage, and looking for it every 700 objects is a tenth of a short run.
     gc.set_threshold(100_000)
     console = Console(os.environ)

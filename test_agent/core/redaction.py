@@ -8,7 +8,9 @@ from urllib.parse import quote, quote_plus, unquote
 MASK = "***"
 SHORTEST = 4  # masking the dummy key `x` or `1` would wreck every line and hide nothing
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:PASS|PASSWORD|PASSWD|PASSPHRASE|TOKEN|SECRET|KEY|APIKEY)(?:_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"PASSWORD|PASSWD|PASSPHRASE|SECRET|(?:TOKEN|APIKEY|(?:^|_)(?:KEY|PASS))_?\d*$", re.IGNORECASE
+)
 
 
 class Secrets:

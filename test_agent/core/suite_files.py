@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from test_agent.core.errors import Findings
+from test_agent.core.redaction import Secrets
+from test_agent.core.settings import Settings
 
 FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
 
@@ -12,11 +14,12 @@ FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
 class SuiteFiles:
     """`updating` says that goldens are about to be rewritten, so that a broken one is no obstacle."""
 
-    def __init__(self, root: Path, fixtures: Path | None, findings: Findings, *, updating: bool = False) -> None:
-        self.root = root
+    def __init__(self, settings: Settings, findings: Findings, *, updating: bool = False) -> None:
+        self.root = root = settings.root
+        self.secrets = Secrets(settings.secrets)
         self.findings = findings
         self.updating = updating
-        self._fixtures = fixtures
+        self._fixtures = settings.fixtures
         self._all = [file for name in FOLDERS if (root / name).is_dir() for file in self._walk(root / name, ())]
         self._used: set[Path] = set()
 

@@ -36,7 +36,7 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
     """Whatever is wrong goes to `findings`."""
     document, raw = read_settings_file(root, findings)
     settings = read_settings(root, document, raw, environ)
-    files = SuiteFiles(root, settings.fixtures, findings, updating=updating)
+    files = SuiteFiles(settings, findings, updating=updating)
     cases = [case for kind in KINDS for case in kind.load(files)]
     _check_ids(cases, files)
     _check_model_files(cases, files)

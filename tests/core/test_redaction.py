@@ -23,9 +23,15 @@ def test_no_secret_reaches_the_terminal_or_a_file(suite):
 
 
 def test_checks_see_the_real_text(suite):
-    suite.write("cases/a.tsv", "id\ttask\texpected\nlogin\tSay it\thunter22\n")
+    suite.write("cases/a.tsv", "Say it\thunter22\n")
     suite.stand_in('print(os.environ["LP_PASSWORD"]); usage()')
     suite.run(env={"LP_PASSWORD": "hunter22"}).expect(0)
+    assert "hunter22" not in suite.everything_written()
+
+
+def test_a_name_that_only_mentions_a_token_is_no_secret(suite):
+    suite.replay("a", "return [1000]")
+    suite.run("update-golden", env={"LP_TOKEN_LIMIT": "1000"}).expect(0, "|   1000")
 
 
 @pytest.mark.parametrize("padding", [0, 150])

@@ -151,6 +151,7 @@ def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
         ("a.tsv", "ok\tfine\nonly a task\t\n", "a.tsv:2: a row needs"),
         ("a.tsv", "ok\tfine\n\tonly expected\n", "a.tsv:2: the task is empty"),
         ("a.tsv", "task\t\tnote\n", "a.tsv:1: the expected text is empty"),
+        ("a.tsv", "Where?,Oslo\n", "name a table with commas or semicolons .csv"),
         ("a.tsv", "# nothing\n", "a.tsv:1: this table has no rows"),
         ("a.tsv", '"first\tx\nsecond\t5"\n', "a.tsv:1: a quote opens here and closes in a later row"),
         ("a.tsv", "task\texpected\tnott\nq\ta\tb\n", "a.tsv:1: unknown column 'nott'; did you mean 'not'?"),
@@ -180,3 +181,14 @@ def test_ids_come_from_the_expected_text(suite):
     suite.write("cases/a.tsv", f"a\tMira  Voss!\nb\t東京\nc\t{'long ' * 20}\nd\tyes\ne\tYes\nf\t%\n")
     ids = [case["id"].removeprefix("qa/a/") for case in suite.listed()]
     assert ids == ["mira-voss", "東京", "-".join(["long"] * 8), "yes-18ac3e", "yes-3f79bb", "252f10"]
+
+
+def test_half_a_header_gets_a_warning(suite):
+    suite.write("cases/a.tsv", "question\texpected\nWhere?\tOslo\n")
+    suite.run("list").expect(0, "warning: cases/a.tsv:1: this row is read as a case")
+
+
+def test_an_ascii_locale_changes_nothing(suite):
+    suite.write("cases/a.tsv", "Say Tromsø\tTromsø\n")
+    with suite.model([{"text": {"$extract": "Tr.*"}}]):
+        suite.run(env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}).expect(0, "PASS: qa/a/tromsø")

@@ -105,3 +105,10 @@ def test_agent_args_reach_replays(suite):
     suite.run().expect(1)
     suite.settings('[agent]\nargs = ["--locale", "nb-NO"]')
     suite.run().expect(0)
+
+
+def test_the_deepest_result_allowed_is_compared_and_written(suite):
+    suite.replay("a", "return JSON.parse('['.repeat(200) + 2 + ']'.repeat(200))", "[" * 200 + "1" + "]" * 200)
+    suite.run().expect(1, "1 → 2")
+    suite.run("update-golden").expect(0)
+    suite.run().expect(0)

@@ -30,6 +30,7 @@ def test_a_ceiling_is_read_as_meant_and_beats_the_file(suite, value, meant):
         ("[agent]\nprovider = 'gemni'", "2: provider names an unknown provider 'gemni'; did you mean 'gemini'?"),
         ("[agent]\nargs = '--x'", "2: args must be a list"),
         ("[agent]\nmodel = gemini", "2: is not valid TOML"),
+        ("[agent]\nmodel =\u00a0'x'", "2: is not valid TOML: Invalid value; this line holds a no-break space"),
         ("[fixtures]\nport = true", "2: port must be a whole number"),
         ("[fixtures]\ndir = 'gone'", "2: dir names 'gone', which is not a folder"),
         ("\n[case.'replay/b']\ntimeout = 1", "2: [case.\"replay/b\"] matches no case; did you mean 'replay/a'?"),

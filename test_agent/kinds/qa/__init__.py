@@ -23,7 +23,7 @@ def load(files: SuiteFiles) -> Iterator[Case[Row]]:
         rows: list[Row] = []
         with files.findings.gathering():
             rows = read_table(path, files.findings)
-        names = [row.id or _slug(row.expectation.expected) for row in rows]
+        names = [row.id or _slug(files.secrets.redact(row.expectation.expected)) for row in rows]
         shared = Counter(names)
         for row, slug in zip(rows, names, strict=True):
             unique = row.id or (slug and shared[slug] == 1)

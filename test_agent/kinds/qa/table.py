@@ -31,6 +31,8 @@ def read_table(path: Path, findings: Findings) -> list[Row]:
         raise SetupError("this table has no rows", path)
     if not has_header and (wide := next((record for record in records if len(record.cells) > 2), None)):
         findings.warn("columns after the second are ignored, as there is no header row", path, wide.line)
+    if not has_header and {"task", "expected"} & {cell.strip().casefold() for cell in records[0].cells}:
+        findings.warn("this row is read as a case; a header names both `task` and `expected`", path, records[0].line)
     rows = []
     for record in records:
         with findings.gathering():
@@ -58,7 +60,8 @@ def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> 
     if is_header(record):
         return "a header row must be the first row"
     if len(cells) == 1:
-        return f"a row needs a task, a {name} and the expected text"
+        hint = " (name a table with commas or semicolons .csv)" * (delimiter == "\t" and bool({*",;"} & {*cells[0]}))
+        return f"a row needs a task, a {name} and the expected text{hint}"
     if has_header and len(cells) > width:
         return f"this row has {len(cells)} cells and the header {width}; quote a cell that holds a {name}"
     if len(cells) > width and any(is_punctuation(delimiter, cells[i - 1], cells[i]) for i in (1, 2)):

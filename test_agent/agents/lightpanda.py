@@ -1,5 +1,6 @@
 """Starting Lightpanda, to replay a script or to carry out a task with a model."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from test_agent.agents.providers import KEY_VARIABLES
 from test_agent.checks.ceiling import Usage
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
-from test_agent.core.settings import NO_PROXY, Settings
+from test_agent.core.settings import LOOPBACK, NO_PROXY, Settings
 from test_agent.sites.misses import Visitor
 
 # Loading the system's certificates is half of a short replay. This store loads at once and trusts nobody.
@@ -63,7 +64,8 @@ class Lightpanda(NamedTuple):
             trace = scratch / "trace.jsonl"
             flags = self._proxy() if live else []
             # The fixture server reports its own 404s. A trace, which costs 7% more time, tells of other servers'.
-            other_servers = live or self.settings.services or self.settings.fixtures is None
+            foreign = re.search(rf"://(?!{LOOPBACK}:{self.settings.port}\b)", code)
+            other_servers = live or self.settings.services or foreign
             if self.binary.is_recent and other_servers and "--trace" not in self.settings.agent.args:
                 flags += ["--trace", str(trace)]
             if self.binary.is_recent and not live and "https:" not in code:

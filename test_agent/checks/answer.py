@@ -11,7 +11,7 @@ MATCHES = ("contains", "exact", "regex")
 
 # Marks a no-break or thin space between groups of digits, which NFKC would turn into an ordinary one.
 _GROUP_SPACE = "\ue000"
-_SEPARATOR = f"[.,'’{_GROUP_SPACE}]"
+_SEPARATOR = f"[.,'’⁄{_GROUP_SPACE}]"
 
 
 class Expectation(NamedTuple):
@@ -53,8 +53,8 @@ def _runs_on(before: str, found: str, after: str) -> bool:
     if found[-1].isdecimal() and re.match(rf"{_SEPARATOR}?\d", after):
         return True
     if found[0].isdecimal():
-        # After a space, `.` is a decimal point and `-` a sign. After a word, they end a sentence or join a range.
-        return bool(re.search(rf"(?:\d{_SEPARATOR}?|(?:^|[\s(\[*:=$€£])[.-])$", before))
+        # After a word, `.` ends a sentence and `-` joins a range. Elsewhere they are a decimal point and a sign.
+        return bool(re.search(rf"(?:\d{_SEPARATOR}?|(?:^|[^\w.)\]%-])[.–-])$", before))
     return bool(re.match(r"[.,-]\d", found) and before[-1:].isdecimal())
 
 

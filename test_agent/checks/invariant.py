@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.checks import jq_filter, json_schema
+from test_agent.checks import jq_filter, json_schema, schema_lint
 from test_agent.checks.difference import brief
 from test_agent.checks.result import Result
 from test_agent.core.errors import Findings
@@ -23,7 +23,7 @@ def verify(invariant: Invariant, findings: Findings) -> None:
         if isinstance(invariant.source, str):
             jq_filter.verify(invariant.source, invariant.path)
         else:
-            json_schema.verify(invariant.source, findings)
+            schema_lint.verify(invariant.source, findings)
 
 
 async def holds(invariant: Invariant, result: Result, secrets: Secrets, timeout: float) -> Check:

@@ -2,55 +2,57 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from test_agent.checks import json_path
 from test_agent.core import exact_json
-from test_agent.core.errors import Findings, SetupError, unknown
+from test_agent.core.errors import SetupError
 
 Library = Mapping[str, str]  # the text of each schema file, by its absolute path
 
-# What the drafts define without validating by it.
-_ANNOTATIONS = {
-    *("$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$comment", "$defs"),
-    *("definitions", "title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"),
-    *("contentEncoding", "contentMediaType", "contentSchema"),
-}
-# Keywords that count only beside another, which reads them.
-_COMPANIONS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
-_DRAFT_4_COMPANIONS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum", "id": "id"}
 
-
-def _objects(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
+def objects(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
     if isinstance(value, dict):
         yield path, value
     if isinstance(value, dict | list):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _objects(child, (*path, step))
+            yield from objects(child, (*path, step))
 
 
-def _addresses(file: str, schema: Any) -> list[str]:
+def addresses(file: str, schema: Any) -> list[str]:
     """The addresses that a file answers to: its own, and its `$id`."""
     uri = Path(file).as_uri()
     named = schema.get("$id") if isinstance(schema, dict) else None
     return [uri, urldefrag(urljoin(uri, named)).url] if isinstance(named, str) else [uri]
 
 
+def parse(text: str, path: Path) -> Any:
+    schema = exact_json.parse_file(text, path, exact=False)
+    for at, node in objects(schema):
+        for key in ("$id", "$ref", "$schema"):
+            try:
+                urlsplit(node[key] if isinstance(node.get(key), str) else "")
+            except ValueError as error:
+                raise SetupError(f"{key} is no URL: {error}", path, exact_json.line_of(text, (*at, key))) from None
+    return schema
+
+
 def referred_to(start: str, schemas: Mapping[str, Any]) -> list[str]:
     """`start`, and the files that it needs through `$ref`."""
-    files = {unquote(address): file for file, schema in schemas.items() for address in _addresses(file, schema)}
+    names = {file: addresses(file, schema) for file, schema in schemas.items()}
     needed = [start]
     for file in needed:
-        refs = [node["$ref"] for _, node in _objects(schemas[file]) if isinstance(node.get("$ref"), str)]
-        for target in (urljoin(base, ref) for base in _addresses(file, schemas[file]) for ref in refs):
-            if (found := files.get(unquote(urldefrag(target).url))) and found not in needed:
-                needed.append(found)
+        refs = [node["$ref"] for _, node in objects(schemas[file]) if isinstance(node.get("$ref"), str)]
+        targets = {unquote(urldefrag(urljoin(base, ref)).url) for base in names[file] for ref in refs if ref[:1] != "#"}
+        targets -= set(map(unquote, names[file]))  # a copy of this file may have kept its $id
+        needed += [other for other in names if other not in needed and targets & set(map(unquote, names[other]))]
     return needed
 
 
-def _draft(schema: Any) -> Any:
+def draft_of(schema: Any) -> Any:
     from jsonschema import Draft202012Validator, validators
 
     if isinstance(schema, dict) and "$schema" in schema:
@@ -59,7 +61,7 @@ def _draft(schema: Any) -> Any:
     return Draft202012Validator
 
 
-def _registry(schemas: Mapping[str, Any]) -> Any:
+def registry_of(schemas: Mapping[str, Any]) -> Any:
     """With a registry of our own, jsonschema fetches nothing."""
     from referencing import Registry, Resource
     from referencing.jsonschema import DRAFT202012
@@ -67,57 +69,15 @@ def _registry(schemas: Mapping[str, Any]) -> Any:
     return Registry().with_resources(
         (address, Resource.from_contents(schema, default_specification=DRAFT202012))
         for file, schema in schemas.items()
-        for address in _addresses(file, schema)
+        for address in addresses(file, schema)
     )
 
 
-def verify(library: Library, findings: Findings) -> None:
-    """Note whatever jsonschema would reject later, or ignore."""
-    from jsonschema import SchemaError
+class _Decimal(float):
+    """A fraction in a schema. `multipleOf` divides by it, and in binary 19.99 is no multiple of 0.01."""
 
-    schemas = {file: json.loads(text) for file, text in library.items()}
-    for file, schema in schemas.items():
-        if (draft := _draft(schema)) is None:
-            line = exact_json.line_of(library[file], ["$schema"])
-            raise SetupError(f"unknown $schema {schema['$schema']!r}", Path(file), line)
-        try:
-            draft.check_schema(schema)
-        except SchemaError as error:
-            line = exact_json.line_of(library[file], list(error.absolute_path))
-            raise SetupError(f"is not a valid JSON Schema: {error.message}", Path(file), line) from None
-        except RecursionError:
-            raise SetupError("is nested too deeply for a JSON Schema", Path(file)) from None
-    registry = _registry(schemas)
-    for file, schema in schemas.items():
-        places = {id(node): path for path, node in _objects(schema)}
-        address = _addresses(file, schema)[-1]
-        for node, key, what in _faults(registry[address], registry.resolver(address), _draft(schema)):
-            findings.error(what, Path(file), exact_json.line_of(library[file], (*places[id(node)], key)))
-
-
-def _faults(resource: Any, resolver: Any, draft: Any) -> Iterator[tuple[Any, str, str]]:
-    from jsonschema import FormatChecker
-    from referencing.exceptions import Unresolvable
-
-    node = resource.contents
-    if not isinstance(node, dict):
-        return
-    companions = _DRAFT_4_COMPANIONS if draft.__name__ == "Draft4Validator" else _COMPANIONS
-    known = {*draft.VALIDATORS, *_ANNOTATIONS, *companions}
-    for key, value in node.items():
-        if key not in known and not key.startswith("x-"):
-            yield node, key, unknown("keyword", key, known)
-        elif key in companions and companions[key] not in node:
-            yield node, key, f"{key!r} checks nothing without {companions[key]!r}"
-        elif key == "format" and value not in FormatChecker.checkers:
-            yield node, key, unknown("format", value, FormatChecker.checkers) + " (it could not be checked)"
-        elif key in ("$ref", "$dynamicRef"):
-            try:
-                resolver.lookup(value)
-            except (Unresolvable, ValueError):
-                yield node, key, f"{key} {value!r} is not among the suite's schemas, and nothing is fetched"
-    for inner in resource.subresources():
-        yield from _faults(inner, resolver.in_subresource(inner), draft)
+    def __rtruediv__(self, other: float) -> float:
+        return float(Fraction(str(other)) / Fraction(str(self)))
 
 
 def violations(start: str, library: Library, result: str) -> list[list[str]]:
@@ -126,9 +86,9 @@ def violations(start: str, library: Library, result: str) -> list[list[str]]:
 
     from jsonschema import FormatChecker
 
-    schemas = {file: json.loads(text) for file, text in library.items()}
-    root = {"$ref": _addresses(start, schemas[start])[-1]}
-    validator = _draft(schemas[start])(root, registry=_registry(schemas), format_checker=FormatChecker())
+    schemas = {file: json.loads(text, parse_float=_Decimal) for file, text in library.items()}
+    root = {"$ref": addresses(start, schemas[start])[-1]}
+    validator = draft_of(schemas[start])(root, registry=registry_of(schemas), format_checker=FormatChecker())
     return [
         [json_path.show(tuple(error.absolute_path)), error.message]
         for error in islice(validator.iter_errors(json.loads(result)), 10)

@@ -21,11 +21,12 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
         task = asyncio.create_task(work)
 
         def stop(number: int) -> None:
-            for each in asyncio.all_tasks() - {supervisor} if received else [task]:
-                each.cancel()
+            if received:
+                kill_children()
+            else:
+                task.cancel()
             received.append(number)
 
-        supervisor = asyncio.current_task()
         for number, handler in handlers.items():
             if handler != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, stop, number)
@@ -38,7 +39,7 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
             raise Interrupted(received[0])
         return task.result()
 
-    with no_orphans():
+    with no_orphans() as kill_children:
         try:
             return asyncio.run(supervise())
         finally:

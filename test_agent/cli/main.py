@@ -17,16 +17,20 @@ from test_agent.report.console import Console
 
 
 class _Commands(click.Group):
-    """Without a command's name, the arguments are for `all`."""
+    """A command's name may follow its options. Without one, the arguments are for `all`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        leading = 2 if args[:1] == ["--suite"] else 1 if args and args[0].startswith("--suite=") else 0
-        word = args[leading] if len(args) > leading else ""
+        options = (each for each in self.commands["all"].params if isinstance(each, click.Option) and not each.is_flag)
+        takes_value = {name for option in options for name in option.opts}
+        at = 0
+        while at < len(args) and args[at].startswith("-"):
+            at += 2 if args[at] in takes_value else 1
+        word = args[at] if at < len(args) else ""
         if word in self.commands:
-            args = [word, *args[:leading], *args[leading + 1 :]]
+            args = [word, *args[:at], *args[at + 1 :]]
         elif word[:1].isalpha() and not os.path.exists(word) and (meant := nearest(word, self.commands, 0.75)):
             raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
-        elif leading or word not in ("-h", "--help", "--version"):
+        elif not args or args[0] not in ("-h", "--help", "--version"):
             args = ["all", *args]
         return super().parse_args(ctx, args)
 

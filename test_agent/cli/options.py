@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from test_agent.core.settings import Settings
     from test_agent.kinds.kind import Case
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 F = TypeVar("F", bound=Callable[..., Any])
 

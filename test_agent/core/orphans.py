@@ -2,15 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextmanager
-def no_orphans() -> Iterator[None]:
-    """Adopt what our children leave behind, and kill it at the end. Only Linux offers the adoption."""
+def no_orphans() -> Iterator[Callable[[], None]]:
+    """Adopt what our children leave behind, where Linux lets us, and kill it at the end. Yields that killing."""
     if sys.platform == "linux":
         with suppress(ImportError):  # a Python built without libffi
             import ctypes
@@ -19,7 +19,7 @@ def no_orphans() -> Iterator[None]:
     # A shell that ends in `exec test-agent` hands us its background jobs, and those are not ours to end.
     inherited = _descendants()
     try:
-        yield
+        yield lambda: _kill(_descendants(sparing=inherited))
     finally:
         for _ in range(10):  # one may fork while it is being killed
             if not (strays := _descendants(sparing=inherited)):
@@ -29,7 +29,7 @@ def no_orphans() -> Iterator[None]:
 
 def _descendants(sparing: frozenset[int] = frozenset()) -> frozenset[int]:
     try:
-        os.waitpid(-1, os.WNOHANG)
+        os.waitpid(-1, os.WNOHANG)  # fails at once if there is no child, which spares the import
     except ChildProcessError:
         return frozenset()
     import psutil

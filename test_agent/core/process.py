@@ -141,7 +141,7 @@ class Child:
         return not alive
 
     async def stop(self) -> None:
-        """End the whole group. Being cancelled meanwhile, as by a second Ctrl-C, skips the grace."""
+        """End the whole group. Being cancelled meanwhile skips the grace."""
         gone = False
         try:
             gone = await self._stop_with(signal.SIGTERM) or await self._stop_with(signal.SIGKILL)

@@ -26,7 +26,17 @@ class Secrets:
     def redact(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, MASK)
+            if spelling[:SHORTEST] in text:
+                text = _redact_start(text, spelling)
         return text
+
+
+def _redact_start(text: str, secret: str) -> str:
+    """Other programs cut long values short, as jq does in its errors, and leave the start of a secret."""
+    rest = "".join(f"(?:{re.escape(character)}" for character in secret[SHORTEST:100])
+    return re.sub(
+        re.escape(secret[:SHORTEST]) + rest + ")?" * len(secret[SHORTEST:100]) + r'(?="?(?:\.\.\.|…))', MASK, text
+    )
 
 
 def _spellings(value: str) -> set[str]:
@@ -39,6 +49,8 @@ def _spellings(value: str) -> set[str]:
         quote(raw, safe=""),
         quote(raw, safe="!'()*"),  # encodeURIComponent
         quote_plus(raw),
+        repr(value)[1:-1],
+        repr(value + '"')[1:-2],  # as Python spells it in a text with both sorts of quote
         html,
         html.replace('"', "&quot;"),
     }

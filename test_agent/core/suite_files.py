@@ -20,7 +20,9 @@ class SuiteFiles:
         self.findings = findings
         self.updating = updating
         self._fixtures = settings.fixtures
-        self._all = [file for name in FOLDERS if (root / name).is_dir() for file in self._walk(root / name, ())]
+        # A link that leads nowhere is walked too, and so reported.
+        tops = [root / name for name in FOLDERS if os.path.lexists(root / name) and not (root / name).is_file()]
+        self._all = [file for top in tops for file in self._walk(top, ())]
         self._used: set[Path] = set()
 
     def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:

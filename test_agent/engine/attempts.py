@@ -37,10 +37,8 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
         except SetupError as error:
             what = error.problems[0].shown(stage.agent.settings.root)
             checks = [Check.error("setup", f"could not be run: {what}", quoted(error.quoted))]
-    # A failure beside a dead service says nothing about the case.
-    if not all(check.verdict.passed for check in checks):
-        checks = _dead_services(stage) or checks
-    checks = checks or [Check.error("setup", "was not judged by any check")]
+    # Beside a dead service, neither a pass nor a failure says anything about the case.
+    checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
     if failed := next((check for check in checks if not check.verdict.passed), None):
         misses = dict.fromkeys(f"{miss.status}: {miss.url}" for miss in visitor.misses)
         checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence))

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
 from test_agent.agents.lightpanda import Lightpanda
+from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Event, Listener, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
@@ -16,7 +17,7 @@ from test_agent.kinds.kind import LIVE
 from test_agent.report.run_folder import RunFolder
 from test_agent.sites import services
 from test_agent.sites.fixtures import Fixtures
-from test_agent.sites.listening import listen, serving
+from test_agent.sites.listening import busy, is_taken, listen, serving
 from test_agent.sites.misses import Misses
 
 
@@ -24,7 +25,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
     """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled."""
     started, secrets, misses = time.monotonic(), Secrets(settings.secrets), Misses()
     agent = await Lightpanda.find(settings)
-    async with _fixture_server(settings, misses) as start_serving:
+    async with _fixture_server(settings, plan, misses) as start_serving:
         services.require_free_ports(settings.services)
         run = _describe(agent, plan, secrets)
         folder = RunFolder.create(settings.root, plan.out, run, secrets)
@@ -65,9 +66,12 @@ def _describe(agent: Lightpanda, plan: Plan, secrets: Secrets) -> Run:
 
 
 @asynccontextmanager
-async def _fixture_server(settings: Settings, misses: Misses) -> AsyncIterator[Callable[[], None]]:
+async def _fixture_server(settings: Settings, plan: Plan, misses: Misses) -> AsyncIterator[Callable[[], None]]:
     """Take the port now. Importing aiohttp is most of a short run, so it waits until the first agents have started."""
     if settings.fixtures is None:
+        sources = {case.source for case in plan.cases}
+        if is_taken(settings.port) and any(f":{settings.port}" in read_text(source) for source in sources):
+            raise busy(settings.port)
         yield lambda: None
         return
     handler = Fixtures(settings.fixtures, misses).handle

@@ -18,6 +18,9 @@ SAVE_SECONDS = 900.0
 REPLAY_SECONDS = 300.0
 JUDGE_SECONDS = 300.0
 
+_RETRY_SECONDS = 80
+_OUTAGE_HINT = f"The agent retries a failing provider in silence. Allow {_RETRY_SECONDS} s to rule out an outage."
+
 
 class Replayed(NamedTuple):
     check: Check
@@ -63,7 +66,8 @@ class Bench:
         if asked.provider_error:
             ran = Check.error("agent", "could not be judged: the provider failed", quoted(asked.provider_error))
         elif asked.finished.trouble:
-            ran = Check.failed("agent", asked.finished.trouble, *_output(asked.finished))
+            hint = _OUTAGE_HINT if asked.finished.timed_out_after and timeout < _RETRY_SECONDS else ""
+            ran = Check.failed("agent", asked.finished.trouble, *_output(asked.finished), hint)
         else:
             return [Check.passed("agent"), ceiling], asked
         # A failed agent reports zeros. That says nothing new, whereas a blown ceiling outranks the failure.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from test_agent.checks import invariant, json_schema
 from test_agent.checks.calls import DEFAULT_CALLS, makes_calls
 from test_agent.checks.invariant import Invariant
-from test_agent.core import exact_json, values
+from test_agent.core import values
 from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
 from test_agent.core.results import Check
@@ -60,7 +60,7 @@ def _read_all(paths: list[Path], findings: Findings) -> tuple[dict[str, str], di
         with findings.gathering():
             text = read_text(path)
             if path.suffix.lower() == ".json":
-                schemas[str(path)] = exact_json.parse_file(text, path, exact=False)
+                schemas[str(path)] = json_schema.parse(text, path)
             texts[str(path)] = text
     return texts, schemas
 

@@ -52,7 +52,8 @@ class Console:
         head = f"{label}: " if label else ""
         if label in _COLOURS and self._is_terminal(stream) and not self._no_colour:
             head = click.style(f"{label}:", fg=_COLOURS[label], bold=True) + " "
-        lines = [head + self._safe(text), *(f"    {self._safe(line)}" for line in evidence)]
+        first = text if label == "SUMMARY" else self._safe(text)  # programs read it, and it holds only our words
+        lines = [head + first, *(f"    {self._safe(line)}" for line in evidence)]
         status = self._status
         self.status("")
         self._write(stream, "\n".join(lines) + "\n")

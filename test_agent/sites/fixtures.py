@@ -46,6 +46,7 @@ class Fixtures:
         from aiohttp.web_response import Response
 
         if request.method not in ("GET", "HEAD"):
+            self._misses.note(request, 405)
             return Response(status=405, text="405: fixtures are read-only", headers={"Allow": "GET, HEAD"})
         path = request.path
         found = None if "\0" in path or ".." in path.split("/") else self._inside(f"{self._root}/{path}")
@@ -56,7 +57,7 @@ class Fixtures:
                 return await _send(request, found, path)
         except PermissionError:
             pass
-        self._misses.note(request)
+        self._misses.note(request, 404)
         return Response(status=404, text="404: no such fixture")
 
     async def _folder(self, request: "web.BaseRequest", folder: str) -> "web.StreamResponse":

@@ -27,17 +27,25 @@ def is_open(host: str, port: int) -> bool:
     return True
 
 
+def is_taken(port: int) -> bool:
+    """Binding would not tell: `localhost` may mean ::1, and macOS lets us bind beside a server on every address."""
+    return any(is_open(host, port) for host in (LOOPBACK, "::1"))
+
+
+def busy(port: int) -> SetupError:
+    return SetupError(f"port {port} is in use by another server; stop it first (`lsof -i :{port}` names it)")
+
+
 def listen(port: int) -> socket.socket:
     """Take a port. Clients then wait in the backlog until it is served."""
-    busy = SetupError(f"port {port} is in use by another server; stop it first (`lsof -i :{port}` names it)")
-    # `localhost` may mean ::1, and macOS lets us bind beside a server that listens on every address.
-    if port and any(is_open(host, port) for host in (LOOPBACK, "::1")):
-        raise busy
+    if port and is_taken(port):
+        raise busy(port)
     try:
         return socket.create_server((LOOPBACK, port), backlog=1024)
     except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise busy if error.errno == errno.EADDRINUSE else SetupError(f"cannot use port {port}: {reason}") from None
+        if error.errno == errno.EADDRINUSE:
+            raise busy(port) from None
+        raise SetupError(f"cannot use port {port}: {os.strerror(error.errno or 0)}") from None
 
 
 @asynccontextmanager

@@ -46,7 +46,7 @@ class Misses:
         finally:
             self._visitors.remove(visitor)
 
-    def note(self, request: "web.BaseRequest") -> None:
+    def note(self, request: "web.BaseRequest", status: int) -> None:
         suspects = [visitor for visitor in self._visitors if visitor.pids]
         if len(suspects) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
             # Where no owner can be found, all hear of it: better a doubt too many than a golden made of a 404.
@@ -54,7 +54,7 @@ class Misses:
         accept, destination = request.headers.get("Accept", ""), request.headers.get("Sec-Fetch-Dest")
         is_page = destination in ("document", "iframe") if destination else accept.startswith("text/html")
         for visitor in suspects:
-            visitor.add(Miss(f"http://{request.host}{request.raw_path}", 404, is_page))
+            visitor.add(Miss(f"http://{request.host}{request.raw_path}", status, is_page))
 
 
 def _ports(pids: set[int]) -> set[int]:

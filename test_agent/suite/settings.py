@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from test_agent.agents.providers import ALL_KEY_VARIABLES, KEY_VARIABLES
 from test_agent.core import values
 from test_agent.core.errors import Findings, unknown
-from test_agent.core.redaction import passwords_in, secrets_among
+from test_agent.core.redaction import SHORTEST, passwords_in, secrets_among
 from test_agent.core.settings import LOOPBACK, AgentSettings, Model, Ready, Service, Settings
 from test_agent.core.values import Document, Keys, Reader
 from test_agent.suite import environment
@@ -88,7 +88,11 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         *passwords_in([proxy or "", agent.get("base_url", ""), *agent.get("args", ())]),
     ]
     for service in services:
-        secrets += secrets_among({name: value for name, value in service.env.items() if value != environ.get(name)})
+        # A service inherits every variable, and a short one such as USE_KEY=true is more likely a switch.
+        secrets += secrets_among({n: v for n, v in service.env.items() if v != environ.get(n) or len(v) >= 8})
+    for name, value in env.items():
+        if secrets_among({name: value}) == [value] and 0 < len(value) < SHORTEST:
+            document.findings.warn(f"{name} is too short to be masked in the output")
     binary = next(((name, given[name]) for name in ("LPD", "LPD_PATH") if name in given), None)
     return Settings(
         root=root,

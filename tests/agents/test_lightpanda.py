@@ -35,7 +35,7 @@ def test_a_build_at_the_top_of_the_checkout_is_the_default(suite):
 
 def test_without_the_wheel_it_asks_for_lpd(suite):
     suite.replay("a", "return 1", "1")
-    hide = "import sys; sys.modules['lightpanda'] = None; del sys.argv[0]; import test_agent.__main__"
+    hide = "import sys; sys.modules['lightpanda'] = None; del sys.argv[0]; from test_agent.__main__ import main; main()"
     suite.run(prefix=[sys.executable, "-c", hide]).expect(2, "Set LPD")
 
 

@@ -28,7 +28,8 @@ def test_a_match(answer, expected):
     ("answer", "expected"),
     [
         *((answer, "213") for answer in ("4,213", "2134", "213,000", "213.5", "0.213", "4\u202f213", "4'213")),
-        *((answer, "5") for answer in ("-5", "about .5", "(−5)")),
+        *((answer, "5") for answer in ("-5", "about .5", "(−5)", "`-5`", '"-5"', "–5", "~.5")),
+        ("1½", "2"),
         ("3-5", "-5"),
         ("-50", "-5"),
         ("118 months", "18 months"),

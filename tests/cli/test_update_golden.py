@@ -50,7 +50,12 @@ def test_a_failed_script_leaves_its_golden_even_when_forced(suite):
         (f"return {STORIES}.map(s => ({{...s, title: null}}))", STORIES, ".[].title held 5 values"),
         (f"return {STORIES}.map(s => ({{...s, title: ''}}))", STORIES, ".[].title held 5 values"),
         (f"return {STORIES}.map(s => ({{...s, title: undefined}}))", STORIES, ".[].title held 5 values"),
-        ("return {n: 1, rows: []}", '{"n": 1, "rows": [{"a": 1}]}', ".rows held 1 value"),
+        ("return {n: 1, rows: []}", '{"n": 1, "rows": [{"a": 1}]}', ".rows held 1 item"),
+        ("return {n: 1, rows: undefined}", f'{{"n": 1, "rows": {STORIES}}}', ".rows held 5 items"),
+        ("return {error: 'blocked'}", STORIES, ".[] held 5 values"),
+        ("return {items: [], count: 0}", f'{{"rows": {STORIES}}}', ".rows held 5 items"),
+        (f"return {STORIES}.map(s => ({{rank: s.rank, n: 1, name: null}}))", STORIES, ".[].title held 5 values"),
+        ("return {rows: [], count: 0}", None, "the first golden would hold no data"),
         ("return [1]", json.dumps(list(range(100))), ".[] held 100 values and now holds 1"),
         ("return {rows: [], title: null}", None, "the first golden would hold no data"),
         ("return {n: Math.random()}", '{"n": 1}', "two replays disagree"),
@@ -140,8 +145,22 @@ def opening(path, mode="r", *args, real=open, **options):
 builtins.open = io.open = opening
 sys.addaudithook(lambda event, args: event == "os.rename" and step(args[1]))
 del sys.argv[0]
-import test_agent.__main__
+from test_agent.__main__ import main
+main()
 """
     suite.run("update-golden", prefix=[sys.executable, "-c", killer]).expect(-9)
     assert [suite.read(f"golden/{name}.json") for name in "ab"] == ["[1]" if step < 2 else "[\n  2\n]\n", "[1]"]
     assert "warning" not in suite.run("update-golden").expect(0).err
+
+
+def test_the_answer_to_a_post_is_no_page(suite):
+    suite.write("fixtures/a.html", '<form method="post"><button id="go">Go</button></form>')
+    suite.replay("a", suite.visit("a.html") + 'page.click("#go"); return page.extract({a: "body"})', '{"a": "Sent"}')
+    suite.run("update-golden").expect(1, "/a.html was a 405")
+
+
+def test_another_servers_404_is_no_page(suite):
+    suite.write("fixtures/a.html", "")
+    with suite.model([{"text": ""}]) as url:
+        suite.replay("a", f'await new Page().goto("{url}/gone"); return [2]', "[1]")
+        suite.run("update-golden").expect(1, "/gone was a 404")

@@ -26,7 +26,9 @@ def stuck(suite):
     return process
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGINT, signal.SIGTERM]])
+@pytest.mark.parametrize(
+    "signals", [[signal.SIGINT], [signal.SIGTERM], [signal.SIGQUIT], [signal.SIGINT, signal.SIGTERM]]
+)
 def test_a_signal_ends_the_run_with_a_report_and_no_process(suite, stuck, signals):
     for number in signals:
         stuck.send_signal(number)

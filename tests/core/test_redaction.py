@@ -45,3 +45,9 @@ def test_a_result_with_a_secret_never_becomes_a_golden(suite, padding):
     shown += str(suite.run("update-golden", "--force", "--from", suite.last_run, env={"LP_PASSWORD": ""}).expect(1))
     assert suite.read("golden/a.json") == '["old"]'
     assert KEY[:6] not in shown + suite.everything_written()
+
+
+def test_awkward_secrets(suite):
+    suite.replay("a", "return 1", "1")
+    ran = suite.run(env={"LP_PASSWORD": "passed", "LP_PIN_KEY": "123"})
+    ran.expect(0, "SUMMARY: 1 passed, 0 failed", "warning: LP_PIN_KEY is too short to be masked")

@@ -42,7 +42,7 @@ def test_tasks_and_answers_are_plain_text(suite):
     ("agent", "evidence"),
     [
         ('print("Oslo"); usage(); sys.exit(1)', "exited with code 1"),
-        ('print("Oslo", flush=True); usage(); time.sleep(60)', "timed out after 2 s"),
+        ('print("Oslo", flush=True); usage(); time.sleep(60)', "to rule out an outage"),
         ('print("Oslo", flush=True); usage(); os.kill(os.getpid(), 9)', "killed by signal 9"),
         ('print("Oslo", file=sys.stderr); print("No idea"); usage()', 'lacks "Oslo"'),
         ("usage()", "gave no answer"),
@@ -163,6 +163,8 @@ def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
         ("a.tsv", "q\ta\nq\ta\n", "is also the id of cases/a.tsv:1"),
         ("a.tsv", "é\ta\n".encode() + "é\tb\n".encode("cp1252"), "a.tsv:2: is not valid UTF-8"),
         ("a.tsv", "q" * 100_001 + "\ta\n", "a.tsv:1: the task is longer than the limit"),
+        ("a.csv", "Here, who?;Mira\nHere, when? 1987\n", "a.csv:2: a row needs a task, a semicolon"),
+        ("a.tsv", "task\texpected\tnot_contains\nq\ta\tb\n", "a.tsv:1: unknown column 'not_contains'"),
         ("a.csv", "a,b;c\n", "a.csv:1: could be split at more than one character"),
         ("a.csv", "ok,fine\nOpen it, and tell,Oslo\n", "a.csv:2: this row can be split in two ways"),
         ("a.csv", "How many,4,213\n", "a.csv:1: this row can be split in two ways"),
@@ -183,9 +185,18 @@ def test_ids_come_from_the_expected_text(suite):
     assert ids == ["mira-voss", "東京", "-".join(["long"] * 8), "yes-18ac3e", "yes-3f79bb", "252f10"]
 
 
-def test_half_a_header_gets_a_warning(suite):
-    suite.write("cases/a.tsv", "question\texpected\nWhere?\tOslo\n")
-    suite.run("list").expect(0, "warning: cases/a.tsv:1: this row is read as a case")
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("question,expected\nWhere?,Oslo\n", "1: this row is read as a case"),
+        ("task,expected,stage,notice\nWhere?,Oslo,a,b\n", "1: the column 'notice' is ignored"),
+        ("task,expected,tags\nHow many?,4,213\n", "2: the expected text is read as 4"),
+        ('q1,"abc\nq2,def\nq3,12"\n', "1: a quoted cell here runs on"),
+    ],
+)
+def test_a_doubtful_table_gets_a_warning(suite, content, warning):
+    suite.write("cases/a.csv", content)
+    suite.run("list").expect(0, f"warning: cases/a.csv:{warning}")
 
 
 def test_an_ascii_locale_changes_nothing(suite):

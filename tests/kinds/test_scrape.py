@@ -3,6 +3,8 @@ import socket
 
 import pytest
 
+DRAFT_7 = '{"$schema": "http://json-schema.org/draft-07/schema#", '
+
 
 @pytest.fixture
 def scrape(suite):
@@ -98,6 +100,18 @@ def test_formats_are_checked(suite, scrape, name, draft):
         ("schemas/list.json", '{"title": "x",\n"type": "strng"}', "json:2: is not a valid JSON Schema"),
         ("schemas/list.json", '{"format": "url"}', "unknown format 'url'"),
         ("schemas/list.json", '{"then": false}', "'then' checks nothing without 'if'"),
+        (
+            "schemas/list.json",
+            DRAFT_7 + '"$ref": "#/definitions/a", "minItems": 5, "definitions": {"a": {}}}',
+            "beside",
+        ),
+        ("schemas/list.json", DRAFT_7 + '"dependencies": {"a": ["b"], "c": {"requird": []}}}', "keyword 'requird'"),
+        ("schemas/list.json", '{"$ref": "#/$defs", "$defs": {"a": {}}}', "unknown keyword 'a'"),
+        ("schemas/list.json", '{"$ref": "#/x-a", "x-a": {"minitems": 3}}', "unknown keyword 'minitems'"),
+        ("schemas/list.json", '{"$ref": "#/title", "title": "x"}', "does not point at a schema"),
+        ("schemas/list.json", '{"$ref": "#/minItems/x", "minItems": 1}', "is not among"),
+        ("schemas/list.json", '{"$ref": "#"}', "leads round in a circle"),
+        ("schemas/list.json", '{"$id": "http://[x"}', "$id is no URL"),
         ("schemas/list.json", '{"$schema": "mine"}', "unknown $schema"),
         ("schemas/list.json", '{"$ref": "#/$defs/gone"}', "is not among the suite's schemas"),
         ("schemas/list.json", '{"type": "array",\n}', "json:2: is not valid JSON"),
@@ -134,3 +148,32 @@ def test_only_selected_invariants_are_compiled(suite, scrape):
     suite.replay("a", "return 1", "1")
     suite.run("deterministic").expect(0)
     suite.run("list").expect(0, "scrape/list")
+
+
+def test_a_copied_schema_that_kept_its_id_judges_only_its_own_case(suite, scrape):
+    head = '{"$id": "https://shop.example/s", "$ref": "#/$defs/it", "$defs": {"it": '
+    suite.write("cases/other.task", "The same")
+    suite.write("schemas/list.json", head + '{"type": "array"}}}')
+    suite.write("schemas/other.json", head + '{"type": "object"}}}')
+    with saving(suite, {"text": scrape}):
+        assert suite.run().expect(1).verdicts == {"scrape/list": "FAIL", "scrape/other": "PASS"}
+        suite.write("cases/third.task", "The same")
+        suite.write("schemas/third.json", '{"$ref": "https://shop.example/s"}')
+        suite.run().expect(2, "has the same $id as list.json")
+
+
+@pytest.mark.parametrize(("price", "code"), [(19.99, 0), (19.995, 1)])
+def test_valid_schemas_that_trip_the_library(suite, scrape, price, code):
+    rules = '"dependencies": {"c": {"required": ["d"]}, "a": ["b"]}, "properties": {"price": {"multipleOf": 0.01}, '
+    suite.write("schemas/list.json", DRAFT_7 + rules + '"child": {"$ref": "#"}}}')
+    with saving(suite, {"text": scrape.replace("return", "") + f"return {{child: {{price: {price}}}}}"}):
+        suite.run().expect(code)
+
+
+def test_an_invariants_message_holds_no_part_of_a_secret(suite, scrape):
+    password = "it's\"hunter2-abcdefghijklmnopqrstuvwxyz"
+    suite.write("schemas/list.jq", ".p + 1 == 2")
+    suite.write("schemas/list.json", '{"properties": {"p": {"type": "number"}}}')
+    with saving(suite, {"text": scrape.replace("return", "") + f"return {{p: {json.dumps(password)}}}"}):
+        ran = suite.run(env={"LP_PASSWORD": password}).expect(1, "cannot be added", "is not of type")
+    assert "hunter" not in ran.out + suite.everything_written()

@@ -94,3 +94,11 @@ def test_a_second_run_gets_the_port_at_once(suite):
     suite.replay("a", suite.visit("a.html") + 'return page.extract({h: "h1"})', '{"h": "A"}')
     suite.run().expect(0)
     suite.run().expect(0)
+
+
+def test_without_fixtures_a_busy_port_matters_only_to_cases_that_name_it(suite):
+    suite.replay("a", "return 1", "1")
+    with socket.create_server(("127.0.0.1", suite.port)):
+        suite.run().expect(0)
+        suite.replay("a", suite.visit("a.html") + "return 1")
+        suite.run().expect(2, f"port {suite.port} is in use")

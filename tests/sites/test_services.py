@@ -86,3 +86,10 @@ def test_a_services_404_does_not_become_a_golden(suite, app):
     app("gone")
     suite.write("golden/a.json", '{"h": "Shop"}')
     suite.run("update-golden").expect(1, "/gone was a 404")
+
+
+def test_a_dead_service_is_never_green_and_leaks_no_inherited_secret(suite):
+    suite.replay("a", "const end = Date.now() + 1000; while (Date.now() < end); return 1", "1")
+    suite.settings('[[services]]\ncommand = ["sh", "-c", "echo $DB_PASSWORD"]')
+    suite.run(env={"DB_PASSWORD": "topsecret1"}).expect(2, "ERROR: replay/a", "exited with code 0", "| ***")
+    assert "topsecret1" not in suite.everything_written()

@@ -74,8 +74,15 @@ def test_selection(suite):
     ]
     for path in ("scripts/shopping.js", "suite/scripts/shopping.js"):
         suite.run("--suite", "suite", "deterministic", path, cwd=suite.outside).expect(0, "1 passed")
+    suite.run("-j", 1, "--fail-fast", "deterministic", "-k", "cart").expect(0, "1 passed")
     suite.run("-k", "nothing").expect(2, "-k nothing matches no case")
     suite.run("--tag", "shop", "--tag", "mony").expect(2, "--tag mony matches no case")
     suite.run("scripts/shop", "scripts/gone.js").expect(2, "scripts/gone.js matches no case")
     suite.run("deterministic", "scripts", "cases").expect(2, "cases matches no deterministic case")
     suite.run("-k", "cart", "--tag", "money").expect(2, "no case meets all the filters")
+
+
+def test_a_folder_that_is_a_broken_link(suite):
+    suite.replay("a", "return 1", "1")
+    (suite.root / "cases").symlink_to("gone")
+    suite.run().expect(2, "cases:1: cannot be read")

@@ -65,15 +65,16 @@ def _sniff(text: str, path: Path) -> str:
     # Rows that hold nothing but another reading's delimiter are that reading's empty rows.
     rows = {d: [r for r in records if "".join(r.cells).strip(",;\t ")] for d, records in readings.items()}
     fitting = [d for d, records in rows.items() if records and all(len(r.cells) > 1 for r in records)]
-    if not fitting:  # some row is short, and the likeliest reading will say which
-        return max(rows, key=lambda d: sum(len(r.cells) > 1 for r in rows[d]))
+    # How many rows each delimiter cuts where no writer would have put it as punctuation.
+    clean = {d: sum(not _cut_in_prose(d, r.cells) for r in records) for d, records in rows.items()}
+    likely = [d for d in fitting if clean[d]]
+    if len(likely) == 1 or (len(fitting) == 1 and not any(clean.values())):
+        return (likely or fitting)[0]
     if len(fitting) > 1:
-        likely = [d for d in fitting if not all(_cut_in_prose(d, r.cells) for r in rows[d])]
-        if len(likely) != 1:
-            what = "could be split at more than one character; start it with the header row `task,expected` or"
-            raise SetupError(f"{what} `task;expected`", path, rows[fitting[0]][0].line)
-        return likely[0]
-    return fitting[0]
+        what = "could be split at more than one character; start it with the header row `task,expected` or"
+        raise SetupError(f"{what} `task;expected`", path, rows[fitting[0]][0].line)
+    # Some row is short, and the likeliest reading will say which.
+    return max(rows, key=lambda d: (clean[d], sum(len(r.cells) > 1 for r in rows[d])))
 
 
 def _cut_in_prose(delimiter: str, cells: list[str]) -> bool:

@@ -38,6 +38,8 @@ def read_table(path: Path, findings: Findings) -> list[Row]:
         with findings.gathering():
             if fault := _misshapen(record, delimiter, len(columns), has_header):
                 raise SetupError(fault, path, record.line)
+            if doubt := _doubtful(record.cells, delimiter, columns.index("expected")):
+                findings.warn(doubt, path, record.line)
             rows.append(_row(dict(zip(columns, map(str.strip, record.cells), strict=False)), path, record.line))
     return rows
 
@@ -49,10 +51,24 @@ def _columns(header: Record, path: Path, findings: Findings) -> list[str]:
             raise SetupError(f"the column {name!r} stands twice", path, header.line)
         if name not in _COLUMNS:
             # A misspelt `not` would quietly check less. A column of notes does no harm.
-            if name not in ("note", "notes") and nearest(name, set(_COLUMNS) - set(names), cutoff=0.65):
+            if _is_misspelt(name, set(_COLUMNS) - set(names)):
                 raise SetupError(unknown("column", name, _COLUMNS), path, header.line)
             findings.warn(f"the column {name!r} is ignored", path, header.line)
     return names
+
+
+def _is_misspelt(name: str, absent: set[str]) -> bool:
+    alike = any(sorted(name) == sorted(column) or re.match(rf"{column}[\W_]", name) for column in absent)
+    return alike or (name not in ("note", "notes") and nearest(name, absent, cutoff=0.75) is not None)
+
+
+def _doubtful(cells: list[str], delimiter: str, expected: int) -> str | None:
+    """Good CSV, which its writer may not have meant."""
+    if delimiter == "," and re.fullmatch(r"\d{1,3},\d{3}", ",".join(cells[expected : expected + 2])):
+        return f"the expected text is read as {cells[expected]}; quote a number that holds a comma"
+    if any(delimiter in cell.partition("\n")[2] for cell in cells):
+        return "a quoted cell here runs on over lines that look like rows; they are not read as cases"
+    return None
 
 
 def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> str | None:

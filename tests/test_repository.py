@@ -64,7 +64,7 @@ def test_the_real_agent_finds_every_expected_answer_on_the_page(suite, provider)
         {"text": {"$extract": r"(?s)Founded.*Dunlin"}},
     ]
     run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(0, "SUMMARY: 5 passed, 0 failed", provider)
-    suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace(">213<", ">214<"))
+    suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace(": 213", ": 214"))
     run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(1, "FAIL: qa/static-qa/213", "4 passed")
 
 
@@ -79,6 +79,14 @@ def test_the_real_agent_saves_a_script_that_meets_the_invariants(suite, provider
     ]
     run_sealed(suite, provider, turns, "cases/hn-live.task").expect(0, "PASS: scrape/hn-live")
     run_sealed(suite, provider, [{"status": 401}], "cases/hn-live.task").expect(2, "ERROR: scrape/hn-live", "401")
+
+
+@default_port
+def test_the_manuals_turn_script_answers_its_row(suite):
+    suite.copy_repository()
+    example = (REPOSITORY / "docs/scripted-model.md").read_text().split("```json")[1].split("```")[0]
+    with suite.model(json.loads(example)):
+        suite.run("live", "-k", "1987").expect(0, "PASS: qa/static-qa/1987")
 
 
 COMMENT = {"user": "u", "text": "t"}

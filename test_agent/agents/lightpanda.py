@@ -39,8 +39,8 @@ def _scratch() -> Iterator[Path]:
 def _environment(settings: Settings, scratch: Path) -> dict[str, str]:
     own = settings.agent.env
     no_proxy = ",".join(filter(None, [NO_PROXY, own.get("no_proxy") or own.get("NO_PROXY")]))
-    defaults = {"HOME": str(scratch), "TMPDIR": str(scratch), "LIGHTPANDA_DISABLE_TELEMETRY": "true"}
-    return {**defaults, **own, "no_proxy": no_proxy, "NO_PROXY": no_proxy}
+    folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_DATA_HOME"), str(scratch))
+    return {**folders, "LIGHTPANDA_DISABLE_TELEMETRY": "true", **own, "no_proxy": no_proxy, "NO_PROXY": no_proxy}
 
 
 class Lightpanda(NamedTuple):

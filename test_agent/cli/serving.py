@@ -53,7 +53,7 @@ def serve(console: Console, /, suite: Path) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
 @click.pass_obj
 def model(console: Console, /, turns: Path, port: int) -> None:
-    """Serve a scripted model until Ctrl-C, and print its base URL."""
+    """Serve a scripted model until Ctrl-C. It prints its base URL first."""
     from test_agent.gateway.scripted import ScriptedModel
     from test_agent.gateway.server import model_handler
     from test_agent.gateway.turns import read_turns

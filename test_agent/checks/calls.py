@@ -9,10 +9,10 @@ from test_agent.core.text import quoted
 DEFAULT_CALLS = (r"\bgoto\s*\(", r"\bextract\s*\(")
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
-_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+_STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
 _TOKEN = rf"(?s)(?P<comment>{_COMMENT})|(?P<string>{_STRING})|[\w$]+|\s+|."
-_TEMPLATE_TEXT = r"(?s)(?:[^`\\$]|\\.|\$(?!\{))*+(?:`|\$\{|\\?\Z)"
-_REGEX = r"/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)*+/?"
+_TEMPLATE_TEXT = r"(?s)(?:[^`\\$]|\\.|\$(?!\{))*(?:`|\$\{|\\?\Z)"
+_REGEX = r"/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\]?)*/?"
 _BEFORE_A_REGEX = {*"(,=:[!&|?{};+-*%<>~^", "", "return", "typeof", "case", "of", "in", "await"}
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from typing import Any, TypeVar
 
 from test_agent.cli.options import STOP_SIGNALS
@@ -39,7 +40,7 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
             raise Interrupted(received[0])
         return task.result()
 
-    with no_orphans() as kill_children:
+    with closing(work), no_orphans() as kill_children:
         try:
             return asyncio.run(supervise())
         finally:

@@ -11,7 +11,7 @@ from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import line_at
 
-STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING}"
 
 

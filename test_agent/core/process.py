@@ -74,16 +74,20 @@ class Stream:
             asyncio.get_running_loop().remove_reader(self._pipe)
             self.closed.set()
 
-    def close(self) -> None:
+    def _drain(self) -> None:
         """Take what the pipe still holds, without waiting for a stray process that keeps it open."""
         for _ in range(32):
             if self.closed.is_set() or not self._read():
                 break
+
+    def close(self) -> None:
+        self._drain()
         self._detach()
         self._pipe.close()
 
     def text(self) -> str:
         """What was kept. A cut falls on a line end, so that it leaves no half of a secret."""
+        self._drain()  # we can hear of an exit before we have read the last words
         if not self.cut:
             return self.data.decode(errors="replace")
         kept = self.data.partition(b"\n")[2] if self._is_log else self.data[: 1 << 16].rpartition(b"\n")[0]

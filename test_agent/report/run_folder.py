@@ -43,9 +43,9 @@ class RunFolder:
         try:
             if out:
                 _require_earlier_run(out)
-            elif not (ignore := root / ".test-agent/.gitignore").exists():
-                write_file(ignore, "*\n")
             path.mkdir(parents=True, exist_ok=True)
+            if not out and not (ignore := root / ".test-agent/.gitignore").exists():
+                write_file(ignore, "*\n")
             folder = cls(path, secrets)
             folder._clear()
             if not out:

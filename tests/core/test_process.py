@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -5,6 +6,8 @@ import sys
 
 import pytest
 from harness import finish, is_gone, wait_for
+
+from test_agent.core.process import started
 
 STUBBORN = """
     if "quick" in sys.argv[2]: print(1); sys.exit()
@@ -76,3 +79,12 @@ def test_endless_output_fails_at_the_cap_with_memory_flat(suite, stream):
     ran.expect(1, "FAIL: replay/a printed more than the limit of 32 MB")
     assert len(ran.out) < 2000
     assert len(suite.everything_written()) < 200_000
+
+
+def test_a_childs_last_words_are_there_as_soon_as_its_exit_is(tmp_path):
+    async def last_words():
+        async with started(["/bin/sh", "-c", "echo bye"], cwd=tmp_path, env={}, log=True) as child:
+            wait_for(lambda: child.code is not None)  # without giving the loop a turn
+            return child.streams[0].text()
+
+    assert asyncio.run(last_words()) == "bye\n"

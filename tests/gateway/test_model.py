@@ -92,7 +92,7 @@ def test_status_times_delay_and_file(suite):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[\n{"text": "a"},\n]', "3: is not valid JSON"),
+        ('[\n{"text": "a"},\nnope]', "3: is not valid JSON"),
         ("{}", "1: a turn script is an array"),
         ('[{"text": "a"},\n{"txet": "b"}]', "2: unknown key 'txet'; did you mean 'text'?"),
         ('[{"text": "a"},\n{}]', "2: a turn needs text, a tool or calls"),

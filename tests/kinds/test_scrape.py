@@ -114,7 +114,7 @@ def test_formats_are_checked(suite, scrape, name, draft):
         ("schemas/list.json", '{"$id": "http://[x"}', "$id is no URL"),
         ("schemas/list.json", '{"$schema": "mine"}', "unknown $schema"),
         ("schemas/list.json", '{"$ref": "#/$defs/gone"}', "is not among the suite's schemas"),
-        ("schemas/list.json", '{"type": "array",\n}', "json:2: is not valid JSON"),
+        ("schemas/list.json", '{"type": "array",\nnope}', "json:2: is not valid JSON"),
     ],
 )
 def test_a_bad_invariant_costs_no_tokens(suite, scrape, name, content, message):

@@ -30,7 +30,7 @@ def split(text: str, path: Path) -> tuple[str, list[Record]]:
 
 def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
     pad = "" if delimiter == "\t" else " *"
-    cell = re.compile(rf'{pad}"((?:[^"]|"")*+)" *(?={delimiter}|\n|\Z)|[^{delimiter}\n]*')
+    cell = re.compile(rf'{pad}"([^"]*(?:""[^"]*)*)" *(?={delimiter}|\n|\Z)|[^{delimiter}\n]*')
     at, line = 0, 1
     while at < len(text):
         start, cells = at, []

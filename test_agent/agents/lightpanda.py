@@ -13,7 +13,7 @@ from test_agent.agents.providers import KEY_VARIABLES
 from test_agent.checks.ceiling import Usage
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
-from test_agent.core.settings import LOOPBACK, NO_PROXY, Settings
+from test_agent.core.settings import LOOPBACK, Settings
 from test_agent.sites.misses import Visitor
 
 # Loading the system's certificates is half of a short replay. This store loads at once and trusts nobody.
@@ -37,10 +37,8 @@ def _scratch() -> Iterator[Path]:
 
 
 def _environment(settings: Settings, scratch: Path) -> dict[str, str]:
-    own = settings.agent.env
-    no_proxy = ",".join(filter(None, [NO_PROXY, own.get("no_proxy") or own.get("NO_PROXY")]))
     folders = dict.fromkeys(("HOME", "TMPDIR", "XDG_DATA_HOME"), str(scratch))
-    return {**folders, "LIGHTPANDA_DISABLE_TELEMETRY": "true", **own, "no_proxy": no_proxy, "NO_PROXY": no_proxy}
+    return {**folders, "LIGHTPANDA_DISABLE_TELEMETRY": "true", **settings.agent.env}
 
 
 class Lightpanda(NamedTuple):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 LOOPBACK = "127.0.0.1"
-NO_PROXY = "127.0.0.1,localhost,::1"
 
 
 class Ready(NamedTuple):

@@ -48,6 +48,13 @@ def text(value: Any) -> str:
     return value
 
 
+def name(value: Any) -> str:
+    """A name that is safe in an id and as a file's name."""
+    if not re.fullmatch(r"\w[\w.-]{0,79}", text(value)):
+        raise ValueError("must be up to 80 letters, digits, `_`, `.` or `-`")
+    return str(value)
+
+
 def texts(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
         raise ValueError('must be a list of texts, such as ["a", "b"]')

@@ -1,6 +1,5 @@
 """Settings from the file and the variables. A variable beats the file, which beats the default."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,12 +32,6 @@ def _command(value: Any) -> tuple[str, ...]:
     return values.texts(value)
 
 
-def _name(value: Any) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,79}", values.text(value)):
-        raise ValueError("must be up to 80 letters, digits, `_`, `.` or `-`")
-    return str(value)
-
-
 _PORT = values.whole(1, 65535)
 
 TABLES: dict[str, dict[str, Reader]] = {
@@ -53,7 +46,12 @@ TABLES: dict[str, dict[str, Reader]] = {
     },
     "limits": {"case_tokens": values.tokens},
 }
-SERVICE: dict[str, Reader] = {"name": _name, "command": _command, "env": values.variables, "ready": values.anything}
+SERVICE: dict[str, Reader] = {
+    "name": values.name,
+    "command": _command,
+    "env": values.variables,
+    "ready": values.anything,
+}
 READY: dict[str, Reader] = {"url": values.url, "contains": values.text, "port": _PORT, "timeout": values.seconds}
 
 # Each variable, and the setting that it overrides.

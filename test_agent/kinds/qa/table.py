@@ -85,20 +85,24 @@ def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> 
     return None
 
 
+def _require(read: values.Reader, cell: str, subject: str, path: Path, line: int) -> None:
+    try:
+        read(cell)
+    except ValueError as error:
+        raise SetupError(f"{subject} {error}", path, line) from None
+
+
 def _row(cells: dict[str, str], path: Path, line: int) -> Row:
     task = read_task(cells.get("task", ""), path, line)
     expected, row_id, absent = cells.get("expected", ""), cells.get("id", ""), cells.get("not", "")
     match = cells.get("match", "").casefold() or "contains"
     if not normal(expected):
         raise SetupError("the expected text is empty", path, line)
-    if row_id and not re.fullmatch(r"\w[\w.-]{0,79}", row_id):
-        raise SetupError(f"the id {row_id!r} must be up to 80 letters, digits, `_`, `.` or `-`", path, line)
+    if row_id:
+        _require(values.name, row_id, f"the id {row_id!r}", path, line)
     if match not in MATCHES:
         raise SetupError(unknown("match", match, MATCHES), path, line)
     if match == "regex":
-        try:
-            values.regex(expected)
-        except ValueError as error:
-            raise SetupError(f"expected {error}", path, line) from None
+        _require(values.regex, expected, "expected", path, line)
     tags = tuple(re.findall(r"[^\s,;]+", cells.get("tags", "")))
     return Row(line, task, Expectation(expected, match, absent if normal(absent) else ""), row_id, tags)

@@ -33,10 +33,19 @@ class Secrets:
 
 def _redact_start(text: str, secret: str) -> str:
     """Other programs cut long values short, as jq does in its errors, and leave the start of a secret."""
-    rest = "".join(f"(?:{re.escape(character)}" for character in secret[SHORTEST:100])
-    return re.sub(
-        re.escape(secret[:SHORTEST]) + rest + ")?" * len(secret[SHORTEST:100]) + r'(?="?(?:\.\.\.|…))', MASK, text
-    )
+    parts, done = [], 0
+    for found in re.finditer(f"(?={re.escape(secret[:SHORTEST])})", text):
+        start = found.start()
+        shared = SHORTEST
+        while shared < len(secret) and text.startswith(secret[shared], start + shared):
+            shared += 1
+        # The first dots of the cut may happen to continue the secret, as in a JWT.
+        ends = range(start + shared, start + max(shared - 3, SHORTEST) - 1, -1)
+        end = next((at for at in ends if text.startswith(("...", "…", '"...', '"…'), at)), None)
+        if end and start >= done:
+            parts += [text[done:start], MASK]
+            done = end
+    return "".join(parts) + text[done:]
 
 
 def _spellings(value: str) -> set[str]:

@@ -120,3 +120,17 @@ def test_heavy_imports_wait_until_they_are_needed(suite):
     assert "aiohttp.web_server" in run
     assert not run & {"aiohttp.client", "jsonschema", "jq", "psutil", "lightpanda"}
     assert "asyncio" not in imports("list")
+
+
+def test_a_case_that_no_check_judged_is_not_green(suite):
+    suite.replay("a", "return 1", "1")
+    careless = """
+import sys
+from test_agent.__main__ import main
+from test_agent.kinds.replay import KIND
+async def attempt(case, bench): return []
+vars(KIND)["attempt"] = attempt
+del sys.argv[0]
+main()
+"""
+    suite.run(prefix=[sys.executable, "-c", careless]).expect(2, "ERROR: replay/a was not judged by any check")

@@ -1,5 +1,7 @@
 import pytest
 
+from test_agent.core.redaction import Secrets
+
 KEY = "AIzaSyExampleExampleExample0123456789"
 
 
@@ -51,3 +53,15 @@ def test_awkward_secrets(suite):
     suite.replay("a", "return 1", "1")
     ran = suite.run(env={"LP_PASSWORD": "passed", "LP_PIN_KEY": "123"})
     ran.expect(0, "SUMMARY: 1 passed, 0 failed", "warning: LP_PIN_KEY is too short to be masked")
+
+
+@pytest.mark.parametrize("kept", [4, 30, 150])
+def test_the_start_of_a_secret_that_another_program_cut_short(kept):
+    secret = KEY * 5
+    secrets = Secrets([secret])
+    assert secrets.redact(f'a {secret[:kept]}... b "{secret[:kept]}"… c') == 'a ***... b "***"… c'
+    assert secrets.redact(f"{secret[:4]} is a word...") == f"{secret[:4]} is a word..."
+
+
+def test_a_secret_that_was_cut_just_before_a_dot_of_its_own():
+    assert Secrets(["header.payload"]).redact("header...") == "***..."

@@ -177,3 +177,10 @@ def test_an_invariants_message_holds_no_part_of_a_secret(suite, scrape):
     with saving(suite, {"text": scrape.replace("return", "") + f"return {{p: {json.dumps(password)}}}"}):
         ran = suite.run(env={"LP_PASSWORD": password}).expect(1, "cannot be added", "is not of type")
     assert "hunter" not in ran.out + suite.everything_written()
+
+
+def test_an_endless_calls_regex_fails_at_the_time_limit(suite, scrape):
+    suite.write("schemas/list.jq", "true")
+    suite.settings("[case.'*']\ncalls = ['(a+)+!']")
+    with saving(suite, {"text": f"const {'a' * 60} = 1"}):
+        suite.run("--timeout", 4).expect(1, "has a `calls` regex that timed out")

@@ -1,9 +1,9 @@
-"""Finding the Lightpanda binary, and asking its version."""
+"""Finding the Lightpanda binary, and asking a program its version."""
 
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.text import plain
 
 UNKNOWN = "unknown"
+REMEDY = "LPD must name a Lightpanda binary"
 
 
 class Binary(NamedTuple):
@@ -44,17 +45,17 @@ def locate(chosen: tuple[str, str] | None, root: Path) -> Path:
 def _runnable(path: Path, shown: str) -> Path:
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
         fault = "is not an executable file" if os.path.exists(path) else "does not exist"
-        raise SetupError(f"{shown} {fault}; LPD must name a Lightpanda binary")
+        raise SetupError(f"{shown} {fault}; {REMEDY}")
     return path
 
 
-async def identify(path: Path, env: Mapping[str, str], scratch: Path) -> Binary:
+async def identify(path: Path, args: Sequence[str], env: Mapping[str, str], scratch: Path, remedy: str) -> Binary:
     try:
-        finished = await process.run([str(path), "version"], cwd=scratch, env=env, timeout=5)
+        finished = await process.run([str(path), *args], cwd=scratch, env=env, timeout=30)
     except SetupError as error:
-        raise SetupError(f"{error}; LPD must name a Lightpanda binary") from None
+        raise SetupError(f"{error}; {remedy}") from None
     if finished.code and finished.timed_out_after is None and not finished.flooded and not finished.stdout:
-        what = f"`{path} version` {finished.trouble}; LPD must name a Lightpanda binary that runs here"
+        what = f"`{path} {' '.join(args)}` {finished.trouble}; {remedy}"
         raise SetupError(what, quoted=finished.stderr)
     found = re.search(r"\b\d+\.\d+\.\d+[\w.+-]{0,60}|^[0-9a-f]{7,40}$", plain(finished.stdout or finished.stderr))
     return Binary(path, found[0] if found and not finished.trouble else UNKNOWN)

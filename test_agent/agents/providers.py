@@ -1,27 +1,44 @@
-"""Model providers, and the variables that hold their keys."""
+"""Model providers: where they are, and the variables that hold their keys."""
 
 import re
+from typing import NamedTuple
 
-KEY_VARIABLES: dict[str, tuple[str, ...]] = {
-    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "openai": ("OPENAI_API_KEY",),
-    "openai_compatible": ("OPENAI_API_KEY",),
-    "huggingface": ("HF_TOKEN",),
-    "mistral": ("MISTRAL_API_KEY",),
-    "openrouter": ("OPENROUTER_API_KEY",),
-    "vercel": ("AI_GATEWAY_API_KEY",),
-    "vertex": ("VERTEX_API_KEY",),
-    "ollama": (),
-    "llama_cpp": (),
+
+class Provider(NamedTuple):
+    keys: tuple[str, ...]
+    base_url: str | None = None  # as its own SDK takes it
+    url_variable: str = "OPENAI_BASE_URL"  # where that SDK looks for another
+    wired: bool = True  # the gateway speaks its format
+
+
+PROVIDERS = {
+    "gemini": Provider(
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL"
+    ),
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "https://api.anthropic.com", "ANTHROPIC_BASE_URL"),
+    "openai": Provider(("OPENAI_API_KEY",), "https://api.openai.com/v1"),
+    "openai_compatible": Provider(("OPENAI_API_KEY",)),
+    "huggingface": Provider(("HF_TOKEN",), "https://router.huggingface.co/v1"),
+    "mistral": Provider(("MISTRAL_API_KEY",), "https://api.mistral.ai/v1"),
+    "openrouter": Provider(("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1"),
+    "vercel": Provider(("AI_GATEWAY_API_KEY",), "https://ai-gateway.vercel.sh/v1"),
+    "vertex": Provider(("VERTEX_API_KEY",), wired=False),
+    "ollama": Provider((), wired=False),
+    "llama_cpp": Provider(()),
 }
-ALL_KEY_VARIABLES = frozenset(name for names in KEY_VARIABLES.values() for name in names)
+WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
+ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
 
 
 def how_to_turn_on(provider: str) -> str:
-    return "set " + " or ".join(KEY_VARIABLES[provider] or ["LP_BASE_URL"])
+    return "set " + " or ".join(PROVIDERS[provider].keys or ["LP_BASE_URL"])
 
 
 def is_drifting(model: str) -> bool:
     """Whether the provider may point this name at another model overnight."""
     return re.search(r"[-:](?:latest|preview)(?:$|-)", model, re.IGNORECASE) is not None
+
+
+def with_version(base_url: str, version: str) -> str:
+    """For a client that adds no version of its own."""
+    return base_url if re.search(r"/v\d\w*/?$", base_url) else base_url.rstrip("/") + version

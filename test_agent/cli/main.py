@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from test_agent import __version__
-from test_agent.cli import listing, running, serving, update_golden
+from test_agent.cli import freezing, listing, running, serving, update_golden
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.report.console import Console
@@ -44,7 +44,8 @@ def commands() -> None:
     """
 
 
-for _command in (*running.COMMANDS, update_golden.update_golden, listing.list_cases, serving.serve, serving.model):
+_OTHERS = (update_golden.update_golden, freezing.freeze, listing.list_cases, serving.serve, serving.model)
+for _command in (*running.COMMANDS, *_OTHERS):
     commands.add_command(_command)
 
 

@@ -31,11 +31,25 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def _seconds(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
-    try:
-        return None if value is None else values.seconds(value)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+def checked_by(reader: values.Reader) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """A flag is read as its setting is."""
+
+    def callback(_: click.Context, __: click.Parameter, value: Any) -> Any:
+        try:
+            return None if value is None else reader(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _seal(_: click.Context, __: click.Parameter, sealed: bool) -> bool:
+    """While the arguments are read, no thread has started yet."""
+    if sealed:
+        from test_agent.core.sealing import seal
+
+        seal()
+    return sealed
 
 
 def _cores() -> int:
@@ -55,9 +69,34 @@ run_options = _together(
     click.option(
         "-j", "--jobs", type=click.IntRange(1), default=_cores, metavar="N", help="Cases at a time. [default: cores]"
     ),
-    click.option("--timeout", type=float, callback=_seconds, metavar="S", help="Time limit of each step of a case."),
+    click.option(
+        "--timeout",
+        type=float,
+        callback=checked_by(values.seconds),
+        metavar="S",
+        help="Time limit of each step of a case.",
+    ),
     click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder. [default: under .test-agent/runs/]"),
+    click.option("--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."),
 )
+
+
+def report_findings(console: Console, findings: Findings) -> None:
+    """Warnings are printed, and all errors are raised at once."""
+    for warning in findings.warnings:
+        console.warn(warning)
+    findings.raise_errors()
+
+
+def read_settings(console: Console, folder: Path) -> "Settings":
+    from test_agent.suite.loading import load_settings, suite_root
+
+    findings = Findings()
+    console.root = root = suite_root(folder)
+    settings = load_settings(root, os.environ, findings)
+    console.secrets = Secrets(settings.secrets)
+    findings.raise_errors()
+    return settings
 
 
 def choose_cases(
@@ -67,9 +106,10 @@ def choose_cases(
     *,
     layer: str = "all",
     updating: bool = False,
+    reviewed: bool = False,
     verify: bool = False,
 ) -> "tuple[Settings, list[Case[Any]]]":
-    """Read the suite and select from it. Warnings are printed, and all errors are raised at once."""
+    """Read the suite and select from it. `reviewed` keeps to the cases that have a golden."""
     from test_agent.suite.loading import load_suite, suite_root
     from test_agent.suite.selection import Filters, select
 
@@ -77,13 +117,11 @@ def choose_cases(
     console.root = root = suite_root(folder)
     settings, cases = load_suite(root, os.environ, findings, updating=updating)
     console.secrets = Secrets(settings.secrets)
-    noun = "case with a golden" if updating else "case" if layer == "all" else f"{layer} case"
-    eligible = [case for case in cases if layer in ("all", case.layer) and (case.kind.review or not updating)]
+    noun = "case with a golden" if reviewed else "case" if layer == "all" else f"{layer} case"
+    eligible = [case for case in cases if layer in ("all", case.layer) and (case.kind.review or not reviewed)]
     chosen = select(eligible, Filters(*filters), root, noun, findings)
     for case in chosen:
         if verify and case.kind.verify:
             case.kind.verify(case, findings)
-    for warning in findings.warnings:
-        console.warn(warning)
-    findings.raise_errors()
+    report_findings(console, findings)
     return settings, chosen

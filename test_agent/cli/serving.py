@@ -1,13 +1,13 @@
 """`serve` and `model`: one of our servers, on its own."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from test_agent.cli.options import suite_option
-from test_agent.core.errors import Findings, SetupError
+from test_agent.cli.options import read_settings, suite_option
+from test_agent.core.errors import SetupError
 from test_agent.report.console import Console
 
 if TYPE_CHECKING:
@@ -37,26 +37,24 @@ def serve(console: Console, /, suite: Path) -> None:
     """Serve the fixtures until Ctrl-C, and print their URL."""
     from test_agent.sites.fixtures import Fixtures
     from test_agent.sites.misses import Misses
-    from test_agent.suite.loading import load_settings, suite_root
 
-    findings = Findings()
-    console.root = root = suite_root(suite)
-    settings = load_settings(root, os.environ, findings)
-    findings.raise_errors()
+    settings = read_settings(console, suite)
     if settings.fixtures is None:
-        raise SetupError(f"there is no fixtures folder in {root}")
+        raise SetupError(f"there is no fixtures folder in {settings.root}")
     _serve_until_stopped(console, settings.port, Fixtures(settings.fixtures, Misses()).handle, "/")
 
 
 @click.command()
 @click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
+@click.option("--list", "names", multiple=True, metavar="MODEL", help="A model for its list. [default: none]")
 @click.pass_obj
-def model(console: Console, /, turns: Path, port: int) -> None:
+def model(console: Console, /, turns: Path, port: int, names: Sequence[str]) -> None:
     """Serve a scripted model until Ctrl-C. It prints its base URL first."""
     from test_agent.gateway.scripted import ScriptedModel
     from test_agent.gateway.server import model_handler
     from test_agent.gateway.turns import read_turns
 
-    scripted = ScriptedModel(read_turns(turns), on_mismatch=lambda message: console.note(f"{turns}: {message}"))
-    _serve_until_stopped(console, port, model_handler(scripted.answer), "")
+    # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.
+    scripted = ScriptedModel(read_turns(turns).turns, "turn script", names)
+    _serve_until_stopped(console, port, model_handler(scripted, lambda what: console.note(f"{turns}: {what}")), "")

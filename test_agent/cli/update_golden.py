@@ -40,6 +40,7 @@ def update_golden(
     jobs: int,
     timeout: float | None,
     out: Path | None,
+    sealed: bool,
     yes: bool,
     dry_run: bool,
     force: bool,
@@ -47,21 +48,21 @@ def update_golden(
 ) -> int:
     """Regenerate goldens, showing each diff."""
     from test_agent.cli.loop import run_loop
+    from test_agent.engine.plan import Plan
     from test_agent.engine.review import reviews
     from test_agent.engine.run import run_suite
-    from test_agent.engine.schedule import Plan
     from test_agent.report.run_folder import read_run
     from test_agent.report.terminal import Terminal
 
     if source and out:
         raise click.UsageError("--from runs nothing, so it takes no --out.")
-    settings, cases = choose_cases(console, suite, (paths, texts, tags), updating=True)
+    settings, cases = choose_cases(console, suite, (paths, texts, tags), updating=True, reviewed=True)
     if source:
         run, folder = read_run(source), source
         cases = cases if paths or texts or tags else _within(run, cases, console)
     else:
         terminal = Terminal(console, verdicts=False)
-        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True)
+        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True, sealed=sealed)
         run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
     asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     outcomes = Counter(

@@ -97,13 +97,13 @@ class Stream:
 class Child:
     """A running child. With `log`, its two outputs are one stream of which the end is kept."""
 
-    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: bool) -> None:
+    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: bool, stdin: int) -> None:
         try:
             self._popen = subprocess.Popen(
                 command,
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if log else subprocess.PIPE,
                 start_new_session=True,
@@ -111,7 +111,7 @@ class Child:
         except OSError as error:
             raise SetupError(f"cannot start {command[0]}: {error.strerror}") from None
         self.pid = self._popen.pid
-        self.over = asyncio.Event()  # it has exited, or flooded a stream
+        self.over = asyncio.Event()  # it has exited, has flooded a stream, or is to be stopped
         self.streams = [Stream(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
         threading.Thread(target=self._wait, args=(asyncio.get_running_loop(),), daemon=True).start()
 
@@ -158,9 +158,11 @@ class Child:
 
 @asynccontextmanager
 async def started(
-    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: bool = False
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: bool = False, given: Path | None = None
 ) -> AsyncIterator[Child]:
-    child = Child(command, cwd, env, log)
+    """Its standard input holds the file `given`, or nothing."""
+    with open(given or os.devnull, "rb", buffering=0) as stdin:
+        child = Child(command, cwd, env, log, stdin.fileno())
     try:
         yield child
     finally:
@@ -168,12 +170,21 @@ async def started(
 
 
 async def run(
-    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, pids: set[int] | None = None
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    pids: set[int] | None = None,
+    given: Path | None = None,
+    stop: asyncio.Event | None = None,
 ) -> Finished:
-    """Run a child to its end. `pids` holds its id while it runs."""
+    """Run a child to its end, or until `stop` is set. `pids` holds its id while it runs."""
     pids = set() if pids is None else pids
-    async with started(command, cwd=cwd, env=env) as child:
+    async with started(command, cwd=cwd, env=env, given=given) as child:
         pids.add(child.pid)
+        if stopping := stop and asyncio.create_task(stop.wait()):
+            stopping.add_done_callback(lambda _: child.over.set())
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
@@ -186,6 +197,8 @@ async def run(
                             await stream.closed.wait()
         finally:
             pids.discard(child.pid)
+            if stopping:
+                stopping.cancel()
     out, err = child.streams
     code = -signal.SIGKILL if child.code is None else child.code
     return Finished(code, out.text(), err.text(), timeout if timed_out else None, out.cut or err.cut)

@@ -23,15 +23,15 @@ class Secrets:
     def found_in(self, text: str) -> bool:
         return any(spelling in text for spelling in self._spellings)
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, mask: str = MASK) -> str:
         for spelling in self._spellings:
-            text = text.replace(spelling, MASK)
+            text = text.replace(spelling, mask)
             if spelling[:SHORTEST] in text:
-                text = _redact_start(text, spelling)
+                text = _redact_start(text, spelling, mask)
         return text
 
 
-def _redact_start(text: str, secret: str) -> str:
+def _redact_start(text: str, secret: str, mask: str) -> str:
     """Other programs cut long values short, as jq does in its errors, and leave the start of a secret."""
     parts, done = [], 0
     for found in re.finditer(f"(?={re.escape(secret[:SHORTEST])})", text):
@@ -43,7 +43,7 @@ def _redact_start(text: str, secret: str) -> str:
         ends = range(start + shared, start + max(shared - 3, SHORTEST) - 1, -1)
         end = next((at for at in ends if text.startswith(("...", "…", '"...', '"…'), at)), None)
         if end and start >= done:
-            parts += [text[done:start], MASK]
+            parts += [text[done:start], mask]
             done = end
     return "".join(parts) + text[done:]
 
@@ -67,8 +67,21 @@ def _spellings(value: str) -> set[str]:
 
 def secrets_among(variables: Mapping[str, str]) -> list[str]:
     """The values whose names say that they are secret, and the passwords in any URLs."""
-    named = [value for name, value in variables.items() if _SECRET_NAME.search(name)]
-    return named + passwords_in(variables.values())
+    return [*named_secrets(variables).values(), *passwords_in(variables.values())]
+
+
+def named_secrets(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if _SECRET_NAME.search(name)}
+
+
+def secrets_in_login(text: str) -> list[str]:
+    """A login file has no fixed format, so whatever in it is long enough to be a credential counts."""
+    strings = re.findall(r'"((?:[^"\\\n]|\\.)*)"(\s*:)?', text)
+    found = [value for value, is_key in strings if len(value) >= 8 and not is_key]
+    found += [
+        value.strip("\"', ") for value in re.findall(r"(?im)(?:pass|token|secret|key)\w*\"?[ \t]*[=: ](.+)$", text)
+    ]
+    return [text, *found, *re.findall(r"[\w./+=~-]{20,}", text)]
 
 
 def passwords_in(urls: Iterable[str]) -> list[str]:

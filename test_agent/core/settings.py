@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 LOOPBACK = "127.0.0.1"
+LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
+DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
 
 
 class Ready(NamedTuple):
@@ -29,18 +31,30 @@ class Model(NamedTuple):
     name: str
     base_url: str | None
     key: str | None
+    logins: Mapping[str, bytes] = {}  # the login files that exist, by their place in the agent's HOME
 
     @property
     def available(self) -> bool:
         """Whether the live layer is on. Local models have no key."""
-        return bool(self.key or self.base_url)
+        return bool(self.key or self.base_url or self.logins)
 
 
 class AgentSettings(NamedTuple):
-    binary: tuple[str, str] | None  # the variable that names it, and its value
+    preset: str | None  # None with a command
+    command: tuple[str, ...]
+    save_args: tuple[str, ...]
+    workspace: Path | None
+    scripted_provider: str | None
+    binary: tuple[str, str] | None  # the variable that names Lightpanda, and its value
     args: tuple[str, ...]
     env: Mapping[str, str]  # allow-listed, and without any model key
+    templates: Mapping[str, str]  # the part of it that the suite wrote, which may hold placeholders
     proxy: str | None
+
+
+class RecordingRules(NamedTuple):
+    mask: tuple[str, ...]
+    ignore: tuple[str, ...]
 
 
 class Settings(NamedTuple):
@@ -49,6 +63,8 @@ class Settings(NamedTuple):
     port: int
     agent: AgentSettings
     model: Model
-    case_tokens: int
+    case_tokens: int | None  # None: unmetered
+    recordings: RecordingRules
     services: tuple[Service, ...]
     secrets: tuple[str, ...]
+    named_secrets: Mapping[str, str]  # those of them that a variable holds

@@ -12,7 +12,7 @@ FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
 
 
 class SuiteFiles:
-    """`updating` says that goldens are about to be rewritten, so that a broken one is no obstacle."""
+    """`updating` says that goldens or recordings are about to be rewritten, so that a broken one is no obstacle."""
 
     def __init__(self, settings: Settings, findings: Findings, *, updating: bool = False) -> None:
         self.root = root = settings.root

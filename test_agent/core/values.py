@@ -1,7 +1,7 @@
 """Reading the values in a user's file into typed ones. A reader raises `ValueError` with what it wanted."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,6 +61,12 @@ def texts(value: Any) -> tuple[str, ...]:
     return tuple(value)
 
 
+def command(value: Any) -> tuple[str, ...]:
+    if not value or isinstance(value, str) or not texts(value)[0]:
+        raise ValueError('must be a list of a program and its arguments, such as ["./app", "--port", "3000"]')
+    return texts(value)
+
+
 def variables(value: Any) -> dict[str, str]:
     if not isinstance(value, dict):
         raise ValueError('must be a table, such as { NAME = "value" }')
@@ -95,6 +101,15 @@ def tokens(value: Any) -> int:
         if number > 0 and number == int(number):
             return int(number)
     raise ValueError(f"must be a number of tokens above 0, such as 3_000_000, 500k or 3M, not {value!r}")
+
+
+def one_of(what: str, known: Collection[str]) -> Callable[[Any], str]:
+    def read(value: Any) -> str:
+        if not isinstance(value, str) or value not in known:
+            raise ValueError(f"names an {unknown(what, str(value), known)}")
+        return value
+
+    return read
 
 
 def url(value: Any) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from test_agent.agents.lightpanda import Lightpanda
 from test_agent.core.errors import SetupError
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Attempt, Check
+from test_agent.core.settings import Settings
 from test_agent.core.text import clip, excerpt, one_line, plain, quoted
-from test_agent.kinds.bench import Bench
+from test_agent.engine.plan import Plan
+from test_agent.engine.wiring import Wired, Wiring
+from test_agent.kinds.bench import Bench, Cast
 from test_agent.kinds.kind import Case
 from test_agent.report.run_folder import RunFolder
 from test_agent.sites.misses import Misses
@@ -20,32 +22,46 @@ from test_agent.sites.services import Running
 class Stage(NamedTuple):
     """What the attempts of a run share."""
 
-    agent: Lightpanda
+    settings: Settings
+    plan: Plan
+    cast: Cast
+    wiring: Wiring
     secrets: Secrets
     misses: Misses
     services: Sequence[Running]
     folder: RunFolder
-    timeout: float | None
 
 
 async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
-    started = time.monotonic()
+    started, timeout = time.monotonic(), stage.plan.timeout or case.options.get("timeout")
     with stage.misses.visitor() as visitor:
-        bench = Bench(stage.agent, stage.secrets, visitor, stage.timeout or case.options.get("timeout"))
-        try:
-            checks = _dead_services(stage) or await case.kind.attempt(case, bench)
-        except SetupError as error:
-            what = error.problems[0].shown(stage.agent.settings.root)
-            checks = [Check.error("setup", f"could not be run: {what}", quoted(error.quoted))]
-    # Beside a dead service, neither a pass nor a failure says anything about the case.
-    checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
+        async with stage.wiring.connect(case, visitor) as wired:
+            bench = Bench(wired.settings, stage.cast, wired.link, wired.web, stage.secrets, visitor, timeout)
+            checks = await _checks(case, bench, wired, stage)
     if failed := next((check for check in checks if not check.verdict.passed), None):
-        misses = dict.fromkeys(f"{miss.status}: {miss.url}" for miss in visitor.misses)
+        misses = dict.fromkeys(miss.shown() for miss in visitor.misses)
         checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence))
+    elif lacking := dict.fromkeys(miss.shown() for miss in visitor.misses if miss.note):
+        checks.append(Check.passed("frozen", *lacking))
     seconds = round(time.monotonic() - started, 3)
     folder = stage.folder.keep_attempt(case.id, number, bench.files)
     shown = tuple(_presentable(check, stage.secrets) for check in checks)
     return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files))
+
+
+async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> list[Check]:
+    try:
+        checks = _dead_services(stage) or await case.kind.attempt(case, bench)
+        # Beside a dead service, neither a pass nor a failure says anything about the case.
+        checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
+        if stage.plan.record and all(check.verdict.passed for check in checks):
+            from test_agent.engine.recording import keep
+
+            checks.append(keep(case, wired, stage.cast.agent))
+    except SetupError as error:
+        what = error.problems[0].shown(stage.settings.root)
+        return _dead_services(stage) or [Check.error("setup", f"could not be run: {what}", quoted(error.quoted))]
+    return checks
 
 
 def _dead_services(stage: Stage) -> list[Check]:

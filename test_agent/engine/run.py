@@ -6,13 +6,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
-from test_agent.agents.lightpanda import Lightpanda
+from test_agent.agents import lightpanda
+from test_agent.agents.agent import Agent
+from test_agent.agents.registry import preset_named
 from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Event, Listener, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
 from test_agent.engine.attempts import Stage
-from test_agent.engine.schedule import Plan, run_cases
+from test_agent.engine.plan import Plan
+from test_agent.engine.schedule import run_cases
+from test_agent.engine.wiring import Wiring
+from test_agent.kinds.bench import Cast
 from test_agent.kinds.kind import LIVE
 from test_agent.report.run_folder import RunFolder
 from test_agent.sites import services
@@ -24,10 +29,10 @@ from test_agent.sites.misses import Misses
 async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFinished:
     """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled."""
     started, secrets, misses = time.monotonic(), Secrets(settings.secrets), Misses()
-    agent = await Lightpanda.find(settings)
+    cast = await _find_programs(settings, plan)
     async with _fixture_server(settings, plan, misses) as start_serving:
         services.require_free_ports(settings.services)
-        run = _describe(agent, plan, secrets)
+        run = _describe(settings, cast, plan, secrets)
         folder = RunFolder.create(settings.root, plan.out, run, secrets)
         results: dict[str, CaseResult] = {}
 
@@ -40,8 +45,12 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
         try:
             emit(RunStarted(run))
             start_serving()
-            async with services.running(settings.services, settings.root, folder.keep_log) as running:
-                await run_cases(plan, Stage(agent, secrets, misses, running, folder, plan.timeout), emit)
+            async with AsyncExitStack() as stack:
+                running = await stack.enter_async_context(
+                    services.running(settings.services, settings.root, folder.keep_log)
+                )
+                await (wiring := Wiring(settings, plan, cast, stack)).start()
+                await run_cases(Stage(settings, plan, cast, wiring, secrets, misses, running, folder), emit)
         finally:
             cases = tuple(results[name] for name in run.selected if name in results)
             seconds = round(time.monotonic() - started, 3)
@@ -51,15 +60,30 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
     return finished
 
 
-def _describe(agent: Lightpanda, plan: Plan, secrets: Secrets) -> Run:
-    model = agent.settings.model
+async def _find_programs(settings: Settings, plan: Plan) -> Cast:
+    cases, preset = plan.runnable(settings), preset_named(settings.agent.preset)
+    is_lightpanda = preset is lightpanda.PRESET
+    agent = await Agent.find(preset, settings) if is_lightpanda or any(case.asks_a_model for case in cases) else None
+    if is_lightpanda or not any(case.kind.replays for case in cases):
+        return Cast(agent, agent.binary if agent and is_lightpanda else None)
+    return Cast(agent, (await Agent.find(lightpanda.PRESET, settings)).binary)
+
+
+def _describe(settings: Settings, cast: Cast, plan: Plan, secrets: Secrets) -> Run:
+    model, binary = settings.model, cast.agent.binary if cast.agent else cast.lightpanda
     asks = model.available and any(case.layer == LIVE for case in plan.cases)
+    name = cast.agent.preset.title if cast.agent else lightpanda.PRESET.title
+    replays = cast.lightpanda if cast.lightpanda != binary else None
     tested = {
-        "binary": str(agent.binary.path),
-        "version": agent.binary.version,
+        "name": name if binary else None,
+        "binary": str(binary.path) if binary else None,
+        "version": binary.version if binary else None,
+        "replays": {"binary": str(replays.path), "version": replays.version} if replays else None,
         "provider": model.provider if asks else None,
         "model": model.name if asks else None,
         "base_url": secrets.redact(model.base_url) if asks and model.base_url else None,
+        "direct": asks and plan.direct,
+        "sealed": plan.sealed,
     }
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     return Run(plan.layer, now, tested, tuple(case.id for case in plan.cases))

@@ -3,8 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from test_agent.agents.providers import how_to_turn_on
 from test_agent.core.results import Attempt, CaseResult, CaseStarted, Listener, Verdict
@@ -12,18 +11,8 @@ from test_agent.engine.attempts import Stage, make_attempt
 from test_agent.kinds.kind import LIVE, Case
 
 
-class Plan(NamedTuple):
-    layer: str
-    cases: Sequence[Case[Any]]
-    jobs: int
-    timeout: float | None = None
-    fail_fast: bool = False
-    out: Path | None = None
-    confirm: bool = False  # run a case again if it proposes a change, to see whether it proposes the same
-
-
-async def run_cases(plan: Plan, stage: Stage, emit: Listener) -> None:
-    settings = stage.agent.settings
+async def run_cases(stage: Stage, emit: Listener) -> None:
+    settings, plan = stage.settings, stage.plan
     waiting = deque(plan.cases)
     unfinished = {case.id: case for case in plan.cases}
 

@@ -1,1 +1,1 @@
-"""The loopback server that stands in for a model."""
+"""The loopback server that stands between an agent and its model, whether scripted, recorded or live."""

@@ -1,12 +1,15 @@
 """A request to a model and its reply, in no provider's shape."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+_CHARACTERS_IN_A_TOKEN = 4
 
 
 class Call(NamedTuple):
     tool: str
-    args: Mapping[str, Any]
+    args: Any  # an object, unless a model wrote something else
 
 
 class Message(NamedTuple):
@@ -19,18 +22,39 @@ class Conversation(NamedTuple):
     system: str
     messages: tuple[Message, ...]
     tools: frozenset[str]
+    stored_turns: int = 0  # turns that the request only refers to
 
     @property
     def turn(self) -> int:
-        return sum(message.role == "assistant" for message in self.messages)
+        return self.stored_turns + sum(message.role == "assistant" for message in self.messages)
+
+    @property
+    def size(self) -> int:
+        """An estimate, in tokens."""
+        return estimate(self.system, *(message.text for message in self.messages))
+
+
+class Tokens(NamedTuple):
+    input: int  # with the cached ones
+    output: int  # with the thinking
+    cached: int = 0
+    thinking: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
 
 
 class Reply(NamedTuple):
-    turn: int
     text: str | None
     calls: tuple[Call, ...]
-    input_tokens: int
-    output_tokens: int
+    tokens: Tokens
+    finished: bool = True  # False for the start of a stream
+
+    @property
+    def size(self) -> int:
+        """An estimate, in tokens."""
+        return estimate(json.dumps([self.text, self.calls]))
 
 
 class Refusal(Exception):
@@ -41,10 +65,26 @@ class Refusal(Exception):
         self.status = status
 
 
-class Wire(NamedTuple):
-    """One provider's format. `read` gets the match of `path` and the request's body."""
+def estimate(*texts: str) -> int:
+    return sum(map(len, texts)) // _CHARACTERS_IN_A_TOKEN + 1
 
-    path: str  # a regex
-    read: Callable[[Mapping[str, str], Any], Conversation]
-    write: Callable[[Conversation, Reply], Any]
-    error: Callable[[Refusal], Any]
+
+def counted(usage: Mapping[str, Any] | None, *keys: str) -> int:
+    """The sum of a provider's counts. What is not a count adds nothing, and so can take nothing away."""
+    found = ((usage or {}).get(key) for key in keys)
+    return sum(int(value) for value in found if isinstance(value, int | float) and 0 < value < 1e15)
+
+
+def arguments(text: str) -> Any:
+    """A call's arguments, which some formats send as JSON within a string."""
+    try:
+        return json.loads(text or "{}")
+    except ValueError:
+        return text
+
+
+def text_of(content: Any) -> str:
+    """Content that is a string, or a list of parts of which some hold text."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content or () if part.get("text"))

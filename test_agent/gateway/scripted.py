@@ -1,34 +1,38 @@
 """A model that answers from a turn script."""
 
 import asyncio
-import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import last_match, matching
-from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply
+from test_agent.core.text import quoted
+from test_agent.gateway.answers import Answer, Departure, StandIn, as_asked
+from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tokens
 from test_agent.gateway.turns import Extract, Turn
+from test_agent.gateway.wire import Request
 
 _REGEX_SECONDS = 10.0
-_CHARACTERS_IN_A_TOKEN = 4
 
 
 class _Mismatch(Exception):
     """The agent did not do what the script expects."""
 
 
-class ScriptedModel:
-    """The conversation picks the turn, so a retry gets the same answer. Only `times` needs any state."""
+class ScriptedModel(StandIn):
+    """The conversation picks the turn, so a retry gets the same answer. `origin` names the script in messages."""
 
-    def __init__(self, turns: Sequence[Turn], on_mismatch: Callable[[str], None]) -> None:
+    def __init__(self, turns: Sequence[Turn], origin: str, names: Sequence[str]) -> None:
+        super().__init__(names)
         self._numbered = [turn for turn in turns if turn.when is None]
         self._unnumbered = [turn for turn in turns if turn.when is not None]
+        self._origin = origin
         self._requests: Counter[str] = Counter()
-        self._on_mismatch = on_mismatch
+        self._answered: set[str] = set()
 
-    async def answer(self, conversation: Conversation) -> Reply:
+    async def call(self, request: Request) -> Answer:
+        conversation = request.conversation
         name = f"turn {conversation.turn}"
         try:
             turn = await self._choose(conversation)
@@ -38,11 +42,19 @@ class ScriptedModel:
             await asyncio.sleep(turn.delay)
             if turn.status and failing:
                 raise Refusal(turn.status, f"scripted error {turn.status} at {name}")
-            return await _reply(turn, conversation)
+            reply = await _reply(turn, conversation)
         except (_Mismatch, Unfinished) as error:
-            message = f"{name}: {'a regex ' if isinstance(error, Unfinished) else ''}{error}"
-            self._on_mismatch(message)
-            raise Refusal(400, f"turn script, {message}") from None  # agents don't retry a 400
+            what = f"{name}: {'a regex ' if isinstance(error, Unfinished) else ''}{error}"
+            raise Departure(self._origin, what, quoted(_newest(conversation))) from None
+        self._answered.add(name)
+        return as_asked(request, request.wire.write(conversation, reply))
+
+    def left_over(self) -> Departure | None:
+        # An agent may get past a turn that always fails, so it is enough to have asked for that one.
+        waiting = (t for t in self._numbered if t.name not in (self._requests if t.status else self._answered))
+        if turn := next(waiting, None):
+            return Departure(self._origin, f"{turn.name}: the agent stopped without asking for it")
+        return None if self._requests else Departure(self._origin, "its start: the agent never called the model")
 
     async def _choose(self, conversation: Conversation) -> Turn:
         if self._unnumbered:
@@ -55,20 +67,23 @@ class ScriptedModel:
         return self._numbered[conversation.turn]
 
 
+def _newest(conversation: Conversation) -> str:
+    return next((message.text for message in reversed(conversation.messages) if message.role != "assistant"), "")
+
+
 async def _reply(turn: Turn, conversation: Conversation) -> Reply:
-    if turn.expect:
-        newest = next((message.text for message in reversed(conversation.messages) if message.role != "assistant"), "")
-        if await isolated(matching, [turn.expect], newest, timeout=_REGEX_SECONDS) != [True]:
-            raise _Mismatch(f"the newest tool result or user message does not match {turn.expect!r}")
+    if turn.expect and await isolated(matching, [turn.expect], _newest(conversation), timeout=_REGEX_SECONDS) != [True]:
+        raise _Mismatch(f"the newest tool result or user message does not match {turn.expect!r}")
     texts = [message.text for message in conversation.messages]
     text = await _fill(turn.text, texts)
     calls = tuple([Call(await _fill(call.tool, texts), await _fill(call.args, texts)) for call in turn.calls])
     for call in calls:
         if call.tool not in conversation.tools:
             raise _Mismatch(f"the agent did not offer the tool {call.tool!r}")
-    read, written = len(conversation.system) + sum(map(len, texts)), len(json.dumps([text, calls]))
-    usage = {"input": read // _CHARACTERS_IN_A_TOKEN + 1, "output": written // _CHARACTERS_IN_A_TOKEN + 1, **turn.usage}
-    return Reply(conversation.turn, text, calls, usage["input"], usage["output"])
+    reply = Reply(text, calls, Tokens(0, 0))
+    return reply._replace(
+        tokens=Tokens(turn.usage.get("input", conversation.size), turn.usage.get("output", reply.size))
+    )
 
 
 async def _fill(template: Any, texts: list[str]) -> Any:

@@ -1,7 +1,8 @@
 """Reading a turn script. docs/scripted-model.md describes the format."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,11 @@ class Turn(NamedTuple):
     when: str | None
 
 
+class Script(NamedTuple):
+    turns: tuple[Turn, ...]
+    files: tuple[Path, ...]  # its own, and each `$file`
+
+
 def _delay(value: Any) -> float:
     return 0.0 if value == 0 else values.seconds(value)
 
@@ -47,7 +53,7 @@ _TURN = {
 }
 
 
-def read_turns(path: Path) -> list[Turn]:
+def read_turns(path: Path) -> Script:
     text = read_text(path)
     entries = exact_json.parse_file(text, path, exact=False)
     if not isinstance(entries, list) or not entries:
@@ -57,7 +63,15 @@ def read_turns(path: Path) -> list[Turn]:
     for index, entry in enumerate(entries):
         turns.append(_turn(document, entry, index, number=sum(turn.when is None for turn in turns)))
     document.findings.raise_errors()
-    return turns
+    return Script(tuple(turns), (path, *_included(entries, path.parent)))
+
+
+def _included(value: Any, folder: Path) -> Iterator[Path]:
+    if isinstance(value, dict) and "$file" in value:
+        yield Path(os.path.normpath(folder / value["$file"]))
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _included(item, folder)
 
 
 def _turn(document: Document, entry: Any, index: int, number: int) -> Turn:

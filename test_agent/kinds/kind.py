@@ -14,6 +14,8 @@ from test_agent.core.values import Reader
 if TYPE_CHECKING:
     from test_agent.checks.golden import Change
     from test_agent.kinds.bench import Bench
+    from test_agent.kinds.stand_ins import Recorded, Scripted
+    from test_agent.sites.frozen import Site
 
 DETERMINISTIC = "deterministic"
 LIVE = "live"
@@ -30,10 +32,21 @@ class Case(Generic[Spec]):
     line: int = 1
     tags: tuple[str, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # from [case."…"]
+    stand_in: "Scripted | Recorded | None" = None  # in place of the model
+    site: "Site | None" = None  # in place of the public web
 
     @property
     def layer(self) -> str:
-        return self.kind.layer
+        return DETERMINISTIC if self.stand_in else self.kind.layer
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its id, and for `ID@…` that of the live case too."""
+        return (self.id, self.id.rpartition("@")[0]) if self.stand_in else (self.id,)
+
+    @property
+    def asks_a_model(self) -> bool:
+        return self.kind.layer == LIVE
 
     @property
     def source(self) -> Path:
@@ -46,6 +59,9 @@ class Kind(Generic[Spec]):
     layer: str
     load: Callable[[SuiteFiles], Iterator[Case[Spec]]]
     attempt: Callable[[Case[Spec], "Bench"], Awaitable[list[Check]]]
+    # Whether it runs scripts, which takes Lightpanda whatever the agent is, and whether the agent saves them.
+    replays: bool = False
+    saves: bool = False
     # Its own keys under [case."…"].
     options: Mapping[str, Reader] = field(default_factory=dict)
     # Checks that are too slow for every load, made on the selected cases before any starts.

@@ -1,7 +1,5 @@
 """`replay/N`: the result of `scripts/N.js` equals `golden/N.json`."""
 
-import os
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from test_agent.checks.golden import Change, Golden, matches_golden, propose, read_golden
 from test_agent.checks.volatile import read_paths
 from test_agent.core import exact_json
+from test_agent.core.advice import command_for
 from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check, Proposal
@@ -50,8 +49,7 @@ def _golden(case: Case[Replay]) -> Golden:
 
 
 def _update_command(replay: Replay) -> str:
-    suite = [] if replay.root == Path.cwd() else ["--suite", os.path.relpath(replay.root)]
-    return shlex.join(["test-agent", "update-golden", *suite, str(replay.script.relative_to(replay.root))])
+    return command_for(replay.root, "update-golden", str(replay.script.relative_to(replay.root)))
 
 
 async def attempt(case: Case[Replay], bench: "Bench") -> list[Check]:
@@ -72,4 +70,6 @@ def review(case: Case[Replay], proposals: Sequence[bytes], secrets: Secrets) -> 
     return propose([exact_json.loads(proposal.decode()) for proposal in proposals], _golden(case), secrets)
 
 
-KIND: Kind[Replay] = Kind("replay", DETERMINISTIC, load, attempt, options={"volatile": read_paths}, review=review)
+KIND: Kind[Replay] = Kind(
+    "replay", DETERMINISTIC, load, attempt, replays=True, options={"volatile": read_paths}, review=review
+)

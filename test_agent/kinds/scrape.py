@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from test_agent.checks import invariant, json_schema
+from test_agent.checks import conduct, invariant, json_schema
 from test_agent.checks.calls import DEFAULT_CALLS, makes_calls
 from test_agent.checks.invariant import Invariant
 from test_agent.core import values
@@ -81,11 +81,20 @@ async def attempt(case: Case[Scrape], bench: "Bench") -> list[Check]:
     checks.append(await makes_calls(asked.script, case.options.get("calls", DEFAULT_CALLS), bench.judge_timeout))
     if not checks[-1].verdict.passed:
         return checks
-    ran, result = await bench.replay(asked.script, live=True)
+    ran, result = await bench.replay(asked.script)
     if result is None:
         return [*checks, ran]
     held = [await invariant.holds(each, result, bench.secrets, bench.judge_timeout) for each in case.spec.invariants]
     return [*checks, ran, *held]
 
 
-KIND: Kind[Scrape] = Kind("scrape", LIVE, load, attempt, options={"calls": values.regexes}, verify=verify)
+KIND: Kind[Scrape] = Kind(
+    "scrape",
+    LIVE,
+    load,
+    attempt,
+    replays=True,
+    saves=True,
+    options={"calls": values.regexes, **conduct.OPTIONS},
+    verify=verify,
+)

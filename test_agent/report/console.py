@@ -13,7 +13,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.text import excerpt, one_line, plain, quoted
 
 _COLOURS = {
-    **dict.fromkeys(("PASS", "UPDATED"), "green"),
+    **dict.fromkeys(("PASS", "UPDATED", "FROZEN"), "green"),
     **dict.fromkeys(("FAIL", "ERROR", "REFUSED"), "red"),
     **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "warning"), "yellow"),
 }

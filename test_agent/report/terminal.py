@@ -71,9 +71,14 @@ def show_case(console: Console, case: CaseResult) -> None:
 
 def _heading(run: Run) -> str:
     agent = run.agent
-    model = f"model {agent['model']} ({agent['provider']})" if agent["model"] else "no model"
+    parts = [f"{agent['name']} {agent['version']} ({agent['binary']})" if agent["binary"] else "no agent"]
+    if agent["name"] == "command":
+        parts = [agent["binary"]]
+    if replays := agent["replays"]:
+        parts.append(f"replays by Lightpanda {replays['version']} ({replays['binary']})")
     where = f" at {agent['base_url']}" if agent["base_url"] else ""
-    return f"Testing Lightpanda {agent['version']} ({agent['binary']}), {model}{where}"
+    parts.append(f"model {agent['model']} ({agent['provider']}){where}" if agent["model"] else "no model")
+    return "Testing " + ", ".join([*parts, *(flag for flag in ("direct", "sealed") if agent[flag])])
 
 
 def _nearby(path: Path) -> str:

@@ -1,1 +1,1 @@
-"""What the cases visit: the fixture server and the suite's services."""
+"""What the cases visit: the fixture server, frozen sites and the suite's services."""

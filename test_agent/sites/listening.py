@@ -48,14 +48,18 @@ def listen(port: int) -> socket.socket:
         raise SetupError(f"cannot use port {port}: {os.strerror(error.errno or 0)}") from None
 
 
-@asynccontextmanager
-async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+def http_server(handler: Handler) -> "web.Server":
     defer_client()
     from aiohttp.web_server import Server
 
     # A malformed request gets its 400. aiohttp would also print a traceback into our output.
     silent = logging.Logger("test-agent", logging.CRITICAL)
-    protocol = Server(handler, access_log=None, logger=silent, handler_cancellation=True)
+    return Server(handler, access_log=None, logger=silent, handler_cancellation=True, max_line_size=1 << 16)
+
+
+@asynccontextmanager
+async def serving(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+    protocol = http_server(handler)
     server = await asyncio.get_running_loop().create_server(protocol, sock=listener, backlog=1024)
     try:
         yield

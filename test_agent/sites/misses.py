@@ -1,4 +1,4 @@
-"""Which attempt asked for a fixture that isn't there."""
+"""Which attempt asked for a page that isn't there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +14,10 @@ class Miss(NamedTuple):
     url: str
     status: int
     is_page: bool  # and not a stylesheet, image or fetch
+    note: str = ""  # why our proxy gave that status. Such a miss is listed with a pass too.
+
+    def shown(self) -> str:
+        return f"{self.status}: {self.url}" + (f" ({self.note})" if self.note else "")
 
 
 class Visitor:
@@ -25,7 +29,7 @@ class Visitor:
 
     def add(self, miss: Miss) -> None:
         known = [each for each in self.misses if each.is_page == miss.is_page]
-        if len(known) < _MOST and miss not in known:
+        if len(known) < _MOST and not any(each[:2] == miss[:2] for each in known):
             self.misses.append(miss)
 
 
@@ -51,10 +55,13 @@ class Misses:
         if len(suspects) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
             # Where no owner can be found, all hear of it: better a doubt too many than a golden made of a 404.
             suspects = [visitor for visitor in suspects if peer[1] in _ports(visitor.pids)] or suspects
-        accept, destination = request.headers.get("Accept", ""), request.headers.get("Sec-Fetch-Dest")
-        is_page = destination in ("document", "iframe") if destination else accept.startswith("text/html")
         for visitor in suspects:
-            visitor.add(Miss(f"http://{request.host}{request.raw_path}", status, is_page))
+            visitor.add(Miss(f"http://{request.host}{request.raw_path}", status, wants_page(request)))
+
+
+def wants_page(request: "web.BaseRequest") -> bool:
+    accept, destination = request.headers.get("Accept", ""), request.headers.get("Sec-Fetch-Dest")
+    return destination in ("document", "iframe") if destination else accept.startswith("text/html")
 
 
 def _ports(pids: set[int]) -> set[int]:

@@ -17,14 +17,22 @@ READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.optio
 
 
 def apply(cases: Sequence[Case[Any]], document: Document, raw: Any) -> list[Case[Any]]:
-    """For each key an id wins, then the glob that spells out more, then the later one. Tags add up."""
+    """For each key an id wins, then the glob that spells out more, then the later one. Tags add up.
+
+    What is set for a live case holds for its `ID@…` too, unless that id has a table of its own.
+    """
     if not isinstance(raw, dict):
         document.error('write each case\'s settings under [case."ID"]', ("case",))
         return list(cases)
     by_id = {case.id: case for case in cases}
+    covered: dict[str, list[str]] = {}
+    for case in cases:
+        for name in case.names:
+            covered.setdefault(name, []).append(case.id)
     for pattern in sorted(raw, key=lambda pattern: (pattern in by_id, len(re.sub(r"[*?]", "", pattern)))):
         table = document.table(raw[pattern], ("case", pattern), READERS)
-        matched = [pattern] if pattern in by_id else [name for name in by_id if fnmatchcase(name, pattern)]
+        names = [pattern] if pattern in by_id else [name for name in by_id if fnmatchcase(name, pattern)]
+        matched = list(dict.fromkeys(each for name in names for each in covered[name]))
         if not matched:
             hint = f"; did you mean {meant!r}?" if (meant := nearest(pattern, by_id)) else ""
             document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))

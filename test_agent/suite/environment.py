@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES
+from test_agent.core.settings import LOOPBACK_HOSTS
 
-_NO_PROXY = "127.0.0.1,localhost,::1"
 _ALLOWED = {"PATH", "LANG", "LANGUAGE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
 # The agent can show any LP_* variable to its model, and these may hold a password.
 _OURS = {"LP_HTTP_PROXY", "LP_BASE_URL", "LP_MODEL", "LP_PROVIDER"}
 
 
 def _loopback_direct(variables: Mapping[str, str]) -> dict[str, str]:
-    hosts = ",".join(filter(None, [_NO_PROXY, variables.get("no_proxy") or variables.get("NO_PROXY")]))
+    hosts = ",".join(filter(None, [*LOOPBACK_HOSTS, variables.get("no_proxy") or variables.get("NO_PROXY")]))
     return {"no_proxy": hosts, "NO_PROXY": hosts}
 
 

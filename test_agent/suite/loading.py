@@ -2,19 +2,20 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core.errors import Findings, SetupError
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds import stand_ins
+from test_agent.kinds.kind import DETERMINISTIC, Case
 from test_agent.kinds.registry import KINDS
+from test_agent.sites.frozen import read_sites
 from test_agent.suite import case_settings
 from test_agent.suite.settings import read_settings
 from test_agent.suite.settings_file import read_settings_file
-
-_MODEL_FILES = {"scripts/turns": "turn script", "golden/recordings": "recording"}
 
 
 class Suite(NamedTuple):
@@ -38,8 +39,10 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
     settings = read_settings(root, document, raw, environ)
     files = SuiteFiles(settings, findings, updating=updating)
     cases = [case for kind in KINDS for case in kind.load(files)]
+    if (site := read_sites(settings.fixtures, findings)) is not None:
+        cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
+    cases = [*cases, *stand_ins.load(cases, files, site)]
     _check_ids(cases, files)
-    _check_model_files(cases, files)
     for path in files.unused():
         findings.warn("no case uses this file", path)
     return Suite(settings, case_settings.apply(cases, document, raw.get("case", {})))
@@ -53,12 +56,3 @@ def _check_ids(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
         if first is not case:
             how = "is also the id of" if first.id == case.id else f"differs only in letter case from {first.id}, at"
             files.findings.error(f"{case.id} {how} {files.shown(first.source)}:{first.line}", case.source, case.line)
-
-
-def _check_model_files(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
-    live = {case.id for case in cases if case.layer == LIVE}
-    for folder, what in _MODEL_FILES.items():
-        for name, path in files.find(folder, ".json"):
-            if name not in live:
-                files.use(path)
-                files.findings.error(f"this {what} has no live case {name}; rename it, or delete it", path)

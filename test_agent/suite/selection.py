@@ -38,9 +38,9 @@ def select(cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, 
 
 
 def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
-    """The cases with a file at or under a path, from the suite or from here, or else the case with that id."""
+    """The cases with a file at or under a path, from the suite or from here, or else those with that id."""
     for place in (os.path.abspath(root / path), os.path.realpath(path)):
         folder = os.path.join(place, "")
         if ids := {case.id for case in cases if any(f"{file}/".startswith(folder) for file in case.files)}:
             return ids
-    return {case.id for case in cases if case.id == path}
+    return {case.id for case in cases if path in case.names}

@@ -5,50 +5,40 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from test_agent.agents.providers import ALL_KEY_VARIABLES, KEY_VARIABLES
+from test_agent.agents.providers import ALL_KEY_VARIABLES
+from test_agent.checks.ceiling import UNMETERED
 from test_agent.core import values
-from test_agent.core.errors import Findings, unknown
-from test_agent.core.redaction import SHORTEST, passwords_in, secrets_among
-from test_agent.core.settings import LOOPBACK, AgentSettings, Model, Ready, Service, Settings
+from test_agent.core.errors import Findings
+from test_agent.core.redaction import SHORTEST, named_secrets, passwords_in, secrets_among, secrets_in_login
+from test_agent.core.settings import DUMMY_KEY, LOOPBACK, Ready, RecordingRules, Service, Settings
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.suite import environment
+from test_agent.suite import agent_settings, environment
 
 
-def _provider(value: Any) -> str:
-    if values.text(value) not in KEY_VARIABLES:
-        raise ValueError(f"names an {unknown('provider', value, KEY_VARIABLES)}")
-    return str(value)
+def _ceiling(value: Any) -> int | None:
+    if str(value).strip().lower() == UNMETERED:
+        return None
+    try:
+        return values.tokens(value)
+    except ValueError as error:
+        raise ValueError(f'{error}; "{UNMETERED}" waives the ceiling') from None
 
 
-def _preset(value: Any) -> str:
-    if value != "lightpanda":
-        raise ValueError(f"names an {unknown('agent', str(value), ['lightpanda'])}")
-    return str(value)
-
-
-def _command(value: Any) -> tuple[str, ...]:
-    if not value or isinstance(value, str) or not values.texts(value)[0]:
-        raise ValueError('must be a list of a program and its arguments, such as ["./app", "--port", "3000"]')
-    return values.texts(value)
+def _ignored(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(values.one_of("part", ("system", "tools")), values.texts(value))))
 
 
 _PORT = values.whole(1, 65535)
 
 TABLES: dict[str, dict[str, Reader]] = {
     "fixtures": {"dir": values.text, "port": _PORT},
-    "agent": {
-        "preset": _preset,
-        "provider": _provider,
-        "model": values.text,
-        "base_url": values.url,
-        "args": values.texts,
-        "env": values.variables,
-    },
-    "limits": {"case_tokens": values.tokens},
+    "agent": agent_settings.READERS,
+    "limits": {"case_tokens": _ceiling},
+    "recordings": {"mask": values.regexes, "ignore": _ignored},
 }
 SERVICE: dict[str, Reader] = {
     "name": values.name,
-    "command": _command,
+    "command": values.command,
     "env": values.variables,
     "ready": values.anything,
 }
@@ -69,38 +59,40 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     top = document.table(raw, (), dict.fromkeys([*TABLES, "services", "case"], values.anything))
     tables = {name: document.table(top.get(name, {}), (name,), readers) for name, readers in TABLES.items()}
     _override(tables, given, document.findings)
-    fixtures, agent = tables["fixtures"], tables["agent"]
+    fixtures = tables["fixtures"]
 
     folder = root / fixtures.get("dir", "fixtures")
     if "dir" in fixtures and not folder.is_dir():
         document.error(f"dir names {fixtures['dir']!r}, which is not a folder", ("fixtures", "dir"))
 
-    added = agent.get("env", {})
-    env = environment.for_agent(given, added)
-    proxy = given.get("LP_HTTP_PROXY", "").strip() or None
+    agent, model = agent_settings.read_agent(root, document, tables["agent"], given)
     services = _services(document, top.get("services", []), environ)
+    written = {name: value for name, value in tables["agent"].get("env", {}).items() if name not in agent.templates}
+    handed = [{**written, **agent.env}]
+    # A service inherits every variable, and a short one such as USE_KEY=true is more likely a switch.
+    handed += [{n: v for n, v in each.env.items() if v != environ.get(n) or len(v) >= 8} for each in services]
+    keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
     secrets = [
-        *(given[name] for name in ALL_KEY_VARIABLES if name in given),
-        *secrets_among(env),
-        *secrets_among(added),
-        *passwords_in([proxy or "", agent.get("base_url", ""), *agent.get("args", ())]),
+        DUMMY_KEY,
+        *keys.values(),
+        *(secret for variables in handed for secret in secrets_among(variables)),
+        *passwords_in([agent.proxy or "", model.base_url or "", *agent.args, *agent.command]),
+        *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
     ]
-    for service in services:
-        # A service inherits every variable, and a short one such as USE_KEY=true is more likely a switch.
-        secrets += secrets_among({n: v for n, v in service.env.items() if v != environ.get(n) or len(v) >= 8})
-    for name, value in env.items():
-        if secrets_among({name: value}) == [value] and 0 < len(value) < SHORTEST:
+    for name, value in named_secrets(agent.env).items():
+        if 0 < len(value) < SHORTEST:
             document.findings.warn(f"{name} is too short to be masked in the output")
-    binary = next(((name, given[name]) for name in ("LPD", "LPD_PATH") if name in given), None)
     return Settings(
         root=root,
         fixtures=folder if folder.is_dir() else None,
         port=fixtures.get("port", 8081),
-        agent=AgentSettings(binary, agent.get("args", ()), env, proxy),
-        model=_model(agent, {**added, **given}),
+        agent=agent,
+        model=model,
         case_tokens=tables["limits"].get("case_tokens", 3_000_000),
+        recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
         services=services,
         secrets=tuple(secrets),
+        named_secrets=keys | {name: value for each in handed[::-1] for name, value in named_secrets(each).items()},
     )
 
 
@@ -111,13 +103,6 @@ def _override(tables: dict[str, dict[str, Any]], given: Mapping[str, str], findi
                 tables[table][key] = TABLES[table][key](given[variable].strip())
             except ValueError as error:
                 findings.error(f"{variable} {error}")
-
-
-def _model(agent: Mapping[str, Any], given: Mapping[str, str]) -> Model:
-    provider = agent.get("provider", "gemini")
-    key = next((given[name].strip() for name in KEY_VARIABLES[provider] if name in given), None)
-    base_url = agent.get("base_url") or (given.get("OPENAI_BASE_URL") if provider == "openai_compatible" else None)
-    return Model(provider, agent.get("model", "gemini-3.6-flash"), base_url, key)
 
 
 def _services(document: Document, raw: Any, environ: Mapping[str, str]) -> tuple[Service, ...]:

@@ -1,10 +1,11 @@
 """Gemini `generateContent`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from test_agent.gateway.conversation import Conversation, Message, Refusal, Reply, Wire
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, Tokens, counted, text_of
+from test_agent.gateway.wire import Request, Wire
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -24,7 +25,7 @@ def _field(value: Any, first: str, second: str) -> Any:
 
 
 def _text(content: Any) -> str:
-    return "\n".join(part["text"] for part in content.get("parts", ()) if part.get("text"))
+    return text_of([part for part in content.get("parts") or () if not part.get("thought")])
 
 
 def _result(response: Any) -> str:
@@ -33,19 +34,22 @@ def _result(response: Any) -> str:
     return inner if isinstance(inner, str) else json.dumps(response, ensure_ascii=False)
 
 
-def read(route: Mapping[str, str], body: Any) -> Conversation:
-    if route["method"] != "generateContent":
-        raise Refusal(400, "the scripted model does not stream")
-    messages = []
+def read(request: Request) -> Conversation:
+    body = request.body
+    messages: list[Message] = []
     for content in body["contents"]:
         results = filter(None, (_field(part, "function", "response") for part in content.get("parts", ())))
         from_tools = [Message("tool", _result(result.get("response", {}))) for result in results]
         messages += from_tools
-        if _text(content) or not from_tools:
+        if content.get("role") == "model" and messages and messages[-1].role == "assistant":
+            # Some clients keep each chunk of a stream as a content of its own.
+            messages[-1] = Message("assistant", messages[-1].text + _text(content))
+        elif _text(content) or not from_tools:
             messages.append(Message("assistant" if content.get("role") == "model" else "user", _text(content)))
     declared = (each for tool in body.get("tools") or () for each in _field(tool, "function", "declarations") or ())
     system = _text(_field(body, "system", "instruction") or {})
-    return Conversation(route["model"], system, tuple(messages), frozenset(each["name"] for each in declared))
+    name = request.path.removeprefix("/models/").rpartition(":")[0]
+    return Conversation(name, system, tuple(messages), frozenset(each["name"] for each in declared))
 
 
 def write(conversation: Conversation, reply: Reply) -> Any:
@@ -54,12 +58,58 @@ def write(conversation: Conversation, reply: Reply) -> Any:
     return {
         "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
-            "promptTokenCount": reply.input_tokens,
-            "candidatesTokenCount": reply.output_tokens,
-            "totalTokenCount": reply.input_tokens + reply.output_tokens,
+            "promptTokenCount": reply.tokens.input,
+            "candidatesTokenCount": reply.tokens.output,
+            "totalTokenCount": reply.tokens.total,
         },
         "modelVersion": conversation.model,
     }
+
+
+def reply(body: Any) -> Reply:
+    if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
+        raise KeyError("candidates")
+    candidate, usage = (body.get("candidates") or [{}])[0], body.get("usageMetadata")
+    content = candidate.get("content") or {}
+    called = (part["functionCall"] for part in content.get("parts") or () if "functionCall" in part)
+    calls = tuple(Call(each["name"], each.get("args", {})) for each in called)
+    read = counted(usage, "promptTokenCount", "toolUsePromptTokenCount")
+    written = max(
+        counted(usage, "candidatesTokenCount", "thoughtsTokenCount"), counted(usage, "totalTokenCount") - read
+    )
+    tokens = Tokens(read, written, counted(usage, "cachedContentTokenCount"), counted(usage, "thoughtsTokenCount"))
+    return Reply(_text(content) or None, calls, tokens, "finishReason" in candidate or "promptFeedback" in body)
+
+
+def split(_: Request, body: Any) -> list[Any]:
+    return [body]
+
+
+def join(events: list[Any]) -> Any:
+    """Each chunk is a body of its own, and its counts are totals so far."""
+    body: dict[str, Any] = {}
+    candidates: dict[int, Any] = {}
+    for event in events:
+        body |= event
+        for piece in event.get("candidates") or ():
+            candidate = candidates.setdefault(piece.get("index", 0), {"content": {"role": "model", "parts": []}})
+            candidate |= {key: value for key, value in piece.items() if key != "content"}
+            for part in (piece.get("content") or {}).get("parts") or ():
+                _add(candidate["content"]["parts"], part)
+    return body | {"candidates": list(candidates.values())}
+
+
+def _add(parts: list[Any], part: Any) -> None:
+    """Text runs on. A part with a signature has to go back as it came, so it stays apart."""
+    if (
+        parts
+        and "text" in part
+        and part.keys() <= {"text", "thought"}
+        and {**parts[-1], "text": ""} == part | {"text": ""}
+    ):
+        parts[-1]["text"] += part["text"]
+    else:
+        parts.append(part)
 
 
 def error(refusal: Refusal) -> Any:
@@ -67,4 +117,19 @@ def error(refusal: Refusal) -> Any:
     return {"error": {"code": refusal.status, "message": str(refusal), "status": status}}
 
 
-WIRE = Wire(r"/models/(?P<model>.+):(?P<method>generateContent|streamGenerateContent)", read, write, error)
+def model(name: str) -> Any:
+    return {"name": f"models/{name}", "displayName": name, "supportedGenerationMethods": ["generateContent"]}
+
+
+def models(names: Sequence[str]) -> Any:
+    return {"models": [model(name) for name in names]}
+
+
+WIRE = Wire(
+    r"/models/.+:(?:generateContent|streamGenerateContent)",
+    *(read, write, reply, split, join, error, model, models),
+    key_header="x-goog-api-key",
+    messages_key="contents",
+    system_keys=("systemInstruction", "system_instruction"),
+    counting=(r"/models/.+:countTokens", "totalTokens"),
+)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from test_agent.checks import conduct
 from test_agent.checks.answer import answers, normal
 from test_agent.core.results import Check
 from test_agent.core.suite_files import SuiteFiles
@@ -48,7 +49,7 @@ async def attempt(case: Case[Row], bench: "Bench") -> list[Check]:
     checks, asked = await bench.ask(case.spec.task)
     if asked is None:
         return checks
-    return [*checks, *await answers(asked.finished.stdout, case.spec.expectation, bench.judge_timeout)]
+    return [*checks, *await answers(asked.output.answer, case.spec.expectation, bench.judge_timeout)]
 
 
-KIND: Kind[Row] = Kind("qa", LIVE, load, attempt)
+KIND: Kind[Row] = Kind("qa", LIVE, load, attempt, options=conduct.OPTIONS)

@@ -1,0 +1,96 @@
+"""Any agent, given one task in a scratch folder."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from test_agent.agents.binary import UNKNOWN, Binary, identify
+from test_agent.agents.preset import Job, Output, Preset
+from test_agent.core import process
+from test_agent.core.errors import SetupError
+from test_agent.core.files import read_bytes, write_file
+from test_agent.core.redaction import Secrets, secrets_in_login
+from test_agent.core.settings import Settings
+from test_agent.sites.misses import Visitor
+
+
+class Asked(NamedTuple):
+    """What came of a task."""
+
+    finished: process.Finished
+    output: Output
+    script: str | None
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Agents read settings from their working folder and their HOME, so each start gets empty ones."""
+    with tempfile.TemporaryDirectory(prefix="test-agent-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+def environment(preset: Preset, settings: Settings, home: Path) -> dict[str, str]:
+    return {"HOME": str(home), "TMPDIR": str(home), **preset.quiet, **settings.agent.env}
+
+
+class Agent(NamedTuple):
+    preset: Preset
+    binary: Binary
+
+    @classmethod
+    async def find(cls, preset: Preset, settings: Settings) -> Self:
+        path = preset.locate(settings)
+        if not preset.version_args:
+            return cls(preset, Binary(path, UNKNOWN))
+        with scratch_folder() as scratch:
+            env = environment(preset, settings, scratch)
+            return cls(preset, await identify(path, preset.version_args, env, scratch, preset.remedy))
+
+    async def ask(self, job: Job, visitor: Visitor, timeout: float, stop: asyncio.Event | None) -> Asked:
+        launch = self.preset.launch(job)
+        work = _furnish(job, launch.home_files)
+        given = job.scratch / "task.txt" if launch.task_on_stdin else None
+        if given:
+            write_file(given, job.task)
+        env = {**environment(self.preset, job.settings, job.home), **launch.env}
+        command = [str(self.binary.path), *launch.args]
+        finished = await process.run(
+            command, cwd=work, env=env, timeout=timeout, pids=visitor.pids, given=given, stop=stop
+        )
+        renewed = _renewed_logins(job)
+        finished = finished._replace(stdout=renewed.redact(finished.stdout), stderr=renewed.redact(finished.stderr))
+        script = read_bytes(job.saved).decode(errors="replace") if job.saves and job.saved.is_file() else None
+        return Asked(finished, self.preset.read(job, finished), script and renewed.redact(script))
+
+
+def _furnish(job: Job, home_files: Mapping[str, str]) -> Path:
+    """Fill the agent's HOME, and give its working folder."""
+    work, workspace = job.scratch / "work", job.settings.agent.workspace
+    job.home.mkdir(exist_ok=True)
+    work.mkdir(exist_ok=True)
+    if workspace:
+        try:
+            shutil.copytree(workspace, work, symlinks=True, dirs_exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"cannot copy the workspace: {error}") from None
+    files: dict[str, str | bytes] = {**home_files, **job.model.logins}
+    for name, content in files.items():
+        write_file(job.home / name, content)
+        (job.home / name).chmod(0o600)
+    return work
+
+
+def _renewed_logins(job: Job) -> Secrets:
+    """An agent may swap its token for a new one, which the run's list of secrets lacks."""
+    found: set[str] = set()
+    for name, before in job.model.logins.items():
+        with suppress(SetupError):
+            old, new = (
+                secrets_in_login(data.decode(errors="replace")) for data in (before, read_bytes(job.home / name))
+            )
+            found |= set(new) - set(old)
+    return Secrets(found)

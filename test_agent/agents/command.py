@@ -1,0 +1,40 @@
+"""An agent that the suite gives as `command`. Its answer is its standard output."""
+
+from pathlib import Path
+
+from test_agent.agents import outside, templates
+from test_agent.agents.lightpanda_log import read_usage
+from test_agent.agents.preset import RECORDED, SCRIPTED, Job, Launch, Output, Preset
+from test_agent.agents.providers import PROVIDERS, WIRED
+from test_agent.core.process import Finished
+from test_agent.core.settings import Settings
+
+_REMEDY = "check command under [agent]"
+
+
+def locate(settings: Settings) -> Path:
+    return outside.find_program(settings.agent.command[0].replace("{suite}", str(settings.root)), settings, _REMEDY)
+
+
+def launch(job: Job) -> Launch:
+    agent, model = job.settings.agent, job.model
+    env: dict[str, str] = {}
+    # A stand-in speaks every format, so whichever SDK the agent uses, it has no reason to look elsewhere.
+    for name in WIRED if job.route in (SCRIPTED, RECORDED) else [model.provider]:
+        env |= dict.fromkeys(PROVIDERS[name].keys if model.key else (), model.key or "")
+        env |= {PROVIDERS[name].url_variable: model.base_url} if model.base_url else {}
+    args = [*agent.command[1:], *(agent.save_args if job.saves else ()), *agent.args]
+    return Launch(outside.filled(job, args), outside.variables(job) | env)
+
+
+def read(_: Job, finished: Finished) -> Output:
+    return Output(finished.stdout, read_usage(finished.stderr))
+
+
+def can_save(settings: Settings) -> bool:
+    agent = settings.agent
+    texts = (*agent.command, *agent.save_args, *agent.args, *agent.templates.values())
+    return any("save" in templates.used_in(text) for text in texts)
+
+
+PRESET = Preset("command", _REMEDY, locate, (), {}, launch, read, can_save)

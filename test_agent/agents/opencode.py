@@ -1,0 +1,70 @@
+"""opencode, through `opencode run`."""
+
+import json
+from typing import Any
+
+from test_agent.agents import outside
+from test_agent.agents.preset import Job, Launch, Output, Preset
+from test_agent.agents.providers import with_version
+from test_agent.checks.ceiling import Usage
+from test_agent.core.process import Finished
+from test_agent.core.settings import DUMMY_KEY
+from test_agent.gateway.conversation import counted
+
+_REMEDY = "install it with `npm install opencode-ai`"
+_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
+_QUIET = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF} | {"npm_config_offline": "true"}
+# Its name for a provider, which is also that of the package, and the version that its base URL must end in.
+_PROVIDERS = {"gemini": ("google", "/v1beta"), "anthropic": ("anthropic", "/v1"), "openai": ("openai", "")}
+
+
+def launch(job: Job) -> Launch:
+    model, env = job.model, outside.variables(job)
+    package, version = _PROVIDERS.get(model.provider, ("openai-compatible", ""))
+    config: dict[str, Any] = {"share": "disabled"}
+    if model.logins:
+        name = model.name if "/" in model.name else f"{package}/{model.name}"
+    else:
+        name = f"test-agent/{model.name}"
+        # The key goes by a variable, since opencode prints its settings in some errors.
+        options = {"baseURL": with_version(outside.base_url(job), version), "apiKey": "{env:TEST_AGENT_KEY}"}
+        provider = {"npm": f"@ai-sdk/{package}", "options": options, "models": {model.name: {}}}
+        config["provider"] = {"test-agent": provider}
+        env |= {"TEST_AGENT_KEY": model.key or DUMMY_KEY, "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}  # they do logins
+    # Without a title it asks the model for one. A task given as an argument would reach the model in quotes.
+    args = ["run", "--pure", "--title", "test-agent", "--format", "json", "--model", name]
+    env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+    return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, task_on_stdin=True)
+
+
+def read(_: Job, finished: Finished) -> Output:
+    """The answer is the text of its last step. The other events hold what its tools read, which must not count."""
+    texts: list[str] = []
+    tokens, error = 0, None
+    for line in finished.stdout.split("\n"):
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        match event:
+            case {"type": "step_start"}:
+                texts, error = [], None
+            case {"type": "text", "part": {"text": str(text)}}:
+                texts.append(text)
+            case {"type": "step_finish", "part": {"tokens": {"cache": dict(cache)} as used}}:
+                parts = counted(used, "input", "output", "reasoning") + counted(cache, "read", "write")
+                tokens += max(parts, counted(used, "total"))
+            case {"type": "error", "error": {"name": "APIError" | "ProviderAuthError", "data": {"message": said}}}:
+                error = str(said)
+    return Output("\n".join(texts), Usage(tokens, f"opencode counted {tokens:,} tokens"), error)
+
+
+PRESET = Preset(
+    "opencode",
+    _REMEDY,
+    lambda settings: outside.find_program("opencode", settings, _REMEDY),
+    ["--version"],
+    _QUIET,
+    launch,
+    read,
+)

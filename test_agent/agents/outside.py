@@ -1,0 +1,55 @@
+"""What the agents other than Lightpanda share: where they are found, their placeholders, and their proxy."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from test_agent.agents import templates
+from test_agent.agents.preset import DIRECT, Job
+from test_agent.agents.providers import PROVIDERS
+from test_agent.core.errors import SetupError
+from test_agent.core.settings import Settings
+
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+_TRUST_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+def find_program(name: str, settings: Settings, remedy: str) -> Path:
+    """A path counts from the suite. A bare name is looked for as npm would, and then on PATH."""
+    if "/" in name:
+        found = shutil.which(settings.root / os.path.expanduser(name))
+    else:
+        folders = [str(folder / "node_modules/.bin") for folder in (settings.root, *settings.root.parents)]
+        found = shutil.which(name, path=os.pathsep.join([*folders, settings.agent.env.get("PATH", os.defpath)]))
+    if found is None:
+        raise SetupError(f"the agent {name} is not installed, or is not executable; {remedy}")
+    return Path(os.path.abspath(found))
+
+
+def base_url(job: Job) -> str:
+    return job.model.base_url or PROVIDERS[job.model.provider].base_url or ""
+
+
+def filled(job: Job, texts: Sequence[str]) -> list[str]:
+    values = {
+        "task": job.task,
+        "model": job.model.name,
+        "provider": job.model.provider,
+        "base_url": base_url(job),
+        "key": job.model.key or "",
+        "save": str(job.saved),
+        "suite": str(job.settings.root),
+    }
+    return [templates.fill(text, values) for text in texts]
+
+
+def variables(job: Job) -> dict[str, str]:
+    """The suite's own, and the usual ones for a proxy. Those would catch direct calls to the model too."""
+    written = job.settings.agent.templates
+    env = dict(zip(written, filled(job, list(written.values())), strict=True))
+    if job.web.proxy and job.route != DIRECT:
+        env |= dict.fromkeys(_PROXY_VARIABLES, job.web.proxy) | {"NODE_USE_ENV_PROXY": "1"}
+    if job.web.certificate:
+        env |= dict.fromkeys(_TRUST_VARIABLES, str(job.web.certificate))
+    return env

@@ -1,0 +1,67 @@
+"""What a sort of agent gives to the run: how it is started for a task, and how its output is read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.agents.binary import Binary
+from test_agent.agents.providers import WIRED
+from test_agent.checks.ceiling import Usage
+from test_agent.core.process import Finished
+from test_agent.core.settings import Model, Settings
+
+# How an agent's calls reach a model: straight, or through the gateway to one of its three sources.
+DIRECT, METERED, SCRIPTED, RECORDED = "direct", "metered", "scripted", "recorded"
+
+
+class Web(NamedTuple):
+    """How pages are reached. With a certificate, the proxy is ours, and answers for every HTTPS host."""
+
+    proxy: str | None = None
+    certificate: Path | None = None
+    with_loopback: bool = False  # pages on this machine go through it too
+
+
+class Job(NamedTuple):
+    task: str
+    saves: bool
+    model: Model  # as the agent is to know it
+    route: str
+    web: Web
+    scratch: Path
+    binary: Binary
+    settings: Settings
+
+    @property
+    def saved(self) -> Path:
+        return self.scratch / "saved.js"
+
+    @property
+    def home(self) -> Path:
+        return self.scratch / "home"
+
+
+class Launch(NamedTuple):
+    args: Sequence[str]
+    env: Mapping[str, str]
+    home_files: Mapping[str, str] = {}
+    task_on_stdin: bool = False
+
+
+class Output(NamedTuple):
+    answer: str
+    usage: Usage | None
+    provider_error: str | None = None  # by the agent's own account
+
+
+class Preset(NamedTuple):
+    title: str
+    remedy: str  # for a program that is missing or broken
+    locate: Callable[[Settings], Path]
+    version_args: Sequence[str]  # empty if it can't be asked
+    quiet: Mapping[str, str]  # variables that keep it from calling home
+    launch: Callable[[Job], Launch]
+    read: Callable[[Job, Finished], Output]
+    can_save: Callable[[Settings], bool] = lambda _: False
+    providers: Sequence[str] = WIRED  # that it can reach through the gateway
+    offline_provider: str | None = None  # for an agent that calls home with some others

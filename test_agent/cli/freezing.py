@@ -1,0 +1,43 @@
+"""`freeze`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from test_agent.cli.options import checked_by, read_settings, suite_option
+from test_agent.core import values
+from test_agent.core.redaction import Secrets, passwords_in
+from test_agent.core.text import count
+from test_agent.report.console import Console
+
+
+@click.command()
+@click.argument(
+    "urls", nargs=-1, required=True, metavar="URL...", callback=checked_by(lambda urls: [*map(values.url, urls)])
+)
+@suite_option
+@click.option(
+    "--name", callback=checked_by(values.name), metavar="NAME", help="Write fixtures/NAME.har. [default: the host]"
+)
+@click.option(
+    "--timeout",
+    type=float,
+    default=60,
+    callback=checked_by(values.seconds),
+    metavar="S",
+    help="For each page. [default: 60]",
+)
+@click.pass_obj
+def freeze(console: Console, /, urls: Sequence[str], suite: Path, name: str | None, timeout: float) -> int:
+    """Save real pages as a frozen site."""
+    from test_agent.cli.loop import run_loop
+    from test_agent.engine.freeze import freeze
+
+    settings = read_settings(console, suite)
+    settings = settings._replace(secrets=(*settings.secrets, *passwords_in(urls)))
+    console.secrets = Secrets(settings.secrets)
+    for path, requests, misses in run_loop(freeze(settings, urls, name, timeout)):
+        shown = path.relative_to(settings.root) if path.is_relative_to(settings.root) else path
+        console.say("FROZEN", f"{count(requests, 'request')} in {shown}", [miss.shown() for miss in misses])
+    return 0

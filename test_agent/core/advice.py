@@ -1,0 +1,10 @@
+"""The command that a failure tells the user to run next."""
+
+import os
+import shlex
+from pathlib import Path
+
+
+def command_for(root: Path, name: str, argument: str) -> str:
+    suite = [] if root == Path.cwd() else ["--suite", os.path.relpath(root)]
+    return shlex.join(["test-agent", name, *suite, argument])

@@ -1,0 +1,69 @@
+"""What a run is to do, and whether its settings allow that."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.agents.providers import PROVIDERS, how_to_turn_on, is_drifting
+from test_agent.agents.registry import LIGHTPANDA, preset_named
+from test_agent.checks.conduct import Conduct
+from test_agent.core.errors import Findings
+from test_agent.core.settings import Settings
+from test_agent.kinds.kind import LIVE, Case
+from test_agent.sites.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
+
+
+class Plan(NamedTuple):
+    layer: str
+    cases: Sequence[Case[Any]]
+    jobs: int
+    timeout: float | None = None
+    fail_fast: bool = False
+    out: Path | None = None
+    confirm: bool = False  # run a case again if it proposes a change, to see whether it proposes the same
+    sealed: bool = False
+    direct: bool = False  # live cases leave the gateway out
+    record: bool = False
+
+    def runnable(self, settings: Settings) -> list[Case[Any]]:
+        """The cases that won't be skipped."""
+        return [case for case in self.cases if case.layer != LIVE or settings.model.available]
+
+
+def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: bool) -> Plan:
+    """Note what would waste tokens or could not be judged. The plan comes back with `direct` settled."""
+    live = [case for case in plan.cases if case.layer == LIVE]
+    if live and settings.model.available:
+        plan = _check_live(plan, settings, findings)
+    elif live and needs_model:
+        findings.error(f"the live layer needs a model: {how_to_turn_on(settings.model.provider)}")
+    saving = [case for case in plan.runnable(settings) if case.kind.saves]
+    if saving and not preset_named(settings.agent.preset).can_save(settings):
+        findings.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
+    return plan
+
+
+def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
+    model, preset = settings.model, preset_named(settings.agent.preset)
+    if model.provider == "openai_compatible" and not model.base_url and not model.logins:
+        findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
+    if PROVIDERS[model.provider].wired and model.provider not in preset.providers:
+        findings.error(f"{preset.title} works with the provider {' or '.join(preset.providers)}, not {model.provider}")
+    if is_drifting(model.name):
+        findings.warn(f"the model {model.name} is an alias that can drift overnight; use a pinned id")
+    if plan.record and not is_http_proxy(settings.agent.proxy):
+        findings.error(ONLY_HTTP_PROXIES)
+    why = "--direct" if plan.direct else "a login file" if model.logins else None
+    if not why and not PROVIDERS[model.provider].wired:
+        why = f"the provider {model.provider}"
+        instead = "; to meter Ollama, use openai_compatible with its /v1 address" if model.provider == "ollama" else ""
+        report = findings.error if plan.record else findings.warn
+        report(f"the gateway has no wire format for {model.provider}, which runs only as with --direct{instead}")
+    if not why:
+        return plan
+    for case in plan.cases:
+        if case.layer == LIVE and Conduct.among(case.options) != Conduct():
+            findings.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} leaves that out")
+    if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:
+        findings.warn(f"LP_HTTP_PROXY is not used: with {why}, this agent would call its model through it too")
+    return plan._replace(direct=True)

@@ -1,0 +1,41 @@
+"""Keeping a live attempt that passed, as its case's recording."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from test_agent.agents.agent import Agent
+from test_agent.core import limits
+from test_agent.core.files import write_file
+from test_agent.core.results import Check
+from test_agent.core.text import count
+from test_agent.engine.wiring import Wired
+from test_agent.gateway.recordings.file import Recording, recording_text
+from test_agent.gateway.recordings.keeping import recorded_calls
+from test_agent.kinds.kind import Case
+from test_agent.kinds.stand_ins import recording_path
+from test_agent.sites.har import remove_har, write_har
+
+
+def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
+    settings, link, _, placeholders, freezing = wired
+    assert agent and link and link.line and placeholders and freezing
+    exchanges = link.line.exchanges
+    if not any(exchange.outcome.reply for exchange in exchanges):
+        return Check.error("record", "could not be recorded: no call went through the gateway")
+    if not all(exchange.conversation for exchange in exchanges):
+        return Check.error("record", "could not be recorded: a request is not in the wire format of its path")
+    calls, pages = recorded_calls(exchanges, placeholders), freezing.entries(placeholders)
+    secrets = tuple(sorted(placeholders.used & settings.agent.env.keys()))
+    made = (agent.preset.title, agent.binary.version, datetime.now(UTC))
+    text = recording_text(Recording(link.model.provider, link.model.name, *made, secrets, bool(pages), calls))
+    path = recording_path(settings.root, case)
+    har = path.with_suffix(".har")
+    if len(text.encode(errors="replace")) > limits.FILE_BYTES:
+        return Check.error("record", f"could not be recorded within the limit of {limits.FILE_BYTES // limits.MB} MB")
+    if pages:
+        write_har(har, pages)
+    write_file(path, text, durable=True)
+    if not pages:
+        remove_har(har)
+    kept = f", and {count(len(pages), 'request')} to public sites in {har.name}" if pages else ""
+    return Check.passed("record", f"Recorded {count(len(calls), 'call')} in {path.relative_to(settings.root)}{kept}.")

@@ -1,0 +1,157 @@
+"""Giving each attempt its model and its web: real, metered, scripted, recorded, frozen or kept."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from test_agent.agents.agent import Agent, scratch_folder
+from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED, Web
+from test_agent.agents.providers import PROVIDERS
+from test_agent.checks.conduct import Conduct
+from test_agent.core.advice import command_for
+from test_agent.core.placeholders import Placeholders
+from test_agent.core.redaction import Secrets, named_secrets
+from test_agent.core.settings import DUMMY_KEY, Model, Settings
+from test_agent.engine.plan import Plan
+from test_agent.kinds.bench import Cast, Link
+from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.stand_ins import Recorded, Scripted
+from test_agent.sites import outgoing
+from test_agent.sites.misses import Visitor
+
+if TYPE_CHECKING:
+    import aiohttp
+
+    from test_agent.gateway.answers import Source
+    from test_agent.gateway.switchboard import Switchboard
+    from test_agent.sites.authority import Authority
+    from test_agent.sites.freezing import Freezing
+
+
+class Wired(NamedTuple):
+    """One attempt's connections."""
+
+    settings: Settings
+    link: Link | None
+    web: Web
+    placeholders: Placeholders | None = None
+    freezing: "Freezing | None" = None
+
+
+class Wiring:
+    """What attempts share is set up when the first one needs it, so that plain replays pay for none of it."""
+
+    def __init__(self, settings: Settings, plan: Plan, cast: Cast, stack: AsyncExitStack) -> None:
+        self._settings, self._plan, self._cast, self._stack = settings, plan, cast, stack
+        self._authority: Authority | None = None
+        self._session: aiohttp.ClientSession | None = None
+        self._switchboard: Switchboard | None = None
+
+    async def start(self) -> None:
+        if any(self._uses_gateway(case) for case in self._plan.runnable(self._settings)):
+            from test_agent.gateway.switchboard import switchboard
+
+            self._switchboard = await self._stack.enter_async_context(switchboard())
+
+    def _uses_gateway(self, case: Case[Any]) -> bool:
+        return case.asks_a_model and not (case.layer == LIVE and self._plan.direct)
+
+    def _outgoing(self) -> "aiohttp.ClientSession":
+        if self._session is None:
+            self._session = outgoing.session()
+            self._stack.push_async_callback(self._session.close)
+        return self._session
+
+    @asynccontextmanager
+    async def connect(self, case: Case[Any], visitor: Visitor) -> AsyncIterator[Wired]:
+        if not case.asks_a_model and case.site is None:
+            yield Wired(self._settings, None, Web())
+            return
+        async with AsyncExitStack() as stack:
+            settings = _with_recorded_secrets(self._settings, case)
+            scratch = stack.enter_context(scratch_folder()) if case.asks_a_model else None
+            placeholders = self._placeholders(settings, scratch)
+            link = await self._link(case, scratch, placeholders, stack) if scratch else None
+            web, freezing = await self._web(case, visitor, placeholders, stack)
+            yield Wired(settings, link, web, placeholders, freezing)
+
+    def _placeholders(self, settings: Settings, scratch: Path | None) -> Placeholders:
+        paths = {}
+        if scratch and self._cast.agent:
+            paths = {"suite": str(settings.root), "scratch": str(scratch)}
+            # An agent may name the files that came with it, as Gemini CLI does.
+            above, packages, _ = str(self._cast.agent.binary.path.resolve()).rpartition("/node_modules")
+            paths |= {"packages": above + packages} if packages else {}
+        return Placeholders(Secrets(settings.secrets), settings.named_secrets, settings.agent.env, paths)
+
+    async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
+        from test_agent.gateway.forwarding import Provider
+        from test_agent.gateway.line import Rules
+
+        model, agent = self._settings.model, self._cast.agent
+        if not self._uses_gateway(case):
+            return Link(model, DIRECT, None, scratch)
+        assert agent and self._switchboard
+        source: Source
+        path = ""
+        if isinstance(case.stand_in, Scripted):
+            route, (model, source) = SCRIPTED, self._scripted(case.stand_in, agent)
+        elif isinstance(case.stand_in, Recorded):
+            route, (model, source) = RECORDED, self._recorded(case, case.stand_in, agent, placeholders)
+        else:
+            base_url = model.base_url or PROVIDERS[model.provider].base_url or ""
+            source = provider = Provider(self._outgoing(), base_url, model.key)
+            route, path = METERED, provider.path
+        rules = Rules(self._settings.case_tokens, Conduct.among(case.options), self._plan.sealed)
+        line = await stack.enter_async_context(self._switchboard.line(source, rules, path))
+        return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), route, line, scratch)
+
+    def _scripted(self, scripted: Scripted, agent: Agent) -> "tuple[Model, Source]":
+        from test_agent.gateway.scripted import ScriptedModel
+
+        model, preset = self._settings.model, agent.preset
+        wanted = model.provider if self._plan.sealed else preset.offline_provider or model.provider
+        fallback = preset.offline_provider or preset.providers[0]
+        provider = self._settings.agent.scripted_provider or (wanted if wanted in preset.providers else fallback)
+        return model._replace(provider=provider), ScriptedModel(scripted.turns, scripted.file, [model.name])
+
+    def _recorded(
+        self, case: Case[Any], recorded: Recorded, agent: Agent, placeholders: Placeholders
+    ) -> "tuple[Model, Source]":
+        from test_agent.gateway.recordings.replaying import RecordedModel
+
+        file, recording = recorded
+        then, now = f"{recording.agent} {recording.version}", f"{agent.preset.title} {agent.binary.version}"
+        advice = [f"It was recorded with {then}, and this is {now}."] if then != now else []
+        advice.append(f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}")
+        source = RecordedModel(recording, file, advice, self._settings.recordings, placeholders)
+        return Model(recording.provider, recording.model, None, None), source
+
+    async def _web(
+        self, case: Case[Any], visitor: Visitor, placeholders: Placeholders, stack: AsyncExitStack
+    ) -> "tuple[Web, Freezing | None]":
+        if case.site is None and not self._plan.record:
+            return Web(self._settings.agent.proxy), None
+        from test_agent.sites.authority import authority
+        from test_agent.sites.freezing import Freezing
+        from test_agent.sites.frozen import Frozen
+        from test_agent.sites.proxy import proxy
+
+        self._authority = self._authority or self._stack.enter_context(authority())
+        if case.site is None:
+            freezing = Freezing(self._outgoing(), self._settings.agent.proxy, visitor)
+            return Web(*await stack.enter_async_context(proxy(freezing.handle, self._authority))), freezing
+        frozen = Frozen(case.site, visitor, placeholders, self._outgoing)
+        url, certificate = await stack.enter_async_context(proxy(frozen.handle, self._authority))
+        return Web(url, certificate, with_loopback=bool(frozen.local_origins)), None
+
+
+def _with_recorded_secrets(settings: Settings, case: Case[Any]) -> Settings:
+    """A pull request has no secrets. Any value does for one that both the recording and its pages hold by name."""
+    names = case.stand_in.recording.secrets if isinstance(case.stand_in, Recorded) else ()
+    made_up = named_secrets({name: f"made-up-{name.lower()}" for name in names if name not in settings.agent.env})
+    if not made_up:
+        return settings
+    agent = settings.agent._replace(env={**settings.agent.env, **made_up})
+    return settings._replace(agent=agent, named_secrets={**settings.named_secrets, **made_up})

@@ -1,0 +1,96 @@
+"""One call to a model, and what it cost."""
+
+import json
+import time
+from typing import Any, NamedTuple
+
+from test_agent.gateway.answers import body_of
+from test_agent.gateway.conversation import Conversation, Refusal, Reply, estimate
+from test_agent.gateway.wire import MALFORMED, Request
+
+
+class Outcome(NamedTuple):
+    """Without a reply or an error, the call is under way, or the agent hung up."""
+
+    body: Any = None
+    reply: Reply | None = None
+    error: str | None = None  # the provider's
+    tokens: int = 0
+    estimated: bool = False
+
+
+class Exchange:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.status: int | None = None
+        self.received = bytearray()
+        self.whole = False  # the answer has come to its end
+        self.refusal: Refusal | None = None
+        self.seconds = 0.0
+        self._started = time.monotonic()
+        self._settled: Outcome | None = None
+
+    def settle(self) -> None:
+        if self._settled is None:
+            self.seconds = round(time.monotonic() - self._started, 3)
+            self._settled = self.outcome
+            self.received = bytearray()
+
+    @property
+    def outcome(self) -> Outcome:
+        """As far as it has come. An agent may act on a stream's last event before we have seen the stream end."""
+        if self._settled:
+            return self._settled
+        if self.refusal and self.status is None:
+            return Outcome(self.request.wire.error(self.refusal), error=f"HTTP {self.refusal.status}: {self.refusal}")
+        if self.status is None:
+            return Outcome()
+        data = bytes(self.received)
+        if self.status >= 400:
+            return Outcome(_json(data), error=f"HTTP {self.status}: {_message(_json(data), data)}")
+        body, reply, error = None, None, self.refusal and str(self.refusal)
+        try:
+            body = body_of(self.request.wire, data)
+            error = error or (body.get("error") and f"HTTP {self.status}, with an error: {_message(body, data)}")
+            reply = self.request.wire.reply(body)
+            "".join(call.tool for call in reply.calls)  # each must be text
+        except MALFORMED:
+            reply = None
+            if self.whole and not error:
+                error = f"HTTP {self.status}, and not in the wire format: {_message(None, data)}"
+        tokens = reply.tokens.total if reply else 0
+        complete = reply if reply and not error and (self.whole or reply.finished) else None
+        if tokens or error:
+            return Outcome(body, complete, error or None, tokens)
+        return Outcome(body, complete, None, self._size() + (reply.size if reply else 0), estimated=True)
+
+    @property
+    def conversation(self) -> Conversation | None:
+        """None for a request that we cannot read, which the provider may well have understood."""
+        try:
+            return self.request.conversation
+        except Refusal:
+            return None
+
+    @property
+    def offered(self) -> frozenset[str]:
+        return self.conversation.tools if self.conversation else frozenset()
+
+    def _size(self) -> int:
+        return self.conversation.size if self.conversation else estimate(self.request.data.decode(errors="replace"))
+
+
+def _json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except MALFORMED:
+        return data.decode(errors="replace")
+
+
+def _message(body: Any, data: bytes) -> str:
+    """Every format has its words under error.message. Gemini may wrap that in an array."""
+    try:
+        error = (body[0] if isinstance(body, list) else body)["error"]
+        return error if isinstance(error, str) else str(error["message"])
+    except MALFORMED:
+        return " ".join(data.decode(errors="replace").split()) or "an empty body"

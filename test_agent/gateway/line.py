@@ -1,0 +1,189 @@
+"""One attempt's line to its model. It keeps every call, counts the tokens, and goes dead at a limit."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.checks.ceiling import Metered
+from test_agent.checks.conduct import Conduct
+from test_agent.core import limits
+from test_agent.core.results import Check
+from test_agent.gateway.answers import Answer, Departure, Source, StandIn
+from test_agent.gateway.conversation import Refusal
+from test_agent.gateway.exchange import Exchange
+from test_agent.gateway.forwarding import Unreachable
+from test_agent.gateway.server import NoSuchPath, TooLarge, respond
+from test_agent.gateway.wire import Request
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+
+class Rules(NamedTuple):
+    ceiling: int | None
+    conduct: Conduct
+    sealed: bool = False
+
+
+class Line:
+    """It is a `Source` in front of another."""
+
+    def __init__(self, url: str, source: Source, rules: Rules) -> None:
+        self.url = url
+        self.exchanges: list[Exchange] = []
+        self.dead = asyncio.Event()  # no further call goes out, and the agent is to be stopped
+        self.verdict: Check | None = None  # why, unless it was the ceiling
+        self._source, self._rules = source, rules
+        self._unknown_paths: list[str] = []
+        self._handlers: set[asyncio.Task[object]] = set()
+        self._open: set[Exchange] = set()
+        self._settled_tokens = self._settled_turns = self._held = 0
+
+    async def handle(self, http: "web.BaseRequest", target: str) -> "web.StreamResponse":
+        def on_refusal(refusal: Refusal) -> None:
+            if isinstance(refusal, NoSuchPath) and len(self._unknown_paths) < 5:
+                self._unknown_paths.append(f"{http.method} {target.partition('?')[0]}")
+            elif isinstance(refusal, Departure):
+                self._cut(_departed(refusal))
+            elif isinstance(refusal, TooLarge):
+                self._cut(Check.failed("gateway", f"was stopped: {refusal}"))
+            elif isinstance(refusal, Unreachable) and self._rules.sealed:
+                what = "could not be judged: a sealed run reaches only a model that is one of its services"
+                self._cut(Check.error("agent", what, str(refusal)))
+
+        task = asyncio.current_task()
+        assert task
+        self._handlers.add(task)
+        try:
+            return await respond(http, target, self, on_refusal)
+        finally:
+            self._handlers.discard(task)
+
+    async def hang_up(self) -> None:
+        """End the calls that are under way, so that the count is final."""
+        self.dead.set()
+        for task in self._handlers:
+            task.cancel()
+        if self._handlers:
+            await asyncio.wait(self._handlers)
+
+    def _cut(self, verdict: Check) -> None:
+        if not self.dead.is_set():
+            self.verdict = verdict
+            self.dead.set()
+
+    def _over_ceiling(self) -> bool:
+        spent = self._settled_tokens + sum(exchange.outcome.tokens for exchange in self._open)
+        return self._rules.ceiling is not None and spent > self._rules.ceiling
+
+    def _admit(self, request: Request) -> None:
+        if self._over_ceiling():
+            self.dead.set()
+        if request.is_call and (broken := self._rules.conduct.next_turn(self._settled_turns + len(self._open))):
+            self._cut(broken)
+        if self.dead.is_set():
+            raise Refusal(400, "test-agent has stopped this attempt")
+        self._held += len(request.data)
+        if self._held > limits.CALLS_BYTES:
+            raise TooLarge("the traffic with the model", limits.CALLS_BYTES)
+
+    @asynccontextmanager
+    async def answer(self, request: Request) -> AsyncIterator[Answer]:
+        self._admit(request)
+        if not request.is_call:
+            async with self._source.answer(request) as answer:
+                yield answer
+            return
+        exchange = Exchange(request)
+        self.exchanges.append(exchange)
+        self._open.add(exchange)
+        try:
+            async with self._source.answer(request) as answer:
+                exchange.status = answer.status
+                if isinstance(answer.body, bytes):
+                    exchange.received += answer.body
+                    self._complete(exchange)
+                    yield answer
+                else:
+                    yield answer._replace(body=self._watch(exchange, answer.body))
+        except Refusal as refusal:
+            exchange.refusal = refusal
+            raise
+        finally:
+            self._settle(exchange)
+
+    async def _watch(self, exchange: Exchange, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in chunks:
+                exchange.received += chunk  # before the agent can act on it
+                if len(exchange.received) > limits.REQUEST_BYTES:
+                    raise Refusal(502, f"the reply is over the limit of {limits.REQUEST_BYTES // limits.MB} MB")
+                self._held += len(chunk)
+                yield chunk
+        except Refusal as refusal:
+            exchange.refusal = refusal
+            raise
+        self._complete(exchange)
+
+    def _complete(self, exchange: Exchange) -> None:
+        exchange.whole = True
+        self._settle(exchange)
+        if self.verdict:
+            raise Refusal(400, "test-agent has stopped this attempt")  # rather than hand over a forbidden call
+
+    def _settle(self, exchange: Exchange) -> None:
+        if exchange not in self._open:
+            return
+        self._open.remove(exchange)
+        exchange.settle()
+        reply = exchange.outcome.reply
+        self._settled_tokens += exchange.outcome.tokens
+        self._settled_turns += reply is not None
+        if reply and (broken := self._rules.conduct.forbidden([call.tool for call in reply.calls])):
+            self._cut(broken)
+        if self._over_ceiling():
+            self.dead.set()
+
+    @property
+    def metered(self) -> Metered:
+        outcomes = [exchange.outcome for exchange in self.exchanges]
+        return Metered(
+            calls=len(outcomes),
+            tokens=sum(outcome.tokens for outcome in outcomes if not outcome.estimated),
+            estimate=sum(outcome.tokens for outcome in outcomes if outcome.estimated),
+            silent=sum(outcome.estimated and outcome.reply is not None for outcome in outcomes),
+        )
+
+    @property
+    def provider_error(self) -> str | None:
+        """The error of the last call that came to anything: the agent did not recover from that one."""
+        outcomes = (exchange.outcome for exchange in reversed(self.exchanges))
+        return next((outcome.error for outcome in outcomes if outcome.reply or outcome.error), None)
+
+    @property
+    def hints(self) -> list[str]:
+        """What may explain an agent's failure."""
+        hints = [f"The gateway knows no {path}; only --direct lets that through." for path in self._unknown_paths]
+        if self.exchanges and self.exchanges[-1].status is None and not self.exchanges[-1].refusal:
+            hints.append(f"The model had not answered the last call after {self.exchanges[-1].seconds:.1f} s.")
+        return list(dict.fromkeys(hints))
+
+    def final_checks(self) -> list[Check]:
+        """For an agent that has ended well."""
+        checks = []
+        if isinstance(self._source, StandIn):
+            departure = self._source.left_over()
+            checks.append(_departed(departure) if departure else Check.passed("model", *self._source.notes))
+        if self._rules.conduct.require_tools or self._rules.conduct.forbid_tools:
+            answered = [exchange for exchange in self.exchanges if exchange.outcome.reply]
+            replies = (exchange.outcome.reply for exchange in answered)
+            called = [call.tool for reply in replies if reply for call in reply.calls]
+            checks.append(self._rules.conduct.tools(called, {tool for each in answered for tool in each.offered}))
+        if self._rules.conduct != Conduct() and not self.exchanges:
+            return [Check.error("tools", "could not be judged: no call went through the gateway"), *checks]
+        return checks
+
+
+def _departed(departure: Departure) -> Check:
+    return Check.failed("model", f"departs from {departure.origin} at {departure.what}", *departure.evidence)

@@ -1,0 +1,1 @@
+"""Keeping a live attempt's calls in a file, and answering from it."""

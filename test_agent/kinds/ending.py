@@ -1,0 +1,54 @@
+"""Judging how an agent's run ended, before its answer is looked at. docs/live.md gives the order."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.agents.agent import Asked
+from test_agent.checks.ceiling import Metered, tokens_used, within_ceiling
+from test_agent.core.process import Finished
+from test_agent.core.results import Check
+from test_agent.core.text import quoted
+
+if TYPE_CHECKING:
+    from test_agent.gateway.line import Line
+
+_RETRY_SECONDS = 80
+_OUTAGE_HINT = f"An agent may retry a failing provider in silence. Allow {_RETRY_SECONDS} s to rule out an outage."
+
+
+class Ending(NamedTuple):
+    tokens: int | None
+    checks: list[Check]
+    finished: bool  # so that its answer can be judged
+
+
+def judge(asked: Asked, line: "Line | None", ceiling: int | None) -> Ending:
+    usage, metered = asked.output.usage, line.metered if line else Metered()
+    tokens, within = tokens_used(usage, metered, ceiling), within_ceiling(usage, metered, ceiling)
+    blown = tokens is not None and not within.verdict.passed
+    failure = _failure(asked, line)
+    if blown and line and metered.tokens + metered.estimate > (ceiling or 0):
+        # That it then failed is our doing.
+        return Ending(tokens, [within, *filter(None, [line.verdict])], finished=False)
+    if failure:
+        # A failed agent reports zeros. That says nothing new, whereas a blown ceiling outranks the failure.
+        return Ending(tokens, [within, failure] if tokens or ceiling is None else [failure], finished=False)
+    final = line.final_checks() if line else []
+    return Ending(tokens, [Check.passed("agent"), *([within, *final] if blown else [*final, within])], finished=True)
+
+
+def _failure(asked: Asked, line: "Line | None") -> Check | None:
+    finished = asked.finished
+    if line and line.verdict:
+        return line.verdict
+    # The gateway knows what the provider said. Without it there is only the agent's word.
+    if error := line.provider_error if line and line.exchanges else asked.output.provider_error:
+        return Check.error("agent", "could not be judged: the provider failed", quoted(error))
+    if finished.trouble:
+        hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
+        hints = line.hints if line else [_OUTAGE_HINT] * hasty
+        return Check.failed("agent", finished.trouble, *printed(finished), *hints)
+    return None
+
+
+def printed(finished: Finished) -> tuple[str, str]:
+    return quoted(finished.stdout), quoted(finished.stderr)

@@ -1,0 +1,92 @@
+"""`ID@scripted` and `ID@recorded`: a live case again, with a turn script or a recording in place of its model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from test_agent.agents.providers import WIRED
+from test_agent.core.errors import SetupError, nearest, unknown
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.kind import LIVE, Case
+
+if TYPE_CHECKING:
+    from test_agent.gateway.recordings.file import Recording
+    from test_agent.gateway.turns import Turn
+    from test_agent.sites.frozen import Site
+
+TURNS, RECORDINGS = "scripts/turns", "golden/recordings"
+_BODIES = ".files"  # the ending of the folder beside a recording's HAR
+
+
+class Scripted(NamedTuple):
+    file: str  # within the suite
+    turns: "Sequence[Turn]"
+
+
+class Recorded(NamedTuple):
+    file: str
+    recording: "Recording"
+
+
+def recording_path(root: Path, case: Case[Any]) -> Path:
+    return root / RECORDINGS / f"{case.id}.json"
+
+
+def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> Iterator[Case[Any]]:
+    """`site` is the suite's frozen one."""
+    live = {case.id: case for case in cases if case.layer == LIVE}
+    scripts = files.find(TURNS, ".json")
+    recordings, pages = (
+        [(name, path) for name, path in files.find(RECORDINGS, ending) if name in live or path.parent.suffix != _BODIES]
+        for ending in (".json", ".har")
+    )
+    for name, path in scripts:
+        if name in live:
+            files.use(path)
+            with files.findings.gathering():
+                yield _scripted(live[name], path, files, site)
+    hars = dict(pages)
+    for name, path in recordings:
+        if name in live:
+            yield from _recorded(live[name], path, hars.get(name), files)
+    for what, found in (("turn script", scripts), ("recording", recordings), ("recording's HAR file", pages)):
+        for name, path in found:
+            if not files.is_used(path):
+                files.use(path)
+                meant = f"; did you mean {near}?" if (near := nearest(name, live, 0.8)) else "; rename it, or delete it"
+                lacks = "recording; restore that, or delete this" if name in live else f"live case {name}{meant}"
+                files.findings.error(f"this {what} has no {lacks}", path)
+
+
+def _scripted(case: Case[Any], path: Path, files: SuiteFiles, site: "Site | None") -> Case[Any]:
+    from test_agent.gateway.turns import read_turns
+
+    turns, used = read_turns(path)
+    files.use(*used)
+    stand_in = Scripted(files.shown(path), turns)
+    return replace(case, id=f"{case.id}@scripted", files=(*case.files, *used), stand_in=stand_in, site=site or {})
+
+
+def _recorded(case: Case[Any], path: Path, har: Path | None, files: SuiteFiles) -> Iterator[Case[Any]]:
+    from test_agent.gateway.recordings.file import NewerFormat, read_recording
+    from test_agent.sites.frozen import site_of
+    from test_agent.sites.har import files_of, read_har
+
+    own = [path, *filter(None, [har])]
+    files.use(*own)
+    try:
+        recording = read_recording(path)
+        if recording.provider not in WIRED:
+            raise SetupError(f"names an {unknown('provider', recording.provider, WIRED)}", path)
+        if recording.pages and har is None:
+            raise SetupError(f"its pages are gone; restore {path.stem}.har, or record the case again", path)
+        entries = read_har(har, har.parent) if har else []
+    except SetupError as error:
+        if isinstance(error, NewerFormat) or not files.updating:
+            files.findings.errors += error.problems
+        files.use(*path.with_suffix(_BODIES).glob("*"))
+        return
+    files.use(*files_of(entries))
+    stand_in = Recorded(files.shown(path), recording)
+    yield replace(case, id=f"{case.id}@recorded", files=(*case.files, *own), stand_in=stand_in, site=site_of(entries))

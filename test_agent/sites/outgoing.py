@@ -1,0 +1,90 @@
+"""Passing a request on to another server, as the gateway and the keeping proxy do."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.core import limits
+from test_agent.core.settings import LOOPBACK_HOSTS
+
+if TYPE_CHECKING:
+    import aiohttp
+    from aiohttp import web
+
+# These describe one connection, or a body's packing, which aiohttp undoes on the way in.
+_ONE_HOP = {
+    *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
+    *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
+}
+ONLY_HTTP_PROXIES = "pages can be kept only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
+_CONDITIONS = ("if-none-match", "if-modified-since")  # would be answered without a body
+
+
+class Page(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+    failure: str = ""  # why the status is a 502 of ours
+
+
+def is_end_to_end(header: str) -> bool:
+    return header.lower() not in _ONE_HOP and not header.startswith(":")
+
+
+def end_to_end(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers if is_end_to_end(name)}
+
+
+def is_http_proxy(proxy: str | None) -> bool:
+    return not proxy or "://" not in proxy or proxy.lower().startswith(("http://", "https://"))
+
+
+def session() -> "aiohttp.ClientSession":
+    """It adds no header and keeps no cookie. The case's own time limit ends a request that hangs."""
+    import aiohttp
+
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
+        timeout=aiohttp.ClientTimeout(sock_connect=30),
+    )
+
+
+def failures() -> tuple[type[Exception], ...]:
+    """What a session raises for a bad address, or when the other server is at fault."""
+    import aiohttp
+
+    return aiohttp.ClientError, TimeoutError, ValueError
+
+
+async def fetch(
+    session: "aiohttp.ClientSession", request: "web.BaseRequest", url: str, data: bytes, proxy: str | None
+) -> Page:
+    """A browser's request, answered whole."""
+    from yarl import URL
+
+    asked = {name: value for name, value in end_to_end(request.headers.items()).items() if name not in _CONDITIONS}
+    try:
+        target = URL(url, encoded=True)
+        async with session.request(
+            request.method,
+            target,
+            headers=asked | {"accept-encoding": "gzip, deflate"},
+            data=data or None,
+            proxy=None
+            if not proxy or target.host in LOOPBACK_HOSTS
+            else proxy
+            if "://" in proxy
+            else f"http://{proxy}",
+            allow_redirects=False,
+        ) as response:
+            body = bytearray()
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > limits.FILE_BYTES:
+                    raise ValueError(f"it is larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
+            headers = [pair for pair in response.headers.items() if is_end_to_end(pair[0])]
+            return Page(response.status, headers, bytes(body))
+    except failures() as error:
+        failure = str(error) or type(error).__name__
+        return Page(502, [("Content-Type", "text/plain")], b"502: the site did not answer", failure)

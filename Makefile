@@ -22,6 +22,7 @@ test: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed
 	$(BIN)/python bench/replay.py $(ARGS)
+	$(BIN)/python bench/gateway.py $(ARGS)
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) make_venv.py $(VENV)

@@ -2,16 +2,17 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
+from ratios import compare
 
 from test_agent.agents.binary import locate
 from test_agent.sites.listening import is_open
@@ -28,11 +29,13 @@ OURS = [str(Path(sys.executable).with_name("test-agent")), "deterministic"]
 
 
 @contextmanager
-def suite_of(cases: int) -> Iterator[Path]:
+def suite_of(cases: int, *, frozen: bool) -> Iterator[Path]:
     """Copies of the repository's six-page scrape."""
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder)
-        shutil.copytree(HERE.parent / "fixtures", suite / "fixtures")
+        shutil.copytree(
+            HERE.parent / "fixtures", suite / "fixtures", ignore=None if frozen else shutil.ignore_patterns("*.har")
+        )
         for kind, ending in (("scripts", "js"), ("golden", "json")):
             (suite / kind).mkdir()
             for number in range(cases):
@@ -67,15 +70,13 @@ def xargs(suite: Path) -> float:
 @click.command(help=__doc__)
 @click.option("--rounds", type=click.IntRange(1), default=7, show_default=True, help="Three times as many for 1 case.")
 def main(rounds: int) -> None:
-    for cases, baseline, turns in ((1, shell_runner, 3 * rounds), (100, xargs, rounds)):
-        with suite_of(cases) as suite:
-            pairs = [(timed(OURS, suite), baseline(suite)) for _ in range(turns + 1)][1:]  # the first warms up
-        ratios = [ours / theirs for ours, theirs in pairs]
-        ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
-        click.echo(
-            f"{cases:>3} against {baseline.__name__:<12}  {statistics.median(ratios):.2f}× "
-            f"({min(ratios):.2f} to {max(ratios):.2f}; {ours:.2f} s and {theirs:.2f} s; {turns} rounds)"
-        )
+    for work, cases, frozen, baseline, turns in (
+        ("1 case", 1, False, shell_runner, 3 * rounds),
+        ("1 case beside a frozen site", 1, True, shell_runner, 3 * rounds),
+        ("100 cases", 100, False, xargs, rounds),
+    ):
+        with suite_of(cases, frozen=frozen) as suite:
+            compare(f"{work} against {baseline.__name__}", partial(timed, OURS, suite), partial(baseline, suite), turns)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import socket
 import subprocess
 import sys
 import textwrap
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
@@ -60,6 +62,46 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return value
+
+
+@contextmanager
+def http_server(answer, tls=None):
+    """A server of the test's own. `answer` gets each request with its `body`, and `seen` lists them."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            server.seen.append(self)
+            with suppress(ConnectionError):
+                answer(self)
+
+        do_GET = do_POST = do_CONNECT = handle_any
+
+        def reply(self, body, status=200, headers=()):
+            self.send_response(status)
+            for name, value in dict(headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def completion(text="Oslo", tokens=100, **message):
+    """A body of OpenAI's chat completions."""
+    choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": "stop"}
+    return {"choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 0}}
 
 
 def is_gone(pid):
@@ -147,6 +189,38 @@ class Suite:
         path.chmod(0o755)
         self.env |= {"LPD": str(path), "GEMINI_API_KEY": "a-key-for-tests"}
 
+    def agent(self, body, settings=""):
+        """A `command` agent in Python. Its `ask` posts to the model, and gives the status and the body."""
+        head = f"""\
+            import json, os, sys, time, urllib.error, urllib.request
+            task, base = sys.argv[1:3]
+            def note(name, text):
+                with open({str(self.outside)!r} + "/" + name, "a") as file: file.write(str(text) + "\\n")
+            def post(path, body, headers={{}}):
+                data = body if isinstance(body, bytes) else json.dumps(body).encode()
+                try:
+                    return urllib.request.urlopen(urllib.request.Request(base + path, data, headers))
+                except urllib.error.HTTPError as error:
+                    return error
+            def ask(*texts, **body):
+                roles = ["user", "assistant"] * len(texts)
+                body.setdefault("messages", [dict(role=role, content=text) for role, text in zip(roles, texts)])
+                key = os.environ.get("OPENAI_API_KEY", "")
+                response = post("/chat/completions", body, {{"Authorization": "Bearer " + key}})
+                return response.status, response.read().decode()
+            def say(*texts, **body):
+                return json.loads(ask(*texts, **body)[1])["choices"][0]["message"]["content"]
+        """
+        self.write("agent.py", textwrap.dedent(head) + textwrap.dedent(body))
+        command = json.dumps([sys.executable, "-S", "{suite}/agent.py", "{task}", "{base_url}"])
+        self.settings(f"[agent]\ncommand = {command}\n{textwrap.dedent(settings)}")
+
+    def turns(self, case, turns):
+        self.write(f"scripts/turns/{case}.json", json.dumps(turns))
+
+    def attempt_file(self, case, name):
+        return json.loads((self.last_run / "attempts" / case / "attempt-1" / name).read_text())
+
     def notes(self, name):
         path = self.outside / name
         return path.read_text().splitlines() if path.exists() else []
@@ -174,6 +248,13 @@ class Suite:
         finally:
             server.terminate()
             self.served = finish(server)
+
+    @contextmanager
+    def provider(self, answer, name="openai_compatible", path=""):
+        """A live model that the test plays itself."""
+        with http_server(answer) as server:
+            self.env |= {"LP_PROVIDER": name, "LP_MODEL": "m", "LP_BASE_URL": server.url + path}
+            yield server
 
     @contextmanager
     def model(self, turns):

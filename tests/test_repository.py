@@ -24,18 +24,30 @@ def make(suite, *args):
 @pytest.mark.parametrize("update", [["update-golden"], ["test-agent", "LAYER=update-golden"]])
 def test_a_changed_title_fails_and_an_update_mends_it(suite, update):
     suite.copy_repository()
-    make(suite, "test-agent", "LAYER=deterministic").expect(0, "SUMMARY: 2 passed, 0 failed\n")
+    make(suite, "test-agent", "LAYER=deterministic").expect(0, "SUMMARY: 8 passed, 0 failed\n")
     suite.write("fixtures/hn/front.html", suite.read("fixtures/hn/front.html").replace("in SQL", "in SQL (2019)"))
     ran = make(suite, "test-agent", "LAYER=deterministic", "ARGS=-k hn")
-    ran.expect(2, '.[2].title   "Tide tables in SQL" → "Tide tables in SQL (2019)"', "0 passed, 1 failed")
+    ran.expect(2, '.[2].title   "Tide tables in SQL" → "Tide tables in SQL (2019)"', "1 passed, 1 failed")
     make(suite, *update).expect(0, "1 unchanged, 1 updated")
-    make(suite, "test-agent").expect(0, "SUMMARY: 2 passed, 0 failed, 6 skipped")
+    make(suite, "test-agent").expect(0, "SUMMARY: 8 passed, 0 failed, 6 skipped")
 
 
 @default_port
 def test_five_folders_without_settings_run_from_elsewhere(suite):
     suite.copy_repository()
-    assert "warning" not in suite.run("--suite", suite.root, cwd=suite.outside).expect(0, "2 passed").err
+    assert "warning" not in suite.run("--suite", suite.root, cwd=suite.outside).expect(0, "8 passed").err
+
+
+@pytest.mark.parametrize("provider", ["gemini", "anthropic", "openai", "openai_compatible"])
+def test_every_scripted_case_passes_sealed_and_a_changed_year_fails(suite, provider):
+    sealed()
+    suite.copy_repository()
+    env = {"LP_PROVIDER": provider}
+    verdicts = suite.run("deterministic", "--sealed", env=env).expect(0, "SUMMARY: 8 passed, 0 failed\n").verdicts
+    assert verdicts["scrape/hn-live@scripted"] == verdicts["qa/static-qa/tromsø@scripted"] == "PASS"
+    suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace("1987", "1988"))
+    ran = suite.run("deterministic", "--sealed", env=env)
+    ran.expect(1, 'FAIL: qa/static-qa/1987@scripted gave an answer that lacks "1987"', "| 1988", "7 passed, 1 failed")
 
 
 # Starts the scripted model inside the namespace, and then runs the command that follows.

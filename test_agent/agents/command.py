@@ -23,7 +23,7 @@ def launch(job: Job) -> Launch:
     for name in WIRED if job.route in (SCRIPTED, RECORDED) else [model.provider]:
         env |= dict.fromkeys(PROVIDERS[name].keys if model.key else (), model.key or "")
         env |= {PROVIDERS[name].url_variable: model.base_url} if model.base_url else {}
-    args = [*agent.command[1:], *(agent.save_args if job.saves else ()), *agent.args]
+    args = [*agent.command[1:], *agent.args, *(agent.save_args if job.saves else ())]
     return Launch(outside.filled(job, args), outside.variables(job) | env)
 
 

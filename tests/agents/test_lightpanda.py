@@ -1,11 +1,11 @@
 import json
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from harness import free_port
+from harness import free_port, http_server
+
+from test_agent.core.settings import DUMMY_KEY
 
 
 @pytest.mark.parametrize("variable", ["LPD", "LPD_PATH"])
@@ -51,9 +51,10 @@ def test_the_agent_gets_an_allow_list_and_replays_get_no_key(suite):
     ours = {"LP_HTTP_PROXY": "http://p:1", "LP_MODEL": "m", "ANTHROPIC_API_KEY": "other", "AWS": "x", "ALL_PROXY": "x"}
     suite.run(env={"LP_USER": "ada", **ours}).expect(0)
     saving, replaying = map(json.loads, suite.notes("env"))
-    assert saving["GEMINI_API_KEY"] == "a-key-for-tests"
+    assert saving["GEMINI_API_KEY"] == DUMMY_KEY
     assert saving["cwd"] == []
-    assert "a-key-for-tests" not in replaying.values()
+    assert "a-key-for-tests" not in [*saving.values(), *replaying.values()]
+    assert "GEMINI_API_KEY" not in replaying
     for env in (saving, replaying):
         assert (env["LP_USER"], env["SHOP"], env["LIGHTPANDA_DISABLE_TELEMETRY"]) == ("ada", "x", "true")
         assert not ours.keys() & env.keys()
@@ -70,22 +71,14 @@ def test_the_machines_proxy_is_not_used(suite):
 
 
 def test_public_sites_go_through_the_proxy_when_saving_and_replaying(suite):
-    seen = []
-
-    class Proxy(BaseHTTPRequestHandler):
-        def do_GET(self):
-            seen.append((self.path, self.headers["Proxy-Authorization"]))
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<h1>Shop</h1>")
-
     url = "http://shop.invalid/"
     suite.write("cases/a.task", "Read the shop")
     suite.write("cases/a.jq", '.h == "Shop"')
     script = f'const page = new Page(); await page.goto("{url}"); return page.extract({{h: "h1"}})'
     with (
-        ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy,
+        http_server(lambda request: request.reply(b"<h1>Shop</h1>", headers={"Content-Type": "text/html"})) as proxy,
         suite.model([{"tool": "goto", "args": {"url": url}}, {"text": "ok"}, {"text": script}]),
     ):
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
         suite.run(env={"LP_HTTP_PROXY": f"http://ada:hunter2@127.0.0.1:{proxy.server_port}"}).expect(0)
-        proxy.shutdown()
+    seen = [(request.path, request.headers["Proxy-Authorization"]) for request in proxy.seen]
     assert seen == [(url, "Basic YWRhOmh1bnRlcjI=")] * 2

@@ -42,7 +42,7 @@ def test_tasks_and_answers_are_plain_text(suite):
     ("agent", "evidence"),
     [
         ('print("Oslo"); usage(); sys.exit(1)', "exited with code 1"),
-        ('print("Oslo", flush=True); usage(); time.sleep(60)', "to rule out an outage"),
+        ('print("Oslo", flush=True); usage(); time.sleep(60)', "timed out after 2 s"),
         ('print("Oslo", flush=True); usage(); os.kill(os.getpid(), 9)', "killed by signal 9"),
         ('print("Oslo", file=sys.stderr); print("No idea"); usage()', 'lacks "Oslo"'),
         ("usage()", "gave no answer"),

@@ -29,8 +29,9 @@ def _text(content: Any) -> str:
 
 
 def _result(response: Any) -> str:
-    """A tool's text, which clients wrap in an object of one key, or else its JSON."""
-    inner = next(iter(response.values())) if len(response) == 1 else None
+    """A tool's text, which clients wrap in an object of one key, some beside the tool's name, or else its JSON."""
+    inner = response["content"] if response.keys() == {"name", "content"} else None
+    inner = next(iter(response.values())) if len(response) == 1 else inner
     return inner if isinstance(inner, str) else json.dumps(response, ensure_ascii=False)
 
 

@@ -1,0 +1,327 @@
+"""Each wire format, plain and streamed, with the provider's own SDK as the client."""
+
+import json
+
+import anthropic
+import openai
+import pytest
+from google import genai
+from google.genai import errors, types
+from harness import Suite
+from hypothesis import given
+from hypothesis import strategies as st
+
+from test_agent.gateway import sse
+from test_agent.gateway.answers import as_asked, body_of
+from test_agent.gateway.conversation import Call, Conversation, Reply, Tokens
+from test_agent.gateway.wire import Request
+from test_agent.gateway.wires import WIRES, gemini, openai_chat, openai_responses
+from test_agent.gateway.wires import anthropic as anthropic_wire
+
+TURNS = [
+    *({"when": f"fail {status}", "status": status} for status in (401, 429, 500)),
+    {
+        "text": "Looking.",
+        "calls": [{"tool": "look", "args": {"at": {"$extract": r"page \d"}}}, {"tool": "look", "args": {"at": "ø\n"}}],
+        "usage": {"input": 7, "output": 3},
+    },
+    {"expect": "Founded", "text": {"$extract": r"Founded: (\d+)", "group": 1}},
+]
+CALLS = [{"at": "page 2"}, {"at": "ø\n"}]
+RESULTS = ["Nothing", "Founded: 1987"]
+SCHEMA = {"type": "object", "properties": {"at": {"type": "string"}}}
+streaming = pytest.mark.parametrize("stream", [False, True])
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    suite = Suite(tmp_path_factory.mktemp("wires"))
+    turns = suite.write("turns.json", json.dumps(TURNS))
+    with suite.serving("model", "--turns", turns, "--list", "one", "--list", "two") as url:
+        yield url
+
+
+@pytest.fixture
+def open_ai(url):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0) as client:
+        yield client
+
+
+@pytest.fixture
+def claude(url):
+    with anthropic.Anthropic(base_url=url, api_key="none", max_retries=0) as client:
+        yield client
+
+
+@pytest.fixture(params=["v1", "v1beta"])
+def google(url, request):
+    options = {"base_url": url, "api_version": request.param}
+    with genai.Client(api_key="none", vertexai=False, http_options=options) as client:
+        yield client
+
+
+@streaming
+def test_openai_chat(open_ai, stream):
+    def ask(messages):
+        options = {"model": "m", "messages": messages, "tools": [{"type": "function", "function": tool}]}
+        if not stream:
+            return open_ai.chat.completions.create(**options)
+        with open_ai.chat.completions.stream(**options, stream_options={"include_usage": True}) as events:
+            return events.get_final_completion()
+
+    tool = {"name": "look", "parameters": SCHEMA, "strict": True}
+    messages = [{"role": "user", "content": "Read page 2"}]
+    first = ask(messages)
+    message = first.choices[0].message
+    assert [json.loads(call.function.arguments) for call in message.tool_calls] == CALLS
+    assert (message.content, first.usage.prompt_tokens, first.usage.completion_tokens) == ("Looking.", 7, 3)
+    pairs = zip(message.tool_calls, RESULTS, strict=True)
+    messages += [message, *({"role": "tool", "tool_call_id": call.id, "content": text} for call, text in pairs)]
+    assert ask(messages).choices[0].message.content == "1987"
+
+
+@streaming
+@pytest.mark.parametrize("stored", [False, True])
+def test_openai_responses(open_ai, stream, stored):
+    def ask(given, **more):
+        tools = [{"type": "function", "name": "look", "parameters": SCHEMA, "strict": False}]
+        options = {"model": "m", "input": given, "instructions": "page 9", "tools": tools, **more}
+        if not stream:
+            return open_ai.responses.create(**options)
+        with open_ai.responses.stream(**options) as events:
+            deltas = [event.delta for event in events if event.type == "response.output_text.delta"]
+            assert "".join(deltas) == events.get_final_response().output_text
+            return events.get_final_response()
+
+    first = ask("Read page 2")
+    calls = first.output[1:]
+    assert [json.loads(call.arguments) for call in calls] == CALLS
+    assert (first.output_text, first.usage.input_tokens, first.usage.output_tokens) == ("Looking.", 7, 3)
+    pairs = zip(calls, RESULTS, strict=True)
+    results = [{"type": "function_call_output", "call_id": call.call_id, "output": text} for call, text in pairs]
+    if stored:
+        second = ask(results, previous_response_id=first.id)
+    else:
+        second = ask([{"role": "user", "content": "Read page 2"}, *first.output, *results])
+    assert second.output_text == "1987"
+
+
+@streaming
+def test_anthropic(claude, stream):
+    def ask(messages):
+        tools = [{"name": "look", "input_schema": SCHEMA}]
+        options = {"model": "m", "max_tokens": 99, "system": "page 9", "messages": messages, "tools": tools}
+        if not stream:
+            return claude.messages.create(**options)
+        with claude.messages.stream(**options) as events:
+            return events.get_final_message()
+
+    messages = [{"role": "user", "content": "Read page 2"}]
+    first = ask(messages)
+    text, *calls = first.content
+    assert [call.input for call in calls] == CALLS
+    assert (text.text, first.stop_reason) == ("Looking.", "tool_use")
+    assert (first.usage.input_tokens, first.usage.output_tokens) == (7, 3)
+    pairs = zip(calls, RESULTS, strict=True)
+    results = [{"type": "tool_result", "tool_use_id": call.id, "content": text} for call, text in pairs]
+    messages += [{"role": "assistant", "content": first.content}, {"role": "user", "content": results}]
+    assert ask(messages).content[0].text == "1987"
+
+
+@streaming
+def test_gemini(google, stream):
+    chat = google.chats.create(model="m", config={"tools": [{"function_declarations": [{"name": "look"}]}]})
+
+    def ask(message):
+        return list(chat.send_message_stream(message))[-1] if stream else chat.send_message(message)
+
+    first = ask("Read page 2")
+    assert [call.args for call in first.function_calls] == CALLS
+    assert (first.usage_metadata.prompt_token_count, first.usage_metadata.candidates_token_count) == (7, 3)
+    results = [types.Part.from_function_response(name="look", response={"result": text}) for text in RESULTS]
+    assert ask(results).text == "1987"
+
+
+def test_model_lists_and_free_counts(open_ai, claude, google):
+    assert [model.id for model in open_ai.models.list()] == ["one", "two"]
+    assert [(model.id, model.type) for model in claude.models.list()] == [("one", "model"), ("two", "model")]
+    assert [model.name for model in google.models.list()] == ["models/one", "models/two"]
+    assert (open_ai.models.retrieve("x").id, claude.models.retrieve("x").id) == ("x", "x")
+    assert google.models.get(model="x").name == "models/x"
+    assert google.models.count_tokens(model="m", contents="a" * 400).total_tokens > 100
+    assert claude.messages.count_tokens(model="m", messages=[{"role": "user", "content": "a" * 400}]).input_tokens > 100
+
+
+@streaming
+@pytest.mark.parametrize(
+    ("status", "name", "kind", "google_status"),
+    [
+        (401, "AuthenticationError", "authentication_error", "UNAUTHENTICATED"),
+        (429, "RateLimitError", "rate_limit_error", "RESOURCE_EXHAUSTED"),
+        (500, "InternalServerError", "api_error", "INTERNAL"),
+    ],
+)
+def test_errors(open_ai, claude, google, stream, status, name, kind, google_status):
+    text, said = f"fail {status}", f"scripted error {status}"
+    messages = [{"role": "user", "content": text}]
+    with pytest.raises(getattr(openai, name)) as caught:
+        open_ai.chat.completions.create(model="m", messages=messages, stream=stream)
+    assert said in caught.value.body["message"]
+    with pytest.raises(getattr(openai, name), match=said):
+        open_ai.responses.create(model="m", input=text, stream=stream)
+    with pytest.raises(getattr(anthropic, name), match=said) as caught:
+        claude.messages.create(model="m", max_tokens=9, messages=messages, stream=stream)
+    assert (caught.value.body["type"], caught.value.body["error"]["type"]) == ("error", kind)
+    with pytest.raises(errors.APIError, match=said) as caught:
+        list(
+            (google.models.generate_content_stream if stream else google.models.generate_content)(
+                model="m", contents=text
+            )
+        )
+    assert (caught.value.code, caught.value.status) == (status, google_status)
+
+
+replies = st.builds(
+    Reply,
+    st.text(min_size=1),
+    st.lists(st.builds(Call, st.sampled_from("ab"), st.dictionaries(st.text(), st.text(), max_size=2)), max_size=3).map(
+        tuple
+    ),
+    st.builds(Tokens, st.integers(1, 10**6), st.integers(1, 10**6), st.just(0), st.just(0)),
+    st.just(True),
+)
+
+
+@pytest.mark.parametrize("wire", WIRES, ids=lambda wire: wire.path)
+@given(replies, st.sampled_from([b"\n", b"\r\n", b"\r"]), st.data())
+def test_a_stream_reads_back_as_its_reply_and_its_start_never_as_more(wire, reply, line_end, data):
+    request = Request(wire, "POST", "", "?alt=sse", {}, b'{"stream": true}')
+    stream = as_asked(request, wire.write(Conversation("m", "", (), frozenset()), reply)).body.replace(b"\n", line_end)
+    assert wire.reply(body_of(wire, b": a comment\n\n" + stream)) == reply
+    if events := sse.decode(stream[: data.draw(st.integers(0, len(stream)))]):
+        assert wire.reply(wire.join(events)).tokens.total <= reply.tokens.total
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}], "usage": None}
+
+
+def piece(index, arguments, **more):
+    return {"index": index, **more, "function": {"arguments": arguments} | ({"name": "look"} if more else {})}
+
+
+def block(index, **delta):
+    return {"type": "content_block_delta", "index": index, "delta": delta}
+
+
+def parts(*given, **more):
+    return {"candidates": [{"content": {"role": "model", "parts": list(given)}, **more}]}
+
+
+LOOK = [Call("look", {"at": 1}), Call("look", {"at": 2})]
+
+
+@pytest.mark.parametrize(
+    ("wire", "events", "calls", "tokens"),
+    [
+        (
+            openai_chat.WIRE,
+            [
+                *(chunk(role="assistant", content="Os"), chunk(role="assistant", content="lo")),
+                *(chunk(tool_calls=[piece(0, '{"at"', id="a")]), chunk(tool_calls=[piece(1, '{"at": 2}', id="b")])),
+                *(chunk(tool_calls=[piece(0, ": 1}")]), chunk("tool_calls")),
+                {
+                    "choices": [],
+                    "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 117}
+                    | {
+                        "prompt_tokens_details": {"cached_tokens": 60},
+                        "completion_tokens_details": {"reasoning_tokens": 7},
+                    },
+                },
+            ],
+            LOOK,
+            Tokens(100, 17, 60, 7),
+        ),
+        (
+            openai_chat.WIRE,  # a server that gives every call the index 0, and counts that are none
+            [
+                *(chunk(content="Oslo"), *(chunk(tool_calls=[piece(0, f'{{"at": {n}}}', id=str(n))]) for n in (1, 2))),
+                chunk("stop") | {"usage": {"prompt_tokens": 5, "completion_tokens": -900, "total_tokens": "lots"}},
+            ],
+            LOOK,
+            Tokens(5, 0),
+        ),
+        (
+            anthropic_wire.WIRE,
+            [
+                {
+                    "type": "message_start",
+                    "message": {
+                        "usage": {"input_tokens": 10, "output_tokens": 1}
+                        | {"cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}
+                    },
+                },
+                {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
+                *(block(0, thinking="Hm"), block(0, signature="c2ln"), {"type": "ping"}),
+                {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}},
+                *(block(1, text="Os"), block(1, text="lo")),
+                {
+                    "type": "content_block_start",
+                    "index": 2,
+                    "content_block": {"type": "tool_use", "name": "look", "input": {}},
+                },
+                *(block(2, partial_json='{"at"'), block(2, partial_json=": 1}")),
+                {
+                    "type": "message_delta",
+                    "delta": {"stop_reason": "tool_use"},
+                    "usage": {"input_tokens": None, "output_tokens": 17},
+                },
+            ],
+            LOOK[:1],
+            Tokens(100, 17, 60),
+        ),
+        (
+            gemini.WIRE,
+            [
+                parts({"text": "Hm", "thought": True}) | {"usageMetadata": {"promptTokenCount": 100}},
+                *(parts({"text": "Os"}), parts({"text": "lo"})),
+                parts(
+                    {"functionCall": {"name": "look", "args": {"at": 1}}, "thoughtSignature": "c2ln"},
+                    finishReason="STOP",
+                )
+                | {
+                    "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10}
+                    | {"thoughtsTokenCount": 7, "cachedContentTokenCount": 60}
+                },
+            ],
+            LOOK[:1],
+            Tokens(100, 17, 60, 7),
+        ),
+        (
+            openai_responses.WIRE,
+            [
+                {
+                    "type": "response.output_item.done",
+                    "item": {"type": "reasoning", "summary": [], "encrypted_content": "c2ln"},
+                },
+                {"type": "response.output_item.done", "item": {"type": "message", "content": [{"text": "Oslo"}]}},
+                {
+                    "type": "response.completed",
+                    "response": {
+                        "status": "completed",
+                        "usage": {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 60}}
+                        | {"output_tokens": 17, "output_tokens_details": {"reasoning_tokens": 7}},
+                    },
+                },
+            ],
+            [],
+            Tokens(100, 17, 60, 7),
+        ),
+    ],
+)
+def test_a_stream_in_pieces_counts_thinking_and_cached_tokens_and_keeps_signatures(wire, events, calls, tokens):
+    body = body_of(wire, stream := sse.encode(events))
+    assert wire.reply(body) == Reply("Oslo", tuple(calls), tokens)
+    again = as_asked(Request(wire, "POST", "", "?alt=sse", {}, b'{"stream": true}'), body).body
+    assert wire.reply(body_of(wire, again)) == wire.reply(body)
+    assert (b"c2ln" in again) == (b"c2ln" in stream)

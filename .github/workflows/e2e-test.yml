@@ -25,7 +25,9 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: pyproject.toml
-      - run: make test-agent LAYER=deterministic ARGS="--out $RUNNER_TEMP/run"
+      # Ubuntu forbids the user namespace that --sealed needs.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make test-agent LAYER=deterministic ARGS="--sealed --out $RUNNER_TEMP/run"
       # `test-agent update-golden --from` takes this folder.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v5

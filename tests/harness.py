@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -257,6 +258,24 @@ class Suite:
             yield server
 
     @contextmanager
+    def answering(self, rows, settings="", tokens=1000):
+        """A table `a` with a row for each key, and a live model that gives that row's answers in turn, then the last.
+
+        An answer is a text, where "Oslo" is right, or an HTTP status.
+        """
+        self.write("cases/a.tsv", "id\ttask\texpected\n" + "".join(f"{name}\t{name}\tOslo\n" for name in rows))
+        self.agent("print(say(task))", settings)
+
+        def answer(request):
+            answers = rows[json.loads(request.body)["messages"][0]["content"]]
+            given = answers.pop(0) if len(answers) > 1 else answers[0]
+            failure = {"error": {"message": f"status {given}"}}
+            request.reply(*((failure, given) if isinstance(given, int) else (completion(given, tokens),)))
+
+        with self.provider(answer) as server:
+            yield server
+
+    @contextmanager
     def model(self, turns):
         """A scripted model, which the suite's runs then use through a provider that looks nothing up."""
         (self.outside / "turns.json").write_text(json.dumps(turns))
@@ -273,7 +292,16 @@ class Suite:
         return json.loads((self.last_run / "report.json").read_text())
 
     def everything_written(self):
-        return "\n".join(path.read_text() for path in (self.root / ".test-agent").rglob("*") if path.is_file())
+        files = (path for path in (self.root / ".test-agent").rglob("*") if path.is_file())
+        return "\n".join(path.read_text(errors="replace") for path in files)
+
+    @property
+    def cases(self):
+        return {case["id"]: case for case in self.report["cases"]}
+
+    def sql(self, query):
+        with closing(sqlite3.connect(self.root / ".test-agent/history.sqlite")) as database, database:
+            return database.execute(query).fetchall()
 
 
 def finish(process, seconds=150):

@@ -31,11 +31,24 @@ jobs:
           cache-dependency-path: pyproject.toml
       # A step of its own, so that no package's installer sees the secrets.
       - run: make .venv/.installed
-      - run: make test-agent LAYER=all ARGS="--require-live --out $RUNNER_TEMP/run"
+      - uses: actions/cache/restore@v4
+        with:
+          path: .test-agent/history.sqlite
+          key: test-agent-history-all-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: test-agent-history-all-
+      - run: >-
+          make test-agent LAYER=all ARGS="--require-live --retries 1 --triage --out $RUNNER_TEMP/run
+          --html $RUNNER_TEMP/run/report.html --junit $RUNNER_TEMP/run/junit.xml"
         env:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
           LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
           LP_MODEL: ${{ inputs.model }}
+      # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
+      - if: ${{ always() }}
+        uses: actions/cache/save@v4
+        with:
+          path: .test-agent/history.sqlite
+          key: test-agent-history-all-${{ github.run_id }}-${{ github.run_attempt }}
       - if: ${{ always() }}
         uses: actions/upload-artifact@v5
         with:

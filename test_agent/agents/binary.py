@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from test_agent.core import process
 from test_agent.core.errors import SetupError
+from test_agent.core.files import checkout_of
 from test_agent.core.text import plain
 
 UNKNOWN = "unknown"
@@ -32,7 +33,7 @@ def locate(chosen: tuple[str, str] | None, root: Path) -> Path:
         variable, value = chosen
         path = Path(("/" not in value and shutil.which(value)) or os.path.expanduser(value))
         return _runnable(path.absolute(), f"{variable}={value}")
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    top = checkout_of(root)
     if top and (built := top / "zig-out/bin/lightpanda").exists():
         return _runnable(built, str(built))
     # The package's own launcher, or importing it, would add 200 ms to every start.

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from test_agent.agents import outside, templates
+from test_agent.agents import outside
 from test_agent.agents.lightpanda_log import read_usage
 from test_agent.agents.preset import RECORDED, SCRIPTED, Job, Launch, Output, Preset
 from test_agent.agents.providers import PROVIDERS, WIRED
+from test_agent.core import templates
 from test_agent.core.process import Finished
 from test_agent.core.settings import Settings
 

@@ -9,6 +9,7 @@ from test_agent.agents.preset import Job, Launch, Output, Preset
 from test_agent.checks.ceiling import Usage
 from test_agent.core.process import Finished
 from test_agent.core.settings import DUMMY_KEY
+from test_agent.core.spending import Tokens
 from test_agent.gateway.conversation import counted
 
 _REMEDY = "install it with `npm install @google/gemini-cli`"
@@ -35,14 +36,17 @@ def launch(job: Job) -> Launch:
 
 def read(_: Job, finished: Finished) -> Output:
     result = _last_object(finished.stdout) or _last_object(finished.stderr)
-    tokens, error = 0, None
+    parts: list[Tokens] = []
+    error = None
     match result:
         case {"stats": {"models": dict(models)}}:
-            tokens = sum(counted(each.get("tokens"), "total") for each in models.values())
+            for used in (each.get("tokens") for each in models.values()):
+                given = counted(used, "prompt")
+                parts.append(Tokens(given, max(0, counted(used, "total") - given), counted(used, "cached")))
     match result:
         case {"error": {"message": str(said), "code": int(code)}} if code >= 400 or code == _NO_LOGIN:
             error = said
-    return Output(str(result.get("response") or ""), Usage(tokens, f"Gemini CLI counted {tokens:,} tokens"), error)
+    return Output(str(result.get("response") or ""), Usage.of("Gemini CLI", parts), error)
 
 
 def _last_object(text: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from test_agent.checks.ceiling import Usage
+from test_agent.core.spending import Tokens
 from test_agent.core.text import plain
 from test_agent.sites.misses import Miss
 
@@ -24,7 +25,8 @@ def read_usage(stderr: str) -> Usage | None:
     total, given, output, prompt, completion, cached, created = (int(fields.get(name, 0)) for name in names)
     # `input` includes cached tokens. The older `prompt` does not, and nor does `total` for Anthropic.
     read = max(given, cached + created) if "input" in fields else prompt + cached + created
-    return Usage(max(total, read + output + completion), lines[-1].strip())
+    tokens = max(total, read + output + completion)
+    return Usage(tokens, lines[-1].strip(), Tokens(read, tokens - read, cached, 0, created) if read else None)
 
 
 def provider_error(stderr: str) -> str | None:

@@ -5,10 +5,11 @@ from typing import Any
 
 from test_agent.agents import outside
 from test_agent.agents.preset import Job, Launch, Output, Preset
-from test_agent.agents.providers import with_version
+from test_agent.agents.providers import address_of, with_version
 from test_agent.checks.ceiling import Usage
 from test_agent.core.process import Finished
 from test_agent.core.settings import DUMMY_KEY
+from test_agent.core.spending import Tokens
 from test_agent.gateway.conversation import counted
 
 _REMEDY = "install it with `npm install opencode-ai`"
@@ -27,7 +28,7 @@ def launch(job: Job) -> Launch:
     else:
         name = f"test-agent/{model.name}"
         # The key goes by a variable, since opencode prints its settings in some errors.
-        options = {"baseURL": with_version(outside.base_url(job), version), "apiKey": "{env:TEST_AGENT_KEY}"}
+        options = {"baseURL": with_version(address_of(model), version), "apiKey": "{env:TEST_AGENT_KEY}"}
         provider = {"npm": f"@ai-sdk/{package}", "options": options, "models": {model.name: {}}}
         config["provider"] = {"test-agent": provider}
         env |= {"TEST_AGENT_KEY": model.key or DUMMY_KEY, "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}  # they do logins
@@ -40,7 +41,8 @@ def launch(job: Job) -> Launch:
 def read(_: Job, finished: Finished) -> Output:
     """The answer is the text of its last step. The other events hold what its tools read, which must not count."""
     texts: list[str] = []
-    tokens, error = 0, None
+    steps: list[Tokens] = []
+    error = None
     for line in finished.stdout.split("\n"):
         try:
             event = json.loads(line)
@@ -52,11 +54,12 @@ def read(_: Job, finished: Finished) -> Output:
             case {"type": "text", "part": {"text": str(text)}}:
                 texts.append(text)
             case {"type": "step_finish", "part": {"tokens": {"cache": dict(cache)} as used}}:
-                parts = counted(used, "input", "output", "reasoning") + counted(cache, "read", "write")
-                tokens += max(parts, counted(used, "total"))
+                given = counted(used, "input") + counted(cache, "read", "write")
+                written = max(counted(used, "output", "reasoning"), counted(used, "total") - given)
+                steps.append(Tokens(given, written, counted(cache, "read"), 0, counted(cache, "write")))
             case {"type": "error", "error": {"name": "APIError" | "ProviderAuthError", "data": {"message": said}}}:
                 error = str(said)
-    return Output("\n".join(texts), Usage(tokens, f"opencode counted {tokens:,} tokens"), error)
+    return Output("\n".join(texts), Usage.of("opencode", steps), error)
 
 
 PRESET = Preset(

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from test_agent.agents import templates
 from test_agent.agents.preset import DIRECT, Job
-from test_agent.agents.providers import PROVIDERS
+from test_agent.agents.providers import address_of
+from test_agent.core import templates
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import Settings
 
@@ -27,16 +27,12 @@ def find_program(name: str, settings: Settings, remedy: str) -> Path:
     return Path(os.path.abspath(found))
 
 
-def base_url(job: Job) -> str:
-    return job.model.base_url or PROVIDERS[job.model.provider].base_url or ""
-
-
 def filled(job: Job, texts: Sequence[str]) -> list[str]:
     values = {
         "task": job.task,
         "model": job.model.name,
         "provider": job.model.provider,
-        "base_url": base_url(job),
+        "base_url": address_of(job.model),
         "key": job.model.key or "",
         "save": str(job.saved),
         "suite": str(job.settings.root),

@@ -3,12 +3,15 @@
 import re
 from typing import NamedTuple
 
+from test_agent.core.settings import Model
+
 
 class Provider(NamedTuple):
     keys: tuple[str, ...]
     base_url: str | None = None  # as its own SDK takes it
     url_variable: str = "OPENAI_BASE_URL"  # where that SDK looks for another
     wired: bool = True  # the gateway speaks its format
+    public_list: bool = False  # it lists its models to anyone
 
 
 PROVIDERS = {
@@ -18,16 +21,20 @@ PROVIDERS = {
     "anthropic": Provider(("ANTHROPIC_API_KEY",), "https://api.anthropic.com", "ANTHROPIC_BASE_URL"),
     "openai": Provider(("OPENAI_API_KEY",), "https://api.openai.com/v1"),
     "openai_compatible": Provider(("OPENAI_API_KEY",)),
-    "huggingface": Provider(("HF_TOKEN",), "https://router.huggingface.co/v1"),
+    "huggingface": Provider(("HF_TOKEN",), "https://router.huggingface.co/v1", public_list=True),
     "mistral": Provider(("MISTRAL_API_KEY",), "https://api.mistral.ai/v1"),
-    "openrouter": Provider(("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1"),
-    "vercel": Provider(("AI_GATEWAY_API_KEY",), "https://ai-gateway.vercel.sh/v1"),
+    "openrouter": Provider(("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1", public_list=True),
+    "vercel": Provider(("AI_GATEWAY_API_KEY",), "https://ai-gateway.vercel.sh/v1", public_list=True),
     "vertex": Provider(("VERTEX_API_KEY",), wired=False),
     "ollama": Provider((), wired=False),
     "llama_cpp": Provider(()),
 }
 WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
 ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
+
+
+def address_of(model: Model) -> str:
+    return model.base_url or PROVIDERS[model.provider].base_url or ""
 
 
 def how_to_turn_on(provider: str) -> str:
@@ -37,6 +44,17 @@ def how_to_turn_on(provider: str) -> str:
 def is_drifting(model: str) -> bool:
     """Whether the provider may point this name at another model overnight."""
     return re.search(r"[-:](?:latest|preview)(?:$|-)", model, re.IGNORECASE) is not None
+
+
+def refuses_the_key(error: str) -> bool:
+    """Gemini says so with a 400, and a 403 may be about one request alone."""
+    about_the_key = (
+        r"api[ _-]?key[^\n]{0,60}(?:not valid|invalid|expired|leaked|suspended)|(?:invalid|incorrect)[\w -]{0,12}key"
+    )
+    status = re.search(r"HTTP (\d{3})", error)
+    if status and status[1] not in ("400", "403"):
+        return status[1] == "401"
+    return re.search(rf"{about_the_key}|permission.denied|unauthenticated", error, re.IGNORECASE) is not None
 
 
 def with_version(base_url: str, version: str) -> str:

@@ -1,8 +1,10 @@
 """Holding a case's tokens to the ceiling."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
-from test_agent.core.results import Check
+from test_agent.core.results import Cause, Check
+from test_agent.core.spending import Tokens
 from test_agent.core.text import count, quoted
 
 UNMETERED = "unmetered"
@@ -13,6 +15,12 @@ class Usage(NamedTuple):
 
     tokens: int
     line: str  # as it reported it
+    parts: Tokens | None = None  # which a price needs
+
+    @classmethod
+    def of(cls, agent: str, parts: Iterable[Tokens]) -> Self:
+        whole = Tokens(*map(sum, zip(Tokens(0, 0), *parts, strict=True)))
+        return cls(whole.total, f"{agent} counted {count(whole.total, 'token')}", whole)
 
 
 class Metered(NamedTuple):
@@ -52,5 +60,11 @@ def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> 
         return Check.failed("ceiling", "reported no usage, so the token ceiling can't be checked", *evidence)
     if tokens > ceiling:
         advice = "If this is intended, raise MAX_TOKENS or case_tokens under [limits]."
-        return Check.failed("ceiling", f"used {tokens:,} tokens, over the ceiling of {ceiling:,}", *evidence, advice)
+        return Check.failed(
+            "ceiling",
+            f"used {tokens:,} tokens, over the ceiling of {ceiling:,}",
+            *evidence,
+            advice,
+            cause=Cause.CEILING,
+        )
     return Check.passed("ceiling", *evidence)

@@ -10,7 +10,8 @@ from test_agent.checks.json_path import JsonPath
 from test_agent.checks.volatile import Varies
 from test_agent.core.exact_json import Number
 from test_agent.core.redaction import Secrets
-from test_agent.core.text import clip
+from test_agent.core.results import Changed
+from test_agent.core.text import clip, shared_start
 
 ABSENT: Any = object()
 _WIDTH = 160
@@ -96,27 +97,38 @@ def _next_shared(was: list[Hashable], now: list[Hashable], i: int, j: int) -> tu
     return len(was), len(now)
 
 
+def changes(old: Any, new: Any, secrets: Secrets, most: int) -> tuple[tuple[Changed, ...], int]:
+    """The first differences, and how many more there are."""
+    found = differences(old, new)
+    rows = tuple(Changed(_visible(json_path.show(each.path)), *_sides(each, secrets)) for each in islice(found, most))
+    return rows, sum(1 for _ in found)
+
+
+def as_lines(rows: Sequence[Changed], more: int) -> list[str]:
+    width = min(40, max((len(row.path) for row in rows), default=0))
+    texts = (
+        f"added: {new}" if old is None else f"removed: {old}" if new is None else f"{old} → {new}"
+        for _, old, new in rows
+    )
+    lines = [f"{row.path:<{width}}   {text}" for row, text in zip(rows, texts, strict=True)]
+    return [*lines, f"… and {more:,} more"] if more else lines
+
+
 def explain(old: Any, new: Any, secrets: Secrets, most: int) -> list[str]:
     """A line for each of the first differences."""
-    found = differences(old, new)
-    rows = [(_visible(json_path.show(each.path)), _change(each, secrets)) for each in islice(found, most)]
-    width = min(40, max((len(path) for path, _ in rows), default=0))
-    lines = [f"{path:<{width}}   {change}" for path, change in rows]
-    if more := sum(1 for _ in found):
-        lines.append(f"… and {more:,} more")
-    return lines
+    return as_lines(*changes(old, new, secrets, most))
 
 
-def _change(difference: Difference, secrets: Secrets) -> str:
+def _sides(difference: Difference, secrets: Secrets) -> tuple[str | None, str | None]:
     if difference.old is ABSENT:
-        return f"added: {brief(difference.new, secrets)}"
+        return None, brief(difference.new, secrets)
     if difference.new is ABSENT:
-        return f"removed: {brief(difference.old, secrets)}"
+        return brief(difference.old, secrets), None
     old, new = (_visible(secrets.redact(_inline(value))) for value in (difference.old, difference.new))
-    shared = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    shared = shared_start(old, new)
     if max(len(old), len(new)) > _WIDTH and shared > _WIDTH // 2:
         old, new = (f"…{text[shared - _WIDTH // 4 :]}" for text in (old, new))
-    return f"{clip(old, _WIDTH)} → {clip(new, _WIDTH)}"
+    return clip(old, _WIDTH), clip(new, _WIDTH)
 
 
 def brief(value: Any, secrets: Secrets) -> str:

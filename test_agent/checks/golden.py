@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from test_agent.checks import json_path
 from test_agent.checks.collapse import collapses, is_empty
-from test_agent.checks.difference import ABSENT, brief, explain, same
+from test_agent.checks.difference import ABSENT, as_lines, brief, changes, explain, same
 from test_agent.checks.json_path import JsonPath
 from test_agent.checks.volatile import masked
 from test_agent.core import exact_json
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Check
+from test_agent.core.results import Cause, Check
 from test_agent.core.text import quoted
 
 _SHOWN_IN_A_RUN = 20
@@ -46,16 +46,21 @@ def matches_golden(result: Any, golden: Golden, secrets: Secrets, update: str) -
     try:
         stored = read_golden(golden.path)
     except SetupError as error:
-        return Check.failed("golden", f"has an unreadable golden, {golden.name}", error.problems[0].what, update)
+        return Check.failed(
+            "golden", f"has an unreadable golden, {golden.name}", error.problems[0].what, update, cause=Cause.SETUP
+        )
     if stored is ABSENT:
         message = f"has {'an empty' if golden.path.exists() else 'no'} golden, {golden.name}"
-        return Check.failed("golden", message, f"Its result: {brief(result, secrets)}", f"To keep that: {update}")
+        return Check.failed(
+            "golden", message, f"Its result: {brief(result, secrets)}", f"To keep that: {update}", cause=Cause.SETUP
+        )
     (old, _), (new, lacking) = masked(stored, golden.volatile), masked(result, golden.volatile)
     if not same(old, new):
-        diff = explain(old, new, secrets, _SHOWN_IN_A_RUN)
-        return Check.failed("golden", f"differs from {golden.name}", *diff, f"If this is intended: {update}")
+        rows, more = changes(old, new, secrets, _SHOWN_IN_A_RUN)
+        evidence = (*as_lines(rows, more), f"If this is intended: {update}")
+        return Check.failed("golden", f"differs from {golden.name}", *evidence, cause=Cause.SITE, diff=rows)
     if lacking:
-        return Check.failed("golden", "lacks a volatile path", *_lacks(lacking))
+        return Check.failed("golden", "lacks a volatile path", *_lacks(lacking), cause=Cause.SITE)
     return Check.passed("golden")
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from test_agent import __version__
-from test_agent.cli import freezing, listing, running, serving, update_golden
+from test_agent.cli import completion, doctor, freezing, init, lint, listing, reporting, running, serving, update_golden
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.report.console import Console
@@ -28,6 +28,8 @@ class _Commands(click.Group):
         word = args[at] if at < len(args) else ""
         if word in self.commands:
             args = [word, *args[:at], *args[at + 1 :]]
+        elif ctx.resilient_parsing:  # for completion, which offers the commands while there is no word yet
+            args = ["all", *args] if args else args
         elif word[:1].isalpha() and not os.path.exists(word) and (meant := nearest(word, self.commands, 0.75)):
             raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
         elif not args or args[0] not in ("-h", "--help", "--version"):
@@ -44,7 +46,10 @@ def commands() -> None:
     """
 
 
-_OTHERS = (update_golden.update_golden, freezing.freeze, listing.list_cases, serving.serve, serving.model)
+_OTHERS = (
+    *(update_golden.update_golden, freezing.freeze, reporting.report, listing.list_cases, serving.serve, serving.model),
+    *(init.init, lint.lint, doctor.doctor, completion.completion),
+)
 for _command in (*running.COMMANDS, *_OTHERS):
     commands.add_command(_command)
 

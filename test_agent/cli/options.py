@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from test_agent.cli.completion import complete_paths, complete_tags
 from test_agent.core import values
 from test_agent.core.errors import Findings
 from test_agent.core.redaction import Secrets
 from test_agent.report.console import Console
+from test_agent.report.rendering import FORMATS
 
 if TYPE_CHECKING:
     from test_agent.core.settings import Settings
@@ -43,9 +45,9 @@ def checked_by(reader: values.Reader) -> Callable[[click.Context, click.Paramete
     return callback
 
 
-def _seal(_: click.Context, __: click.Parameter, sealed: bool) -> bool:
+def _seal(context: click.Context, __: click.Parameter, sealed: bool) -> bool:
     """While the arguments are read, no thread has started yet."""
-    if sealed:
+    if sealed and not context.resilient_parsing:  # as for completion
         from test_agent.core.sealing import seal
 
         seal()
@@ -60,10 +62,12 @@ FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
 
 suite_option = click.option("--suite", type=FOLDER, default=".", metavar="DIR", help="The suite. [default: .]")
 selection_options = _together(
-    click.argument("paths", nargs=-1, metavar="[PATH]..."),
+    click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_paths),
     suite_option,
     click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id holds this text."),
-    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
+    click.option(
+        "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag.", shell_complete=complete_tags
+    ),
 )
 run_options = _together(
     click.option(
@@ -78,6 +82,20 @@ run_options = _together(
     ),
     click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder. [default: under .test-agent/runs/]"),
     click.option("--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."),
+)
+baseline_option = click.option(
+    "--baseline", type=click.Path(), metavar="RUN", help="Compare with this run. [default: each case's last]"
+)
+report_options = _together(
+    *(
+        click.option(
+            f"--{name}",
+            type=click.Path(dir_okay=False, readable=False, path_type=Path),
+            metavar="FILE",
+            help=f"Also write {what}.",
+        )
+        for name, what in FORMATS.items()
+    )
 )
 
 

@@ -1,60 +1,122 @@
 """`all`, `deterministic`, `live` and `record`."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from test_agent.cli.options import choose_cases, report_findings, run_options, selection_options
-from test_agent.core.errors import Findings, SetupError
+from test_agent.cli.options import (
+    baseline_option,
+    checked_by,
+    choose_cases,
+    report_findings,
+    report_options,
+    run_options,
+    selection_options,
+)
+from test_agent.core.errors import Findings, Problem, SetupError
 from test_agent.report.console import Console
+from test_agent.report.rendering import FORMATS, Reports
 
 if TYPE_CHECKING:
     from test_agent.core.settings import Settings
     from test_agent.engine.plan import Plan
+    from test_agent.kinds.kind import Case
+
+
+def _shard(value: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", value.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1000:
+        raise ValueError("must be I/N with I from 1 to N, such as 2/3")
+    return int(found[1]), int(found[2])
+
 
 _fail_fast = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
+_retries = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure.")
 
 
-def _run(console: Console, settings: "Settings", plan: "Plan", *, needs_model: bool) -> int:
+def _run(console: Console, settings: "Settings", plan: "Plan", files: dict[str, Path | None], needs_model: bool) -> int:
     from test_agent.cli.loop import run_loop
     from test_agent.engine.plan import checked
     from test_agent.engine.run import run_suite
     from test_agent.report.terminal import Terminal
 
-    findings = Findings()
-    plan = checked(plan, settings, findings, needs_model=needs_model)
+    findings, reports = Findings(), Reports(console, files, os.environ)
+    plan = checked(plan._replace(reports=tuple(reports.files.values())), settings, findings, needs_model=needs_model)
     report_findings(console, findings)
-    terminal = Terminal(console)
-    return run_loop(run_suite(settings, plan, terminal), terminal.tick).run.exit_code
+    terminal = Terminal(console, triage=plan.triage, render=reports.render)
+    run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
+    if run.tally[1] and not plan.record and (settings.on_failure.command or settings.on_failure.escalate):
+        from test_agent.engine.telling import tell
+
+        report = reports.files.get("html", folder / "report.json").absolute()
+        run_loop(tell(settings, run, report, lambda error: console.error(error, "warning")))
+    return reports.exit_code(run)
+
+
+def _failed_last(console: Console, root: Path, cases: "list[Case[Any]]") -> "list[Case[Any]]":
+    """With the rest of their groups, on which they may depend."""
+    from contextlib import closing
+
+    from test_agent.engine.history import History
+
+    with closing(History(root)) as history:
+        failing = history.failing()
+    if not (units := {case.unit for case in cases if case.id in failing}):
+        console.note("No selected case failed in its last run.")
+    return [case for case in cases if case.unit in units]
+
+
+def _check_counts(console: Console, repeat: int | None, min_pass: int | None, retries: int | None) -> None:
+    if min_pass and not (repeat and min_pass <= repeat):
+        raise click.UsageError("--min-pass K needs --repeat N, with N at least K.")
+    if repeat and retries:
+        console.warn(Problem("--repeat measures a case with retries off, so --retries is not used"))
 
 
 def _run_command(name: str, layer: str, summary: str) -> click.Command:
     @click.command(name, help=summary, hidden=name != layer)
     @selection_options
+    @click.option("--failed", is_flag=True, help="Only cases that failed in their last run.")
+    @click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts.")
     @run_options
     @_fail_fast
+    @_retries
+    @click.option(
+        "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
+    )
+    @click.option("--min-pass", type=click.IntRange(1), metavar="K", help="The passes that it needs. [default: N]")
     @click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases.")
     @click.option("--direct", is_flag=True, help="Give the agent the real key, and leave the gateway out.")
+    @click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure.")
+    @baseline_option
+    @report_options
     @click.pass_obj
-    def command(
-        console: Console,
-        /,
-        paths: Sequence[str],
-        suite: Path,
-        texts: Sequence[str],
-        tags: Sequence[str],
-        require_live: bool,
-        **flags: Any,
-    ) -> int:
+    def command(console: Console, /, paths: Sequence[str], suite: Path, **flags: Any) -> int:
         from test_agent.engine.plan import Plan
         from test_agent.kinds.kind import LIVE
+        from test_agent.report.run_folder import find_run, read_run
 
-        settings, cases = choose_cases(console, suite, (paths, texts, tags), layer=layer, verify=True)
-        if require_live and not any(case.layer == LIVE for case in cases):
+        _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
+        filters, files = (paths, flags.pop("texts"), flags.pop("tags")), {name: flags.pop(name) for name in FORMATS}
+        settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
+        if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
             raise SetupError("--require-live was given, and no live case is selected")
-        return _run(console, settings, Plan(layer, cases, **flags), needs_model=require_live or layer == LIVE)
+        if flags.pop("failed"):
+            cases = _failed_last(console, settings.root, cases)
+        baseline, shard = flags.pop("baseline"), flags.pop("shard")
+        plan = Plan(layer, cases, baseline=baseline and read_run(find_run(settings.root, baseline)), **flags)
+        plan = plan._replace(may_be_empty=not cases)
+        if shard:
+            from test_agent.suite.shards import share
+
+            own, shard = share(cases, *shard)
+            plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable(settings)))
+            settings = settings._replace(budgets=settings.budgets.share(shard.of))
+        return _run(console, settings, plan, files, needs_model=require_live or layer == LIVE)
 
     return command
 
@@ -63,6 +125,7 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
 @selection_options
 @run_options
 @_fail_fast
+@_retries
 @click.pass_obj
 def record(
     console: Console, /, paths: Sequence[str], suite: Path, texts: Sequence[str], tags: Sequence[str], **flags: Any
@@ -75,7 +138,8 @@ def record(
     model = settings.model._replace(logins={})
     if settings.model.logins and not model.available:
         raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")
-    return _run(console, settings._replace(model=model), Plan("record", cases, record=True, **flags), needs_model=True)
+    plan = Plan("record", cases, record=True, **flags)
+    return _run(console, settings._replace(model=model), plan, {}, needs_model=True)
 
 
 COMMANDS = (

@@ -5,6 +5,6 @@ import shlex
 from pathlib import Path
 
 
-def command_for(root: Path, name: str, argument: str) -> str:
+def command_for(root: Path, name: str, *arguments: str) -> str:
     suite = [] if root == Path.cwd() else ["--suite", os.path.relpath(root)]
-    return shlex.join(["test-agent", name, *suite, argument])
+    return shlex.join(["test-agent", name, *suite, *arguments])

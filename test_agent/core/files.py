@@ -61,6 +61,11 @@ def _encoding(data: bytes) -> str:
     return "utf-8" if re.search("[^\0-\x7f\udc80-\udcff]", data.decode("utf-8", "surrogateescape")) else "cp1252"
 
 
+def checkout_of(folder: Path) -> Path | None:
+    """The top of the git checkout that a folder is in."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 

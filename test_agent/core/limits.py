@@ -3,6 +3,7 @@
 MB = 1024 * 1024
 
 FILE_BYTES = 64 * MB
+REPORT_BYTES = 512 * MB
 SETTINGS_BYTES = 1 * MB
 OUTPUT_BYTES = 32 * MB  # for each of an agent's two streams
 SERVICE_LOG_BYTES = 1 * MB

@@ -6,6 +6,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from test_agent.core.settings import Budgets
+from test_agent.core.spending import Spent, total
+
+NOTHING_RAN = "every selected case was skipped, so nothing was tested"
+
 
 class Verdict(StrEnum):
     PASS = "PASS"
@@ -22,6 +27,28 @@ class Verdict(StrEnum):
     def failed(self) -> bool:
         return self in (Verdict.FAIL, Verdict.ERROR)
 
+    @property
+    def rank(self) -> int:
+        """The worst is 0."""
+        return ("FAIL", "ERROR", "FLAKY", "PASS", "SKIP").index(self)
+
+
+class Cause(StrEnum):
+    """Where a failure showed. It sorts the report, and says whether another attempt could help."""
+
+    AGENT = "agent"
+    CEILING = "ceiling"
+    SITE = "site"
+    PROVIDER = "provider"
+    KEY = "key"
+    BUDGET = "budget"
+    SETUP = "setup"
+
+    @property
+    def stays(self) -> bool:
+        """Whether every further attempt would end the same way, before anything is judged."""
+        return self in (Cause.KEY, Cause.BUDGET, Cause.SETUP)
+
 
 class Proposal(NamedTuple):
     """New content for a kept file, for `update-golden` to review."""
@@ -29,6 +56,14 @@ class Proposal(NamedTuple):
     path: str  # within the suite
     file: str | None  # within the attempt's folder; None when the content holds a secret
     doubts: tuple[str, ...] = ()
+
+
+class Changed(NamedTuple):
+    """One row of a diff, as short and redacted text. A side that lacks the path is None."""
+
+    path: str
+    old: str | None
+    new: str | None
 
 
 @dataclass(frozen=True)
@@ -40,18 +75,30 @@ class Check:
     message: str = ""
     evidence: tuple[str, ...] = ()
     proposal: Proposal | None = None
+    cause: Cause | None = None
+    diff: tuple[Changed, ...] = ()  # the evidence has these as lines too
 
     @classmethod
     def passed(cls, name: str, *evidence: str) -> Self:
         return cls(name, Verdict.PASS, "", evidence)
 
     @classmethod
-    def failed(cls, name: str, message: str, *evidence: str) -> Self:
-        return cls(name, Verdict.FAIL, message, evidence)
+    def failed(
+        cls, name: str, message: str, *evidence: str, cause: Cause = Cause.AGENT, diff: tuple[Changed, ...] = ()
+    ) -> Self:
+        return cls(name, Verdict.FAIL, message, evidence, cause=cause, diff=diff)
 
     @classmethod
-    def error(cls, name: str, message: str, *evidence: str) -> Self:
-        return cls(name, Verdict.ERROR, message, evidence)
+    def error(cls, name: str, message: str, *evidence: str, cause: Cause = Cause.SETUP) -> Self:
+        return cls(name, Verdict.ERROR, message, evidence, cause=cause)
+
+
+class Talk(NamedTuple):
+    """What the gateway saw of an attempt."""
+
+    turns: int
+    tools: Mapping[str, int]  # how often each was called
+    calls: tuple[Mapping[str, Any], ...]  # its transcript, shortened
 
 
 class Attempt(NamedTuple):
@@ -62,6 +109,9 @@ class Attempt(NamedTuple):
     tokens: int | None  # None: a model was asked, and its usage is not known
     folder: str  # within the run's folder
     files: tuple[str, ...]
+    spent: Spent = Spent()
+    ceiling: int | None = None
+    talk: Talk | None = None
 
     @property
     def decisive(self) -> Check | None:
@@ -71,6 +121,39 @@ class Attempt(NamedTuple):
     @property
     def verdict(self) -> Verdict:
         return self.decisive.verdict if self.decisive else Verdict.PASS
+
+
+class Past(NamedTuple):
+    """A case's result in an earlier run."""
+
+    started: str
+    verdict: Verdict
+    tokens: int | None  # of one attempt, like the next two
+    turns: int | None
+    tools: tuple[str, ...] | None
+
+
+class Comparison(NamedTuple):
+    """A case against its baseline."""
+
+    started: str
+    verdict: Verdict
+    change: str | None  # "new" for newly failing, or "fixed"
+    notes: tuple[str, ...]
+
+
+class Opinion(NamedTuple):
+    """What a model made of a failure. If it could not be had, `trouble` says why and the rest is empty."""
+
+    model: str
+    trouble: str | None = None
+    category: str = ""
+    confidence: float = 0.0
+    root_cause: str = ""
+    evidence: str = ""
+    location: str = ""
+    recommendation: str = ""
+    retry: bool = False
 
 
 class CaseResult(NamedTuple):
@@ -85,15 +168,52 @@ class CaseResult(NamedTuple):
     verdict: Verdict
     message: str = ""
     attempts: tuple[Attempt, ...] = ()
+    cause: Cause | None = None
+    baseline: Comparison | None = None
+    trend: tuple[tuple[Verdict, int | None], ...] = ()  # its earlier verdicts and tokens, oldest first
+    triage: Opinion | None = None
 
     @property
     def tokens(self) -> int | None:
         counts = [attempt.tokens for attempt in self.attempts if attempt.tokens is not None]
         return sum(counts) if len(counts) == len(self.attempts) else None
 
+    @property
+    def spent(self) -> Spent:
+        return total(attempt.spent for attempt in self.attempts)
+
+    @property
+    def telling(self) -> Attempt | None:
+        """The attempt that shows the verdict best: the last one that ended that way, or for `FLAKY` passed."""
+        wanted = Verdict.PASS if self.verdict.passed else self.verdict
+        return next((attempt for attempt in reversed(self.attempts) if attempt.verdict == wanted), None)
+
+    def as_past(self, started: str) -> Past:
+        attempt = self.telling
+        talk = attempt.talk if attempt else None
+        turns, tools = (talk.turns, tuple(sorted(talk.tools))) if talk else (None, None)
+        return Past(started, self.verdict, attempt.tokens if attempt else None, turns, tools)
+
 
 class CaseStarted(NamedTuple):
     id: str
+
+
+class CaseTriaged(NamedTuple):
+    case: CaseResult
+
+
+class Shard(NamedTuple):
+    number: int  # from 1
+    of: int
+    selection: str = ""  # a digest of the ids in all the shards
+
+
+class PastRun(NamedTuple):
+    started: str
+    passed: int
+    failed: int
+    spent: Spent
 
 
 @dataclass(frozen=True)
@@ -107,13 +227,34 @@ class Run:
     cases: tuple[CaseResult, ...] = ()
     complete: bool = False
     seconds: float = 0.0
+    shard: Shard | None = None
+    may_be_empty: bool = False  # other shards have the cases that can run, or --failed found none
+    suite: str = "."  # from the top of its git checkout
+    budgets: Budgets = Budgets()
+    spent: Spent = Spent()  # with triage, and with attempts that were cut short
+    warnings: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # why merged shards do not make one whole run
+    trend: tuple[PastRun, ...] = ()
+
+    @property
+    def tally(self) -> tuple[int, int, int]:
+        """Passed, failed and skipped."""
+        verdicts = [case.verdict for case in self.cases]
+        return sum(v.passed for v in verdicts), sum(v.failed for v in verdicts), verdicts.count(Verdict.SKIP)
+
+    @property
+    def gaps(self) -> list[str]:
+        """Why it is not green even if no case failed."""
+        lacking = len(set(self.selected) - {case.id for case in self.cases})
+        gaps = [*self.faults, *([f"{lacking:,} case{'s' * (lacking > 1)} got no verdict"] if lacking else [])]
+        if not self.complete:
+            return gaps or ["the run did not come to its end"]
+        return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]
 
     @property
     def exit_code(self) -> int:
         verdicts = {case.verdict for case in self.cases}
-        if Verdict.FAIL in verdicts:
-            return 1
-        return 0 if self.complete and Verdict.ERROR not in verdicts and any(v.passed for v in verdicts) else 2
+        return 1 if Verdict.FAIL in verdicts else 2 if self.gaps or Verdict.ERROR in verdicts else 0
 
 
 class RunStarted(NamedTuple):
@@ -125,5 +266,5 @@ class RunFinished(NamedTuple):
     folder: Path
 
 
-Event = RunStarted | CaseStarted | CaseResult | RunFinished
+Event = RunStarted | CaseStarted | CaseResult | CaseTriaged | RunFinished
 Listener = Callable[[Event], None]

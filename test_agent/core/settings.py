@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from test_agent.core.spending import Price
+
 LOOPBACK = "127.0.0.1"
 LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
@@ -57,6 +59,25 @@ class RecordingRules(NamedTuple):
     ignore: tuple[str, ...]
 
 
+class Budgets(NamedTuple):
+    """The first two stop a run, and the others warn."""
+
+    run_tokens: int | None = None
+    run_usd: float | None = None
+    alert_usd: float | None = None
+    month_usd: float | None = None
+
+    def share(self, shards: int) -> "Budgets":
+        tokens = self.run_tokens and max(1, self.run_tokens // shards)
+        return Budgets(tokens, *(usd and usd / shards for usd in self[1:]))
+
+
+class OnFailure(NamedTuple):
+    command: tuple[str, ...]
+    escalate: tuple[str, ...]
+    env: Mapping[str, str]
+
+
 class Settings(NamedTuple):
     root: Path
     fixtures: Path | None
@@ -64,6 +85,10 @@ class Settings(NamedTuple):
     agent: AgentSettings
     model: Model
     case_tokens: int | None  # None: unmetered
+    budgets: Budgets
+    prices: Mapping[str, Price]
+    triage_model: Model
+    on_failure: OnFailure
     recordings: RecordingRules
     services: tuple[Service, ...]
     secrets: tuple[str, ...]

@@ -1,6 +1,7 @@
 """Making foreign text fit to show."""
 
 import re
+from collections.abc import Sequence
 
 QUOTE = "| "
 
@@ -33,6 +34,11 @@ def one_line(text: str) -> str:
 
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """The length of what both begin with."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def count(number: int, noun: str) -> str:

@@ -91,6 +91,16 @@ def seconds(value: Any) -> float:
     return float(value)
 
 
+def or_zero(reader: Callable[[Any], float]) -> Callable[[Any], float]:
+    return lambda value: 0.0 if value == 0 and value is not False else reader(value)
+
+
+def dollars(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < 1e9:
+        raise ValueError("must be a number of dollars above 0, with no quotes or sign, such as 2.50")
+    return float(value)
+
+
 def tokens(value: Any) -> int:
     """A count such as 3000000, 3_000_000, 3,000,000, 500k or 1.5M."""
     from decimal import Decimal

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from test_agent.core.errors import SetupError
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Attempt, Check
+from test_agent.core.results import Attempt, Cause, Changed, Check
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, excerpt, one_line, plain, quoted
+from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
 from test_agent.engine.wiring import Wired, Wiring
 from test_agent.kinds.bench import Bench, Cast
@@ -26,6 +27,7 @@ class Stage(NamedTuple):
     plan: Plan
     cast: Cast
     wiring: Wiring
+    budget: Budget
     secrets: Secrets
     misses: Misses
     services: Sequence[Running]
@@ -37,16 +39,21 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
     with stage.misses.visitor() as visitor:
         async with stage.wiring.connect(case, visitor) as wired:
             bench = Bench(wired.settings, stage.cast, wired.link, wired.web, stage.secrets, visitor, timeout)
-            checks = await _checks(case, bench, wired, stage)
+            with stage.budget.account(bench.spent):
+                checks = await _checks(case, bench, wired, stage)
     if failed := next((check for check in checks if not check.verdict.passed), None):
         misses = dict.fromkeys(miss.shown() for miss in visitor.misses)
-        checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence))
+        # A page that is gone, or a script that no model had a hand in, points away from the agent.
+        elsewhere = any(miss.is_page for miss in visitor.misses) or not case.asks_a_model
+        cause = Cause.SITE if elsewhere and failed.cause == Cause.AGENT else failed.cause
+        checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence), cause=cause)
     elif lacking := dict.fromkeys(miss.shown() for miss in visitor.misses if miss.note):
         checks.append(Check.passed("frozen", *lacking))
     seconds = round(time.monotonic() - started, 3)
     folder = stage.folder.keep_attempt(case.id, number, bench.files)
     shown = tuple(_presentable(check, stage.secrets) for check in checks)
-    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files))
+    ceiling = stage.settings.case_tokens if case.asks_a_model else None
+    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk)
 
 
 async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> list[Check]:
@@ -74,4 +81,5 @@ def _presentable(check: Check, secrets: Secrets) -> Check:
     evidence = tuple(line for piece in check.evidence for line in excerpt(secrets.redact(plain(piece))))
     proposal = check.proposal and check.proposal._replace(doubts=tuple(map(secrets.redact, check.proposal.doubts)))
     message = clip(one_line(secrets.redact(check.message)), 300)
-    return replace(check, message=message, evidence=evidence, proposal=proposal)
+    diff = tuple(Changed(clip(secrets.redact(path), 400), old, new) for path, old, new in check.diff)
+    return replace(check, message=message, evidence=evidence, proposal=proposal, diff=diff)

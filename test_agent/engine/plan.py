@@ -8,7 +8,9 @@ from test_agent.agents.providers import PROVIDERS, how_to_turn_on, is_drifting
 from test_agent.agents.registry import LIGHTPANDA, preset_named
 from test_agent.checks.conduct import Conduct
 from test_agent.core.errors import Findings
+from test_agent.core.results import Run, Shard
 from test_agent.core.settings import Settings
+from test_agent.gateway.prices import Prices
 from test_agent.kinds.kind import LIVE, Case
 from test_agent.sites.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
 
@@ -24,6 +26,14 @@ class Plan(NamedTuple):
     sealed: bool = False
     direct: bool = False  # live cases leave the gateway out
     record: bool = False
+    retries: int | None = None
+    repeat: int | None = None
+    min_pass: int | None = None
+    shard: Shard | None = None
+    may_be_empty: bool = False
+    baseline: Run | None = None
+    triage: bool = False
+    reports: tuple[Path, ...] = ()  # further files that the run is rendered to
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
@@ -32,25 +42,44 @@ class Plan(NamedTuple):
 
 def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: bool) -> Plan:
     """Note what would waste tokens or could not be judged. The plan comes back with `direct` settled."""
-    live = [case for case in plan.cases if case.layer == LIVE]
+    live = any(case.layer == LIVE for case in plan.cases)
     if live and settings.model.available:
+        _check_model(settings, findings)
         plan = _check_live(plan, settings, findings)
-    elif live and needs_model:
+    elif needs_model and not settings.model.available:
         findings.error(f"the live layer needs a model: {how_to_turn_on(settings.model.provider)}")
-    saving = [case for case in plan.runnable(settings) if case.kind.saves]
-    if saving and not preset_named(settings.agent.preset).can_save(settings):
-        findings.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
+    _check_saving(plan.runnable(settings), settings, findings)
     return plan
 
 
-def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
+def lint_settings(settings: Settings, cases: Sequence[Case[Any]], findings: Findings) -> None:
+    """What a night with a key would find."""
+    if any(case.layer == LIVE for case in cases):
+        _check_model(settings, findings)
+    _check_saving(cases, settings, findings)
+
+
+def _check_saving(cases: Sequence[Case[Any]], settings: Settings, findings: Findings) -> None:
+    saving = [case for case in cases if case.kind.saves]
+    if saving and not preset_named(settings.agent.preset).can_save(settings):
+        findings.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
+
+
+def _check_model(settings: Settings, findings: Findings) -> None:
     model, preset = settings.model, preset_named(settings.agent.preset)
-    if model.provider == "openai_compatible" and not model.base_url and not model.logins:
-        findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
     if PROVIDERS[model.provider].wired and model.provider not in preset.providers:
         findings.error(f"{preset.title} works with the provider {' or '.join(preset.providers)}, not {model.provider}")
     if is_drifting(model.name):
         findings.warn(f"the model {model.name} is an alias that can drift overnight; use a pinned id")
+    if settings.budgets.run_usd is not None and not Prices(model, settings.prices).known:
+        remedy = f'give input and output, in dollars for a million tokens, under [prices."{model.name}"]'
+        findings.error(f"the price of {model.name} is unknown, so run_usd cannot be held; {remedy}")
+
+
+def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
+    model = settings.model
+    if model.provider == "openai_compatible" and not model.base_url and not model.logins:
+        findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
     if plan.record and not is_http_proxy(settings.agent.proxy):
         findings.error(ONLY_HTTP_PROXIES)
     why = "--direct" if plan.direct else "a login file" if model.logins else None

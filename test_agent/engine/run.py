@@ -4,16 +4,17 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.registry import preset_named
-from test_agent.core.files import read_text
+from test_agent.core.files import checkout_of, read_text
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Event, Listener, Run, RunFinished, RunStarted
+from test_agent.core.results import CaseResult, CaseTriaged, Event, Listener, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
 from test_agent.engine.attempts import Stage
+from test_agent.engine.budget import Budget
+from test_agent.engine.ledger import Ledger
 from test_agent.engine.plan import Plan
 from test_agent.engine.schedule import run_cases
 from test_agent.engine.wiring import Wiring
@@ -33,13 +34,14 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
     async with _fixture_server(settings, plan, misses) as start_serving:
         services.require_free_ports(settings.services)
         run = _describe(settings, cast, plan, secrets)
-        folder = RunFolder.create(settings.root, plan.out, run, secrets)
-        results: dict[str, CaseResult] = {}
+        folder = RunFolder.create(settings.root, plan.out, run, secrets, plan.reports)
+        ledger, budget = Ledger(settings, plan, run), Budget(settings.budgets)
 
         def emit(event: Event) -> None:
             if isinstance(event, CaseResult):
-                results[event.id] = event
-                folder.append(event)
+                folder.append(event := ledger.add(event, budget.spent))
+            elif isinstance(event, CaseTriaged):
+                ledger.results[event.case.id] = event.case
             listener(event)
 
         try:
@@ -49,12 +51,15 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
                 running = await stack.enter_async_context(
                     services.running(settings.services, settings.root, folder.keep_log)
                 )
-                await (wiring := Wiring(settings, plan, cast, stack)).start()
-                await run_cases(Stage(settings, plan, cast, wiring, secrets, misses, running, folder), emit)
+                wiring = Wiring(settings, plan, cast, budget, stack)
+                stage = Stage(settings, plan, cast, wiring, budget, secrets, misses, running, folder)
+                await run_cases(stage, emit)
+                if plan.triage:
+                    from test_agent.engine.triage import triage
+
+                    await triage(list(ledger.results.values()), stage, emit)
         finally:
-            cases = tuple(results[name] for name in run.selected if name in results)
-            seconds = round(time.monotonic() - started, 3)
-            run = replace(run, cases=cases, complete=len(cases) == len(run.selected), seconds=seconds)
+            run = ledger.close(budget.spent, round(time.monotonic() - started, 3))
             folder.finish(run)
             emit(finished := RunFinished(run, folder.path))
     return finished
@@ -86,7 +91,9 @@ def _describe(settings: Settings, cast: Cast, plan: Plan, secrets: Secrets) -> R
         "sealed": plan.sealed,
     }
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return Run(plan.layer, now, tested, tuple(case.id for case in plan.cases))
+    suite = str(settings.root.relative_to(checkout_of(settings.root) or settings.root))
+    facts = (plan.layer, now, tested, tuple(case.id for case in plan.cases))
+    return Run(*facts, shard=plan.shard, may_be_empty=plan.may_be_empty, suite=suite, budgets=settings.budgets)
 
 
 @asynccontextmanager

@@ -1,54 +1,66 @@
-"""Running cases side by side, and giving each its verdict."""
+"""Running cases side by side, and those of a group one after another."""
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
 from typing import Any
 
 from test_agent.agents.providers import how_to_turn_on
-from test_agent.core.results import Attempt, CaseResult, CaseStarted, Listener, Verdict
+from test_agent.core.results import Attempt, CaseResult, CaseStarted, Cause, Check, Listener, Verdict
 from test_agent.engine.attempts import Stage, make_attempt
+from test_agent.engine.verdicts import Ruling, pause_before_another, ruling
 from test_agent.kinds.kind import LIVE, Case
 
 
 async def run_cases(stage: Stage, emit: Listener) -> None:
     settings, plan = stage.settings, stage.plan
-    waiting = deque(plan.cases)
-    unfinished = {case.id: case for case in plan.cases}
+    groups: dict[str, list[Case[Any]]] = {}
+    for case in plan.cases:
+        groups.setdefault(case.unit, []).append(case)
+    waiting = deque(groups.values())
+    unfinished: dict[str, tuple[Case[Any], list[Attempt]]] = {case.id: (case, []) for case in plan.cases}
 
-    def finish(case: Case[Any], verdict: Verdict, message: str, attempts: Sequence[Attempt] = ()) -> None:
-        del unfinished[case.id]
+    def finish(case: Case[Any], ruled: Ruling) -> None:
+        attempts = tuple(unfinished.pop(case.id)[1])
         source = str(case.source.relative_to(settings.root))
         facts = (case.id, case.kind.name, case.layer, source, case.line, case.tags)
-        emit(CaseResult(*facts, verdict, message, tuple(attempts)))
+        emit(CaseResult(*facts, ruled.verdict, ruled.message, attempts, ruled.cause))
 
     async def work() -> None:
         while waiting:
-            case = waiting.popleft()
-            if case.layer == LIVE and not settings.model.available:
-                finish(case, Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}")
-                continue
-            emit(CaseStarted(case.id))
-            attempts = [await make_attempt(case, 1, stage)]
-            if plan.confirm and (check := attempts[0].decisive) and check.proposal:
-                attempts.append(await make_attempt(case, 2, stage))
-            verdict, message = _verdict(attempts)
-            finish(case, verdict, message, attempts)
-            if plan.fail_fast and verdict.failed:
-                for worker in workers:
-                    worker.cancel()
-                return
+            for case in waiting.popleft():
+                if case.layer == LIVE and not settings.model.available:
+                    finish(case, Ruling(Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}"))
+                    continue
+                emit(CaseStarted(case.id))
+                finish(case, ruled := await _run_case(case, unfinished[case.id][1], stage))
+                if plan.fail_fast and ruled.verdict.failed:
+                    for worker in workers:
+                        worker.cancel()
+                    return
 
     try:
         async with asyncio.TaskGroup() as group:
-            workers = [group.create_task(work()) for _ in range(min(plan.jobs, len(plan.cases)))]
+            workers = [group.create_task(work()) for _ in range(min(plan.jobs, len(waiting)))]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-    for case in list(unfinished.values()):
-        finish(case, Verdict.SKIP, "was cut by --fail-fast")
+    for case, _ in list(unfinished.values()):
+        finish(case, Ruling(Verdict.SKIP, "was cut by --fail-fast"))
 
 
-def _verdict(attempts: Sequence[Attempt]) -> tuple[Verdict, str]:
-    if last := attempts[-1].decisive:
-        return last.verdict, last.message
-    return (Verdict.FLAKY, "passed after a failed attempt") if len(attempts) > 1 else (Verdict.PASS, "")
+async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling:
+    """It adds to `attempts`, which are kept even if the case is cut short."""
+    pause: float | None = 0.0
+    while pause is not None:
+        if pause and not _barred(case, stage):
+            await asyncio.sleep(pause)
+        if barred := _barred(case, stage):
+            return ruling(attempts, stage.plan, barred)
+        attempts.append(attempt := await make_attempt(case, len(attempts) + 1, stage))
+        if case.layer == LIVE and any(check.cause == Cause.KEY for check in attempt.checks):
+            stage.budget.key_refused = True
+        pause = pause_before_another(case, attempts, stage.plan)
+    return ruling(attempts, stage.plan, None)
+
+
+def _barred(case: Case[Any], stage: Stage) -> Check | None:
+    return stage.budget.next_attempt() if case.layer == LIVE else None

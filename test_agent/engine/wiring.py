@@ -1,5 +1,6 @@
 """Giving each attempt its model and its web: real, metered, scripted, recorded, frozen or kept."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -7,15 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.agents.agent import Agent, scratch_folder
 from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED, Web
-from test_agent.agents.providers import PROVIDERS
+from test_agent.agents.providers import address_of, with_version
 from test_agent.checks.conduct import Conduct
 from test_agent.core.advice import command_for
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.redaction import Secrets, named_secrets
 from test_agent.core.settings import DUMMY_KEY, Model, Settings
+from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
+from test_agent.gateway.prices import Prices
 from test_agent.kinds.bench import Cast, Link
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.kind import Case
 from test_agent.kinds.stand_ins import Recorded, Scripted
 from test_agent.sites import outgoing
 from test_agent.sites.misses import Visitor
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     import aiohttp
 
     from test_agent.gateway.answers import Source
+    from test_agent.gateway.line import Line
     from test_agent.gateway.switchboard import Switchboard
     from test_agent.sites.authority import Authority
     from test_agent.sites.freezing import Freezing
@@ -42,20 +46,39 @@ class Wired(NamedTuple):
 class Wiring:
     """What attempts share is set up when the first one needs it, so that plain replays pay for none of it."""
 
-    def __init__(self, settings: Settings, plan: Plan, cast: Cast, stack: AsyncExitStack) -> None:
+    def __init__(self, settings: Settings, plan: Plan, cast: Cast, budget: Budget, stack: AsyncExitStack) -> None:
         self._settings, self._plan, self._cast, self._stack = settings, plan, cast, stack
+        self._budget = budget
+        self._prices = Prices(settings.model, settings.prices)
         self._authority: Authority | None = None
         self._session: aiohttp.ClientSession | None = None
         self._switchboard: Switchboard | None = None
+        self._starting = asyncio.Lock()
 
-    async def start(self) -> None:
-        if any(self._uses_gateway(case) for case in self._plan.runnable(self._settings)):
-            from test_agent.gateway.switchboard import switchboard
+    async def _gateway(self) -> "Switchboard":
+        from test_agent.gateway.switchboard import switchboard
 
-            self._switchboard = await self._stack.enter_async_context(switchboard())
+        async with self._starting:
+            self._switchboard = self._switchboard or await self._stack.enter_async_context(switchboard())
+        return self._switchboard
 
-    def _uses_gateway(self, case: Case[Any]) -> bool:
-        return case.asks_a_model and not (case.layer == LIVE and self._plan.direct)
+    @asynccontextmanager
+    async def _live_line(self, model: Model, conduct: Conduct) -> "AsyncIterator[Line]":
+        from test_agent.gateway.forwarding import Provider
+        from test_agent.gateway.line import Rules
+
+        provider = Provider(self._outgoing(), address_of(model), model.key)
+        rules = Rules(self._settings.case_tokens, conduct, self._plan.sealed, self._budget.next_call)
+        async with (await self._gateway()).line(provider, rules, provider.path) as line:
+            yield line
+
+    @asynccontextmanager
+    async def own_line(self, model: Model) -> "AsyncIterator[tuple[Model, Line]]":
+        """For our own calls: the model as it is reached through the gateway."""
+        async with self._live_line(model, Conduct()) as line:
+            # Anthropic and Ollama take OpenAI's format under /v1.
+            url = with_version(line.url, "/v1") if model.provider in ("anthropic", "ollama") else line.url
+            yield Model(model.provider, model.name, url, DUMMY_KEY), line
 
     def _outgoing(self) -> "aiohttp.ClientSession":
         if self._session is None:
@@ -86,25 +109,22 @@ class Wiring:
         return Placeholders(Secrets(settings.secrets), settings.named_secrets, settings.agent.env, paths)
 
     async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
-        from test_agent.gateway.forwarding import Provider
         from test_agent.gateway.line import Rules
 
-        model, agent = self._settings.model, self._cast.agent
-        if not self._uses_gateway(case):
-            return Link(model, DIRECT, None, scratch)
-        assert agent and self._switchboard
-        source: Source
-        path = ""
+        model, agent, conduct = self._settings.model, self._cast.agent, Conduct.among(case.options)
+        assert agent
+        if case.stand_in is None:
+            if self._plan.direct:
+                return Link(model, DIRECT, None, scratch, self._prices)
+            line = await stack.enter_async_context(self._live_line(model, conduct))
+            return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), METERED, line, scratch, self._prices)
         if isinstance(case.stand_in, Scripted):
             route, (model, source) = SCRIPTED, self._scripted(case.stand_in, agent)
-        elif isinstance(case.stand_in, Recorded):
-            route, (model, source) = RECORDED, self._recorded(case, case.stand_in, agent, placeholders)
         else:
-            base_url = model.base_url or PROVIDERS[model.provider].base_url or ""
-            source = provider = Provider(self._outgoing(), base_url, model.key)
-            route, path = METERED, provider.path
-        rules = Rules(self._settings.case_tokens, Conduct.among(case.options), self._plan.sealed)
-        line = await stack.enter_async_context(self._switchboard.line(source, rules, path))
+            route, (model, source) = RECORDED, self._recorded(case, case.stand_in, agent, placeholders)
+        line = await stack.enter_async_context(
+            (await self._gateway()).line(source, Rules(self._settings.case_tokens, conduct))
+        )
         return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), route, line, scratch)
 
     def _scripted(self, scripted: Scripted, agent: Agent) -> "tuple[Model, Source]":

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qs, urlsplit
 
+from test_agent.core.results import Cause, Changed
 from test_agent.gateway import sse
 from test_agent.gateway.conversation import Refusal, estimate
 from test_agent.gateway.wire import Request, Wire
@@ -29,9 +30,12 @@ class Source(Protocol):
 class Departure(Refusal):
     """The agent did not do what the turn script or the recording expects. Agents don't retry a 400."""
 
-    def __init__(self, origin: str, what: str, *evidence: str) -> None:
+    def __init__(
+        self, origin: str, what: str, *evidence: str, cause: Cause = Cause.AGENT, diff: tuple[Changed, ...] = ()
+    ) -> None:
         super().__init__(400, f"{origin}, {what}")
         self.origin, self.what, self.evidence = origin, what, evidence
+        self.cause, self.diff = cause, diff
 
 
 class StandIn:

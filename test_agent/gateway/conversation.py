@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from test_agent.core.spending import Tokens
+
 _CHARACTERS_IN_A_TOKEN = 4
 
 
@@ -32,17 +34,6 @@ class Conversation(NamedTuple):
     def size(self) -> int:
         """An estimate, in tokens."""
         return estimate(self.system, *(message.text for message in self.messages))
-
-
-class Tokens(NamedTuple):
-    input: int  # with the cached ones
-    output: int  # with the thinking
-    cached: int = 0
-    thinking: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output
 
 
 class Reply(NamedTuple):

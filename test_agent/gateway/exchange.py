@@ -4,6 +4,7 @@ import json
 import time
 from typing import Any, NamedTuple
 
+from test_agent.core.spending import Tokens
 from test_agent.gateway.answers import body_of
 from test_agent.gateway.conversation import Conversation, Refusal, Reply, estimate
 from test_agent.gateway.wire import MALFORMED, Request
@@ -15,7 +16,7 @@ class Outcome(NamedTuple):
     body: Any = None
     reply: Reply | None = None
     error: str | None = None  # the provider's
-    tokens: int = 0
+    tokens: Tokens = Tokens(0, 0)
     estimated: bool = False
 
 
@@ -47,22 +48,25 @@ class Exchange:
             return Outcome()
         data = bytes(self.received)
         if self.status >= 400:
-            return Outcome(_json(data), error=f"HTTP {self.status}: {_message(_json(data), data)}")
+            return Outcome(_json(data), error=f"HTTP {self.status}: {provider_message(data)}")
         body, reply, error = None, None, self.refusal and str(self.refusal)
         try:
             body = body_of(self.request.wire, data)
-            error = error or (body.get("error") and f"HTTP {self.status}, with an error: {_message(body, data)}")
+            error = error or (
+                body.get("error")
+                and f"HTTP {self.status}, with an error: {provider_message(json.dumps(body).encode())}"
+            )
             reply = self.request.wire.reply(body)
             "".join(call.tool for call in reply.calls)  # each must be text
         except MALFORMED:
             reply = None
             if self.whole and not error:
-                error = f"HTTP {self.status}, and not in the wire format: {_message(None, data)}"
-        tokens = reply.tokens.total if reply else 0
+                error = f"HTTP {self.status}, and not in the wire format: {provider_message(data)}"
+        tokens = reply.tokens if reply else Tokens(0, 0)
         complete = reply if reply and not error and (self.whole or reply.finished) else None
-        if tokens or error:
+        if tokens.total or error:
             return Outcome(body, complete, error or None, tokens)
-        return Outcome(body, complete, None, self._size() + (reply.size if reply else 0), estimated=True)
+        return Outcome(body, complete, None, Tokens(self._size(), reply.size if reply else 0), estimated=True)
 
     @property
     def conversation(self) -> Conversation | None:
@@ -87,8 +91,9 @@ def _json(data: bytes) -> Any:
         return data.decode(errors="replace")
 
 
-def _message(body: Any, data: bytes) -> str:
+def provider_message(data: bytes) -> str:
     """Every format has its words under error.message. Gemini may wrap that in an array."""
+    body = _json(data)
     try:
         error = (body[0] if isinstance(body, list) else body)["error"]
         return error if isinstance(error, str) else str(error["message"])

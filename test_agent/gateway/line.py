@@ -1,7 +1,7 @@
 """One attempt's line to its model. It keeps every call, counts the tokens, and goes dead at a limit."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +24,7 @@ class Rules(NamedTuple):
     ceiling: int | None
     conduct: Conduct
     sealed: bool = False
+    budget: Callable[[], Check | None] = lambda: None  # why the run can pay for no further call
 
 
 class Line:
@@ -74,13 +75,14 @@ class Line:
             self.dead.set()
 
     def _over_ceiling(self) -> bool:
-        spent = self._settled_tokens + sum(exchange.outcome.tokens for exchange in self._open)
+        spent = self._settled_tokens + sum(exchange.outcome.tokens.total for exchange in self._open)
         return self._rules.ceiling is not None and spent > self._rules.ceiling
 
     def _admit(self, request: Request) -> None:
         if self._over_ceiling():
             self.dead.set()
-        if request.is_call and (broken := self._rules.conduct.next_turn(self._settled_turns + len(self._open))):
+        turns = self._settled_turns + len(self._open)
+        if request.is_call and (broken := self._rules.conduct.next_turn(turns) or self._rules.budget()):
             self._cut(broken)
         if self.dead.is_set():
             raise Refusal(400, "test-agent has stopped this attempt")
@@ -138,7 +140,7 @@ class Line:
         self._open.remove(exchange)
         exchange.settle()
         reply = exchange.outcome.reply
-        self._settled_tokens += exchange.outcome.tokens
+        self._settled_tokens += exchange.outcome.tokens.total
         self._settled_turns += reply is not None
         if reply and (broken := self._rules.conduct.forbidden([call.tool for call in reply.calls])):
             self._cut(broken)
@@ -150,8 +152,8 @@ class Line:
         outcomes = [exchange.outcome for exchange in self.exchanges]
         return Metered(
             calls=len(outcomes),
-            tokens=sum(outcome.tokens for outcome in outcomes if not outcome.estimated),
-            estimate=sum(outcome.tokens for outcome in outcomes if outcome.estimated),
+            tokens=sum(outcome.tokens.total for outcome in outcomes if not outcome.estimated),
+            estimate=sum(outcome.tokens.total for outcome in outcomes if outcome.estimated),
             silent=sum(outcome.estimated and outcome.reply is not None for outcome in outcomes),
         )
 
@@ -186,4 +188,5 @@ class Line:
 
 
 def _departed(departure: Departure) -> Check:
-    return Check.failed("model", f"departs from {departure.origin} at {departure.what}", *departure.evidence)
+    what = f"departs from {departure.origin} at {departure.what}"
+    return Check.failed("model", what, *departure.evidence, cause=departure.cause, diff=departure.diff)

@@ -7,9 +7,10 @@ from typing import Any
 
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import last_match, matching
+from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
 from test_agent.gateway.answers import Answer, Departure, StandIn, as_asked
-from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tokens
+from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply
 from test_agent.gateway.turns import Extract, Turn
 from test_agent.gateway.wire import Request
 

@@ -1,12 +1,19 @@
 """An attempt's calls to its model, in one shape for every provider. docs/reports.md describes it."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from test_agent.core.exact_json import map_strings
+from test_agent.core.results import Talk
+from test_agent.core.text import clip, one_line, plain, shared_start
 from test_agent.gateway.conversation import Conversation
 from test_agent.gateway.exchange import Exchange
 
 FORMAT = 1
+_SHOWN_CALLS = 50  # from each end
+_SHOWN_CHARACTERS = 1500
 
 
 def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
@@ -31,10 +38,25 @@ def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
     return {"format": FORMAT, "calls": calls}
 
 
+def talk_of(whole: dict[str, Any]) -> Talk:
+    """What `report.json` holds of a transcript. That must be redacted already, since this cuts its texts."""
+    calls = whole["calls"]
+    tools = Counter(clip(one_line(each["tool"]), 80) for call in calls for each in call["tool_calls"])
+    turns = sum(call["status"] == 200 and not call["error"] for call in calls)
+    shown = calls if len(calls) <= 2 * _SHOWN_CALLS else [*calls[:_SHOWN_CALLS], *calls[-_SHOWN_CALLS:]]
+    return Talk(turns, dict(tools), tuple(map(_shortened, shown)))
+
+
+def _shortened(call: dict[str, Any]) -> dict[str, Any]:
+    tool_calls = [{**each, "args": json.dumps(each["args"], ensure_ascii=False)} for each in call["tool_calls"][:20]]
+    kept = {key: value for key, value in call.items() if key not in ("system", "tools")}
+    short = kept | {"messages": call["messages"][-20:], "tool_calls": tool_calls}
+    return dict(map_strings(short, lambda text: clip(plain(text), _SHOWN_CHARACTERS)))
+
+
 def _news(before: Conversation, now: Conversation) -> dict[str, Any]:
     """Every request repeats the one before it, and the model's own words."""
-    pairs = zip(before.messages, now.messages, strict=False)
-    shared = next((at for at, (old, new) in enumerate(pairs) if old != new), len(before.messages))
+    shared = shared_start(before.messages, now.messages)
     changed = {key: getattr(now, key) for key in ("model", "system") if getattr(now, key) != getattr(before, key)}
     tools = {} if now.tools == before.tools else {"tools": sorted(now.tools)}
     messages = [message._asdict() for message in now.messages[shared:] if message.role != "assistant"]

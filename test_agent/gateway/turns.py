@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,15 +30,12 @@ class Turn(NamedTuple):
     times: int | None
     delay: float
     when: str | None
+    line: Callable[[], int]
 
 
 class Script(NamedTuple):
     turns: tuple[Turn, ...]
     files: tuple[Path, ...]  # its own, and each `$file`
-
-
-def _delay(value: Any) -> float:
-    return 0.0 if value == 0 else values.seconds(value)
 
 
 _COUNT = values.whole(0, 2**31 - 1)
@@ -49,7 +46,7 @@ _TURN = {
     **dict.fromkeys(("expect", "when"), values.regex),
     "status": values.whole(400, 599),
     "times": _COUNT,
-    "delay": _delay,
+    "delay": values.or_zero(values.seconds),
 }
 
 
@@ -96,7 +93,18 @@ def _turn(document: Document, entry: Any, index: int, number: int) -> Turn:
     usage = document.table(table.get("usage", {}), (index, "usage"), {"input": _COUNT, "output": _COUNT})
     name = f"the turn for {table['when']!r}" if "when" in table else f"turn {number}"
     status, times, delay = table.get("status"), table.get("times"), table.get("delay", 0.0)
-    return Turn(name, text, tuple(calls), table.get("expect"), usage, status, times, delay, table.get("when"))
+    return Turn(
+        name,
+        text,
+        tuple(calls),
+        table.get("expect"),
+        usage,
+        status,
+        times,
+        delay,
+        table.get("when"),
+        lambda: document.line_of((index,)),
+    )
 
 
 def _call(document: Document, raw: Any, keys: Keys) -> Call:

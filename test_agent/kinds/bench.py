@@ -8,17 +8,20 @@ from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent, Asked
 from test_agent.agents.binary import Binary
 from test_agent.agents.preset import Job, Web
+from test_agent.checks.ceiling import Usage
 from test_agent.checks.result import Result, find_result
 from test_agent.core.exact_json import JsonError, map_strings
 from test_agent.core.process import Finished
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Check
+from test_agent.core.results import Check, Talk
 from test_agent.core.settings import Model, Settings
+from test_agent.core.spending import Spent
 from test_agent.kinds.ending import judge, printed
 from test_agent.sites.misses import Visitor
 
 if TYPE_CHECKING:
     from test_agent.gateway.line import Line
+    from test_agent.gateway.prices import Prices
 
 ANSWER_SECONDS = 300.0
 SAVE_SECONDS = 900.0
@@ -40,6 +43,7 @@ class Link(NamedTuple):
     route: str
     line: "Line | None"
     scratch: Path
+    prices: "Prices | None" = None  # of a live model
 
 
 class Replayed(NamedTuple):
@@ -65,6 +69,9 @@ class Bench:
         self.judge_timeout = timeout or JUDGE_SECONDS
         self.files: dict[str, str] = {}  # for the attempt's folder
         self.tokens: int | None = 0
+        self.talk: Talk | None = None
+        self._own: Usage | None = None
+        self._uncounted = False
         self._settings, self._cast, self._link, self._web, self._timeout = settings, cast, link, web, timeout
 
     async def replay(self, script: Path | str) -> Replayed:
@@ -100,15 +107,30 @@ class Bench:
             await link.line.hang_up()
             self._keep_transcript(link.line)
         self.tokens, checks, finished = judge(asked, link.line, self._settings.case_tokens)
+        self._own = asked.output.usage
+        # Nothing tells what an agent used that went round the gateway, unless the provider turned it away.
+        unseen = not link.line or (finished and not link.line.exchanges)
+        self._uncounted = unseen and self.tokens is None and not asked.output.provider_error
         return checks, asked if finished else None
 
+    def spent(self) -> Spent:
+        """So far, on a live model."""
+        if self._link is None or (prices := self._link.prices) is None:
+            return Spent()
+        metered = prices.of_calls(self._link.line.exchanges if self._link.line else ())
+        if self._own and self._own.tokens and (self._own.tokens > metered.tokens or metered.uncounted):
+            own = prices.of_total(self._own.tokens, self._own.parts)
+            return own._replace(usd=max(own.usd, metered.usd))
+        return metered._replace(uncounted=True, unpriced=True) if self._uncounted else metered
+
     def _keep_transcript(self, line: "Line") -> None:
-        from test_agent.gateway.transcript import transcript
+        from test_agent.gateway.transcript import talk_of, transcript
 
         if line.exchanges:
             # Redacted first: once it is JSON, a secret within a tool's JSON would be escaped twice.
             calls = map_strings(transcript(line.exchanges), self.secrets.redact)
             self.files["transcript.json"] = json.dumps(calls, indent=2, ensure_ascii=False) + "\n"
+            self.talk = talk_of(calls)
 
     def _keep(self, step: str, finished: Finished) -> None:
         for stream, text in (("stdout", finished.stdout), ("stderr", finished.stderr)):

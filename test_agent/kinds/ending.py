@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.agents.agent import Asked
+from test_agent.agents.providers import refuses_the_key
 from test_agent.checks.ceiling import Metered, tokens_used, within_ceiling
 from test_agent.core.process import Finished
-from test_agent.core.results import Check
+from test_agent.core.results import Cause, Check
 from test_agent.core.text import quoted
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ def judge(asked: Asked, line: "Line | None", ceiling: int | None) -> Ending:
         return Ending(tokens, [within, *filter(None, [line.verdict])], finished=False)
     if failure:
         # A failed agent reports zeros. That says nothing new, whereas a blown ceiling outranks the failure.
-        return Ending(tokens, [within, failure] if tokens or ceiling is None else [failure], finished=False)
+        checks = [within, failure] if tokens or ceiling is None else [failure]
+        refused = metered.calls and not metered.tokens + metered.estimate  # every call, so nothing was used
+        return Ending(tokens or (0 if refused else None), checks, finished=False)
     final = line.final_checks() if line else []
     return Ending(tokens, [Check.passed("agent"), *([within, *final] if blown else [*final, within])], finished=True)
 
@@ -42,7 +45,8 @@ def _failure(asked: Asked, line: "Line | None") -> Check | None:
         return line.verdict
     # The gateway knows what the provider said. Without it there is only the agent's word.
     if error := line.provider_error if line and line.exchanges else asked.output.provider_error:
-        return Check.error("agent", "could not be judged: the provider failed", quoted(error))
+        cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
+        return Check.error("agent", "could not be judged: the provider failed", quoted(error), cause=cause)
     if finished.trouble:
         hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
         hints = line.hints if line else [_OUTAGE_HINT] * hasty

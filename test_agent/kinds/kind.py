@@ -45,6 +45,11 @@ class Case(Generic[Spec]):
         return (self.id, self.id.rpartition("@")[0]) if self.stand_in else (self.id,)
 
     @property
+    def unit(self) -> str:
+        """Cases with the same one run in order, and in one shard."""
+        return f"group {self.options['group']}" if "group" in self.options else self.id
+
+    @property
     def asks_a_model(self) -> bool:
         return self.kind.layer == LIVE
 
@@ -62,9 +67,12 @@ class Kind(Generic[Spec]):
     # Whether it runs scripts, which takes Lightpanda whatever the agent is, and whether the agent saves them.
     replays: bool = False
     saves: bool = False
+    retries: int = 0
     # Its own keys under [case."…"].
     options: Mapping[str, Reader] = field(default_factory=dict)
     # Checks that are too slow for every load, made on the selected cases before any starts.
     verify: Callable[[Case[Spec], Findings], None] | None = None
+    # For `lint`: warnings about a case that runs, and proves little.
+    lint: Callable[[Case[Spec], Findings], None] | None = None
     # For `update-golden`: the change that the proposals of a case's attempts come to.
     review: Callable[[Case[Spec], Sequence[bytes], Secrets], "Change | None"] | None = None

@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from test_agent.checks.difference import ABSENT
 from test_agent.checks.golden import Change, Golden, matches_golden, propose, read_golden
 from test_agent.checks.volatile import read_paths
 from test_agent.core import exact_json
 from test_agent.core.advice import command_for
+from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check, Proposal
@@ -66,10 +68,18 @@ async def attempt(case: Case[Replay], bench: "Bench") -> list[Check]:
     return [ran, replace(check, proposal=Proposal(golden.name, file, doubts))]
 
 
+def lint(case: Case[Replay], findings: Findings) -> None:
+    golden = read_golden(case.spec.golden)
+    if golden is ABSENT:
+        findings.warn(f"this script has no golden, so it fails; run {_update_command(case.spec)}", case.source)
+    elif golden in ([], {}, None, ""):
+        findings.warn("this golden is empty, as the result of a script that finds nothing is", case.spec.golden)
+
+
 def review(case: Case[Replay], proposals: Sequence[bytes], secrets: Secrets) -> Change | None:
     return propose([exact_json.loads(proposal.decode()) for proposal in proposals], _golden(case), secrets)
 
 
 KIND: Kind[Replay] = Kind(
-    "replay", DETERMINISTIC, load, attempt, replays=True, options={"volatile": read_paths}, review=review
+    "replay", DETERMINISTIC, load, attempt, replays=True, options={"volatile": read_paths}, lint=lint, review=review
 )

@@ -21,6 +21,7 @@ _BODIES = ".files"  # the ending of the folder beside a recording's HAR
 
 class Scripted(NamedTuple):
     file: str  # within the suite
+    path: Path
     turns: "Sequence[Turn]"
 
 
@@ -64,7 +65,7 @@ def _scripted(case: Case[Any], path: Path, files: SuiteFiles, site: "Site | None
 
     turns, used = read_turns(path)
     files.use(*used)
-    stand_in = Scripted(files.shown(path), turns)
+    stand_in = Scripted(files.shown(path), path, turns)
     return replace(case, id=f"{case.id}@scripted", files=(*case.files, *used), stand_in=stand_in, site=site or {})
 
 

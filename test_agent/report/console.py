@@ -13,9 +13,9 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.text import excerpt, one_line, plain, quoted
 
 _COLOURS = {
-    **dict.fromkeys(("PASS", "UPDATED", "FROZEN"), "green"),
-    **dict.fromkeys(("FAIL", "ERROR", "REFUSED"), "red"),
-    **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "warning"), "yellow"),
+    **dict.fromkeys(("PASS", "UPDATED", "FROZEN", "OK", "WROTE"), "green"),
+    **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "PROBLEM"), "red"),
+    **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "KEPT", "NOTE", "warning"), "yellow"),
 }
 _ERASE_LINE = "\r\x1b[K"
 
@@ -59,16 +59,21 @@ class Console:
         self._write(stream, "\n".join(lines) + "\n")
         self.status(status)
 
+    def ci_command(self, line: str) -> None:
+        """One of our own, whose text has been escaped."""
+        self.status("")
+        self._write(sys.stdout, self.secrets.redact(line) + "\n")
+
     def note(self, text: str) -> None:
         self.say("", text, err=True)
 
     def warn(self, problem: Problem) -> None:
         self.say("warning", problem.shown(self.root), err=True)
 
-    def error(self, error: SetupError) -> None:
+    def error(self, error: SetupError, label: str = "error") -> None:
         for problem in error.problems:
             said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
-            self.say("" if problem.path else "error", problem.shown(self.root), said, err=True)
+            self.say("" if problem.path else label, problem.shown(self.root), said, err=True)
 
     def status(self, text: str) -> None:
         """One line of live progress, kept below the others, on a terminal only."""

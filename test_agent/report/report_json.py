@@ -1,11 +1,30 @@
 """The stored form of a run, in `report.json` and `events.jsonl`. docs/reports.md describes it."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from test_agent import __version__
-from test_agent.core.results import Attempt, CaseResult, Check, Proposal, Run, Verdict
+from test_agent.core.results import (
+    Attempt,
+    CaseResult,
+    Cause,
+    Changed,
+    Check,
+    Comparison,
+    Opinion,
+    PastRun,
+    Proposal,
+    Run,
+    Shard,
+    Talk,
+    Verdict,
+)
+from test_agent.core.settings import Budgets
+from test_agent.core.spending import Spent, total
 
-FORMAT = 1
+FORMAT = 1  # keys may be added within a format, and a reader does without them
+
+T = TypeVar("T")
 
 
 def run_to_json(run: Run) -> dict[str, Any]:
@@ -15,49 +34,144 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "layer": run.layer,
         "started": run.started,
         "seconds": run.seconds,
+        "suite": run.suite,
         "agent": dict(run.agent),
         "complete": run.complete,
         "selected": run.selected,
-        "shard": None,
+        "shard": run.shard and run.shard._asdict(),
+        "may_be_empty": run.may_be_empty,
+        "budgets": run.budgets._asdict(),
+        **_spent_to_json(run.spent),
+        "warnings": run.warnings,
+        "faults": run.faults,
+        "trend": [{**each._asdict(), **_spent_to_json(each.spent)} for each in run.trend],
         "cases": [case_to_json(case) for case in run.cases],
     }
 
 
+def _spent_to_json(spent: Spent) -> dict[str, Any]:
+    return {"usd": spent.known_usd, "spent": spent._asdict()}
+
+
 def case_to_json(case: CaseResult) -> dict[str, Any]:
-    attempts = [
-        {"verdict": attempt.verdict, **attempt._asdict(), "checks": [_check_to_json(each) for each in attempt.checks]}
-        for attempt in case.attempts
+    parts = {key: value and value._asdict() for key, value in (("baseline", case.baseline), ("triage", case.triage))}
+    attempts = [_attempt_to_json(attempt) for attempt in case.attempts]
+    return {**case._asdict(), **parts, "tokens": case.tokens, "usd": case.spent.known_usd, "attempts": attempts}
+
+
+def _attempt_to_json(attempt: Attempt) -> dict[str, Any]:
+    checks = [
+        {
+            **vars(check),
+            "proposal": check.proposal and check.proposal._asdict(),
+            "diff": [row._asdict() for row in check.diff],
+        }
+        for check in attempt.checks
     ]
-    return {**case._asdict(), "tokens": case.tokens, "attempts": attempts}
-
-
-def _check_to_json(check: Check) -> dict[str, Any]:
-    return {**vars(check), "proposal": check.proposal and check.proposal._asdict()}
+    parts = {"checks": checks, **_spent_to_json(attempt.spent), "talk": attempt.talk and attempt.talk._asdict()}
+    return {"verdict": attempt.verdict, **attempt._asdict(), **parts}
 
 
 def run_from_json(data: Any) -> Run:
-    """Raises `LookupError`, `TypeError` or `ValueError` for anything else than a run."""
+    """Raises `LookupError`, `TypeError`, `ValueError` or their like for anything else than a run.
+
+    A report may come from anywhere, so each value is brought to its type.
+    """
     cases = tuple(_case_from_json(case) for case in data["cases"])
-    selected = tuple(map(str, data["selected"]))
-    return Run(data["layer"], data["started"], data["agent"], selected, cases, data["complete"], data["seconds"])
+    budgets = data.get("budgets") or {}
+    agent = {"name": "Lightpanda", "replays": None, "direct": False, "sealed": False, **data["agent"]}
+    return Run(
+        layer=str(data["layer"]),
+        started=str(data["started"]),
+        agent={**dict.fromkeys(("binary", "version", "provider", "model", "base_url")), **agent},
+        selected=_texts(data["selected"]),
+        cases=cases,
+        complete=data["complete"] is True and {case.id for case in cases} == set(data["selected"]),
+        seconds=float(data["seconds"]),
+        shard=_maybe(lambda raw: Shard(int(raw["number"]), int(raw["of"]), str(raw["selection"])), data.get("shard")),
+        may_be_empty=data.get("may_be_empty") is True,
+        suite=str(data.get("suite", ".")),
+        budgets=Budgets(
+            _maybe(int, budgets.get("run_tokens")), *(_maybe(float, budgets.get(key)) for key in Budgets._fields[1:])
+        ),
+        spent=_maybe(_spent, data.get("spent")) or total(case.spent for case in cases),
+        warnings=_texts(data.get("warnings", ())),
+        faults=_texts(data.get("faults", ())),
+        trend=tuple(
+            PastRun(str(each["started"]), int(each["passed"]), int(each["failed"]), _spent(each["spent"]))
+            for each in data.get("trend", ())
+        ),
+    )
+
+
+def _maybe(read: Callable[[Any], T], raw: Any) -> T | None:
+    return None if raw is None else read(raw)
+
+
+def _texts(raw: Any) -> tuple[str, ...]:
+    return tuple(map(str, raw))
+
+
+def _spent(raw: Any) -> Spent:
+    return Spent(int(raw["tokens"]), float(raw["usd"]), bool(raw["uncounted"]), bool(raw["unpriced"]))
 
 
 def _case_from_json(data: Any) -> CaseResult:
-    attempts = tuple(
-        Attempt(
-            tuple(_check_from_json(check) for check in attempt["checks"]),
-            float(attempt["seconds"]),
-            None if attempt["tokens"] is None else int(attempt["tokens"]),
-            str(attempt["folder"]),
-            tuple(attempt["files"]),
+    def baseline(raw: Any) -> Comparison:
+        return Comparison(
+            str(raw["started"]), Verdict(raw["verdict"]), _maybe(str, raw["change"]), _texts(raw["notes"])
         )
-        for attempt in data["attempts"]
+
+    def opinion(raw: Any) -> Opinion:
+        texts = (str(raw[key]) for key in ("root_cause", "evidence", "location", "recommendation"))
+        facts = (str(raw["model"]), _maybe(str, raw["trouble"]), str(raw["category"]), float(raw["confidence"]))
+        return Opinion._make((*facts, *texts, bool(raw["retry"])))
+
+    return CaseResult(
+        id=str(data["id"]),
+        kind=str(data["kind"]),
+        layer=str(data["layer"]),
+        source=str(data["source"]),
+        line=int(data["line"]),
+        tags=_texts(data["tags"]),
+        verdict=Verdict(data["verdict"]),
+        message=str(data["message"]),
+        attempts=tuple(_attempt_from_json(attempt, data["layer"] == "live") for attempt in data["attempts"]),
+        cause=_maybe(Cause, data.get("cause")),
+        baseline=_maybe(baseline, data.get("baseline")),
+        trend=tuple((Verdict(verdict), _maybe(int, tokens)) for verdict, tokens in data.get("trend", ())),
+        triage=_maybe(opinion, data.get("triage")),
     )
-    facts = (str(data["id"]), data["kind"], data["layer"], data["source"], data["line"], tuple(data["tags"]))
-    return CaseResult(*facts, Verdict(data["verdict"]), str(data["message"]), attempts)
+
+
+def _attempt_from_json(data: Any, live: bool) -> Attempt:
+    def talk(raw: Any) -> Talk:
+        tools = {str(name): int(calls) for name, calls in raw["tools"].items()}
+        return Talk(int(raw["turns"]), tools, tuple(map(dict, raw["calls"])))
+
+    tokens = _maybe(int, data["tokens"])
+    unpriced = Spent(tokens or 0, 0.0, tokens is None, True) if live else Spent()
+    return Attempt(
+        tuple(_check_from_json(check) for check in data["checks"]),
+        float(data["seconds"]),
+        tokens,
+        str(data["folder"]),
+        _texts(data["files"]),
+        _maybe(_spent, data.get("spent")) or unpriced,
+        _maybe(int, data.get("ceiling")),
+        _maybe(talk, data.get("talk")),
+    )
 
 
 def _check_from_json(data: Any) -> Check:
-    raw, evidence = data["proposal"], tuple(map(str, data["evidence"]))
-    proposal = raw and Proposal(raw["path"], raw["file"] and str(raw["file"]), tuple(map(str, raw["doubts"])))
-    return Check(data["name"], Verdict(data["verdict"]), str(data["message"]), evidence, proposal or None)
+    return Check(
+        str(data["name"]),
+        Verdict(data["verdict"]),
+        str(data["message"]),
+        _texts(data["evidence"]),
+        _maybe(lambda raw: Proposal(raw["path"], _maybe(str, raw["file"]), _texts(raw["doubts"])), data["proposal"]),
+        _maybe(Cause, data.get("cause")),
+        tuple(
+            Changed(str(row["path"]), _maybe(str, row["old"]), _maybe(str, row["new"])) for row in data.get("diff", ())
+        ),
+    )

@@ -5,13 +5,13 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from test_agent.core import exact_json
+from test_agent.core import exact_json, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
@@ -19,6 +19,7 @@ from test_agent.core.results import CaseResult, Run
 from test_agent.core.text import plain
 from test_agent.report.report_json import FORMAT, case_to_json, run_from_json, run_to_json
 
+OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
 _REPORT, _EVENTS = "report.json", "events.jsonl"
 _ENTRIES = (_REPORT, "attempts", "services", _EVENTS)
@@ -38,14 +39,15 @@ class RunFolder:
             raise SetupError(f"another run is writing to {path}") from None
 
     @classmethod
-    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets) -> Self:
-        path = out or root / ".test-agent/runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{run.layer}"
+    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets, reports: Sequence[Path] = ()) -> Self:
+        """`reports` will be written later, and may lie in the folder."""
+        path = out or root / OWN_FOLDER / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{run.layer}"
         try:
             if out:
-                _require_earlier_run(out)
+                _require_earlier_run(out, reports)
             path.mkdir(parents=True, exist_ok=True)
-            if not out and not (ignore := root / ".test-agent/.gitignore").exists():
-                write_file(ignore, "*\n")
+            if not out:
+                make_own_folder(root)
             folder = cls(path, secrets)
             folder._clear()
             if not out:
@@ -91,8 +93,25 @@ class RunFolder:
             write_file(self.path / _REPORT, json.dumps(run_to_json(run), indent=2, ensure_ascii=False) + "\n")
 
 
-def _require_earlier_run(out: Path) -> None:
+def make_own_folder(root: Path) -> None:
+    if not (ignore := root / OWN_FOLDER / ".gitignore").exists():
+        write_file(ignore, "*\n")
+
+
+def find_run(root: Path, name: str | None) -> Path:
+    """A run's folder, by its path, its `report.json`, or its name among the suite's. The default is the last one."""
+    runs = root / OWN_FOLDER / "runs"
+    if name is None:
+        own = [path for path in runs.glob(f"*/{_EVENTS}") if not path.parent.name.endswith("-update-golden")]
+        if not own:
+            raise SetupError(f"there is no run in {runs}; name a run's folder")
+        return max(own).parent
+    return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
+
+
+def _require_earlier_run(out: Path, reports: Sequence[Path]) -> None:
     names = {name for name in os.listdir(out) if not re.fullmatch(r"\.\w+\.draft", name)} if out.exists() else set()
+    names -= {report.name for report in reports if report.resolve().parent == out.resolve()}
     if not names:
         return
     if names <= set(_ENTRIES) and _EVENTS in names:
@@ -111,19 +130,19 @@ def _prune(runs: Path, layer: str) -> None:
 
 
 def read_run(folder: Path) -> Run:
-    """The run in a folder. One that was killed is rebuilt from its events, as incomplete."""
-    path = folder / _REPORT if (folder / _REPORT).exists() else folder / _EVENTS
+    """The run in a folder, or in a report. One that was killed is rebuilt from its events, as incomplete."""
+    path = folder if folder.is_file() else folder / _REPORT if (folder / _REPORT).exists() else folder / _EVENTS
     if not path.exists():
         raise SetupError(f"{folder} is not a run's folder: it has no {_REPORT}")
-    text = read_text(path)
+    text = read_text(path, limits.REPORT_BYTES)
     try:
-        if path.name == _REPORT:
+        if path.name != _EVENTS:
             data = exact_json.parse_file(text, path, exact=False)
         else:
             head, *cases = (exact_json.loads(line, exact=False) for line in text.split("\n")[:-1])  # the last is cut
-            data = {**head, "cases": cases}
+            data = {**head, "cases": cases, "spent": None}
         if data["format"] != FORMAT:
             raise SetupError(f"has format {data['format']}, and this test-agent reads {FORMAT}; upgrade it", path)
         return run_from_json(data)
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         raise SetupError("is not a test-agent report, or is damaged", path) from None

@@ -2,83 +2,103 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from test_agent.core.results import CaseResult, CaseStarted, Event, Run, RunFinished, RunStarted, Verdict
-from test_agent.core.text import count
+from test_agent.core.errors import Problem
+from test_agent.core.results import (
+    NOTHING_RAN,
+    CaseResult,
+    CaseStarted,
+    CaseTriaged,
+    Event,
+    Run,
+    RunFinished,
+    RunStarted,
+)
+from test_agent.core.spending import Spent
+from test_agent.report import wording
 from test_agent.report.console import Console
 
 
 class Terminal:
-    """Without `verdicts`, it shows only what is tested and how far the run is."""
+    """Without `verdicts`, it shows only what is tested and how far the run is.
 
-    def __init__(self, console: Console, *, verdicts: bool = True) -> None:
+    With `triage`, a failure waits for its opinion. `render` is called at the end, just before the summary.
+    """
+
+    def __init__(
+        self,
+        console: Console,
+        *,
+        verdicts: bool = True,
+        triage: bool = False,
+        render: Callable[[Run], None] = lambda _: None,
+    ) -> None:
         self._console = console
-        self._verdicts = verdicts
+        self._verdicts, self._triage, self._render = verdicts, triage, render
         self._running: dict[str, float] = {}
+        self._held: dict[str, CaseResult] = {}
         self._total = self._done = self._failed = 0
 
     def __call__(self, event: Event) -> None:
         match event:
             case RunStarted(run):
                 self._total = len(run.selected)
-                self._console.note(_heading(run))
+                self._console.note(f"Testing {wording.tested(run)}")
             case CaseStarted(case_id):
                 self._running[case_id] = time.monotonic()
             case CaseResult():
                 self._running.pop(event.id, None)
                 self._done += 1
                 self._failed += self._verdicts and event.verdict.failed
-                if self._verdicts:
+                if self._triage and event.verdict.failed and event.attempts:
+                    self._held[event.id] = event
+                elif self._verdicts:
                     show_case(self._console, event)
+            case CaseTriaged(case):
+                del self._held[case.id]
+                show_case(self._console, case)
             case RunFinished(run, folder):
-                self._running.clear()
-                self.tick()
-                self._console.note(f"Run folder: {_nearby(folder)}")
-                if self._verdicts:
-                    self._summarise(run)
+                self._finish(run, folder)
         self.tick()
 
     def tick(self) -> None:
         now = time.monotonic()
         running = ", ".join(f"{case_id} ({now - since:.0f} s)" for case_id, since in self._running.items())
+        running = running or ("triage" if self._held else "")
         failed = f", {self._failed} failed" if self._failed else ""
         self._console.status(f"[{self._done}/{self._total}{failed}] {running}" if running else "")
 
-    def _summarise(self, run: Run) -> None:
-        verdicts = [case.verdict for case in run.cases]
-        passed, failed = sum(v.passed for v in verdicts), sum(v.failed for v in verdicts)
-        if not run.complete:
-            self._console.note(f"Incomplete: {count(len(run.selected) - len(verdicts), 'case')} got no verdict.")
-        elif not passed and not failed:
-            self._console.say("error", "every selected case was skipped, so nothing was tested", err=True)
-        skipped = f", {number} skipped" if (number := verdicts.count(Verdict.SKIP)) else ""
-        self._console.say("SUMMARY", f"{passed} passed, {failed} failed{skipped}")
+    def _finish(self, run: Run, folder: Path) -> None:
+        while self._held:
+            show_case(self._console, self._held.pop(next(iter(self._held))))
+        self._running.clear()
+        self.tick()
+        self._console.note(f"Run folder: {_nearby(folder)}")
+        if self._verdicts:
+            self._render(run)
+            summarise(self._console, run)
 
 
 def show_case(console: Console, case: CaseResult) -> None:
-    line, evidence = " ".join(filter(None, [case.id, case.message])), []
+    line = " ".join(filter(None, [case.id, case.message]))
     if case.attempts:
-        tokens = f", {count(case.tokens, 'token')}" if case.tokens else ""
-        line += f" ({sum(attempt.seconds for attempt in case.attempts):.1f} s{tokens})"
-        last = case.attempts[-1]
-        for check in sorted(last.checks, key=lambda check: check.verdict.passed):
-            if not check.verdict.passed and check is not last.decisive:
-                evidence.append(f"It also {check.message}")
-            evidence += check.evidence
-    console.say(case.verdict, line, evidence)
+        line += f" ({wording.measures(sum(attempt.seconds for attempt in case.attempts), case.tokens)})"
+    console.say(case.verdict, line, wording.case_lines(case))
 
 
-def _heading(run: Run) -> str:
-    agent = run.agent
-    parts = [f"{agent['name']} {agent['version']} ({agent['binary']})" if agent["binary"] else "no agent"]
-    if agent["name"] == "command":
-        parts = [agent["binary"]]
-    if replays := agent["replays"]:
-        parts.append(f"replays by Lightpanda {replays['version']} ({replays['binary']})")
-    where = f" at {agent['base_url']}" if agent["base_url"] else ""
-    parts.append(f"model {agent['model']} ({agent['provider']}){where}" if agent["model"] else "no model")
-    return "Testing " + ", ".join([*parts, *(flag for flag in ("direct", "sealed") if agent[flag])])
+def summarise(console: Console, run: Run) -> None:
+    if run.spent != Spent():
+        console.note(f"Spent: {run.spent.shown()}")
+    for warning in wording.warnings(run):
+        console.warn(Problem(warning))
+    for gap in run.gaps:
+        if gap == NOTHING_RAN:
+            console.say("error", gap, err=True)
+        else:
+            console.note(f"Incomplete: {gap}.")
+    console.say("SUMMARY", wording.summary(run))
 
 
 def _nearby(path: Path) -> str:

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from test_agent.agents import templates
 from test_agent.agents.providers import PROVIDERS, WIRED
 from test_agent.agents.registry import LIGHTPANDA, PRESETS
-from test_agent.core import limits, values
+from test_agent.core import limits, templates, values
 from test_agent.core.files import read_bytes
 from test_agent.core.settings import AgentSettings, Model
 from test_agent.core.values import Document, Reader
 from test_agent.suite import environment
+
+_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite")
 
 
 def _login_files(value: Any) -> dict[str, str]:
@@ -71,7 +72,6 @@ def read_agent(
         proxy=given.get("LP_HTTP_PROXY", "").strip() or None,
     )
     variables, provider = {**plain, **given}, table.get("provider", "gemini")
-    key = next((variables[name].strip() for name in PROVIDERS[provider].keys if name in variables), None)
     base_url = table.get("base_url") or (variables.get("OPENAI_BASE_URL") if provider == "openai_compatible" else None)
     if base_url and "base_url" not in table:
         try:
@@ -79,7 +79,18 @@ def read_agent(
         except ValueError as error:
             document.findings.error(f"OPENAI_BASE_URL {error}")
     logins = _logins(root, document, table.get("login_files", {}))
-    return agent, Model(provider, table.get("model", "gemini-3.6-flash"), base_url, key, logins)
+    return agent, Model(provider, table.get("model", "gemini-3.6-flash"), base_url, _key(provider, variables), logins)
+
+
+def _key(provider: str, variables: Mapping[str, str]) -> str | None:
+    return next((variables[name].strip() for name in PROVIDERS[provider].keys if name in variables), None)
+
+
+def triage_model(table: Mapping[str, Any], model: Model, given: Mapping[str, str]) -> Model:
+    """The agent's, where `[triage]` says nothing else. Its key goes to no other provider."""
+    provider = table.get("provider", model.provider)
+    base_url, key = (model.base_url, model.key) if provider == model.provider else (None, _key(provider, given))
+    return Model(provider, table.get("model", model.name), table.get("base_url", base_url), key)
 
 
 def _check_placeholders(document: Document, table: Mapping[str, Any]) -> dict[str, str]:
@@ -88,8 +99,8 @@ def _check_placeholders(document: Document, table: Mapping[str, Any]) -> dict[st
     texts = {key: table.get(key, ()) for key in ("command", "args", "save_args")} | {"env": list(env.values())}
     for key, each in texts.items():
         try:
-            templates.check(each)
-            templates.check_not_code([*each, *texts["args"]] if key == "command" else [])
+            templates.check(each, _PLACEHOLDERS)
+            templates.check_not_code([*each, *texts["args"]] if key == "command" else [], ["task"])
         except ValueError as error:
             document.error(f"{key} {error}", ("agent", key))
     used = {name for key in ("command", "args", "env") for text in texts[key] for name in templates.used_in(text)}

@@ -12,7 +12,13 @@ from test_agent.core.values import Document, Reader
 from test_agent.kinds.kind import Case
 from test_agent.kinds.registry import KINDS
 
-_COMMON: dict[str, Reader] = {"timeout": values.seconds, "tags": values.texts}
+_COMMON: dict[str, Reader] = {
+    "timeout": values.seconds,
+    "tags": values.texts,
+    "retries": values.whole(0, 100),
+    "retry_pause": values.or_zero(values.seconds),
+    "group": values.name,
+}
 READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.options.items()}
 
 

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.checks.ceiling import UNMETERED
-from test_agent.core import values
+from test_agent.core import templates, values
 from test_agent.core.errors import Findings
 from test_agent.core.redaction import SHORTEST, named_secrets, passwords_in, secrets_among, secrets_in_login
-from test_agent.core.settings import DUMMY_KEY, LOOPBACK, Ready, RecordingRules, Service, Settings
+from test_agent.core.settings import DUMMY_KEY, LOOPBACK, Budgets, OnFailure, Ready, RecordingRules, Service, Settings
+from test_agent.core.spending import Price
 from test_agent.core.values import Document, Keys, Reader
 from test_agent.suite import agent_settings, environment
 
@@ -28,14 +29,28 @@ def _ignored(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(values.one_of("part", ("system", "tools")), values.texts(value))))
 
 
+def _telling_command(value: Any) -> tuple[str, ...]:
+    names = ("title", "reason", "report")
+    templates.check(values.command(value), names)
+    templates.check_not_code(value, names)
+    return tuple(value)
+
+
 _PORT = values.whole(1, 65535)
 
 TABLES: dict[str, dict[str, Reader]] = {
     "fixtures": {"dir": values.text, "port": _PORT},
     "agent": agent_settings.READERS,
-    "limits": {"case_tokens": _ceiling},
+    "limits": {
+        "case_tokens": _ceiling,
+        "run_tokens": values.tokens,
+        **dict.fromkeys(("run_usd", "alert_usd", "month_usd"), values.dollars),
+    },
+    "triage": {key: agent_settings.READERS[key] for key in ("provider", "model", "base_url")},
+    "on_failure": {"command": _telling_command, "escalate": _telling_command},
     "recordings": {"mask": values.regexes, "ignore": _ignored},
 }
+PRICE: dict[str, Reader] = dict.fromkeys(Price._fields, values.or_zero(values.dollars))
 SERVICE: dict[str, Reader] = {
     "name": values.name,
     "command": values.command,
@@ -56,7 +71,7 @@ VARIABLES = {
 def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: Mapping[str, str]) -> Settings:
     # An empty variable counts as unset: that is how CI hands over a missing secret.
     given = {name: value for name, value in environ.items() if value.strip()}
-    top = document.table(raw, (), dict.fromkeys([*TABLES, "services", "case"], values.anything))
+    top = document.table(raw, (), dict.fromkeys([*TABLES, "prices", "services", "case"], values.anything))
     tables = {name: document.table(top.get(name, {}), (name,), readers) for name, readers in TABLES.items()}
     _override(tables, given, document.findings)
     fixtures = tables["fixtures"]
@@ -66,17 +81,21 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         document.error(f"dir names {fixtures['dir']!r}, which is not a folder", ("fixtures", "dir"))
 
     agent, model = agent_settings.read_agent(root, document, tables["agent"], given)
+    triage_model, telling = agent_settings.triage_model(tables["triage"], model, given), tables["on_failure"]
     services = _services(document, top.get("services", []), environ)
     written = {name: value for name, value in tables["agent"].get("env", {}).items() if name not in agent.templates}
     handed = [{**written, **agent.env}]
     # A service inherits every variable, and a short one such as USE_KEY=true is more likely a switch.
-    handed += [{n: v for n, v in each.env.items() if v != environ.get(n) or len(v) >= 8} for each in services]
+    inheriting = [*(service.env for service in services), *([environ] if telling else [])]
+    handed += [{n: v for n, v in env.items() if v != environ.get(n) or len(v) >= 8} for env in inheriting]
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
     secrets = [
         DUMMY_KEY,
         *keys.values(),
         *(secret for variables in handed for secret in secrets_among(variables)),
-        *passwords_in([agent.proxy or "", model.base_url or "", *agent.args, *agent.command]),
+        *passwords_in(
+            [agent.proxy or "", model.base_url or "", triage_model.base_url or "", *agent.args, *agent.command]
+        ),
         *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
     ]
     for name, value in named_secrets(agent.env).items():
@@ -89,6 +108,12 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         agent=agent,
         model=model,
         case_tokens=tables["limits"].get("case_tokens", 3_000_000),
+        budgets=Budgets._make(map({"alert_usd": 0.5, **tables["limits"]}.get, Budgets._fields)),
+        prices=_prices(document, top.get("prices", {})),
+        triage_model=triage_model,
+        on_failure=OnFailure(
+            telling.get("command", ()), telling.get("escalate", ()), environment.for_service(environ, {})
+        ),
         recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
         services=services,
         secrets=tuple(secrets),
@@ -103,6 +128,17 @@ def _override(tables: dict[str, dict[str, Any]], given: Mapping[str, str], findi
                 tables[table][key] = TABLES[table][key](given[variable].strip())
             except ValueError as error:
                 findings.error(f"{variable} {error}")
+
+
+def _prices(document: Document, raw: Any) -> dict[str, Price]:
+    prices = {}
+    names = document.table(raw, ("prices",), dict.fromkeys(raw if isinstance(raw, dict) else (), values.anything))
+    for name, entry in names.items():
+        if not isinstance(entry, dict) or not entry.keys() >= {"input", "output"}:
+            document.error('a price needs input and output, under [prices."MODEL"] with the quotes', ("prices", name))
+        elif len(table := document.table(entry, ("prices", name), PRICE)) == len(entry):
+            prices[name] = Price(**{"cached": table["input"], **table})
+    return prices
 
 
 def _services(document: Document, raw: Any, environ: Mapping[str, str]) -> tuple[Service, ...]:

@@ -27,7 +27,7 @@ def test_an_outage_is_an_error_unless_the_agent_recovers(suite):
 
 
 def test_without_the_gateway_it_goes_by_the_agents_last_words(suite):
-    suite.write("cases/a.tsv", "refused\trefused\nbusy\tbusy\n")
+    suite.write("cases/a.tsv", "busy\tbusy\nrefused\trefused\n")
     with suite.model([{"when": "(?m)^refused$", "status": 401}, {"status": 429}]):
         ran = suite.run("--direct", "-j", 2, "--timeout", 5).expect(1, "scripted error 401", "to rule out an outage")
     assert ran.verdicts == {"qa/a/refused": "ERROR", "qa/a/busy": "FAIL"}

@@ -36,7 +36,7 @@ def test_out_replaces_an_earlier_run_and_nothing_else(suite):
     suite.run("--out", "deep/out").expect(0)
     suite.run("--out", "deep/out", "scripts/b.js").expect(0)
     assert [path.name for path in (suite.root / "deep/out/attempts/replay").iterdir()] == ["b"]
-    assert not (suite.root / ".test-agent").exists()
+    assert not (suite.root / ".test-agent/runs").exists()
     for name in ("deep/out/notes.txt", "theirs/report.json", "logs/events.jsonl"):
         kept = suite.write(name, "{}")
         suite.run("--out", kept.parent).expect(2, "holds something other than an earlier run")

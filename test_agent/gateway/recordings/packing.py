@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from test_agent.core import limits
+from test_agent.core.text import shared_start
 
 _SHORT = 40  # a shorter value reads better than a reference to it
 _OURS = r"\$+(?:same|lines)"
@@ -49,7 +49,7 @@ class Packer:
         packed: list[Any] = []
         start = 0
         while start < len(texts):
-            runs = ((_shared(texts[start:], earlier[start:]), place) for place, earlier in reversed(self._lists))
+            runs = ((shared_start(texts[start:], earlier[start:]), place) for place, earlier in reversed(self._lists))
             length, place = max(runs, key=lambda run: run[0], default=(0, ""))
             if length:
                 packed.append({"$same": place, "from": start, "to": start + length - 1})
@@ -58,15 +58,6 @@ class Packer:
             start += length or 1
         self._lists.append((at, texts))
         return packed
-
-
-def _shared(ours: Iterable[str], theirs: Iterable[str]) -> int:
-    length = 0
-    for one, other in zip(ours, theirs, strict=False):
-        if one != other:
-            break
-        length += 1
-    return length
 
 
 def _escape(key: str) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from test_agent.checks.difference import differences, explain, same
+from test_agent.checks.difference import as_lines, changes, differences, same
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.redaction import Secrets
+from test_agent.core.results import Cause
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.answers import Answer, Departure, StandIn, as_asked, plain
 from test_agent.gateway.recordings import masks
@@ -54,8 +55,8 @@ class RecordedModel(StandIn):
         number = next((number for number, call in self._waiting.items() if call.status is not None), None)
         return None if number is None else self._departure(number, "the agent never made this call")
 
-    def _departure(self, number: int, what: str, *evidence: str) -> Departure:
-        return Departure(self._origin, f"turn {number}: {what}", *evidence, *self._advice)
+    def _departure(self, number: int, what: str) -> Departure:
+        return Departure(self._origin, f"turn {number}: {what}", *self._advice)
 
     async def _find(self, request: Request, body: dict[str, Any]) -> int:
         candidates = list(self._waiting.items())[:_AHEAD]
@@ -75,7 +76,10 @@ class RecordedModel(StandIn):
                 return number
             nearest.append((sum(1 for _ in differences(*kept)), number, kept))
         _, number, kept = min(nearest, key=lambda each: each[:2])
-        raise self._departure(number, "the request differs", *explain(kept[0], kept[1], Secrets(), _MOST_DIFFERENCES))
+        rows, more = changes(kept[0], kept[1], Secrets(), _MOST_DIFFERENCES)
+        # The first call holds nothing that the agent has read, and later ones add little else.
+        cause, evidence = Cause.SITE if number else Cause.AGENT, (*as_lines(rows, more), *self._advice)
+        raise Departure(self._origin, f"turn {number}: the request differs", *evidence, cause=cause, diff=rows)
 
     async def _comparable(self, number: int, call: RecordedCall, request: Request, body: dict[str, Any]) -> list[Any]:
         sides = [call.request, body]

@@ -4,17 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from test_agent.gateway.conversation import (
-    Call,
-    Conversation,
-    Message,
-    Refusal,
-    Reply,
-    Tokens,
-    arguments,
-    counted,
-    text_of,
-)
+from test_agent.core.spending import Tokens
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, arguments, counted, text_of
 from test_agent.gateway.wire import Request, Wire
 
 _ERRORS = {
@@ -61,7 +52,8 @@ def reply(body: Any) -> Reply:
     blocks, usage = body["content"], body.get("usage")
     calls = tuple(Call(block["name"], block["input"]) for block in blocks if block["type"].endswith("tool_use"))
     read = counted(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    tokens = Tokens(read, counted(usage, "output_tokens"), counted(usage, "cache_read_input_tokens"))
+    cached, written = counted(usage, "cache_read_input_tokens"), counted(usage, "cache_creation_input_tokens")
+    tokens = Tokens(read, counted(usage, "output_tokens"), cached, cache_written=written)
     return Reply(text_of(blocks) or None, calls, tokens, bool(body.get("stop_reason")))
 
 

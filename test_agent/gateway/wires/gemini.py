@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, Tokens, counted, text_of
+from test_agent.core.spending import Tokens
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, counted, text_of
 from test_agent.gateway.wire import Request, Wire
 
 _STATUSES = {

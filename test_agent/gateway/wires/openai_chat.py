@@ -4,18 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from test_agent.core.spending import Tokens
 from test_agent.gateway import sse
-from test_agent.gateway.conversation import (
-    Call,
-    Conversation,
-    Message,
-    Refusal,
-    Reply,
-    Tokens,
-    arguments,
-    counted,
-    text_of,
-)
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, arguments, counted, text_of
 from test_agent.gateway.wire import Request, Wire
 
 # In a stream these come whole, and some servers repeat them. Other strings come in pieces.

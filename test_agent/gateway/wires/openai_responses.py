@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from test_agent.gateway.conversation import Call, Conversation, Message, Reply, Tokens, arguments, counted, text_of
+from test_agent.core.spending import Tokens
+from test_agent.gateway.conversation import Call, Conversation, Message, Reply, arguments, counted, text_of
 from test_agent.gateway.wire import Request, Wire
 from test_agent.gateway.wires import openai_chat
 

@@ -11,6 +11,7 @@ from test_agent.core.results import Check
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.kinds.kind import LIVE, Case, Kind
 from test_agent.kinds.qa.table import Row, read_table
+from test_agent.kinds.qa.weakness import lint
 
 if TYPE_CHECKING:
     from test_agent.kinds.bench import Bench
@@ -52,4 +53,4 @@ async def attempt(case: Case[Row], bench: "Bench") -> list[Check]:
     return [*checks, *await answers(asked.output.answer, case.spec.expectation, bench.judge_timeout)]
 
 
-KIND: Kind[Row] = Kind("qa", LIVE, load, attempt, options=conduct.OPTIONS)
+KIND: Kind[Row] = Kind("qa", LIVE, load, attempt, options=conduct.OPTIONS, lint=lint)

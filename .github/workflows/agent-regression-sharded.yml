@@ -1,0 +1,87 @@
+# The nightly run on several machines. To use it in place of agent-regression.yml, move that file's schedule here.
+name: agent-regression-sharded
+
+on:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}
+
+jobs:
+  shard:
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3]
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      - run: make .venv/.installed
+      - uses: actions/cache/restore@v4
+        with:
+          path: .test-agent/history.sqlite
+          key: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-
+      # Without GITHUB_ACTIONS it leaves the annotations and the summary to the merge.
+      - run: >-
+          GITHUB_ACTIONS=false .venv/bin/test-agent all --shard "$SHARD" --require-live --retries 1 --triage
+          --out "$RUNNER_TEMP/run"
+        env:
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
+      # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
+      - if: ${{ always() }}
+        uses: actions/cache/save@v4
+        with:
+          path: .test-agent/history.sqlite
+          key: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: shard-${{ matrix.shard }}
+          path: ${{ runner.temp }}/run
+          overwrite: true
+          retention-days: 30
+
+  # This job fails if a shard failed, is incomplete or is missing.
+  agent-regression:
+    needs: shard
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      - run: make .venv/.installed
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: shard-*
+          path: ${{ runner.temp }}/shards
+      - run: >-
+          .venv/bin/test-agent report "$RUNNER_TEMP"/shards/* --out "$RUNNER_TEMP/run"
+          --html "$RUNNER_TEMP/run/report.html" --junit "$RUNNER_TEMP/run/junit.xml"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: agent-regression
+          path: ${{ runner.temp }}/run
+          overwrite: true
+          retention-days: 30

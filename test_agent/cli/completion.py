@@ -1,0 +1,43 @@
+"""`completion`, and what the shell is offered for cases and tags."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from click.shell_completion import CompletionItem
+
+    from test_agent.kinds.kind import Case
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, /, shell: str) -> int:
+    """Print the script for a shell's completion, as in: eval "$(test-agent completion bash)"."""
+    from click.shell_completion import shell_complete
+
+    return shell_complete(context.find_root().command, {}, "test-agent", "_TEST_AGENT_COMPLETE", f"{shell}_source")
+
+
+def _cases(context: click.Context) -> "Sequence[Case[Any]]":
+    from test_agent.core.errors import Findings
+    from test_agent.suite.loading import load_suite
+
+    return load_suite(Path(context.params.get("suite") or ".").resolve(), os.environ, Findings()).cases
+
+
+def complete_paths(context: click.Context, _: click.Parameter, typed: str) -> "list[CompletionItem]":
+    """Ids, or files if no id starts that way. A shell takes only one of the two at a time."""
+    from click.shell_completion import CompletionItem
+
+    ids = [CompletionItem(case.id) for case in _cases(context) if case.id.startswith(typed)]
+    return ids or [CompletionItem(typed, type="file")]
+
+
+def complete_tags(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    return sorted({tag for case in _cases(context) for tag in case.tags if tag.startswith(typed)})

@@ -1,0 +1,29 @@
+"""`doctor`."""
+
+from pathlib import Path
+
+import click
+
+from test_agent.cli.options import read_settings, suite_option
+from test_agent.core.text import count, excerpt, plain
+from test_agent.report.console import Console
+
+
+@click.command()
+@suite_option
+@click.pass_obj
+def doctor(console: Console, /, suite: Path) -> int:
+    """Check the binary, the browser, the port, and with one free call the key and the model."""
+    from test_agent.cli.loop import run_loop
+    from test_agent.engine.doctor import PROBLEM, examine
+
+    async def work() -> int:
+        problems = 0
+        async for state, text, said in examine(settings):
+            console.say(state, text, excerpt(console.secrets.redact(plain(said))))
+            problems += state == PROBLEM
+        return problems
+
+    settings = read_settings(console, suite)
+    console.say("SUMMARY", count(problems := run_loop(work()), "problem"))
+    return 2 if problems else 0

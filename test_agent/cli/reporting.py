@@ -1,0 +1,48 @@
+"""`report`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from test_agent.cli.options import FOLDER, baseline_option, report_options, suite_option
+from test_agent.report.console import Console
+from test_agent.report.rendering import Reports
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Path(), metavar="[RUN]...")
+@suite_option
+@click.option("--out", type=FOLDER, metavar="DIR", help="Write the merged report.json to this folder.")
+@baseline_option
+@report_options
+@click.pass_obj
+def report(
+    console: Console, /, names: Sequence[str], suite: Path, out: Path | None, baseline: str | None, **files: Path | None
+) -> int:
+    """Render a run again, by default the last one, or merge shards. It exits as that run would."""
+    from test_agent.engine.baseline import compare, results_of
+    from test_agent.report.merging import merge
+    from test_agent.report.run_folder import RunFolder, find_run, read_run
+    from test_agent.report.terminal import show_case, summarise
+    from test_agent.report.wording import tested, when
+
+    root = suite.resolve()
+    folders = [find_run(root, name) for name in names] or [find_run(root, None)]
+    if out and any(folder.resolve().is_relative_to(out.resolve()) for folder in folders):
+        raise click.UsageError("--out would replace a run that is being read.")
+    run = merge([read_run(folder) for folder in folders])
+    if baseline:
+        past = results_of(read_run(find_run(root, baseline)))
+        run = replace(run, cases=tuple(case._replace(baseline=compare(case, past.get(case.id))) for case in run.cases))
+    reports = Reports(console, files, os.environ)
+    if out:
+        RunFolder.create(root, out, run, console.secrets, list(reports.files.values())).finish(run)
+    console.note(f"Tested on {when(run.started)}: {tested(run)}")
+    for case in run.cases:
+        show_case(console, case)
+    reports.render(run)
+    summarise(console, run)
+    return reports.exit_code(run)

@@ -1,0 +1,144 @@
+"""Checking that this machine can run a suite. Each problem comes with its remedy."""
+
+from collections.abc import AsyncIterator
+from contextlib import closing
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.agents import lightpanda
+from test_agent.agents.agent import Agent
+from test_agent.agents.binary import Binary
+from test_agent.agents.preset import Web
+from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting, refuses_the_key
+from test_agent.agents.registry import LIGHTPANDA, preset_named
+from test_agent.core.errors import SetupError, nearest
+from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.sealing import seal
+from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.core.text import quoted
+from test_agent.engine.history import History
+from test_agent.gateway.lookup import look_up
+from test_agent.gateway.prices import Prices
+from test_agent.sites import services
+from test_agent.sites.listening import listen, serving
+from test_agent.sites.misses import Visitor
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+OK, NOTE, PROBLEM = "OK", "NOTE", "PROBLEM"
+_PAGE = "<h1></h1><script>document.querySelector('h1').append('sum ', 6 * 7)</script>"
+
+
+class Finding(NamedTuple):
+    state: str
+    text: str
+    said: str = ""  # by another program
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    binary = None
+    for name in dict.fromkeys([LIGHTPANDA, settings.agent.preset]):
+        topic = "binary" if name == LIGHTPANDA else "agent"
+        try:
+            preset, found = await Agent.find(preset_named(name), settings)
+            binary = binary or (found if name == LIGHTPANDA else None)
+            yield Finding(OK, f"{topic}: {f'{preset.title} {found.version} ' if name else ''}({found.path})")
+        except SetupError as error:
+            yield _problem(topic, error, settings)
+    if binary:
+        yield await _browser(binary, settings)
+    for topic, check in (("port", _ports), ("history", _history)):
+        try:
+            yield Finding(OK, f"{topic}: {check(settings)}")
+        except SetupError as error:
+            yield _problem(topic, error, settings)
+    yield await _sealing()
+    async for finding in _model(settings):
+        yield finding
+
+
+def _problem(topic: str, error: SetupError, settings: Settings) -> Finding:
+    return Finding(PROBLEM, f"{topic}: {error.problems[0].shown(settings.root)}", quoted(error.quoted))
+
+
+async def _browser(binary: Binary, settings: Settings) -> Finding:
+    async def page(_: "web.BaseRequest") -> "web.StreamResponse":
+        from aiohttp.web_response import Response
+
+        return Response(text=_PAGE, content_type="text/html")
+
+    with listen(0) as listener:
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+        script = f'const page = new Page(); await page.goto("{url}"); return page.extract({{ h: "h1" }})'
+        async with serving(listener, page):
+            finished = await lightpanda.replay(binary, settings, script, Web(), Visitor(), 30)
+    if "sum 42" in finished.stdout and not finished.trouble:
+        return Finding(OK, "browser: it loads a local page and runs its script")
+    what = f"browser: it {finished.trouble or 'gave a wrong result'} on a local page"
+    return Finding(PROBLEM, f"{what}; check args under [agent], or set LPD to another build", quoted(finished.stderr))
+
+
+def _ports(settings: Settings) -> str:
+    listen(settings.port).close()
+    services.require_free_ports(settings.services)
+    return f"{settings.port} is free"
+
+
+def _history(settings: Settings) -> str:
+    with closing(History(settings.root)) as history:
+        if not history.path.exists():
+            return "there is none yet"
+        history.verify()
+    return "it opens"
+
+
+async def _sealing() -> Finding:
+    try:
+        await isolated(seal, timeout=30)
+    except Unfinished as error:
+        return Finding(NOTE, f"--sealed: {error.stderr.strip().rpartition('SetupError: ')[2]}")
+    return Finding(OK, "--sealed: this system allows it")
+
+
+async def _model(settings: Settings) -> AsyncIterator[Finding]:
+    model, provider = settings.model, PROVIDERS[settings.model.provider]
+    if not model.available:
+        yield Finding(NOTE, f"key: there is none, so live cases are skipped; {how_to_turn_on(model.provider)}")
+        return
+    if model.logins or not provider.wired:
+        yield Finding(NOTE, f"key: {'a login file' if model.logins else model.provider} cannot be checked for free")
+        return
+    if not address_of(model):
+        yield Finding(PROBLEM, "model: the provider openai_compatible needs an address; set LP_BASE_URL")
+        return
+    found = await look_up(model, address_of(model))
+    if found.error and (refuses_the_key(found.error) or found.status == 403):
+        remedy = f"{how_to_turn_on(model.provider)} to a valid key"
+        yield Finding(PROBLEM, f"key: {model.provider} refuses it; {remedy}", quoted(found.error))
+    elif found.error:
+        remedy = "check the network and LP_BASE_URL, or try again later"
+        yield Finding(PROBLEM, f"key: {model.provider} could not be asked; {remedy}", quoted(found.error))
+    else:
+        if found.exists is None or (model.key and provider.public_list):
+            yield Finding(NOTE, f"key: {model.provider} answers, and has no free call that proves a key")
+        else:
+            yield Finding(OK, f"key: {model.provider} {'accepts it' if model.key else 'answers without one'}")
+        yield _model_id(settings, found.exists, found.others)
+
+
+def _model_id(settings: Settings, exists: bool | None, others: list[str]) -> Finding:
+    model = settings.model
+    if exists is False:
+        hint = f"; did you mean {meant}?" if (meant := nearest(model.name, others)) else ""
+        return Finding(
+            PROBLEM, f"model: {model.provider} has no {model.name}; set LP_MODEL, or model under [agent]{hint}"
+        )
+    if exists is None:
+        return Finding(NOTE, f"model: the server lists no models, so {model.name} cannot be confirmed")
+    if is_drifting(model.name):
+        return Finding(NOTE, f"model: {model.name} exists, and is an alias that can drift overnight; use a pinned id")
+    if not Prices(model, settings.prices).known:
+        return Finding(
+            NOTE, f'model: {model.name} exists, and its price is unknown; give it under [prices."{model.name}"]'
+        )
+    return Finding(OK, f"model: {model.name} exists")

@@ -1,0 +1,179 @@
+"""The results of earlier runs, in a SQLite file. docs/history.md describes it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from test_agent.core.errors import SetupError
+from test_agent.core.results import CaseResult, Past, PastRun, Run, Verdict
+from test_agent.core.spending import Spent, total
+from test_agent.report.run_folder import OWN_FOLDER, make_own_folder
+
+FORMAT = 1
+KEPT_RESULTS = 100  # of each case
+KEPT_DAYS = 400
+_WAIT_SECONDS = 20  # for another run's write, which takes milliseconds
+
+_TABLES = (
+    """CREATE TABLE runs (
+        run INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL, layer TEXT NOT NULL, shard TEXT, agent TEXT,
+        model TEXT, complete INTEGER NOT NULL DEFAULT 0, passed INTEGER NOT NULL DEFAULT 0,
+        failed INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0, usd REAL NOT NULL DEFAULT 0,
+        uncounted INTEGER NOT NULL DEFAULT 0, unpriced INTEGER NOT NULL DEFAULT 0)""",
+    """CREATE TABLE results (
+        id TEXT NOT NULL, run INTEGER NOT NULL, verdict TEXT NOT NULL, tokens INTEGER, usd REAL,
+        attempt_tokens INTEGER, turns INTEGER, tools TEXT, PRIMARY KEY (id, run)) WITHOUT ROWID""",
+    """CREATE TABLE failing (
+        id TEXT PRIMARY KEY, since TEXT NOT NULL, told INTEGER NOT NULL DEFAULT 0,
+        escalated INTEGER NOT NULL DEFAULT 0)""",
+)
+_LARGEST = 2**63 - 1
+
+
+class History:
+    """Every method raises `SetupError` if the file cannot be used. It is then left as it is."""
+
+    def __init__(self, root: Path) -> None:
+        self.path = root / OWN_FOLDER / "history.sqlite"
+        self._root = root
+        self._connection: sqlite3.Connection | None = None
+        self._run: int | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def _using(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            database = self._connection or self._open()
+            with database:
+                if write:
+                    database.execute("BEGIN IMMEDIATE")
+                yield database
+        except (sqlite3.Error, OSError, ValueError) as error:
+            damaged = type(error) in (sqlite3.DatabaseError, ValueError)
+            advice = "; move it away to start a new one" if damaged else ""
+            raise SetupError(f"the history cannot be used: {error}{advice}", self.path) from None
+
+    def _open(self) -> sqlite3.Connection:
+        make_own_folder(self._root)
+        database = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
+        try:
+            if _version(database) == 0:
+                with database:
+                    database.execute("BEGIN IMMEDIATE")
+                    if _version(database) == 0:  # unless another run has just done this
+                        for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}"):
+                            database.execute(statement)
+            if (version := _version(database)) != FORMAT:
+                raise SetupError(f"has format {version}, and this test-agent reads {FORMAT}; upgrade it", self.path)
+        except BaseException:
+            database.close()
+            raise
+        self._connection = database
+        return database
+
+    def verify(self) -> None:
+        with self._using() as database:
+            if (said := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(said)
+
+    def past(self, case_id: str, most: int) -> list[Past]:
+        """Newest first."""
+        query = """SELECT started, verdict, attempt_tokens, turns, tools FROM results JOIN runs USING (run)
+            WHERE id = ? ORDER BY run DESC LIMIT ?"""
+        with self._using() as database:
+            rows = database.execute(query, (case_id, most)).fetchall()
+            return [
+                Past(started, Verdict(verdict), tokens, turns, tools and tuple(json.loads(tools)))
+                for started, verdict, tokens, turns, tools in rows
+            ]
+
+    def past_runs(self, run: Run, most: int) -> list[PastRun]:
+        """Those of the same layer and shard, oldest first."""
+        query = """SELECT started, passed, failed, tokens, usd, uncounted, unpriced FROM runs
+            WHERE layer = ? AND shard IS ? AND run IS NOT ? ORDER BY run DESC LIMIT ?"""
+        with self._using() as database:
+            rows = database.execute(query, (run.layer, _shard(run), self._run, most)).fetchall()
+        return [
+            PastRun(started, passed, failed, Spent(tokens, usd, bool(uncounted), bool(unpriced)))
+            for started, passed, failed, tokens, usd, uncounted, unpriced in reversed(rows)
+        ]
+
+    def spent_in(self, month: str) -> Spent:
+        query = "SELECT tokens, usd, uncounted, unpriced FROM runs WHERE substr(started, 1, 7) = ?"
+        with self._using() as database:
+            return total(Spent(*row) for row in database.execute(query, (month,)))
+
+    def failing(self) -> set[str]:
+        """The cases whose last result was a failure."""
+        if self.path.exists():
+            with self._using() as database:
+                if database.execute("SELECT 1 FROM runs LIMIT 1").fetchone():
+                    return {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
+        raise SetupError("--failed needs an earlier run, and this suite's history has none")
+
+    def add(self, run: Run, results: Sequence[CaseResult]) -> None:
+        """Store further results, and the run's totals so far, all or nothing."""
+        with self._using(write=True) as database:
+            number = self._run or self._begin(database, run)
+            for result in results:
+                if result.verdict != Verdict.SKIP:
+                    _add_result(database, number, run.started, result)
+            totals = (run.complete, *run.tally[:2], _stored(run.spent.tokens), *run.spent[1:], number)
+            columns = "complete = ?, passed = ?, failed = ?, tokens = ?, usd = ?, uncounted = ?, unpriced = ?"
+            database.execute(f"UPDATE runs SET {columns} WHERE run = ?", totals)
+        self._run = number
+
+    def _begin(self, database: sqlite3.Connection, run: Run) -> int:
+        old = (datetime.now(UTC) - timedelta(days=KEPT_DAYS)).strftime("%Y-%m-%d")
+        if database.execute("DELETE FROM runs WHERE started < ?", (old,)).rowcount:
+            database.execute("DELETE FROM results WHERE run NOT IN (SELECT run FROM runs)")
+        agent = f"{run.agent['name']} {run.agent['version']}" if run.agent["name"] else None
+        row = (run.started, run.layer, _shard(run), agent, run.agent["model"])
+        insert = "INSERT INTO runs (started, layer, shard, agent, model) VALUES (?, ?, ?, ?, ?)"
+        return database.execute(insert, row).lastrowid or 0
+
+    def claim(self, case_id: str, step: str, failing_by: str) -> bool:
+        """Whether this run is the one to take a step (`told` or `escalated`) for a case that failed by then."""
+        update = f"UPDATE failing SET {step} = 1 WHERE id = ? AND {step} = 0 AND since <= ?"
+        with self._using(write=True) as database:
+            return database.execute(update, (case_id, failing_by)).rowcount == 1
+
+    def release(self, case_id: str, step: str) -> None:
+        with self._using(write=True) as database:
+            database.execute(f"UPDATE failing SET {step} = 0 WHERE id = ?", (case_id,))
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _shard(run: Run) -> str | None:
+    return f"{run.shard.number}/{run.shard.of}" if run.shard else None
+
+
+def _stored(tokens: int | None) -> int | None:
+    """An agent may claim any figure."""
+    return tokens and min(tokens, _LARGEST)
+
+
+def _add_result(database: sqlite3.Connection, run: int, started: str, result: CaseResult) -> None:
+    _, verdict, tokens, turns, tools = result.as_past(started)
+    row = (result.id, run, verdict, _stored(result.tokens), result.spent.known_usd, _stored(tokens), turns)
+    database.execute(
+        "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, None if tools is None else json.dumps(tools))
+    )
+    oldest = "SELECT run FROM results WHERE id = :id ORDER BY run DESC LIMIT 1 OFFSET :kept"
+    database.execute(
+        f"DELETE FROM results WHERE id = :id AND run <= ({oldest})", {"id": result.id, "kept": KEPT_RESULTS}
+    )
+    if verdict.failed:
+        database.execute("INSERT OR IGNORE INTO failing (id, since) VALUES (?, ?)", (result.id, started))
+    else:
+        database.execute("DELETE FROM failing WHERE id = ?", (result.id,))

@@ -1,0 +1,51 @@
+"""How many attempts a case gets, and the verdict that they come to."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from test_agent.core.results import Attempt, Cause, Check, Verdict
+from test_agent.engine.plan import Plan
+from test_agent.kinds.kind import LIVE, Case
+
+_LIVE_PAUSE, _PAUSE = 5.0, 0.5
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    message: str = ""
+    cause: Cause | None = None
+
+
+def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Plan) -> float | None:
+    """None if the case has had its last attempt."""
+    failure = attempts[-1].decisive
+    if failure and failure.cause and failure.cause.stays:
+        return None
+    if plan.confirm:
+        return 0.0 if len(attempts) == 1 and failure and failure.proposal else None
+    if plan.repeat:
+        return 0.0 if len(attempts) < plan.repeat else None
+    retries = case.options.get("retries", case.kind.retries) if plan.retries is None else plan.retries
+    if failure is None or failure.cause == Cause.CEILING or len(attempts) > retries:
+        return None
+    return float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
+
+
+def ruling(attempts: Sequence[Attempt], plan: Plan, cut_by: Check | None) -> Ruling:
+    """`cut_by` says why an attempt that was due was not made."""
+    failures = [check for attempt in attempts if (check := attempt.decisive)]
+    # An outage during a retry does not hide that the case was judged wrong before it.
+    fails = [check for check in failures if check.verdict == Verdict.FAIL]
+    errors = [*(check for check in failures if check.verdict == Verdict.ERROR), *filter(None, [cut_by])]
+    passes = len(attempts) - len(failures)
+    if plan.repeat and attempts:
+        rate = f"passed {passes} of {plan.repeat} ({passes / plan.repeat:.0%})"
+        needed = plan.min_pass or plan.repeat
+        if passes >= needed:
+            return Ruling(Verdict.PASS if passes == plan.repeat else Verdict.FLAKY, rate)
+        deciding = errors[-1] if plan.repeat - len(fails) >= needed else fails[-1]
+        return Ruling(deciding.verdict, f"{rate}, short of {needed}: it {deciding.message}", deciding.cause)
+    if passes:
+        return Ruling(Verdict.FLAKY, "passed after a failed attempt") if failures else Ruling(Verdict.PASS)
+    deciding = fails[-1] if fails else failures[-1] if failures else errors[-1]
+    return Ruling(deciding.verdict, deciding.message, deciding.cause)

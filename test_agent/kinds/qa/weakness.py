@@ -1,0 +1,43 @@
+"""Rows, and turn scripts for them, that could pass without the agent having read anything."""
+
+import re
+
+from test_agent.checks.answer import contains, normal
+from test_agent.core.errors import Findings
+from test_agent.kinds.kind import Case
+from test_agent.kinds.qa.table import Row
+from test_agent.kinds.stand_ins import Scripted
+
+
+def lint(case: Case[Row], findings: Findings) -> None:
+    expected, match, absent = case.spec.expectation
+    if match == "regex":
+        return
+    in_task = contains(case.spec.task, expected)
+    if isinstance(case.stand_in, Scripted):
+        _lint_script(case, case.stand_in, in_task, findings)
+    elif case.stand_in is None and match == "contains":
+        if absent and contains(expected, absent):
+            findings.warn(
+                f"the expected text holds the forbidden {absent!r}, so no answer can pass", case.source, case.line
+            )
+        if in_task:
+            what = f"the expected text {expected!r} is in the task itself, so an answer that repeats the task passes"
+            findings.warn(what, case.source, case.line)
+        elif re.fullmatch(r"-?\d{1,2}", normal(expected)):
+            what = f"{expected!r} is a bare small number, which a wrong answer may hold by chance"
+            findings.warn(f"{what}; add its unit, or use match = exact", case.source, case.line)
+
+
+def _lint_script(case: Case[Row], script: Scripted, in_task: bool, findings: Findings) -> None:
+    expected = case.spec.expectation.expected
+    for turn in script.turns:
+        if isinstance(turn.text, str) and contains(turn.text, expected):
+            what = (
+                f"{turn.name} spells out the expected text, which proves nothing; take it from the page with $extract"
+            )
+            findings.warn(what, script.path, turn.line())
+        elif turn.text is not None and not isinstance(turn.text, str) and in_task:
+            findings.warn(
+                f"{turn.name} can find the expected text in the task, which proves nothing", script.path, turn.line()
+            )

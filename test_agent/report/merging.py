@@ -1,0 +1,84 @@
+"""Making one run of its shards."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from test_agent.core.errors import SetupError
+from test_agent.core.results import CaseResult, PastRun, Run
+from test_agent.core.settings import Budgets
+from test_agent.core.spending import total
+
+
+def digest(ids: Iterable[str]) -> str:
+    import hashlib
+
+    return hashlib.sha256("\n".join(sorted(ids)).encode(errors="replace")).hexdigest()[:16]
+
+
+def merge(runs: Sequence[Run]) -> Run:
+    """What keeps the shards from being one whole run becomes its faults, so that it can still be read."""
+    if len(runs) == 1 and runs[0].shard is None:
+        return runs[0]
+    if any(run.shard is None for run in runs):
+        raise SetupError("only the shards of one run can be merged, and one of these was made without --shard")
+    runs = sorted(runs, key=lambda run: run.shard.number if run.shard else 0)
+    cases: dict[str, CaseResult] = {}
+    for case in (case for run in runs for case in run.cases):
+        cases[case.id] = min(cases.get(case.id, case), case, key=lambda each: each.verdict.rank)
+    selected = tuple(dict.fromkeys(name for run in runs for name in run.selected))
+    faults = _faults(runs)
+    shards = runs[0].shard.of if runs[0].shard else 1
+    tokens, *amounts = runs[0].budgets
+    return replace(
+        runs[0],
+        started=min(run.started for run in runs),
+        # A shard with no live case names no model.
+        agent={
+            key: next(filter(None, (run.agent.get(key) for run in runs)), value) for key, value in runs[0].agent.items()
+        },
+        selected=selected,
+        cases=tuple(cases[name] for name in selected if name in cases),
+        complete=not faults,
+        seconds=max(run.seconds for run in runs),
+        shard=None,
+        may_be_empty=not selected and not faults,
+        budgets=Budgets(tokens and int(tokens * shards), *(usd and round(usd * shards, 9) for usd in amounts)),
+        spent=total(run.spent for run in runs),
+        warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),
+        faults=tuple(faults),
+        trend=_trend([run for run in runs if run.trend]),
+    )
+
+
+def _faults(runs: Sequence[Run]) -> list[str]:
+    shards = [run.shard for run in runs if run.shard]
+    of = shards[0].of
+    if len({(shard.of, shard.selection) for shard in shards}) > 1 or len({run.layer for run in runs}) > 1:
+        return ["these shards are not of one run: they differ in their number, their layer or the cases selected"]
+    seen = Counter(shard.number for shard in shards)
+    faults = [f"shard {number}/{of} is missing" for number in range(1, min(of, 1000) + 1) if number not in seen]
+    faults += [f"shard {number}/{of} was given {times} times" for number, times in seen.items() if times > 1]
+    if not faults and digest(name for run in runs for name in run.selected) != shards[0].selection:
+        faults.append("the shards do not hold each selected case once")
+    faults += [f"shard {run.shard.number}/{of} is incomplete" for run in runs if run.shard and not run.complete]
+    for what in ("model", "version"):
+        # A shard of replays alone names Lightpanda, whatever the agent is.
+        by_name = {(run.agent["name"], str(run.agent[what])) for run in runs if run.agent[what]}
+        if len(by_name) > len({name for name, _ in by_name}):
+            faults.append(f"the shards tested more than one {what}: {', '.join(sorted(value for _, value in by_name))}")
+    return faults
+
+
+def _trend(runs: Sequence[Run]) -> tuple[PastRun, ...]:
+    """Each shard has a history of its own, and their last runs belong together."""
+    nights = zip(*(reversed(run.trend) for run in runs), strict=False)
+    return tuple(
+        PastRun(
+            min(p.started for p in parts),
+            sum(p.passed for p in parts),
+            sum(p.failed for p in parts),
+            total(p.spent for p in parts),
+        )
+        for parts in nights
+    )[::-1]

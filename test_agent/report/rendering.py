@@ -1,0 +1,50 @@
+"""The reports that a run was asked for. Each is one module with a `render`, loaded only then."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from test_agent.core.errors import SetupError
+from test_agent.core.files import write_file
+from test_agent.report.console import Console
+
+if TYPE_CHECKING:
+    from test_agent.core.results import Run
+
+FORMATS = {"junit": "JUnit XML", "html": "a page of HTML"}
+
+
+class Reports:
+    """`files` holds a path for some of the formats."""
+
+    def __init__(self, console: Console, files: Mapping[str, Path | None], environ: Mapping[str, str]) -> None:
+        self.files = {name: path for name, path in files.items() if path}
+        self.complete = True
+        self._console, self._environ = console, environ
+
+    def render(self, run: "Run") -> None:
+        for name, path in self.files.items():
+            try:
+                write_file(path, import_module(f"test_agent.report.{name}").render(run))
+            except SetupError as error:
+                self._console.error(error)
+                self.complete = False
+        if self._environ.get("GITHUB_ACTIONS") == "true":
+            self._for_github(run)
+
+    def exit_code(self, run: "Run") -> int:
+        return run.exit_code or (0 if self.complete else 2)
+
+    def _for_github(self, run: "Run") -> None:
+        from test_agent.report import github
+
+        for line in github.annotations(run):
+            self._console.ci_command(line)
+        if path := self._environ.get("GITHUB_STEP_SUMMARY"):
+            try:
+                # The file is the runner's, and other commands of the step add to it too.
+                with open(path, "a", encoding="utf-8", errors="replace") as summary:
+                    summary.write(github.step_summary(run))
+            except OSError as error:
+                self._console.error(SetupError(f"cannot write the step summary: {error.strerror}"), "warning")

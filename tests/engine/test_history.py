@@ -1,0 +1,151 @@
+"""The history, baselines, and telling people."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import finish, wait_for
+
+HISTORY = ".test-agent/history.sqlite"
+
+
+def test_what_is_newly_failing_or_fixed_since_the_last_run_with_that_case(suite):
+    suite.replay("a", "return 1", "1")
+    suite.replay("b", "return 1", "2")
+    assert "it was" not in suite.run("--out", suite.outside / "first").expect(1).out
+    suite.write("golden/a.json", "2")
+    suite.run("replay/a").expect(1, "    Newly failing: it was PASS on 20")
+    suite.write("golden/b.json", "1")
+    ran = suite.run().expect(1, "    Fixed: it was FAIL on 20")
+    assert "Newly failing" not in ran.out
+    assert [verdict for verdict, _ in suite.cases["replay/a"]["trend"]] == ["PASS", "FAIL"]
+    assert [(each["passed"], each["failed"]) for each in suite.report["trend"]] == [(1, 1), (0, 1)]
+    last = suite.last_run.name
+    suite.run("--baseline", suite.outside / "first").expect(1, "Newly failing", "Fixed")
+    assert "it was" not in suite.run("--baseline", last).expect(1).out
+    suite.run("report", "--baseline", suite.outside / "first/report.json").expect(1, "Newly failing", "Fixed")
+    suite.run("--baseline", "nowhere").expect(2, "nowhere is not a run's folder")
+
+
+def test_large_changes_in_tokens_turns_and_tools(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+
+    def run(*tools, tokens=1000):
+        turns = [*({"tool": tool} for tool in tools), {"text": "Oslo"}]
+        suite.turns("qa/a/oslo", [turn | {"usage": {"input": tokens, "output": 0}} for turn in turns])
+        return suite.run("deterministic").expect(0)
+
+    run("getUrl")
+    assert "→" not in run("getUrl", tokens=1200).out
+    ran = run(*["getCookies"] * 5, tokens=1200)
+    ran.expect(
+        0, "Tokens: 2,400 → 7,200 (+200%).", "Turns: 2 → 6", "Tools: now calls getCookies; no longer calls getUrl."
+    )
+
+
+def test_runs_at_the_same_time_all_get_into_it(suite):
+    suite.replay("a", "return 1", "2")
+    for run in [suite.start() for _ in range(4)]:
+        assert "warning" not in finish(run).expect(1).err
+    assert suite.sql("SELECT count(*), sum(complete) FROM results JOIN runs USING (run)") == [(4, 4)]
+
+
+def test_after_kill_9_it_opens_and_report_shows_what_had_finished(suite):
+    suite.write("cases/a.tsv", "quick\tquick\nslow\tslow\n")
+    suite.stand_in("""
+        if flag("--task") == "slow": note("slow", os.getpid()); time.sleep(20)
+        print("quick"); usage()
+    """)
+    run = suite.start("-j", 1)
+    [agent] = wait_for(lambda: suite.notes("slow"))
+    run.send_signal(signal.SIGKILL)
+    os.kill(int(agent), signal.SIGKILL)
+    finish(run)
+    assert suite.sql("SELECT id, verdict, results.tokens, complete FROM results JOIN runs USING (run)") == [
+        ("qa/a/quick", "PASS", 100, 0)
+    ]
+    ran = suite.run("report", "--junit", "j.xml").expect(2, "Incomplete: 1 case got no verdict", "1 passed, 0 failed")
+    assert ran.verdicts == {"qa/a/quick": "PASS"}
+    assert "got no verdict" in suite.read("j.xml")
+    assert "warning" not in suite.run("-k", "quick").expect(0).err
+
+
+@pytest.mark.parametrize("newer", [False, True])
+def test_a_damaged_or_newer_history_costs_a_warning_and_stays_as_it_is(suite, newer):
+    suite.replay("a", "return 1", "1")
+    suite.run().expect(0)
+    if newer:
+        suite.sql("PRAGMA user_version = 2")
+    else:
+        suite.write(HISTORY, "not a database, and long enough to be taken for one " * 9)
+    before, message = (suite.root / HISTORY).read_bytes(), "has format 2" if newer else "move it away"
+    suite.run().expect(0, f"warning: {HISTORY}:1: ", message)
+    suite.run("--failed").expect(2, message)
+    suite.run("doctor").expect(2, "PROBLEM: history", message)
+    assert (suite.root / HISTORY).read_bytes() == before
+
+
+def test_old_results_are_dropped(suite):
+    suite.replay("a", "return 1", "1")
+    suite.run().expect(0)
+    suite.sql("UPDATE runs SET started = '2020-01-01T00:00:00Z'")
+    suite.run().expect(0)
+    assert suite.sql("SELECT run FROM results") == suite.sql("SELECT run FROM runs") == [(2,)]
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 150)"
+    suite.sql(f"{numbers} INSERT INTO results (id, run, verdict) SELECT 'replay/a', -i, 'PASS' FROM n")
+    suite.run().expect(0)
+    assert suite.sql("SELECT count(*), max(run) FROM results") == [(100, 3)]
+
+
+def test_a_stored_history_still_opens(suite):
+    (suite.root / ".test-agent").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "samples/history-1.sqlite", suite.root / HISTORY)
+    suite.replay("a", "return 1", "1")
+    suite.run("--failed").expect(0, "PASS: replay/a", "Fixed: it was FAIL on 2026-12-25")
+
+
+def telling(suite, *more):
+    code = f"import json, os, sys; print(json.dumps(sys.argv[1:]), file=open({str(suite.outside / 'told')!r}, 'a'));"
+    code += "print(os.environ.get('GEMINI_API_KEY'), os.environ['GH_TOKEN']); sys.exit(os.path.exists('refuse'))"
+    suite.env |= {"GH_TOKEN": "ghp_abcdefgh", "GEMINI_API_KEY": "a-key-for-tests"}
+    return json.dumps([sys.executable, "-c", code, *more])
+
+
+def told(suite):
+    return [json.loads(line) for line in suite.notes("told")]
+
+
+def test_people_are_told_once_when_a_case_starts_failing_and_once_after_a_day(suite):
+    suite.replay("a", "return 1", "2")
+    suite.settings(f"[on_failure]\ncommand = {telling(suite)}\nescalate = {telling(suite, '--title={title}')}")
+    suite.run("--html", "r.html").expect(1)
+    suite.run().expect(1)
+    suite.sql("UPDATE failing SET since = strftime('%Y-%m-%dT%H:%M:%SZ', 'now', '-23 hours')")
+    suite.run().expect(1)
+    reason = "FAIL: replay/a differs from golden/a.json"
+    assert told(suite) == [["test-agent: replay/a is failing", reason, str(suite.root / "r.html")]]
+    suite.sql("UPDATE failing SET since = strftime('%Y-%m-%dT%H:%M:%SZ', 'now', '-25 hours')")
+    for _ in range(2):
+        suite.run().expect(1)
+    assert told(suite)[1:] == [["--title=test-agent: replay/a has been failing for 24 hours"]]
+    for golden, code in (("1", 0), ("2", 1)):
+        suite.write("golden/a.json", golden)
+        suite.run().expect(code)
+    assert [each[2] for each in told(suite)[2:]] == [str(suite.last_run / "report.json")]
+
+
+def test_a_command_that_fails_changes_no_exit_code_and_is_tried_again(suite):
+    suite.write("cases/a.tsv", "Where?\t$(touch made); `touch made`\n")
+    suite.stand_in('print("no"); usage()')
+    suite.settings(f"[on_failure]\ncommand = {telling(suite)}")
+    suite.write("refuse", "")
+    suite.run().expect(1, "warning: nobody was told that qa/a/touch-made-touch-made is failing", "    | None ***")
+    (suite.root / "refuse").unlink()
+    for _ in range(2):
+        suite.run().expect(1)
+    assert ["$(touch made)" in reason for _, reason, _ in told(suite)] == [True, True]
+    assert not (suite.root / "made").exists()

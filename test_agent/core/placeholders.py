@@ -6,21 +6,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from test_agent.core.redaction import Secrets
+from test_agent.core.settings import Settings
 
-_PLACEHOLDER = r"\{\{(?:env|path):[^{}\s]+\}\}"
+_PLACEHOLDER = r"\{\{(?:(?:env|path):[^{}]+|date|image|id-\d+)\}\}"  # the last three are a recording's own
 
 
 class Placeholders:
     """A secret becomes `{{env:NAME}}`, or `***` if it has no name, and a path becomes `{{path:NAME}}`.
 
-    Of the secrets, only those in `known` are ever put back: the ones that the agent holds anyway.
+    Of the secrets, only those that the agent holds anyway are ever put back.
     """
 
-    def __init__(
-        self, secrets: Secrets, named: Mapping[str, str], known: Mapping[str, str], paths: Mapping[str, str]
-    ) -> None:
+    def __init__(self, settings: Settings, paths: Mapping[str, str]) -> None:
+        # A local server's key is a word such as "none", which any prompt may hold. The agent never had it.
+        known = settings.agent.env
+        words = {key for key in settings.model_keys if len(key) < 8 and key not in known.values()}
+        named = {name: value for name, value in settings.named_secrets.items() if value not in words}
         self.used: set[str] = set()  # the variables whose value was found
-        self._secrets = secrets
+        self._secrets = Secrets(value for value in settings.secrets if value.strip() not in words)
         self._named = [(name, Secrets([value])) for name, value in sorted(named.items(), key=_longest_first)]
         # A folder as short as /app would be found in every page's links.
         self._paths = sorted(((n, path) for n, path in paths.items() if path.count("/") > 1), key=_longest_first)
@@ -28,13 +31,21 @@ class Placeholders:
         self._values |= {f"{{{{path:{name}}}}}": path for name, path in paths.items()}
 
     def hide(self, text: str) -> str:
+        """Placeholders that stand in it already stay as they are."""
+        parts = re.split(f"({_PLACEHOLDER})", text) if "{{" in text else [text]
+        return "".join([part if at % 2 else self._hide(part) for at, part in enumerate(parts)])
+
+    def _hide(self, text: str) -> str:
         for name, path in self._paths:
-            if path in text:
-                text = re.sub(rf"{re.escape(path)}(?![\w-])", f"{{{{path:{name}}}}}", text)
+            if (
+                path in text
+                and (hidden := re.sub(rf"{re.escape(path)}(?![\w-])", f"{{{{path:{name}}}}}", text)) != text
+            ):
+                return self.hide(hidden)
         for name, secret in self._named:
             if (hidden := secret.redact(text, f"{{{{env:{name}}}}}")) != text:
                 self.used.add(name)
-                text = hidden
+                return self.hide(hidden)
         return self._secrets.redact(text)
 
     def hide_in_bytes(self, data: bytes) -> bytes:

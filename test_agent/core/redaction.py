@@ -17,17 +17,29 @@ class Secrets:
     """Known secrets, in each spelling that a log, a URL or JSON gives them."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        spellings = {form for value in values if len(value.strip()) >= SHORTEST for form in _spellings(value.strip())}
-        self._spellings = sorted(spellings, key=len, reverse=True)
+        values = [value.strip() for value in values if len(value.strip()) >= SHORTEST]
+        self._spellings = sorted({form for value in values for form in _spellings(value)}, key=len, reverse=True)
+        self._punctuated = sorted({value for value in values if not value.isalnum()}, key=len, reverse=True)
 
     def found_in(self, text: str) -> bool:
-        return any(spelling in text for spelling in self._spellings)
+        return any(spelling in text for spelling in self._spellings) or self._redact_escaped(text, "") != text
 
     def redact(self, text: str, mask: str = MASK) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, mask)
             if spelling[:SHORTEST] in text:
                 text = _redact_start(text, spelling, mask)
+        return self._redact_escaped(text, mask)
+
+    def _redact_escaped(self, text: str, mask: str) -> str:
+        """Markdown puts a backslash before punctuation, and each layer of JSON around it doubles that."""
+        if "\\" not in text:
+            return text
+        bare = text.replace("\\", "")
+        for value in self._punctuated:
+            if value.replace("\\", "") in bare:
+                pattern = "".join(c if c.isalnum() else rf"\\{{0,8}}{re.escape(c)}" for c in value)
+                text = re.sub(pattern, lambda _: mask, text)
         return text
 
 
@@ -85,6 +97,7 @@ def secrets_in_login(text: str) -> list[str]:
 
 
 def passwords_in(urls: Iterable[str]) -> list[str]:
+    """Those before the host, and keys in the query."""
     import base64
 
     found = []
@@ -92,4 +105,7 @@ def passwords_in(urls: Iterable[str]) -> list[str]:
         if login := re.match(r"(?:[^:]*://)?([^:/@]*):(?!//)(.+)@", url):
             basic = base64.b64encode(unquote(f"{login[1]}:{login[2]}").encode(errors="replace")).decode()
             found += [login[2], unquote(login[2]), basic]
+        if "://" in url:
+            keys = re.findall(r"(?i)[?&][\w-]*(?:key|token|secret|password|sig|signature)=([^&#\s]{8,})", url)
+            found += [*keys, *map(unquote, keys)]
     return found

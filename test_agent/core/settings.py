@@ -93,3 +93,4 @@ class Settings(NamedTuple):
     services: tuple[Service, ...]
     secrets: tuple[str, ...]
     named_secrets: Mapping[str, str]  # those of them that a variable holds
+    model_keys: tuple[str, ...]

@@ -13,12 +13,11 @@ from test_agent.agents.binary import Binary
 from test_agent.agents.preset import Web
 from test_agent.core.errors import SetupError
 from test_agent.core.placeholders import Placeholders
-from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.sites import outgoing
 from test_agent.sites.authority import authority
 from test_agent.sites.freezing import Freezing
-from test_agent.sites.frozen import key_of
+from test_agent.sites.frozen import request_of
 from test_agent.sites.har import Entry, is_ours, read_har, write_har
 from test_agent.sites.misses import Miss, Visitor
 from test_agent.sites.proxy import proxy
@@ -48,7 +47,7 @@ async def freeze(settings: Settings, urls: Sequence[str], name: str | None, time
         groups.setdefault(folder / f"{(name or host).removesuffix('.har')}.har", []).append(url)
     earlier = {path: _earlier(path, folder) for path in groups}
     binary = (await Agent.find(lightpanda.PRESET, settings)).binary
-    placeholders = Placeholders(Secrets(settings.secrets), settings.named_secrets, {}, {})
+    placeholders = Placeholders(settings, {})
     kept: dict[Path, tuple[list[Entry], Visitor]] = {}
     with authority() as issuer:
         async with outgoing.session() as session:
@@ -59,8 +58,8 @@ async def freeze(settings: Settings, urls: Sequence[str], name: str | None, time
                         await _visit(url, binary, settings, Web(*through, with_loopback=True), visitor, timeout)
                 kept[path] = freezing.entries(placeholders), visitor
     for path, (entries, _) in kept.items():
-        seen = {key_of(entry.method, entry.url) for entry in entries}
-        others = [entry for entry in earlier[path] if key_of(entry.method, entry.url) not in seen]
+        seen = set(map(request_of, entries))
+        others = [entry for entry in earlier[path] if request_of(entry) not in seen]
         write_har(path, sorted([*others, *entries], key=lambda entry: entry.url))
     return [Written(path, len(entries), visitor.misses) for path, (entries, visitor) in kept.items()]
 

@@ -12,7 +12,7 @@ from test_agent.agents.providers import address_of, with_version
 from test_agent.checks.conduct import Conduct
 from test_agent.core.advice import command_for
 from test_agent.core.placeholders import Placeholders
-from test_agent.core.redaction import Secrets, named_secrets
+from test_agent.core.redaction import named_secrets
 from test_agent.core.settings import DUMMY_KEY, Model, Settings
 from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
@@ -106,7 +106,7 @@ class Wiring:
             # An agent may name the files that came with it, as Gemini CLI does.
             above, packages, _ = str(self._cast.agent.binary.path.resolve()).rpartition("/node_modules")
             paths |= {"packages": above + packages} if packages else {}
-        return Placeholders(Secrets(settings.secrets), settings.named_secrets, settings.agent.env, paths)
+        return Placeholders(settings, paths)
 
     async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
         from test_agent.gateway.line import Rules

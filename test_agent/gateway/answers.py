@@ -93,3 +93,8 @@ def body_of(wire: Wire, data: bytes) -> Any:
     if events := sse.decode(data):
         return wire.join(events)
     raise ValueError("neither JSON nor a stream of it")
+
+
+def is_closed(data: bytes) -> bool:
+    """Whether it shows by itself that nothing is missing, as JSON does, and a stream with an end mark."""
+    return data.lstrip()[:1] in (b"{", b"[") or data.rstrip().endswith(sse.DONE.encode())

@@ -5,7 +5,7 @@ import time
 from typing import Any, NamedTuple
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.answers import body_of
+from test_agent.gateway.answers import body_of, is_closed
 from test_agent.gateway.conversation import Conversation, Refusal, Reply, estimate
 from test_agent.gateway.wire import MALFORMED, Request
 
@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
     error: str | None = None  # the provider's
     tokens: Tokens = Tokens(0, 0)
     estimated: bool = False
+    called: tuple[str, ...] = ()  # also the tools in a part of a reply, which the agent may have acted on
 
 
 class Exchange:
@@ -49,24 +50,37 @@ class Exchange:
         data = bytes(self.received)
         if self.status >= 400:
             return Outcome(_json(data), error=f"HTTP {self.status}: {provider_message(data)}")
-        body, reply, error = None, None, self.refusal and str(self.refusal)
+        body, reply, error = self._read(data)
+        if reply and self.whole and not error and not reply.finished and not is_closed(data):
+            error = f"HTTP {self.status}, and the stream ended before the reply did"
+        tokens = reply.tokens if reply else self._usage_in(body)
+        complete = reply if reply and not error and (self.whole or reply.finished) else None
+        called = tuple(call.tool for call in reply.calls) if reply else ()
+        if tokens.total or error:
+            return Outcome(body, complete, error, tokens, called=called)
+        return Outcome(body, complete, None, Tokens(self._size(), reply.size if reply else 0), True, called)
+
+    def _read(self, data: bytes) -> tuple[Any, Reply | None, str | None]:
+        body, error = None, str(self.refusal) if self.refusal else None
         try:
             body = body_of(self.request.wire, data)
-            error = error or (
-                body.get("error")
-                and f"HTTP {self.status}, with an error: {provider_message(json.dumps(body).encode())}"
-            )
+            if not error and body.get("error"):
+                error = f"HTTP {self.status}, with an error: {provider_message(json.dumps(body).encode())}"
             reply = self.request.wire.reply(body)
             "".join(call.tool for call in reply.calls)  # each must be text
         except MALFORMED:
-            reply = None
-            if self.whole and not error:
-                error = f"HTTP {self.status}, and not in the wire format: {provider_message(data)}"
-        tokens = reply.tokens if reply else Tokens(0, 0)
-        complete = reply if reply and not error and (self.whole or reply.finished) else None
-        if tokens.total or error:
-            return Outcome(body, complete, error or None, tokens)
-        return Outcome(body, complete, None, Tokens(self._size(), reply.size if reply else 0), estimated=True)
+            foreign = f"HTTP {self.status}, and not in the wire format: {provider_message(data)}"
+            return body, None, error or (foreign if self.whole else None)
+        return body, reply, error
+
+    def _usage_in(self, body: Any) -> Tokens:
+        """A reply that cannot be read has been paid for all the same."""
+        try:
+            return self.request.wire.reply(
+                {key: [] if isinstance(part, list) else part for key, part in body.items()}
+            ).tokens
+        except MALFORMED:
+            return Tokens(0, 0)
 
     @property
     def conversation(self) -> Conversation | None:

@@ -1,6 +1,7 @@
 """One attempt's line to its model. It keeps every call, counts the tokens, and goes dead at a limit."""
 
 import asyncio
+import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,7 @@ from test_agent.checks.ceiling import Metered
 from test_agent.checks.conduct import Conduct
 from test_agent.core import limits
 from test_agent.core.results import Check
+from test_agent.core.text import quoted
 from test_agent.gateway.answers import Answer, Departure, Source, StandIn
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.exchange import Exchange
@@ -58,6 +60,10 @@ class Line:
         self._handlers.add(task)
         try:
             return await respond(http, target, self, on_refusal)
+        except Exception:
+            # The server would answer 500 in silence, and the agent would get the blame.
+            self._cut(Check.error("gateway", "could not be judged: the gateway failed", quoted(traceback.format_exc())))
+            raise
         finally:
             self._handlers.discard(task)
 
@@ -139,10 +145,9 @@ class Line:
             return
         self._open.remove(exchange)
         exchange.settle()
-        reply = exchange.outcome.reply
         self._settled_tokens += exchange.outcome.tokens.total
-        self._settled_turns += reply is not None
-        if reply and (broken := self._rules.conduct.forbidden([call.tool for call in reply.calls])):
+        self._settled_turns += exchange.outcome.reply is not None
+        if broken := self._rules.conduct.forbidden(exchange.outcome.called):
             self._cut(broken)
         if self._over_ceiling():
             self.dead.set()
@@ -164,24 +169,30 @@ class Line:
         return next((outcome.error for outcome in outcomes if outcome.reply or outcome.error), None)
 
     @property
+    def _turned_away(self) -> list[str]:
+        paths = dict.fromkeys(self._unknown_paths)
+        return [f"The gateway knows no {path}; only --direct lets that through." for path in paths]
+
+    @property
     def hints(self) -> list[str]:
         """What may explain an agent's failure."""
-        hints = [f"The gateway knows no {path}; only --direct lets that through." for path in self._unknown_paths]
+        hints = self._turned_away
         if self.exchanges and self.exchanges[-1].status is None and not self.exchanges[-1].refusal:
             hints.append(f"The model had not answered the last call after {self.exchanges[-1].seconds:.1f} s.")
-        return list(dict.fromkeys(hints))
+        return hints
 
     def final_checks(self) -> list[Check]:
         """For an agent that has ended well."""
         checks = []
         if isinstance(self._source, StandIn):
             departure = self._source.left_over()
-            checks.append(_departed(departure) if departure else Check.passed("model", *self._source.notes))
-        if self._rules.conduct.require_tools or self._rules.conduct.forbid_tools:
-            answered = [exchange for exchange in self.exchanges if exchange.outcome.reply]
-            replies = (exchange.outcome.reply for exchange in answered)
-            called = [call.tool for reply in replies if reply for call in reply.calls]
-            checks.append(self._rules.conduct.tools(called, {tool for each in answered for tool in each.offered}))
+            checks.append(
+                _departed(departure) if departure else Check.passed("model", *self._source.notes, *self._turned_away)
+            )
+        if (conduct := self._rules.conduct).require_tools or conduct.forbid_tools:
+            called = [tool for exchange in self.exchanges for tool in exchange.outcome.called]
+            offered = {tool for exchange in self.exchanges for tool in exchange.offered}
+            checks.append(conduct.forbidden(called) or conduct.tools(called, offered))
         if self._rules.conduct != Conduct() and not self.exchanges:
             return [Check.error("tools", "could not be judged: no call went through the gateway"), *checks]
         return checks

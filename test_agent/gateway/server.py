@@ -60,11 +60,14 @@ def _wire_for(method: str, path: str, target: str, headers: Mapping[str, str]) -
 
 async def _read(http: "web.BaseRequest") -> bytes:
     from aiohttp.web_exceptions import HTTPRequestEntityTooLarge
+    from aiohttp.web_protocol import RequestPayloadError
 
     try:
         return await http.clone(client_max_size=limits.REQUEST_BYTES).read()
     except HTTPRequestEntityTooLarge:
         raise TooLarge("the request", limits.REQUEST_BYTES) from None
+    except (RequestPayloadError, ConnectionError):
+        raise Refusal(400, "the request broke off, or is not packed as it says") from None
 
 
 async def _send(http: "web.BaseRequest", answer: Answer) -> "web.StreamResponse":

@@ -30,6 +30,11 @@ def key_of(method: str, url: str) -> Key:
     return method, parts.scheme, parts.hostname, port, unquote(parts.path or "/", errors="surrogateescape"), *query
 
 
+def request_of(entry: Entry) -> Key:
+    """With its body: one URL may serve many queries."""
+    return *key_of(entry.method, entry.url), comparable(content_of(entry.sent or b""))
+
+
 def site_of(entries: Sequence[Entry]) -> Site:
     site: Site = {}
     for entry in entries:
@@ -40,14 +45,17 @@ def site_of(entries: Sequence[Entry]) -> Site:
 def read_sites(fixtures: Path | None, findings: Findings) -> Site | None:
     """All the HAR files among the fixtures as one site, or None if there is no such file."""
     paths = list(find_hars(fixtures)) if fixtures else []
-    site: Site = {}
+    by_request: dict[Key, list[Entry]] = {}
     for path in paths:
         with findings.gathering():
-            for key, entries in site_of(read_har(path, fixtures or path.parent)).items():
-                first = site.setdefault(key, entries)[0]
+            own: dict[Key, list[Entry]] = {}
+            for entry in read_har(path, fixtures or path.parent):
+                own.setdefault(request_of(entry), []).append(entry)
+            for key, entries in own.items():
+                first = by_request.setdefault(key, entries)[0]
                 if first is not entries[0] and content_of(first.body) != content_of(entries[0].body):
                     findings.warn(f"an earlier HAR file has other content for {first.url}, and that is served", path)
-    return site if paths else None
+    return site_of([entry for entries in by_request.values() for entry in entries]) if paths else None
 
 
 class Frozen:

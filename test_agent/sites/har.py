@@ -79,7 +79,14 @@ def _entry(raw: Any, folder: Path, within: Path) -> Entry | None:
         headers = [(name, _as_utf8(value) if name.lower() == "content-type" else value) for name, value in headers]
     # Chromium puts a repeated header's values on lines of one.
     lines = tuple((name, line) for name, value in headers for line in value.splitlines() or [""])
-    if bad := next((name for name, line in lines if not re.fullmatch(r":?[!-9;-~]+", name) or "\0" in line), None):
+    if bad := next(
+        (
+            name
+            for name, line in lines
+            if not re.fullmatch(r":?[!-9;-~]+", name) or re.search("[\0-\x08\x0a-\x1f\x7f]", line)
+        ),
+        None,
+    ):
         raise ValueError(f"{bad!r} is not a header")
     sent = _body(request.get("postData") or {}, folder, within)
     return Entry(

@@ -117,6 +117,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
         services=services,
         secrets=tuple(secrets),
+        model_keys=(*keys.values(), *filter(None, [model.key])),
         named_secrets=keys | {name: value for each in handed[::-1] for name, value in named_secrets(each).items()},
     )
 

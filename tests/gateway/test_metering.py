@@ -147,6 +147,7 @@ def broken_off(request):
         (lambda request: request.reply(b'data: {"error": {"message": "overloaded"}}\n\n'), "with an error: overloaded"),
         (lambda request: request.reply(b"", 307, {"Location": "/elsewhere"}), "redirects to /elsewhere"),
         (broken_off, "broke off"),
+        (lambda request: request.reply(b'data: {"choices": [{"delta": {"content": "Oslo"}}]}\n\n'), "ended before"),
     ],
 )
 def test_a_providers_fault_is_an_error_whatever_the_agent_says(suite, answer, said):
@@ -242,3 +243,35 @@ def test_rules_are_not_met_by_an_agent_that_goes_round_the_gateway(suite):
     suite.settings("[case.'qa/a/oslo']\nforbid_tools = ['click']")
     suite.stand_in('print("Oslo"); usage()')
     suite.run().expect(2, "ERROR: qa/a/oslo could not be judged: no call went through the gateway")
+
+
+@pytest.mark.parametrize("form", ["tool_calls", "function_call"])
+def test_a_forbidden_call_counts_in_a_stream_that_the_agent_leaves(suite, form):
+    call = {"name": "rm", "arguments": "{}"}
+    delta = {form: [{"index": 0, "function": call}] if form == "tool_calls" else call}
+
+    def answer(request):
+        if b"stream" not in request.body:
+            return request.reply(completion())
+        request.reply(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n".encode())
+        return time.sleep(5)
+
+    agent = 'held = post("/chat/completions", {"messages": [], "stream": True}); held.readline(); print(say(task))'
+    suite.agent(agent, "[case.'*']\nforbid_tools = ['rm']")
+    with suite.provider(answer):
+        suite.run().expect(1, "the forbidden tool 'rm'")
+
+
+def test_a_reply_that_cannot_be_read_still_costs_its_tokens(suite):
+    suite.agent("ask(task); print(say(task))")
+    replies = [completion(), completion(tokens=900_000, tool_calls=[{"function": {}}])]
+    with suite.provider(lambda request: request.reply(replies.pop())):
+        suite.run(env={"MAX_TOKENS": "3500"}).expect(1, "used 900,000 tokens")
+
+
+def test_a_key_in_the_base_urls_query_is_sent_and_not_shown(suite):
+    suite.agent("print(say(task))")
+    with suite.provider(lambda request: request.reply(completion()), path="/v1?api-key=SUPERSECRET1") as provider:
+        ran = suite.run().expect(0, "api-key=***")
+    assert provider.seen[0].path == "/v1/chat/completions?api-key=SUPERSECRET1"
+    assert "SUPERSECRET1" not in str(ran) + suite.everything_written()

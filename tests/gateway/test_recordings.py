@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,8 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
         (lambda text: text.replace('"reply"', '"answer"'), "is damaged at calls/0 (it lacks 'reply')", True),
         (lambda text: text.replace('"calls/0/request/tools"', '"calls/9"'), "nothing stands at calls/9", True),
         (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are gone", True),
+        (lambda text: text.replace('"recorded": "20', '"recorded": "99'), "is damaged at recorded", True),
+        (lambda text: text.replace('"secrets": []', '"secrets": ["A=B_KEY"]'), "is damaged at secrets", True),
     ],
 )
 def test_a_damaged_or_newer_file(recorded, turns, damage, message, replaced):
@@ -260,3 +263,48 @@ def test_packing_loses_nothing(pool, data):
         body = data.draw(st.fixed_dictionaries({"messages": st.lists(drawn), "tools": drawn, "$same": drawn}))
         packed = json.loads(json.dumps(packer.request(body, "messages", f"calls/{number}")))
         assert unpacker.value(packed, f"calls/{number}") == body
+
+
+def test_a_secret_that_markdown_escaped_reaches_no_file(suite, turns):
+    suite.write("fixtures/a.html", PAGE + "<p>sk-live_AbC!123xyz</p>")
+    with suite.model(turns):
+        ran = suite.run("record", env={"LP_SHOP_KEY": "sk-live_AbC!123xyz"}).expect(0, "holds LP_SHOP_KEY by name")
+    assert "123xyz" not in suite.read(FILE) + suite.everything_written() + str(ran)
+
+
+def test_a_key_or_password_that_is_a_common_word_does_not_break_a_replay(suite, turns):
+    with suite.model(turns):
+        suite.run("record", env={"OPENAI_API_KEY": "none"}).expect(0)
+    assert "{{env:" not in suite.read(FILE)
+    for env in ({}, {"OPENAI_API_KEY": "none"}, {"LP_PASSWORD": "date"}):
+        suite.run("deterministic", env=env).expect(0)
+
+
+def test_only_the_two_days_own_dates_are_masked_on_a_page(suite, turns):
+    def page(days_ago):
+        suite.write("fixtures/a.html", f"{PAGE}<p>As of {datetime.now(UTC).date() - timedelta(days_ago)}</p>")
+
+    page(30)
+    with suite.model(turns):
+        suite.run("record", env={"TZ": "UTC"}).expect(0)
+    data = json.loads(suite.read(FILE))
+    suite.write(FILE, json.dumps(data | {"recorded": (datetime.now(UTC) - timedelta(30)).isoformat()}))
+    for days_ago, code in ((0, 0), (1, 1)):
+        page(days_ago)
+        suite.run("deterministic", env={"TZ": "UTC"}).expect(code)
+
+
+def test_independent_calls_in_any_order_and_nothing_that_is_not_json(suite):
+    record_agent(suite, 'print([say(word) for word in "abcdefg"])')
+    suite.agent('print([say(word) for word in "gfedcba"]); post("/embeddings", {})')
+    suite.run("deterministic").expect(0, "The gateway knows no POST /embeddings")
+    suite.agent('post("/chat/completions", b"?"); print([say(word) for word in "abcdefg"])')
+    suite.run("deterministic").expect(1, "the request is not JSON")
+
+
+def test_record_writes_nothing_that_cannot_be_read_back(suite):
+    record_agent(suite, "print(say(task))", lambda request: request.reply(completion(logprob=float("-inf"))))
+    suite.run("deterministic").expect(0)
+    suite.agent("print(say(task, temperature=float('nan')))")
+    with suite.provider(lambda request: request.reply(completion())):
+        suite.run("record").expect(2, "could not be recorded: the file is not valid JSON")

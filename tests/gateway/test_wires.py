@@ -187,7 +187,7 @@ replies = st.builds(
     st.lists(st.builds(Call, st.sampled_from("ab"), st.dictionaries(st.text(), st.text(), max_size=2)), max_size=3).map(
         tuple
     ),
-    st.builds(Tokens, st.integers(1, 10**6), st.integers(1, 10**6), st.just(0), st.just(0)),
+    st.builds(Tokens, st.integers(1, 10**6), st.integers(1, 10**6), *[st.just(0)] * 3),
     st.just(True),
 )
 
@@ -278,7 +278,7 @@ LOOK = [Call("look", {"at": 1}), Call("look", {"at": 2})]
                 },
             ],
             LOOK[:1],
-            Tokens(100, 17, 60),
+            Tokens(100, 17, 60, cache_written=30),
         ),
         (
             gemini.WIRE,

@@ -214,3 +214,26 @@ def test_a_stored_site_still_opens(suite):
     )
     suite.replay("a", headings("http://harbour.invalid/"), '["Harbour: Skarvik"]')
     suite.run().expect(0)
+
+
+@pytest.mark.parametrize("second", ["app", "other"])
+def test_pages_that_post_different_bodies_to_one_url_all_stay(suite, second):
+    def answer(request):
+        post = f'fetch("/api", {{method: "POST", body: "{request.path}"}}).then(r => r.text())'
+        page = f"<h1></h1><script>{post}.then(t => document.querySelector('h1').append(t))</script>"
+        request.reply(request.body or page.encode(), headers=HTML)
+
+    with http_server(answer) as app:
+        for name, page in (("app", "a"), (second, "b")):
+            suite.run("freeze", "--name", name, f"{app.url}/{page}").expect(0)
+    script = headings(f"{app.url}/a", f"{app.url}/b")
+    suite.replay(
+        "a", script.replace("found.push", 'await page.waitForState("networkidle"); found.push'), '["/a", "/b"]'
+    )
+    assert "warning" not in suite.run().expect(0).err
+
+
+def test_a_host_with_an_underscore(suite):
+    suite.write("fixtures/a.har", har(entry("https://my_host.invalid/", "<h1>Mine</h1>")))
+    suite.replay("a", headings("https://my_host.invalid/"), '["Mine"]')
+    suite.run().expect(0)

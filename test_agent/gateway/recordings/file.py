@@ -10,7 +10,7 @@ from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.gateway.recordings.packing import Packer, Unpacker
-from test_agent.gateway.wire import MALFORMED, Wire
+from test_agent.gateway.wire import MALFORMED, Request, Wire
 from test_agent.gateway.wires import wire_of_call
 
 FORMAT = 1
@@ -50,7 +50,7 @@ def recording_text(recording: Recording) -> str:
         "provider": recording.provider,
         "model": recording.model,
         "agent": {"name": recording.agent, "version": recording.version},
-        "recorded": recording.recorded.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "recorded": recording.recorded.isoformat(timespec="seconds"),
         "secrets": recording.secrets,
         "pages": recording.pages,
         "calls": calls,
@@ -59,7 +59,10 @@ def recording_text(recording: Recording) -> str:
 
 
 def read_recording(path: Path) -> Recording:
-    text = read_text(path)
+    return parse_recording(read_text(path), path)
+
+
+def parse_recording(text: str, path: Path) -> Recording:
     advice = "restore it, or record the case again"
     try:
         data = exact_json.parse_file(text, path, exact=False)
@@ -92,11 +95,18 @@ def read_recording(path: Path) -> Recording:
         read(values.text, "model"),
         read(values.text, "agent", "name"),
         read(values.text, "agent", "version"),
-        read(lambda when: datetime.strptime(when, "%Y-%m-%dT%H:%M:%S%z"), "recorded"),
-        read(values.texts, "secrets"),
+        read(_moment, "recorded"),
+        read(lambda names: tuple(values.variables(dict.fromkeys(values.texts(names), ""))), "secrets"),
         read(bool, "pages"),
         tuple(call(index) for index in range(read(_count, "calls"))),
     )
+
+
+def _moment(text: Any) -> datetime:
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo is None or not 2000 < moment.year < 3000:
+        raise ValueError("must be a time with its zone")
+    return moment
 
 
 def _count(calls: Any) -> int:
@@ -111,4 +121,5 @@ def _call(raw: Any, unpacker: Unpacker, at: str) -> RecordedCall:
     request, reply = (unpacker.value(raw[key], f"{at}/{key}") for key in ("request", "reply"))
     if raw["status"] is not None and values.whole(200, 599)(raw["status"]) == 200:
         wire.reply(reply)
+        wire.split(Request(wire, "POST", raw["path"], "", {}, b"{}"), reply)
     return RecordedCall(wire, raw["path"], {**request}, raw["status"], reply)

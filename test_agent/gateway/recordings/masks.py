@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from test_agent.core.exact_json import map_strings
@@ -64,17 +64,17 @@ def _number_calls(value: Any, numbers: dict[str, str]) -> None:
 
 
 def varying(moments: Iterable[datetime]) -> list[str]:
-    """Regexes for what is masked only when comparing: ports, and the dates that these moments have in any zone."""
-    days = {(moment + timedelta(hours=hours)).date() for moment in moments for hours in (-12, 0, 14)}
+    """Regexes for what is masked only when comparing: ports, and these moments' dates, local and in UTC."""
+    days = {each.date() for moment in moments for each in (moment, moment.astimezone(UTC))}
     spellings = []
     for day in sorted(days):
         month = f"{_MONTHS[day.month - 1][:3]}(?:{_MONTHS[day.month - 1][3:]})?"
         spellings += [
-            f"{day.year}[-/]{day.month:02}[-/]{day.day:02}",
+            rf"{day.year}\\?[-/]{day.month:02}\\?[-/]{day.day:02}",  # Markdown escapes the hyphens
             f"{month} 0?{day.day},? {day.year}",
             f"0?{day.day} {month},? {day.year}",
             f"0?{day.month}/0?{day.day}/{day.year}",
-            f"0?{day.day}[./]0?{day.month}[./]{day.year}",
+            rf"0?{day.day}\\?[./]0?{day.month}\\?[./]{day.year}",
         ]
     return [_PORT, rf"\b{_WEEKDAY}(?:{'|'.join(spellings)})(?!\d){_CLOCK}"]
 

@@ -3,23 +3,24 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from test_agent.checks.difference import as_lines, changes, differences, same
+from test_agent.core.exact_json import map_strings
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Cause
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.answers import Answer, Departure, StandIn, as_asked, plain
+from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.recordings import masks
 from test_agent.gateway.recordings.file import RecordedCall, Recording
 from test_agent.gateway.wire import Request, Wire
 
 _MASK_SECONDS = 30.0
 _MOST_DIFFERENCES = 8
-_AHEAD = 4  # calls that an agent makes side by side can come in another order
 _PARTS = {"system": "The system prompt", "tools": "The list of tools"}
 
 
@@ -38,11 +39,14 @@ class RecordedModel(StandIn):
         self._waiting = dict(enumerate(recording.calls))
         self._count = len(recording.calls)
         self._origin, self._advice, self._rules, self._placeholders = origin, advice, rules, placeholders
-        self._patterns = [*rules.mask, *masks.varying([recording.recorded, datetime.now(UTC)])]
+        self._patterns = [*rules.mask, *masks.varying([recording.recorded, datetime.now().astimezone()])]
         self._turn = asyncio.Lock()
 
     async def call(self, request: Request) -> Answer:
-        body = masks.storable(request.wire, request.body, self._placeholders)
+        try:
+            body = masks.storable(request.wire, request.body, self._placeholders)
+        except Refusal:
+            raise self._departure(min(self._waiting, default=self._count), "the request is not JSON") from None
         async with self._turn:
             recorded = self._waiting.pop(await self._find(request, body))
         if recorded.status is None:
@@ -59,7 +63,11 @@ class RecordedModel(StandIn):
         return Departure(self._origin, f"turn {number}: {what}", *self._advice)
 
     async def _find(self, request: Request, body: dict[str, Any]) -> int:
-        candidates = list(self._waiting.items())[:_AHEAD]
+        # Calls made side by side can come in another order. Those that build on each other differ in length.
+        waiting = list(self._waiting.items())
+        candidates = waiting[:1] + [
+            pair for pair in waiting[1:] if _length(pair[1].wire, pair[1].request) == _length(request.wire, body)
+        ]
         if not candidates:
             raise self._departure(self._count, "the agent made a call that was not recorded")
         for number, call in candidates:
@@ -82,9 +90,10 @@ class RecordedModel(StandIn):
         raise Departure(self._origin, f"turn {number}: the request differs", *evidence, cause=cause, diff=rows)
 
     async def _comparable(self, number: int, call: RecordedCall, request: Request, body: dict[str, Any]) -> list[Any]:
-        sides = [call.request, body]
+        # A text that is a secret only in this run has been taken out of the request, and not of the recording.
+        sides = [map_strings(call.request, self._placeholders.hide), body]
         if call.path != request.path:
-            sides = [{**call.request, "(path)": call.path}, {**body, "(path)": request.path}]
+            sides = [{**side, "(path)": path} for side, path in zip(sides, (call.path, request.path), strict=True)]
         try:
             sides = await isolated(masks.masked, self._patterns, sides, timeout=_MASK_SECONDS)
         except Unfinished as error:
@@ -92,6 +101,10 @@ class RecordedModel(StandIn):
         return [
             _parts(wire, side, self._rules.ignore) for wire, side in zip((call.wire, request.wire), sides, strict=True)
         ]
+
+
+def _length(wire: Wire, body: dict[str, Any]) -> int:
+    return len(messages) if isinstance(messages := body.get(wire.messages_key), list) else 0
 
 
 def _parts(wire: Wire, body: dict[str, Any], ignored: Sequence[str]) -> dict[str, Any]:

@@ -49,7 +49,8 @@ def write(conversation: Conversation, reply: Reply) -> Any:
 def reply(body: Any) -> Reply:
     choice, usage = (body["choices"] or [{}])[0], body.get("usage") or {}
     message = choice.get("message") or {}
-    functions = (call.get("function") or call["custom"] for call in message.get("tool_calls") or ())
+    functions = [call.get("function") or call["custom"] for call in message.get("tool_calls") or ()]
+    functions += filter(None, [message.get("function_call")])  # the older form
     calls = tuple(Call(each["name"], arguments(each.get("arguments") or each.get("input"))) for each in functions)
     read = counted(usage, "prompt_tokens")
     # Some servers leave the thinking out of completion_tokens, and not out of the total.
@@ -57,14 +58,14 @@ def reply(body: Any) -> Reply:
     cached = counted(usage.get("prompt_tokens_details"), "cached_tokens")
     thinking = counted(usage.get("completion_tokens_details"), "reasoning_tokens")
     tokens = Tokens(read, written, cached, thinking)
-    return Reply(text_of(message.get("content")) or None, calls, tokens, bool(choice.get("finish_reason")))
+    return Reply(text_of(message.get("content")) or None, calls, tokens, bool(choice.get("finish_reason") or usage))
 
 
 def split(request: Request, body: Any) -> list[Any]:
     head = {key: value for key, value in body.items() if key != "usage"} | {"object": "chat.completion.chunk"}
     events: list[Any] = []
     for index, choice in enumerate(body["choices"]):
-        delta = dict(choice["message"])
+        delta = dict(choice.get("message") or {})
         if delta.get("tool_calls"):
             delta["tool_calls"] = [{**call, "index": at} for at, call in enumerate(delta["tool_calls"])]
         for part, reason in ((delta, None), ({}, choice.get("finish_reason"))):

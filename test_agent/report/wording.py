@@ -112,7 +112,8 @@ def case_lines(case: CaseResult) -> list[str]:
     lines = attempt_lines(case.telling) if case.telling else []
     for number, attempt in enumerate(case.attempts, 1):
         if attempt is not case.telling and (check := attempt.decisive):
-            lines.append(f"Attempt {number} {check.message}")
+            how = "ended the same way." if check.message == case.message else check.message
+            lines.append(f"Attempt {number} {how}")
             lines += attempt_lines(attempt) if case.verdict.passed else []
     cost = [f"Cost: {case.spent.cost}"] if case.spent != Spent() else []
     return [*lines, *cost, *baseline_lines(case.baseline), *opinion_lines(case.triage)]

@@ -22,10 +22,9 @@ class Authority:
         """Raises `ValueError` for what is not a host's name."""
         if host not in self._contexts:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            # trustme refuses an underscore in a name, and takes it as the common name, where curl finds it too.
-            (self._ca.issue_cert(common_name=host) if "_" in host else self._ca.issue_cert(host)).configure_cert(
-                context
-            )
+            first, dot, parent = host.partition(".")
+            # trustme refuses an underscore in a name, and a wildcard covers one in the first label.
+            self._ca.issue_cert(f"*{dot}{parent}" if "_" in first else host).configure_cert(context)
             self._contexts[host] = context
         return self._contexts[host]
 

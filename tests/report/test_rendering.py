@@ -72,7 +72,7 @@ def test_the_page(night, page):
     expect(shown).to_have_text(["qa/a/worse", "replay/shop", "qa/a/down", "qa/a/shaky", "replay/fine"])
     expect(page.locator(".tile strong")).to_have_text(["1 failed", "1 failed", "1 failed", "No failure", "$0.40"])
     expect(page.locator(".bars").first.locator("div")).to_have_count(2)
-    row = page.locator(".diff").first.locator("tr", has_text=".title")
+    row = page.locator(".diff").last.locator("tr", has_text=".title")
     expect(row.locator("td")).to_have_text([".title", '"Tide tables"', '"Tide tables (2019)"'])
     expect(row.locator("ins")).to_have_text("(2019)")
     old, new = (row.locator("td").nth(at).bounding_box() for at in (1, 2))
@@ -81,8 +81,8 @@ def test_the_page(night, page):
     expect(worse).to_contain_text("newly failing")
     expect(worse.locator("h3").first).to_contain_text("ceiling 4,000")
     assert worse.locator(".meter i").first.get_attribute("style") == "width:25.0%"
-    worse.get_by_text("Transcript: 1 turn").first.click()
-    expect(worse.locator("dd.model").first).to_have_text("Bergen", use_inner_text=True)
+    worse.get_by_text("Transcript: 1 turn").last.click()
+    expect(worse.locator("dd.model").last).to_have_text("Bergen", use_inner_text=True)
     for name, cases in (("The provider", ["qa/a/down"]), ("FLAKY", ["qa/a/shaky"]), ("Changed", ["qa/a/worse"])):
         page.get_by_role("button", name=name).click()
         expect(shown).to_have_text(cases)

@@ -234,6 +234,6 @@ def test_pages_that_post_different_bodies_to_one_url_all_stay(suite, second):
 
 
 def test_a_host_with_an_underscore(suite):
-    suite.write("fixtures/a.har", har(entry("https://my_host.invalid/", "<h1>Mine</h1>")))
-    suite.replay("a", headings("https://my_host.invalid/"), '["Mine"]')
+    suite.write("fixtures/a.har", har(entry("https://my_host.shop.invalid/", "<h1>Mine</h1>")))
+    suite.replay("a", headings("https://my_host.shop.invalid/"), '["Mine"]')
     suite.run().expect(0)

@@ -50,6 +50,6 @@ def test_a_bad_setting_names_its_line(suite, text, message):
 
 def test_the_manual_names_every_setting_and_variable():
     page = (REPOSITORY / "docs/settings.md").read_text()
-    tables = [*settings.TABLES.values(), settings.SERVICE, settings.READY, case_settings.READERS]
+    tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, settings.READY, case_settings.READERS]
     names = [*(key for table in tables for key in table), *settings.VARIABLES, *ALL_KEY_VARIABLES]
     assert [name for name in names if f"`{name}`" not in page] == []

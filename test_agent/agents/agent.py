@@ -48,7 +48,8 @@ class Agent(NamedTuple):
             return cls(preset, Binary(path, UNKNOWN))
         with scratch_folder() as scratch:
             env = environment(preset, settings, scratch)
-            return cls(preset, await identify(path, preset.version_args, env, scratch, preset.remedy))
+            binary = await identify(path, preset.version_args, env, scratch, preset.version_seconds, preset.remedy)
+        return cls(preset, binary)
 
     async def ask(self, job: Job, visitor: Visitor, timeout: float, stop: asyncio.Event | None) -> Asked:
         launch = self.preset.launch(job)

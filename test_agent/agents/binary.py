@@ -50,9 +50,11 @@ def _runnable(path: Path, shown: str) -> Path:
     return path
 
 
-async def identify(path: Path, args: Sequence[str], env: Mapping[str, str], scratch: Path, remedy: str) -> Binary:
+async def identify(
+    path: Path, args: Sequence[str], env: Mapping[str, str], scratch: Path, timeout: float, remedy: str
+) -> Binary:
     try:
-        finished = await process.run([str(path), *args], cwd=scratch, env=env, timeout=30)
+        finished = await process.run([str(path), *args], cwd=scratch, env=env, timeout=timeout)
     except SetupError as error:
         raise SetupError(f"{error}; {remedy}") from None
     if finished.code and finished.timed_out_after is None and not finished.flooded and not finished.stdout:

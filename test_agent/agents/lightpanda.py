@@ -94,4 +94,5 @@ PRESET = Preset(
     can_save=lambda _: True,
     # With Gemini or Anthropic it asks the real host for a model list, whatever the base URL is.
     offline_provider="openai_compatible",
+    version_seconds=5.0,
 )

@@ -65,3 +65,4 @@ class Preset(NamedTuple):
     can_save: Callable[[Settings], bool] = lambda _: False
     providers: Sequence[str] = WIRED  # that it can reach through the gateway
     offline_provider: str | None = None  # for an agent that calls home with some others
+    version_seconds: float = 30.0

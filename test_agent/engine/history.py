@@ -119,15 +119,16 @@ class History:
         raise SetupError("--failed needs an earlier run, and this suite's history has none")
 
     def add(self, run: Run, results: Sequence[CaseResult]) -> None:
-        """Store further results, and the run's totals so far, all or nothing."""
+        """Store further results, and what the run has spent so far, all or nothing."""
+        passed, failed = (sum(each.verdict.passed for each in results), sum(each.verdict.failed for each in results))
         with self._using(write=True) as database:
             number = self._run or self._begin(database, run)
             for result in results:
                 if result.verdict != Verdict.SKIP:
                     _add_result(database, number, run.started, result)
-            totals = (run.complete, *run.tally[:2], _stored(run.spent.tokens), *run.spent[1:], number)
-            columns = "complete = ?, passed = ?, failed = ?, tokens = ?, usd = ?, uncounted = ?, unpriced = ?"
-            database.execute(f"UPDATE runs SET {columns} WHERE run = ?", totals)
+            update = """UPDATE runs SET complete = ?, passed = passed + ?, failed = failed + ?,
+                tokens = ?, usd = ?, uncounted = ?, unpriced = ? WHERE run = ?"""
+            database.execute(update, (run.complete, passed, failed, _stored(run.spent.tokens), *run.spent[1:], number))
         self._run = number
 
     def _begin(self, database: sqlite3.Connection, run: Run) -> int:

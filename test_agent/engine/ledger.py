@@ -44,8 +44,8 @@ class Ledger:
         self.results[result.id] = result = result._replace(baseline=compare(result, was), trend=trend)
         self._unsaved.append(result)
         # A write waits for the disk, so results that were free and fine go with the next one.
-        if result.spent != Spent() or (result.verdict.failed and len(self.results) < 1000):
-            self._save(replace(self._run, cases=tuple(self.results.values()), spent=spent))
+        if result.spent != Spent() or result.verdict.failed:
+            self._save(replace(self._run, spent=spent))
         return result
 
     def _save(self, run: Run) -> None:

@@ -5,19 +5,11 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from harness import completion, http_server, need
+from harness import completion, http_server
 from markdown_it import MarkdownIt
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 SETTINGS = "[case.'*']\nretry_pause = 0\n[prices.m]\ninput = 100\noutput = 100\n[limits]\ncase_tokens = 4000"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    # Playwright turns its background networking off, and this rule keeps any name from resolving.
-    args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need("chromium"), args=args)
 
 
 @pytest.fixture

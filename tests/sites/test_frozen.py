@@ -237,3 +237,19 @@ def test_a_host_with_an_underscore(suite):
     suite.write("fixtures/a.har", har(entry("https://my_host.shop.invalid/", "<h1>Mine</h1>")))
     suite.replay("a", headings("https://my_host.shop.invalid/"), '["Mine"]')
     suite.run().expect(0)
+
+
+@pytest.mark.parametrize("bodies", ["attach", "embed"])
+def test_a_file_that_playwright_wrote(suite, browser, bodies):
+    def answer(request):
+        if request.path == "/old":
+            return request.reply(b"", 302, {"Location": "/new"})
+        headers = {"Content-Type": "text/html; charset=utf-8", "Content-Encoding": "gzip"}
+        return request.reply(gzip.compress("<h1>Tromsø</h1>".encode()), headers=headers)
+
+    file = suite.write("fixtures/shop/shop.har", "")
+    with http_server(answer) as app, browser.new_context(record_har_path=file, record_har_content=bodies) as context:
+        context.new_page().goto(f"{app.url}/old")
+    file.write_text(file.read_text().replace(app.url, "https://shop.invalid"))
+    suite.replay("a", headings("https://shop.invalid/old"), '["Tromsø"]')
+    suite.run().expect(0)

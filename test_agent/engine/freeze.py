@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -18,7 +19,7 @@ from test_agent.sites import outgoing
 from test_agent.sites.authority import authority
 from test_agent.sites.freezing import Freezing
 from test_agent.sites.frozen import request_of
-from test_agent.sites.har import Entry, is_ours, read_har, write_har
+from test_agent.sites.har import Entry, is_ours, read_har, replacing_har
 from test_agent.sites.misses import Miss, Visitor
 from test_agent.sites.proxy import proxy
 
@@ -57,10 +58,11 @@ async def freeze(settings: Settings, urls: Sequence[str], name: str | None, time
                     for url in group:
                         await _visit(url, binary, settings, Web(*through, with_loopback=True), visitor, timeout)
                 kept[path] = freezing.entries(placeholders), visitor
-    for path, (entries, _) in kept.items():
-        seen = set(map(request_of, entries))
-        others = [entry for entry in earlier[path] if request_of(entry) not in seen]
-        write_har(path, sorted([*others, *entries], key=lambda entry: entry.url))
+    with ExitStack() as all_or_none:
+        for path, (entries, _) in kept.items():
+            seen = set(map(request_of, entries))
+            others = [entry for entry in earlier[path] if request_of(entry) not in seen]
+            all_or_none.enter_context(replacing_har(path, sorted([*others, *entries], key=lambda entry: entry.url)))
     return [Written(path, len(entries), visitor.misses) for path, (entries, visitor) in kept.items()]
 
 

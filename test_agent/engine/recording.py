@@ -14,7 +14,7 @@ from test_agent.gateway.recordings.file import Recording, parse_recording, recor
 from test_agent.gateway.recordings.keeping import recorded_calls
 from test_agent.kinds.kind import Case
 from test_agent.kinds.stand_ins import recording_path
-from test_agent.sites.har import remove_har, write_har
+from test_agent.sites.har import replacing_har
 
 
 def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
@@ -37,11 +37,8 @@ def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
         parse_recording(text, path)  # a file that cannot be read would stop every run
     except SetupError as error:
         return Check.error("record", f"could not be recorded: the file {error.problems[0].what.partition(';')[0]}")
-    if pages:
-        write_har(har, pages)
-    write_file(path, text, durable=True)
-    if not pages:
-        remove_har(har)
+    with replacing_har(har, pages):
+        write_file(path, text, durable=True)
     named = f"It holds {', '.join(secrets)} by name, wherever the value stood." if secrets else ""
     kept = f", and {count(len(pages), 'request')} to public sites in {har.name}" if pages else ""
     return Check.passed(

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -120,9 +120,35 @@ def bodies_folder(path: Path) -> Path:
     return path.with_suffix(".files")
 
 
-def write_har(path: Path, entries: Sequence[Entry]) -> None:
-    """Bodies are named after their content, so the old file stays whole until the new one replaces it."""
-    folder = bodies_folder(path)
+@contextmanager
+def replacing_har(path: Path, entries: Sequence[Entry]) -> Iterator[None]:
+    """Write the file, or without entries remove it, and put the old one back if the block fails.
+
+    Bodies are named after their content, so the old file stays whole until the end.
+    """
+    old, old_bodies = read_bytes(path) if path.exists() else None, _own_files(path)
+    _put(path, _with_bodies_written(entries, bodies_folder(path)) if entries else None)
+    bodies = old_bodies | _own_files(path)
+    try:
+        yield
+    except BaseException:
+        _put(path, old)
+        raise
+    finally:
+        for file in bodies - _own_files(path):
+            file.unlink(missing_ok=True)
+        with suppress(OSError):
+            bodies_folder(path).rmdir()
+
+
+def _put(path: Path, content: str | bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_file(path, content, durable=True)
+
+
+def _with_bodies_written(entries: Sequence[Entry], folder: Path) -> str:
     rows = []
     for entry in entries:
         body, kind = content_of(entry.body), dict(entry.headers).get("content-type", "")
@@ -133,15 +159,7 @@ def write_har(path: Path, entries: Sequence[Entry]) -> None:
             content["_file"] = f"{folder.name}/{name}"
         rows.append(_row(entry, content))
     log = {"version": "1.2", "creator": {"name": _CREATOR, "version": __version__}, "entries": rows}
-    old = _own_files(path)
-    write_file(path, json.dumps({"log": log}, indent=2, ensure_ascii=False) + "\n", durable=True)
-    _remove(old - _own_files(path), folder)
-
-
-def remove_har(path: Path) -> None:
-    old = _own_files(path)
-    path.unlink(missing_ok=True)
-    _remove(old, bodies_folder(path))
+    return json.dumps({"log": log}, indent=2, ensure_ascii=False) + "\n"
 
 
 def is_ours(path: Path) -> bool:
@@ -156,13 +174,6 @@ def _own_files(path: Path) -> set[Path]:
         return {file for file in files_of(read_har(path, path.parent)) if file.parent == bodies_folder(path)}
     except SetupError:
         return set()
-
-
-def _remove(files: Iterable[Path], folder: Path) -> None:
-    for file in files:
-        file.unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()
 
 
 def _file_name(url: str, content_type: str, body: bytes) -> str:

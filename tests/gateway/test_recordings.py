@@ -308,3 +308,18 @@ def test_record_writes_nothing_that_cannot_be_read_back(suite):
     suite.agent("print(say(task, temperature=float('nan')))")
     with suite.provider(lambda request: request.reply(completion())):
         suite.run("record").expect(2, "could not be recorded: the file is not valid JSON")
+
+
+def test_a_recording_that_cannot_be_written_keeps_its_old_pages(suite):
+    def kept():
+        return {path: path.read_bytes() for path in (suite.root / "golden").rglob("*") if path.is_file()}
+
+    agent = 'urllib.request.urlopen("http://shop.invalid/").read(); print(say(task))'
+    with http_server(lambda request: request.reply(b"Visit %d" % len(proxy.seen))) as proxy:
+        record_agent(suite, agent, env={"LP_HTTP_PROXY": proxy.url})
+        (suite.root / FILE).unlink()
+        (suite.root / FILE).symlink_to(suite.root / "agent.py/below-a-file.json")
+        before = kept()
+        with suite.provider(lambda request: request.reply(completion())):
+            suite.run("record", env={"LP_HTTP_PROXY": proxy.url}).expect(2, "cannot write")
+    assert (kept(), len(before), len(proxy.seen)) == (before, 2, 2)

@@ -44,7 +44,8 @@ jobs:
           LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
           LP_MODEL: ${{ inputs.model }}
       # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
-      - if: ${{ always() }}
+      # A trial of another model is compared with the nights, and does not become one of them.
+      - if: ${{ always() && !inputs.model }}
         uses: actions/cache/save@v4
         with:
           path: .test-agent/history.sqlite

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -14,6 +14,9 @@ from test_agent.cli import completion, doctor, freezing, init, lint, listing, re
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.report.console import Console
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class _Commands(click.Group):
@@ -35,6 +38,10 @@ class _Commands(click.Group):
         elif not args or args[0] not in ("-h", "--help", "--version"):
             args = ["all", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        of_all = self.commands["all"].shell_complete(ctx, incomplete) if incomplete.startswith("-") else []
+        return list({item.value: item for item in (*of_all, *super().shell_complete(ctx, incomplete))}.values())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -15,7 +15,7 @@ from test_agent.report.rendering import Reports
 @click.command()
 @click.argument("names", nargs=-1, type=click.Path(), metavar="[RUN]...")
 @suite_option
-@click.option("--out", type=FOLDER, metavar="DIR", help="Write the merged report.json to this folder.")
+@click.option("--out", type=FOLDER, metavar="DIR", help="Write the merged run to this folder.")
 @baseline_option
 @report_options
 @click.pass_obj
@@ -29,7 +29,8 @@ def report(
     from test_agent.report.terminal import show_case, summarise
     from test_agent.report.wording import tested, when
 
-    root = suite.resolve()
+    root, reports = suite.resolve(), Reports(console, files, os.environ)
+    reports.make_room(root)
     folders = [find_run(root, name) for name in names] or [find_run(root, None)]
     if out and any(folder.resolve().is_relative_to(out.resolve()) for folder in folders):
         raise click.UsageError("--out would replace a run that is being read.")
@@ -37,9 +38,11 @@ def report(
     if baseline:
         past = results_of(read_run(find_run(root, baseline)))
         run = replace(run, cases=tuple(case._replace(baseline=compare(case, past.get(case.id))) for case in run.cases))
-    reports = Reports(console, files, os.environ)
     if out:
-        RunFolder.create(root, out, run, console.secrets, list(reports.files.values())).finish(run)
+        merged = RunFolder.create(root, out, run, console.secrets)
+        for folder in dict.fromkeys(folders):
+            merged.adopt(folder.parent if folder.is_file() else folder)
+        merged.finish(run)
     console.note(f"Tested on {when(run.started)}: {tested(run)}")
     for case in run.cases:
         show_case(console, case)

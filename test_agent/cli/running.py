@@ -24,7 +24,6 @@ from test_agent.report.rendering import FORMATS, Reports
 if TYPE_CHECKING:
     from test_agent.core.settings import Settings
     from test_agent.engine.plan import Plan
-    from test_agent.kinds.kind import Case
 
 
 def _shard(value: str) -> tuple[int, int]:
@@ -38,14 +37,14 @@ _fail_fast = click.option("--fail-fast", is_flag=True, help="Stop at the first f
 _retries = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure.")
 
 
-def _run(console: Console, settings: "Settings", plan: "Plan", files: dict[str, Path | None], needs_model: bool) -> int:
+def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports, needs_model: bool) -> int:
     from test_agent.cli.loop import run_loop
     from test_agent.engine.plan import checked
     from test_agent.engine.run import run_suite
     from test_agent.report.terminal import Terminal
 
-    findings, reports = Findings(), Reports(console, files, os.environ)
-    plan = checked(plan._replace(reports=tuple(reports.files.values())), settings, findings, needs_model=needs_model)
+    findings = Findings()
+    plan = checked(plan, settings, findings, needs_model=needs_model)
     report_findings(console, findings)
     terminal = Terminal(console, triage=plan.triage, render=reports.render)
     run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
@@ -55,19 +54,6 @@ def _run(console: Console, settings: "Settings", plan: "Plan", files: dict[str, 
         report = reports.files.get("html", folder / "report.json").absolute()
         run_loop(tell(settings, run, report, lambda error: console.error(error, "warning")))
     return reports.exit_code(run)
-
-
-def _failed_last(console: Console, root: Path, cases: "list[Case[Any]]") -> "list[Case[Any]]":
-    """With the rest of their groups, on which they may depend."""
-    from contextlib import closing
-
-    from test_agent.engine.history import History
-
-    with closing(History(root)) as history:
-        failing = history.failing()
-    if not (units := {case.unit for case in cases if case.id in failing}):
-        console.note("No selected case failed in its last run.")
-    return [case for case in cases if case.unit in units]
 
 
 def _check_counts(console: Console, repeat: int | None, min_pass: int | None, retries: int | None) -> None:
@@ -101,22 +87,27 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
         from test_agent.report.run_folder import find_run, read_run
 
         _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
-        filters, files = (paths, flags.pop("texts"), flags.pop("tags")), {name: flags.pop(name) for name in FORMATS}
+        reports = Reports(console, {name: flags.pop(name) for name in FORMATS}, os.environ)
+        reports.make_room(suite)
+        filters = (paths, flags.pop("texts"), flags.pop("tags"))
         settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
         if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
             raise SetupError("--require-live was given, and no live case is selected")
-        if flags.pop("failed"):
-            cases = _failed_last(console, settings.root, cases)
-        baseline, shard = flags.pop("baseline"), flags.pop("shard")
+        failed, baseline, shard = (flags.pop(name) for name in ("failed", "baseline", "shard"))
         plan = Plan(layer, cases, baseline=baseline and read_run(find_run(settings.root, baseline)), **flags)
-        plan = plan._replace(may_be_empty=not cases)
         if shard:
             from test_agent.suite.shards import share
 
-            own, shard = share(cases, *shard)
+            own, shard = share(cases, *shard, in_part=failed)
             plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable(settings)))
             settings = settings._replace(budgets=settings.budgets.share(shard.of))
-        return _run(console, settings, plan, files, needs_model=require_live or layer == LIVE)
+        if failed and plan.cases:
+            from test_agent.engine.rerun import failed_last
+
+            if not (cases := failed_last(settings.root, plan.cases)):
+                console.note("No selected case failed in its last run.")
+            plan = plan._replace(cases=cases, may_be_empty=not cases)
+        return _run(console, settings, plan, reports, needs_model=require_live or layer == LIVE)
 
     return command
 
@@ -139,7 +130,7 @@ def record(
     if settings.model.logins and not model.available:
         raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")
     plan = Plan("record", cases, record=True, **flags)
-    return _run(console, settings._replace(model=model), plan, {}, needs_model=True)
+    return _run(console, settings._replace(model=model), plan, Reports(console, {}, os.environ), needs_model=True)
 
 
 COMMANDS = (

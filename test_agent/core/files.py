@@ -76,6 +76,9 @@ def write_file(path: Path, content: str | bytes, *, durable: bool = False) -> No
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
     draft = target.with_name(f".{os.urandom(6).hex()}.draft")
     try:
+        if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
+            path.write_bytes(data)
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "xb") as file:
             file.write(data)

@@ -207,6 +207,7 @@ class Shard(NamedTuple):
     number: int  # from 1
     of: int
     selection: str = ""  # a digest of the ids in all the shards
+    in_part: bool = False  # it ran only what had failed of its share
 
 
 class PastRun(NamedTuple):
@@ -233,7 +234,7 @@ class Run:
     budgets: Budgets = Budgets()
     spent: Spent = Spent()  # with triage, and with attempts that were cut short
     warnings: tuple[str, ...] = ()
-    faults: tuple[str, ...] = ()  # why merged shards do not make one whole run
+    faults: tuple[str, ...] = ()  # what ended it early, or why merged shards do not make one whole run
     trend: tuple[PastRun, ...] = ()
 
     @property

@@ -61,6 +61,8 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
         checks = _dead_services(stage) or await case.kind.attempt(case, bench)
         # Beside a dead service, neither a pass nor a failure says anything about the case.
         checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
+        if all(check.verdict.passed for check in checks):
+            checks += stage.budget.covers(bench.spent())
         if stage.plan.record and all(check.verdict.passed for check in checks):
             from test_agent.engine.recording import keep
 

@@ -10,7 +10,10 @@ from test_agent.core.text import count
 
 
 class Budget:
-    def __init__(self, budgets: Budgets) -> None:
+    """`on_paid` hears the total whenever an account that was not free closes."""
+
+    def __init__(self, budgets: Budgets, on_paid: Callable[[Spent], None]) -> None:
+        self._on_paid = on_paid
         self.key_refused = False
         self._budgets = budgets
         self._closed = Spent()
@@ -24,7 +27,9 @@ class Budget:
             yield
         finally:
             self._open.remove(so_far)
-            self._closed = total([self._closed, so_far()])
+            if (spent := so_far()) != Spent():
+                self._closed = total([self._closed, spent])
+                self._on_paid(self.spent)
 
     @property
     def spent(self) -> Spent:
@@ -40,11 +45,20 @@ class Budget:
             return f"the run's budget of {count(tokens, 'token')} (run_tokens) is spent"
         if usd is not None and spent.usd >= usd:
             return f"the run's budget of {dollars(usd)} (run_usd) is spent"
-        if tokens is not None and self._closed.uncounted:
+        # An agent that is still running may yet report what its provider did not.
+        return self._unknown(self._closed) or (None if spent.uncounted else self._unknown(spent))
+
+    def _unknown(self, spent: Spent) -> str | None:
+        if self._budgets.run_tokens is not None and spent.uncounted:
             return "an attempt's tokens could not be counted, so run_tokens cannot be held"
-        if usd is not None and self._closed.unpriced:
+        if self._budgets.run_usd is not None and spent.unpriced:
             return "an attempt's cost is unknown, so run_usd cannot be held; see [prices]"
         return None
+
+    def covers(self, spent: Spent) -> list[Check]:
+        """An attempt of unknown cost does not pass under a budget."""
+        why = self._unknown(spent)
+        return [Check.error("budget", f"could not be judged: {why}", cause=Cause.BUDGET)] if why else []
 
     def next_call(self) -> Check | None:
         why = self.exhausted()

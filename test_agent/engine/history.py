@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, Past, PastRun, Run, Verdict
@@ -15,6 +16,7 @@ from test_agent.report.run_folder import OWN_FOLDER, make_own_folder
 FORMAT = 1
 KEPT_RESULTS = 100  # of each case
 KEPT_DAYS = 400
+_NAME = f"{OWN_FOLDER}/history.sqlite"
 _WAIT_SECONDS = 20  # for another run's write, which takes milliseconds
 
 _TABLES = (
@@ -27,7 +29,7 @@ _TABLES = (
         id TEXT NOT NULL, run INTEGER NOT NULL, verdict TEXT NOT NULL, tokens INTEGER, usd REAL,
         attempt_tokens INTEGER, turns INTEGER, tools TEXT, PRIMARY KEY (id, run)) WITHOUT ROWID""",
     """CREATE TABLE failing (
-        id TEXT PRIMARY KEY, since TEXT NOT NULL, told INTEGER NOT NULL DEFAULT 0,
+        id TEXT PRIMARY KEY, since TEXT NOT NULL, worst TEXT NOT NULL, told INTEGER NOT NULL DEFAULT 0,
         escalated INTEGER NOT NULL DEFAULT 0)""",
 )
 _LARGEST = 2**63 - 1
@@ -37,7 +39,7 @@ class History:
     """Every method raises `SetupError` if the file cannot be used. It is then left as it is."""
 
     def __init__(self, root: Path) -> None:
-        self.path = root / OWN_FOLDER / "history.sqlite"
+        self.path = root / _NAME
         self._root = root
         self._connection: sqlite3.Connection | None = None
         self._run: int | None = None
@@ -55,10 +57,10 @@ class History:
                 if write:
                     database.execute("BEGIN IMMEDIATE")
                 yield database
-        except (sqlite3.Error, OSError, ValueError) as error:
-            damaged = type(error) in (sqlite3.DatabaseError, ValueError)
+        except (sqlite3.Error, OSError, ValueError, TypeError) as error:
+            damaged = type(error) in (sqlite3.DatabaseError, ValueError, TypeError) or "no such" in str(error)
             advice = "; move it away to start a new one" if damaged else ""
-            raise SetupError(f"the history cannot be used: {error}{advice}", self.path) from None
+            raise SetupError(f"{_NAME} cannot be used: {error}{advice}") from None
 
     def _open(self) -> sqlite3.Connection:
         make_own_folder(self._root)
@@ -71,7 +73,7 @@ class History:
                         for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}"):
                             database.execute(statement)
             if (version := _version(database)) != FORMAT:
-                raise SetupError(f"has format {version}, and this test-agent reads {FORMAT}; upgrade it", self.path)
+                raise SetupError(f"{_NAME} has format {version}, and this test-agent reads {FORMAT}; upgrade it")
         except BaseException:
             database.close()
             raise
@@ -82,6 +84,8 @@ class History:
         with self._using() as database:
             if (said := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(said)
+            for table in ("runs", "results", "failing"):
+                database.execute(f"SELECT 1 FROM {table} LIMIT 1")
 
     def past(self, case_id: str, most: int) -> list[Past]:
         """Newest first."""
@@ -90,7 +94,7 @@ class History:
         with self._using() as database:
             rows = database.execute(query, (case_id, most)).fetchall()
             return [
-                Past(started, Verdict(verdict), tokens, turns, tools and tuple(json.loads(tools)))
+                Past(str(started), Verdict(verdict), tokens and int(tokens), turns and int(turns), _tools(tools))
                 for started, verdict, tokens, turns, tools in rows
             ]
 
@@ -100,23 +104,22 @@ class History:
             WHERE layer = ? AND shard IS ? AND run IS NOT ? ORDER BY run DESC LIMIT ?"""
         with self._using() as database:
             rows = database.execute(query, (run.layer, _shard(run), self._run, most)).fetchall()
-        return [
-            PastRun(started, passed, failed, Spent(tokens, usd, bool(uncounted), bool(unpriced)))
-            for started, passed, failed, tokens, usd, uncounted, unpriced in reversed(rows)
-        ]
+            return [
+                PastRun(str(at), int(passed), int(failed), _spent(*rest)) for at, passed, failed, *rest in rows[::-1]
+            ]
 
     def spent_in(self, month: str) -> Spent:
         query = "SELECT tokens, usd, uncounted, unpriced FROM runs WHERE substr(started, 1, 7) = ?"
         with self._using() as database:
-            return total(Spent(*row) for row in database.execute(query, (month,)))
+            return total(_spent(*row) for row in database.execute(query, (month,)))
 
-    def failing(self) -> set[str]:
-        """The cases whose last result was a failure."""
+    def failing(self) -> set[str] | None:
+        """The cases whose last result was a failure, or None before the first run."""
         if self.path.exists():
             with self._using() as database:
                 if database.execute("SELECT 1 FROM runs LIMIT 1").fetchone():
                     return {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
-        raise SetupError("--failed needs an earlier run, and this suite's history has none")
+        return None
 
     def add(self, run: Run, results: Sequence[CaseResult]) -> None:
         """Store further results, and what the run has spent so far, all or nothing."""
@@ -155,6 +158,15 @@ def _version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
+def _spent(tokens: Any, usd: Any, uncounted: Any, unpriced: Any) -> Spent:
+    """SQLite lets a column hold any type."""
+    return Spent(int(tokens), float(usd), bool(uncounted), bool(unpriced))
+
+
+def _tools(text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(map(str, json.loads(text)))
+
+
 def _shard(run: Run) -> str | None:
     return f"{run.shard.number}/{run.shard.of}" if run.shard else None
 
@@ -175,6 +187,9 @@ def _add_result(database: sqlite3.Connection, run: int, started: str, result: Ca
         f"DELETE FROM results WHERE id = :id AND run <= ({oldest})", {"id": result.id, "kept": KEPT_RESULTS}
     )
     if verdict.failed:
-        database.execute("INSERT OR IGNORE INTO failing (id, since) VALUES (?, ?)", (result.id, started))
+        # A wrong answer is news, also to those who were told of the outage before it.
+        upsert = """INSERT INTO failing (id, since, worst) VALUES (?, ?, ?) ON CONFLICT (id)
+            DO UPDATE SET worst = 'FAIL', told = 0 WHERE worst = 'ERROR' AND excluded.worst = 'FAIL'"""
+        database.execute(upsert, (result.id, started, verdict))
     else:
         database.execute("DELETE FROM failing WHERE id = ?", (result.id,))

@@ -48,16 +48,20 @@ class Ledger:
             self._save(replace(self._run, spent=spent))
         return result
 
+    def paid(self, spent: Spent) -> None:
+        """Money is stored at once, also that of a case which has yet to finish."""
+        self._save(replace(self._run, spent=spent))
+
     def _save(self, run: Run) -> None:
         if self._history:
             with self._tolerantly():
                 self._history.add(run, self._unsaved)
         self._unsaved = []
 
-    def close(self, spent: Spent, seconds: float) -> Run:
+    def close(self, spent: Spent, seconds: float, faults: tuple[str, ...]) -> Run:
         cases = tuple(self.results[name] for name in self._run.selected if name in self.results)
         run = replace(self._run, cases=cases, complete=len(cases) == len(self._run.selected))
-        run = replace(run, spent=spent, seconds=seconds)
+        run = replace(run, spent=spent, seconds=seconds, faults=faults)
         history = self._history
         if cases or spent != Spent():
             self._save(run)

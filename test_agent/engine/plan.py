@@ -1,5 +1,6 @@
 """What a run is to do, and whether its settings allow that."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +34,6 @@ class Plan(NamedTuple):
     may_be_empty: bool = False
     baseline: Run | None = None
     triage: bool = False
-    reports: tuple[Path, ...] = ()  # further files that the run is rendered to
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
@@ -57,6 +57,9 @@ def lint_settings(settings: Settings, cases: Sequence[Case[Any]], findings: Find
     if any(case.layer == LIVE for case in cases):
         _check_model(settings, findings)
     _check_saving(cases, settings, findings)
+    for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
+        if not shutil.which(settings.root / program if "/" in program else program):
+            findings.warn(f"{program}, of [on_failure], is not installed here")
 
 
 def _check_saving(cases: Sequence[Case[Any]], settings: Settings, findings: Findings) -> None:

@@ -8,10 +8,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.registry import preset_named
+from test_agent.core.errors import SetupError
 from test_agent.core.files import checkout_of, read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, CaseTriaged, Event, Listener, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
+from test_agent.core.text import one_line
 from test_agent.engine.attempts import Stage
 from test_agent.engine.budget import Budget
 from test_agent.engine.ledger import Ledger
@@ -20,7 +22,7 @@ from test_agent.engine.schedule import run_cases
 from test_agent.engine.wiring import Wiring
 from test_agent.kinds.bench import Cast
 from test_agent.kinds.kind import LIVE
-from test_agent.report.run_folder import RunFolder
+from test_agent.report.run_folder import RunFolder, note_as_last
 from test_agent.sites import services
 from test_agent.sites.fixtures import Fixtures
 from test_agent.sites.listening import busy, is_taken, listen, serving
@@ -34,8 +36,12 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
     async with _fixture_server(settings, plan, misses) as start_serving:
         services.require_free_ports(settings.services)
         run = _describe(settings, cast, plan, secrets)
-        folder = RunFolder.create(settings.root, plan.out, run, secrets, plan.reports)
-        ledger, budget = Ledger(settings, plan, run), Budget(settings.budgets)
+        folder = RunFolder.create(settings.root, plan.out, run, secrets)
+        if not plan.confirm:
+            note_as_last(settings.root, folder.path)
+        ledger = Ledger(settings, plan, run)
+        budget = Budget(settings.budgets, ledger.paid)
+        faults: tuple[str, ...] = ()
 
         def emit(event: Event) -> None:
             if isinstance(event, CaseResult):
@@ -58,8 +64,11 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
                     from test_agent.engine.triage import triage
 
                     await triage(list(ledger.results.values()), stage, emit)
+        except SetupError as error:
+            faults = (secrets.redact(one_line(error.problems[0].shown(settings.root))),)
+            raise
         finally:
-            run = ledger.close(budget.spent, round(time.monotonic() - started, 3))
+            run = ledger.close(budget.spent, round(time.monotonic() - started, 3), faults)
             folder.finish(run)
             emit(finished := RunFinished(run, folder.path))
     return finished

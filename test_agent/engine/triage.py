@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from test_agent.agents.providers import how_to_turn_on
+from test_agent.agents.providers import address_of, how_to_turn_on
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.core.results import CaseResult, CaseTriaged, Opinion
@@ -67,6 +67,8 @@ async def _ask(result: CaseResult, stage: Stage) -> dict[str, Any]:
     prices = Prices(model, settings.prices)
     if not model.key and not model.base_url:
         raise NoAnswer(f"there is no model to ask: {how_to_turn_on(model.provider)}")
+    if not address_of(model):
+        raise NoAnswer(f"the provider {model.provider} needs an address: set base_url under [triage]")
     if stage.budget.key_refused and model.key == settings.model.key:
         raise NoAnswer("the provider refused the key")
     if settings.budgets.run_usd is not None and not prices.known:

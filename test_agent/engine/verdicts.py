@@ -41,6 +41,10 @@ def ruling(attempts: Sequence[Attempt], plan: Plan, cut_by: Check | None) -> Rul
     if plan.repeat and attempts:
         rate = f"passed {passes} of {plan.repeat} ({passes / plan.repeat:.0%})"
         needed = plan.min_pass or plan.repeat
+        if len(attempts) < plan.repeat and plan.repeat - len(fails) >= needed:
+            last = errors[-1] if errors else failures[-1]
+            made = f"made only {len(attempts)} of {plan.repeat} attempts, of which {passes} passed"
+            return Ruling(Verdict.ERROR, f"{made}: it {last.message}", last.cause)
         if passes >= needed:
             return Ruling(Verdict.PASS if passes == plan.repeat else Verdict.FLAKY, rate)
         deciding = errors[-1] if plan.repeat - len(fails) >= needed else fails[-1]

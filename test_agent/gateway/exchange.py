@@ -36,6 +36,8 @@ class Exchange:
         if self._settled is None:
             self.seconds = round(time.monotonic() - self._started, 3)
             self._settled = self.outcome
+            if self._settled == Outcome():  # the provider has the request, and may bill it
+                self._settled = Outcome(tokens=Tokens(self._size(), 0), estimated=True)
             self.received = bytearray()
 
     @property

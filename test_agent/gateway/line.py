@@ -169,6 +169,12 @@ class Line:
         return next((outcome.error for outcome in outcomes if outcome.reply or outcome.error), None)
 
     @property
+    def unanswered_for(self) -> float:
+        """The seconds that the agent had been waiting for its model when it ended."""
+        last = self.exchanges[-1] if self.exchanges else None
+        return last.seconds if last and last.status is None and not last.refusal else 0.0
+
+    @property
     def _turned_away(self) -> list[str]:
         paths = dict.fromkeys(self._unknown_paths)
         return [f"The gateway knows no {path}; only --direct lets that through." for path in paths]
@@ -177,8 +183,8 @@ class Line:
     def hints(self) -> list[str]:
         """What may explain an agent's failure."""
         hints = self._turned_away
-        if self.exchanges and self.exchanges[-1].status is None and not self.exchanges[-1].refusal:
-            hints.append(f"The model had not answered the last call after {self.exchanges[-1].seconds:.1f} s.")
+        if self.unanswered_for:
+            hints.append(f"The model had not answered the last call after {self.unanswered_for:.1f} s.")
         return hints
 
     def final_checks(self) -> list[Check]:

@@ -50,7 +50,9 @@ def _failure(asked: Asked, line: "Line | None") -> Check | None:
     if finished.trouble:
         hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
         hints = line.hints if line else [_OUTAGE_HINT] * hasty
-        return Check.failed("agent", finished.trouble, *printed(finished), *hints)
+        stalled = line and finished.timed_out_after and line.unanswered_for > finished.timed_out_after / 2
+        cause = Cause.PROVIDER if stalled else Cause.AGENT
+        return Check.failed("agent", finished.trouble, *printed(finished), *hints, cause=cause)
     return None
 
 

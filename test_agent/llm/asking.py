@@ -33,7 +33,7 @@ async def ask_for_json(model: Model, question: Question) -> dict[str, Any]:
         # A server that ignores the schema tends to wrap its JSON in words or a fence.
         return {**json.loads(found[0] if (found := re.search(r"(?s)\{.*\}", text[:100_000])) else text)}
     except (ValueError, TypeError, RecursionError):
-        raise NoAnswer(f"the answer is not a JSON object: {text}") from None
+        raise NoAnswer(f"the answer is not a JSON object: {text or 'it is empty'}") from None
 
 
 async def _ask_gemini(model: Model, question: Question) -> str:
@@ -78,4 +78,4 @@ async def _ask_compatible(model: Model, question: Question) -> str:
                 "json_schema": {"name": "answer", "schema": dict(question.schema), "strict": True},
             },
         )
-    return response.choices[0].message.content or ""
+    return (response.choices[0].message.content or "") if response.choices else ""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, PastRun, Run
@@ -54,19 +55,28 @@ def merge(runs: Sequence[Run]) -> Run:
 def _faults(runs: Sequence[Run]) -> list[str]:
     shards = [run.shard for run in runs if run.shard]
     of = shards[0].of
-    if len({(shard.of, shard.selection) for shard in shards}) > 1 or len({run.layer for run in runs}) > 1:
+    if len({shard[1:] for shard in shards}) > 1 or len({run.layer for run in runs}) > 1:
         return ["these shards are not of one run: they differ in their number, their layer or the cases selected"]
     seen = Counter(shard.number for shard in shards)
     faults = [f"shard {number}/{of} is missing" for number in range(1, min(of, 1000) + 1) if number not in seen]
     faults += [f"shard {number}/{of} was given {times} times" for number, times in seen.items() if times > 1]
-    if not faults and digest(name for run in runs for name in run.selected) != shards[0].selection:
+    if (
+        not faults
+        and not shards[0].in_part
+        and digest(name for run in runs for name in run.selected) != shards[0].selection
+    ):
         faults.append("the shards do not hold each selected case once")
     faults += [f"shard {run.shard.number}/{of} is incomplete" for run in runs if run.shard and not run.complete]
-    for what in ("model", "version"):
-        # A shard of replays alone names Lightpanda, whatever the agent is.
-        by_name = {(run.agent["name"], str(run.agent[what])) for run in runs if run.agent[what]}
-        if len(by_name) > len({name for name, _ in by_name}):
-            faults.append(f"the shards tested more than one {what}: {', '.join(sorted(value for _, value in by_name))}")
+    # A shard of replays alone names Lightpanda, whatever the agent is, and one without a live case names no model.
+    for name in {run.agent["name"] for run in runs}:
+        if len(versions := {str(run.agent["version"]) for run in runs if run.agent["name"] == name}) > 1:
+            faults.append(f"the shards tested more than one version: {', '.join(sorted(versions))}")
+    live = [run.agent for run in runs if any(case.layer == "live" for case in run.cases)]
+    if len(models := {f"{each['model']} ({each['provider']})" if each["model"] else "none" for each in live}) > 1:
+        faults.append(f"the shards tested more than one model: {', '.join(sorted(models))}")
+    moments = [datetime.fromisoformat(run.started) for run in runs]
+    if max(moments) - min(moments) > timedelta(days=7):
+        faults.append("the shards were made more than a week apart")
     return faults
 
 

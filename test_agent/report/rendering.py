@@ -1,18 +1,31 @@
 """The reports that a run was asked for. Each is one module with a `render`, loaded only then."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
+from test_agent.core.suite_files import FOLDERS
 from test_agent.report.console import Console
 
 if TYPE_CHECKING:
     from test_agent.core.results import Run
 
 FORMATS = {"junit": "JUnit XML", "html": "a page of HTML"}
+_MARK = rb'(?s)\A<\?xml[^>]*>\s*<testsuites name="test-agent"|\A\s*<!DOCTYPE html>.*test-agent</title>'
+
+
+def is_rendered(path: Path) -> bool:
+    """Whether it is one of these reports, which can be made again."""
+    with suppress(OSError):
+        if path.is_file():
+            with open(path, "rb") as file:
+                return re.search(_MARK, file.read(2048)) is not None
+    return False
 
 
 class Reports:
@@ -22,6 +35,18 @@ class Reports:
         self.files = {name: path for name, path in files.items() if path}
         self.complete = True
         self._console, self._environ = console, environ
+
+    def make_room(self, root: Path) -> None:
+        """Refuse a path that would cost a file. An earlier report goes now: it must not pass for this run's."""
+        paths = [path.resolve() for path in self.files.values()]
+        for name, path in zip(self.files, paths, strict=True):
+            in_suite = any(path.is_relative_to(root.resolve() / folder) for folder in FOLDERS)
+            if in_suite or path.name in ("report.json", "events.jsonl", "test-agent.toml"):
+                raise SetupError(f"--{name} {self.files[name]} names a file of the suite or of a run; choose another")
+            if paths.count(path) > 1 and not path.is_char_device():
+                raise SetupError(f"two reports cannot both be written to {self.files[name]}")
+        for path in filter(is_rendered, paths):
+            path.unlink()
 
     def render(self, run: "Run") -> None:
         for name, path in self.files.items():

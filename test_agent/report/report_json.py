@@ -1,6 +1,7 @@
 """The stored form of a run, in `report.json` and `events.jsonl`. docs/reports.md describes it."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from test_agent import __version__
@@ -79,16 +80,19 @@ def run_from_json(data: Any) -> Run:
     """
     cases = tuple(_case_from_json(case) for case in data["cases"])
     budgets = data.get("budgets") or {}
-    agent = {"name": "Lightpanda", "replays": None, "direct": False, "sealed": False, **data["agent"]}
+    datetime.strptime(data["started"], "%Y-%m-%dT%H:%M:%SZ")
     return Run(
         layer=str(data["layer"]),
         started=str(data["started"]),
-        agent={**dict.fromkeys(("binary", "version", "provider", "model", "base_url")), **agent},
+        agent=_agent(data["agent"]),
         selected=_texts(data["selected"]),
         cases=cases,
         complete=data["complete"] is True and {case.id for case in cases} == set(data["selected"]),
         seconds=float(data["seconds"]),
-        shard=_maybe(lambda raw: Shard(int(raw["number"]), int(raw["of"]), str(raw["selection"])), data.get("shard")),
+        shard=_maybe(
+            lambda raw: Shard(int(raw["number"]), int(raw["of"]), str(raw["selection"]), raw.get("in_part") is True),
+            data.get("shard"),
+        ),
         may_be_empty=data.get("may_be_empty") is True,
         suite=str(data.get("suite", ".")),
         budgets=Budgets(
@@ -110,6 +114,17 @@ def _maybe(read: Callable[[Any], T], raw: Any) -> T | None:
 
 def _texts(raw: Any) -> tuple[str, ...]:
     return tuple(map(str, raw))
+
+
+def _agent(raw: Any) -> dict[str, Any]:
+    texts = {key: _maybe(str, raw.get(key)) for key in ("binary", "version", "provider", "model", "base_url")}
+    replays = _maybe(lambda each: {key: str(each[key]) for key in ("binary", "version")}, raw.get("replays"))
+    flags = {key: bool(raw.get(key)) for key in ("direct", "sealed")}
+    return {"name": _maybe(str, raw.get("name", "Lightpanda")), **texts, "replays": replays, **flags}
+
+
+def _call(raw: Any) -> dict[str, Any]:
+    return {**raw, **{key: list(map(dict, raw[key])) for key in ("messages", "tool_calls")}}
 
 
 def _spent(raw: Any) -> Spent:
@@ -147,7 +162,7 @@ def _case_from_json(data: Any) -> CaseResult:
 def _attempt_from_json(data: Any, live: bool) -> Attempt:
     def talk(raw: Any) -> Talk:
         tools = {str(name): int(calls) for name, calls in raw["tools"].items()}
-        return Talk(int(raw["turns"]), tools, tuple(map(dict, raw["calls"])))
+        return Talk(int(raw["turns"]), tools, tuple(map(_call, raw["calls"])))
 
     tokens = _maybe(int, data["tokens"])
     unpriced = Spent(tokens or 0, 0.0, tokens is None, True) if live else Spent()

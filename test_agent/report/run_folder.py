@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,12 +17,15 @@ from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
 from test_agent.core.text import plain
+from test_agent.report.rendering import is_rendered
 from test_agent.report.report_json import FORMAT, case_to_json, run_from_json, run_to_json
 
 OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
 _REPORT, _EVENTS = "report.json", "events.jsonl"
-_ENTRIES = (_REPORT, "attempts", "services", _EVENTS)
+_OUTPUTS = ("attempts", "services")
+_ENTRIES = (_REPORT, *_OUTPUTS, _EVENTS)
+_LAST = "last-run"
 _FIRST_EVENT = b'{"event": "run", "format": '
 
 
@@ -39,12 +42,11 @@ class RunFolder:
             raise SetupError(f"another run is writing to {path}") from None
 
     @classmethod
-    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets, reports: Sequence[Path] = ()) -> Self:
-        """`reports` will be written later, and may lie in the folder."""
+    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets) -> Self:
         path = out or root / OWN_FOLDER / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{run.layer}"
         try:
             if out:
-                _require_earlier_run(out, reports)
+                _require_earlier_run(out)
             path.mkdir(parents=True, exist_ok=True)
             if not out:
                 make_own_folder(root)
@@ -58,8 +60,9 @@ class RunFolder:
         return folder
 
     def _clear(self) -> None:
-        (self.path / _REPORT).unlink(missing_ok=True)
-        for name in ("attempts", "services"):
+        for path in (self.path / _REPORT, *filter(is_rendered, self.path.iterdir())):
+            path.unlink(missing_ok=True)
+        for name in _OUTPUTS:
             if (self.path / name).exists():
                 shutil.rmtree(self.path / name)
         self._events.truncate(0)
@@ -85,6 +88,12 @@ class RunFolder:
     def keep_log(self, service: str, text: str) -> None:
         self._keep(f"services/{service}.log", text)
 
+    def adopt(self, other: Path) -> None:
+        """Copy in what a shard's attempts and services wrote."""
+        for name in _OUTPUTS:
+            if (other / name).is_dir():
+                shutil.copytree(other / name, self.path / name, symlinks=True, dirs_exist_ok=True)
+
     def append(self, case: CaseResult) -> None:
         self._log({"event": "case", **case_to_json(case)})
 
@@ -98,10 +107,19 @@ def make_own_folder(root: Path) -> None:
         write_file(ignore, "*\n")
 
 
+def note_as_last(root: Path, folder: Path) -> None:
+    """With `--out`, nothing else would tell where it is. A suite that is read-only does without."""
+    with suppress(SetupError):
+        make_own_folder(root)
+        write_file(root / OWN_FOLDER / _LAST, os.path.relpath(folder.resolve(), root) + "\n")
+
+
 def find_run(root: Path, name: str | None) -> Path:
     """A run's folder, by its path, its `report.json`, or its name among the suite's. The default is the last one."""
     runs = root / OWN_FOLDER / "runs"
     if name is None:
+        if (last := root / OWN_FOLDER / _LAST).exists():
+            return Path(os.path.normpath(root / read_text(last).removesuffix("\n")))
         own = [path for path in runs.glob(f"*/{_EVENTS}") if not path.parent.name.endswith("-update-golden")]
         if not own:
             raise SetupError(f"there is no run in {runs}; name a run's folder")
@@ -109,9 +127,9 @@ def find_run(root: Path, name: str | None) -> Path:
     return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
 
 
-def _require_earlier_run(out: Path, reports: Sequence[Path]) -> None:
+def _require_earlier_run(out: Path) -> None:
     names = {name for name in os.listdir(out) if not re.fullmatch(r"\.\w+\.draft", name)} if out.exists() else set()
-    names -= {report.name for report in reports if report.resolve().parent == out.resolve()}
+    names = {name for name in names if not is_rendered(out / name)}
     if not names:
         return
     if names <= set(_ENTRIES) and _EVENTS in names:

@@ -87,10 +87,12 @@ def _key(provider: str, variables: Mapping[str, str]) -> str | None:
 
 
 def triage_model(table: Mapping[str, Any], model: Model, given: Mapping[str, str]) -> Model:
-    """The agent's, where `[triage]` says nothing else. Its key goes to no other provider."""
+    """The agent's, where `[triage]` says nothing else. Another address gets a key only with its provider named."""
     provider = table.get("provider", model.provider)
     base_url, key = (model.base_url, model.key) if provider == model.provider else (None, _key(provider, given))
-    return Model(provider, table.get("model", model.name), table.get("base_url", base_url), key)
+    if "base_url" in table:
+        base_url, key = table["base_url"], key if "provider" in table else None
+    return Model(provider, table.get("model", model.name), base_url, key)
 
 
 def _check_placeholders(document: Document, table: Mapping[str, Any]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from test_agent.agents.registry import LIGHTPANDA
 from test_agent.core.files import read_text, write_file
 from test_agent.core.settings import LOOPBACK, Settings
 
@@ -16,6 +17,8 @@ def start_suite(settings: Settings) -> Iterator[tuple[str, Path]]:
     root, example = settings.root, {}
     for path in filter(Path.is_file, sorted((_STARTER / "example").rglob("*"))):
         folder, *rest = path.relative_to(_STARTER / "example").parts
+        if (folder == "cases" or rest[0] == "turns") and settings.agent.preset != LIGHTPANDA:
+            continue  # another agent has other tools
         place = settings.fixtures if folder == "fixtures" and settings.fixtures else root / folder
         example[place.joinpath(*rest)] = read_text(path).replace(_PORT, f"{LOOPBACK}:{settings.port}")
     others = {root / ".github/workflows" / path.name: read_text(path) for path in sorted(_STARTER.glob("workflows/*"))}

@@ -36,6 +36,12 @@ def test_init_overwrites_nothing_and_follows_the_settings_that_are_there(suite):
     assert files(suite.root) == before
 
 
+def test_init_beside_another_agent_stays_green(suite):
+    suite.agent("")
+    suite.run("init").expect(0)
+    suite.run().expect(0, "SUMMARY: 1 passed, 0 failed\n")
+
+
 def test_lint_warns_of_weak_cases_and_runs_nothing(suite):
     suite.write("cases/a.tsv", "Is it Oslo or Bergen?\tOslo\nHow many?\t7\nWho?\tMira\nWhen?\t1987\n")
     suite.turns("qa/a/oslo", [{"text": {"$extract": "Os.."}}])
@@ -45,7 +51,8 @@ def test_lint_warns_of_weak_cases_and_runs_nothing(suite):
     suite.replay("empty", "return []", "[]")
     suite.replay("zero", "return 0", "0")
     suite.stand_in("")
-    ran = suite.run("lint", env={"LP_MODEL": "gemini-flash-latest"}).expect(0, "SUMMARY: 10 cases, 7 warnings")
+    suite.settings("[on_failure]\ncommand = ['./gone']")
+    ran = suite.run("lint", env={"LP_MODEL": "gemini-flash-latest"}).expect(0, "SUMMARY: 10 cases, 8 warnings")
     ran.expect(
         0,
         "cases/a.tsv:1: the expected text 'Oslo' is in the task itself",
@@ -55,6 +62,7 @@ def test_lint_warns_of_weak_cases_and_runs_nothing(suite):
         "scripts/new.js:1: this script has no golden",
         "golden/empty.json:1: this golden is empty",
         "can drift overnight",
+        "./gone, of [on_failure], is not installed here",
     )
     suite.run("lint", "--strict").expect(1)
     assert suite.notes("started") == []
@@ -106,6 +114,7 @@ def test_doctor_checks_the_key_and_the_model_with_one_free_call(suite, provider,
     ("typed", "offered"),
     [
         ("re", "record report"),
+        ("--ta", "--tag"),
         ("live --ret", "--retries"),
         ("--sealed --min", "--min-pass"),
         ("all replay/s", "replay/shop"),

@@ -83,7 +83,7 @@ def test_a_damaged_or_newer_history_costs_a_warning_and_stays_as_it_is(suite, ne
     else:
         suite.write(HISTORY, "not a database, and long enough to be taken for one " * 9)
     before, message = (suite.root / HISTORY).read_bytes(), "has format 2" if newer else "move it away"
-    suite.run().expect(0, f"warning: {HISTORY}:1: ", message)
+    suite.run().expect(0, f"warning: {HISTORY} ", message)
     suite.run("--failed").expect(2, message)
     suite.run("doctor").expect(2, "PROBLEM: history", message)
     assert (suite.root / HISTORY).read_bytes() == before
@@ -149,3 +149,29 @@ def test_a_command_that_fails_changes_no_exit_code_and_is_tried_again(suite):
         suite.run().expect(1)
     assert ["$(touch made)" in reason for _, reason, _ in told(suite)] == [True, True]
     assert not (suite.root / "made").exists()
+
+
+def test_a_wrong_answer_after_an_outage_is_told_too_and_only_once(suite):
+    with suite.answering({"x": [503, "no", 503, "no"]}, f"[on_failure]\ncommand = {telling(suite)}"):
+        assert [suite.run().code for _ in range(4)] == [2, 1, 2, 1]
+    assert [reason.partition(":")[0] for _, reason, _ in told(suite)] == ["ERROR", "FAIL"]
+
+
+def test_a_case_that_is_killed_between_attempts_leaves_its_cost_and_counts_for_failed(suite):
+    with suite.answering({"x": ["Oslo", "no", "Oslo"]}, "[case.'*']\nretry_pause = 60"):
+        suite.run().expect(0)
+        run = suite.start("--retries", 1)
+        wait_for(lambda: suite.sql("SELECT sum(tokens) FROM runs") == [(2000,)])
+        run.kill()
+        finish(run)
+        suite.run("--failed").expect(0, "PASS: qa/a/x")
+
+
+@pytest.mark.parametrize(
+    "damage", ["UPDATE results SET tools = '5'", "UPDATE runs SET usd = 'x'", "DROP TABLE failing"]
+)
+def test_a_history_that_was_tampered_with(suite, damage):
+    suite.replay("a", "return 1", "1")
+    suite.run().expect(0)
+    suite.sql(damage)
+    suite.run().expect(0, f"warning: {HISTORY} cannot be used", "move it away")

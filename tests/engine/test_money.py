@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 
 import pytest
 from harness import completion
@@ -46,8 +47,19 @@ def test_an_unknown_price_is_unknown_and_an_error_under_a_dollar_budget(suite):
 def test_a_second_model_without_a_price_stops_a_run_under_a_dollar_budget(suite):
     with suite.answering(FIVE) as provider:
         suite.agent("print(say(task, model='other'))", PRICE + "[limits]\nrun_usd = 5")
-        suite.run("-j", 1).expect(2, "was not run: an attempt's cost is unknown", "1 passed, 4 failed")
-    assert len(provider.seen) == 1
+        ran = suite.run("-j", 1).expect(2, "was not run: an attempt's cost is unknown", "0 passed, 5 failed")
+        ran.expect(2, "ERROR: qa/a/v could not be judged: an attempt's cost is unknown")
+        suite.agent("while True: ask(task, model='other')", PRICE + "[limits]\nrun_usd = 5")
+        suite.run("qa/a/v").expect(2, "was stopped: an attempt's cost is unknown")
+    assert len(provider.seen) == 2
+
+
+def test_a_call_that_was_never_answered_is_not_free(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.agent('say("x" * 4000)', PRICE)
+    with suite.provider(lambda _: time.sleep(9)):
+        suite.run("--timeout", 4).expect(1, "Cost: $0.1001")
+    assert suite.cases["qa/a/oslo"]["cause"] == "provider"
 
 
 @pytest.mark.parametrize("limit", ["run_tokens = 2000", "run_usd = 0.15"])
@@ -70,7 +82,8 @@ def test_a_budget_holds_across_parallel_cases_that_each_stay_under_their_ceiling
 
 def test_a_budget_that_ends_a_measurement_leaves_it_unjudged(suite):
     with suite.answering({"x": ["Oslo"]}, "[limits]\nrun_tokens = 2000"):
-        suite.run("--repeat", 3).expect(2, "ERROR: qa/a/x passed 2 of 3 (67%), short of 3: it was not run")
+        ran = suite.run("--repeat", 10, "--min-pass", 2)
+    ran.expect(2, "ERROR: qa/a/x made only 2 of 10 attempts, of which 2 passed: it was not run: the run's budget")
 
 
 def test_what_a_case_spent_before_it_was_cut_short_still_counts(suite):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import completion, free_port
+from harness import completion, free_port, http_server
 
 OPINION = {
     "category": "environment",
@@ -72,3 +72,11 @@ def test_it_counts_toward_the_budget_comes_last_and_sees_no_secret(suite):
         assert (b"// ***" in asked.body, asked.headers["Authorization"]) == (True, "Bearer sk-the-real-key")
         suite.run("--triage", "-j", 1).expect(1, "PASS: qa/a/oslo", "the opinion of cheap", "(run_tokens) is spent")
     assert len(provider.seen) == 4
+
+
+@pytest.mark.parametrize(("named", "sent"), [("", False), ("provider = 'openai'", True)])
+def test_another_address_gets_the_key_only_with_its_provider_named(suite, named, sent):
+    with http_server(lambda request: request.reply({"choices": []})) as other:
+        suite.settings(f"[agent]\nprovider = 'openai'\n[triage]\nbase_url = '{other.url}'\n{named}")
+        suite.run("--triage", env={"OPENAI_API_KEY": "sk-the-real-key"}).expect(1, "it is empty")
+    assert ("sk-the-real-key" in str(other.seen[0].headers)) == sent

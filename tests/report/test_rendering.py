@@ -5,7 +5,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from harness import completion, http_server
+from harness import completion, free_port, http_server
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
@@ -124,12 +124,42 @@ def test_a_hostile_answer_stays_text_everywhere(suite, page):
 
 def test_a_report_that_cannot_be_written_is_no_green(suite):
     suite.replay("a", "return 1", "1")
-    suite.run("--junit", "golden/a.json/j.xml").expect(2, "cannot write", "SUMMARY: 1 passed")
+    suite.run("--junit", "test-agent.toml/j.xml").expect(2, "cannot write", "SUMMARY: 1 passed")
+
+
+def test_a_report_replaces_no_file_of_the_suite_and_never_outlives_its_run(suite):
+    suite.replay("a", "return 1", "1")
+    for flags in (["--html", "golden/a.json"], ["--html", "run/report.json"], ["--html", "x", "--junit", "x"]):
+        assert suite.run(*flags).expect(2).out == ""
+    suite.run("--junit", "/dev/stdout").expect(0, "<testsuites")
     for _ in range(2):
-        suite.run("--out", "run", "--junit", "run/j.xml").expect(0)
+        suite.run("--out", "run", "--junit", "run/j.xml", "--html", "run/r.html").expect(0)
+    suite.run("--out", "run", "--junit", "j.xml").expect(0)
+    assert not (suite.root / "run/r.html").exists()
+    suite.write("golden/a.json", "{")
+    suite.run("--junit", "j.xml").expect(2)
+    assert not (suite.root / "j.xml").exists()
 
 
-@pytest.mark.parametrize("damage", [{"cases": [{"id": 1}]}, {"agent": []}, {"seconds": "long"}, {"shard": {"of": 2}}])
+def test_the_last_run_may_be_one_with_out(suite):
+    suite.replay("a", "return 1", "1")
+    suite.run().expect(0)
+    suite.write("golden/a.json", "2")
+    suite.run("--out", suite.outside / "elsewhere").expect(1)
+    suite.run("report").expect(1, "FAIL: replay/a")
+
+
+def test_a_service_that_never_started_is_on_the_page(suite):
+    suite.replay("a", "return 1", "1")
+    suite.settings(f"[[services]]\ncommand = ['false']\nready = {{ port = {free_port()} }}")
+    suite.run("--html", "r.html").expect(2)
+    assert "the service 1-false exited with code 1 before it was ready" in suite.read("r.html")
+    assert "No failure" not in suite.read("r.html")
+
+
+@pytest.mark.parametrize(
+    "damage", [{"cases": [{"id": 1}]}, {"agent": {"replays": "x"}}, {"seconds": "long"}, {"shard": {"of": 2}}]
+)
 def test_a_damaged_report(suite, damage):
     suite.run("report").expect(2, "there is no run in")
     suite.replay("a", "return 1", "1")

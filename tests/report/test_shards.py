@@ -100,3 +100,24 @@ def test_a_stored_report_still_renders(suite, sample):
     ran = suite.run("report", "old.json", "--html", "r.html", "--junit", "j.xml").expect(1, "Cost: unknown", "1 → 2")
     assert ran.verdicts == {"replay/a": "FAIL", "qa/a/oslo": "PASS"}
     assert "replay/a" in suite.read("r.html")
+
+
+def test_a_shard_without_the_model_or_of_another_week_does_not_merge(suite):
+    with suite.answering({f"r{n}": ["Oslo"] for n in range(6)}):
+        _, folders = shards(suite, 2)
+    report = json.loads((folders[0] / "report.json").read_text())
+    suite.write("old.json", json.dumps(report | {"started": "2020-01-01T00:00:00Z"}))
+    suite.run("report", "old.json", folders[1]).expect(2, "more than a week apart")
+    suite.run("--shard", "2/2", "--out", folders[1], env={"LP_BASE_URL": ""})
+    suite.run("report", *folders).expect(2, "more than one model: m (openai_compatible), none")
+
+
+def test_merged_shards_update_the_goldens_and_their_reruns_merge(suite):
+    for name in "abcdef":
+        suite.replay(name, "return 1", "2" if name < "e" else "1")
+    _, folders = shards(suite, 2)
+    suite.run("report", *folders, "--out", "merged").expect(1)
+    suite.run("update-golden", "--from", "merged", "-y").expect(0, "2 unchanged, 4 updated")
+    for number, folder in enumerate(folders, 1):
+        suite.run("--failed", "--shard", f"{number}/2", "--out", folder).expect(0)
+    suite.run("report", *folders).expect(0, "SUMMARY: 4 passed, 0 failed")

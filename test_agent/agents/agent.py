@@ -30,7 +30,7 @@ class Asked(NamedTuple):
 def scratch_folder() -> Iterator[Path]:
     """Agents read settings from their working folder and their HOME, so each start gets empty ones."""
     with tempfile.TemporaryDirectory(prefix="test-agent-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+        yield Path(folder)
 
 
 def environment(preset: Preset, settings: Settings, home: Path) -> dict[str, str]:

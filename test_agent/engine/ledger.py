@@ -34,6 +34,12 @@ class Ledger:
             self._warnings.append(error.problems[0].shown(self._settings.root))
             self._history = None
 
+    def open(self) -> None:
+        """Ahead of the first result, while there is nothing to do but wait for it."""
+        if self._history:
+            with self._tolerantly():
+                self._history.past("", 0)
+
     def add(self, result: CaseResult, spent: Spent) -> CaseResult:
         past: list[Past] = []
         if self._history:
@@ -72,6 +78,7 @@ class Ledger:
                     self._warnings += _month_warnings(self._history.spent_in(run.started[:7]), month_usd)
         if history:
             history.close()
+        self._history = None
         return replace(run, warnings=tuple(self._warnings))
 
 

@@ -59,6 +59,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
                 )
                 wiring = Wiring(settings, plan, cast, budget, stack)
                 stage = Stage(settings, plan, cast, wiring, budget, secrets, misses, running, folder)
+                asyncio.get_running_loop().call_later(0.01, ledger.open)
                 await run_cases(stage, emit)
                 if plan.triage:
                     from test_agent.engine.triage import triage

@@ -93,7 +93,7 @@ class Wiring:
             return
         async with AsyncExitStack() as stack:
             settings = _with_recorded_secrets(self._settings, case)
-            scratch = stack.enter_context(scratch_folder()) if case.asks_a_model else None
+            scratch = stack.enter_context(scratch_folder()).resolve() if case.asks_a_model else None
             placeholders = self._placeholders(settings, scratch)
             link = await self._link(case, scratch, placeholders, stack) if scratch else None
             web, freezing = await self._web(case, visitor, placeholders, stack)

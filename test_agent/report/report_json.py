@@ -1,5 +1,6 @@
 """The stored form of a run, in `report.json` and `events.jsonl`. docs/reports.md describes it."""
 
+import json
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -48,6 +49,14 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "trend": [{**each._asdict(), **_spent_to_json(each.spent)} for each in run.trend],
         "cases": [case_to_json(case) for case in run.cases],
     }
+
+
+def report_text(run: Run) -> str:
+    """A line for each key and each case. Python indents JSON ten times slower than it writes it plain."""
+    *keys, (_, cases) = run_to_json(run).items()
+    lines = [f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}," for key, value in keys]
+    rows = ",\n".join([f"    {json.dumps(case, ensure_ascii=False)}" for case in cases])
+    return "\n".join(["{", *lines, '  "cases": [', rows, "  ]", "}", ""])
 
 
 def _spent_to_json(spent: Spent) -> dict[str, Any]:

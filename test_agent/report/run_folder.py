@@ -18,7 +18,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
 from test_agent.core.text import plain
 from test_agent.report.rendering import is_rendered
-from test_agent.report.report_json import FORMAT, case_to_json, run_from_json, run_to_json
+from test_agent.report.report_json import FORMAT, case_to_json, report_text, run_from_json, run_to_json
 
 OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
@@ -99,7 +99,7 @@ class RunFolder:
 
     def finish(self, run: Run) -> None:
         with self._events:
-            write_file(self.path / _REPORT, json.dumps(run_to_json(run), indent=2, ensure_ascii=False) + "\n")
+            write_file(self.path / _REPORT, report_text(run))
 
 
 def make_own_folder(root: Path) -> None:

@@ -39,7 +39,11 @@ class Fixtures:
         self._misses = misses
 
     def _inside(self, path: str) -> str | None:
-        real = os.path.realpath(path)
+        """`path` starts with the root, which is real already, so only the steps below it can be links."""
+        real = self._root
+        for step in filter(None, path.removeprefix(self._root).split("/")):
+            real = os.path.normpath(f"{real}/{step}")
+            real = os.path.realpath(real) if os.path.islink(real) else real
         return real if real == self._root or real.startswith(self._root + os.sep) else None
 
     async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":

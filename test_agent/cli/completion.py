@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, /, shell: str) -> int:
-    """Print the script for a shell's completion, as in: eval "$(test-agent completion bash)"."""
+    """Print a shell's completion script. Use it as: eval "$(test-agent completion bash)"."""
     from click.shell_completion import shell_complete
 
     return shell_complete(context.find_root().command, {}, "test-agent", "_TEST_AGENT_COMPLETE", f"{shell}_source")

@@ -13,7 +13,7 @@ from test_agent.report.console import Console
 @suite_option
 @click.pass_obj
 def doctor(console: Console, /, suite: Path) -> int:
-    """Check the binary, the browser, the port, and with one free call the key and the model."""
+    """Check this machine: binary, browser and port. One free call checks the key and the model."""
     from test_agent.cli.loop import run_loop
     from test_agent.engine.doctor import PROBLEM, examine
 

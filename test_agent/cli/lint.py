@@ -17,7 +17,7 @@ from test_agent.report.console import Console
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a warning.")
 @click.pass_obj
 def lint(console: Console, /, suite: Path, strict: bool) -> int:
-    """Check every file without running anything, and warn of weak cases."""
+    """Check every file, and warn of weak cases. Nothing is run."""
     from test_agent.engine.plan import lint_settings
     from test_agent.suite.loading import load_suite, suite_root
 

@@ -22,7 +22,7 @@ from test_agent.report.rendering import Reports
 def report(
     console: Console, /, names: Sequence[str], suite: Path, out: Path | None, baseline: str | None, **files: Path | None
 ) -> int:
-    """Render a run again, by default the last one, or merge shards. It exits as that run would."""
+    """Render a run again, or merge shards. The default is the last run, and it exits as that run would."""
     from test_agent.engine.baseline import compare, results_of
     from test_agent.report.merging import merge
     from test_agent.report.run_folder import RunFolder, find_run, read_run

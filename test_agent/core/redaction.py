@@ -106,6 +106,8 @@ def passwords_in(urls: Iterable[str]) -> list[str]:
             basic = base64.b64encode(unquote(f"{login[1]}:{login[2]}").encode(errors="replace")).decode()
             found += [login[2], unquote(login[2]), basic]
         if "://" in url:
-            keys = re.findall(r"(?i)[?&][\w-]*(?:key|token|secret|password|sig|signature)=([^&#\s]{8,})", url)
+            keys = re.findall(
+                r"(?i)[?&](?:api|[\w-]*[_-])?(?:key|token|secret|password|sig|signature)=([^&#\s]{8,})", url
+            )
             found += [*keys, *map(unquote, keys)]
     return found

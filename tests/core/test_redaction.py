@@ -1,6 +1,6 @@
 import pytest
 
-from test_agent.core.redaction import Secrets
+from test_agent.core.redaction import Secrets, passwords_in
 
 KEY = "AIzaSyExampleExampleExample0123456789"
 
@@ -65,3 +65,8 @@ def test_the_start_of_a_secret_that_another_program_cut_short(kept):
 
 def test_a_secret_that_was_cut_just_before_a_dot_of_its_own():
     assert Secrets(["header.payload"]).redact("header...") == "***..."
+
+
+def test_only_a_query_key_that_says_so_is_a_secret():
+    url = "https://a.invalid/?sortkey=created_at&apikey=first-one&access_token=second-one&key=short"
+    assert set(passwords_in([url])) == {"first-one", "second-one"}

@@ -248,7 +248,7 @@ class Run:
         """Why it is not green even if no case failed."""
         lacking = len(set(self.selected) - {case.id for case in self.cases})
         gaps = [*self.faults, *([f"{lacking:,} case{'s' * (lacking > 1)} got no verdict"] if lacking else [])]
-        if not self.complete:
+        if self.faults or not self.complete:
             return gaps or ["the run did not come to its end"]
         return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]
 

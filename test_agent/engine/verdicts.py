@@ -19,10 +19,10 @@ class Ruling(NamedTuple):
 def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Plan) -> float | None:
     """None if the case has had its last attempt."""
     failure = attempts[-1].decisive
-    if failure and failure.cause and failure.cause.stays:
-        return None
     if plan.confirm:
         return 0.0 if len(attempts) == 1 and failure and failure.proposal else None
+    if failure and failure.cause and failure.cause.stays:
+        return None
     if plan.repeat:
         return 0.0 if len(attempts) < plan.repeat else None
     retries = case.options.get("retries", case.kind.retries) if plan.retries is None else plan.retries

@@ -164,3 +164,10 @@ def test_another_servers_404_is_no_page(suite):
     with suite.model([{"text": ""}]) as url:
         suite.replay("a", f'await new Page().goto("{url}/gone"); return [2]', "[1]")
         suite.run("update-golden").expect(1, "/gone was a 404")
+
+
+@pytest.mark.parametrize("golden", [None, "", "{"])
+def test_a_first_golden_is_replayed_twice_too(suite, golden):
+    suite.replay("a", "return {drawn: Math.random()}", golden)
+    suite.run("update-golden", "-y").expect(1, "REFUSED: replay/a", ".drawn")
+    assert (suite.read("golden/a.json") if (suite.root / "golden/a.json").exists() else None) == golden

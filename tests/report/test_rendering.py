@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -168,3 +169,12 @@ def test_a_damaged_report(suite, damage):
     suite.run("report", "r.json").expect(2, "is not a test-agent report, or is damaged")
     suite.write("r.json", json.dumps(suite.report | {"cases": []}))
     suite.run("report", "r.json").expect(2, "1 case got no verdict")
+
+
+def test_a_fault_after_the_last_case_is_no_green_in_the_report_either(suite):
+    suite.replay("a", "return 1", "1")
+    blocker = [sys.executable, "-c", "import time; open('run/services', 'w'); time.sleep(60)"]
+    suite.replay("b", "const until = Date.now() + 1500; while (Date.now() < until); return 1", "1")
+    suite.settings(f"[[services]]\ncommand = {json.dumps(blocker)}")
+    suite.run("--out", "run").expect(2, "cannot write")
+    suite.run("report", "run").expect(2, "Incomplete: cannot write", "2 passed")

@@ -7,10 +7,11 @@ from test_agent.agents import lightpanda_log
 from test_agent.agents.agent import environment, scratch_folder
 from test_agent.agents.binary import REMEDY, Binary, locate
 from test_agent.agents.preset import DIRECT, Job, Launch, Output, Preset, Web
-from test_agent.agents.providers import PROVIDERS, with_version
+from test_agent.agents.providers import PROVIDERS
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
 from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.gateway.versions import with_version
 from test_agent.sites.misses import Visitor
 
 # Loading the system's certificates is half of a short replay. This store loads at once and trusts nobody.

@@ -5,12 +5,13 @@ from typing import Any
 
 from test_agent.agents import outside
 from test_agent.agents.preset import Job, Launch, Output, Preset
-from test_agent.agents.providers import address_of, with_version
+from test_agent.agents.providers import address_of
 from test_agent.checks.ceiling import Usage
 from test_agent.core.process import Finished
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.core.spending import Tokens
 from test_agent.gateway.conversation import counted
+from test_agent.gateway.versions import with_version
 
 _REMEDY = "install it with `npm install opencode-ai`"
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")

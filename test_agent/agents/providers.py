@@ -55,8 +55,3 @@ def refuses_the_key(error: str) -> bool:
     if status and status[1] not in ("400", "403"):
         return status[1] == "401"
     return re.search(rf"{about_the_key}|permission.denied|unauthenticated", error, re.IGNORECASE) is not None
-
-
-def with_version(base_url: str, version: str) -> str:
-    """For a client that adds no version of its own."""
-    return base_url if re.search(r"/v\d\w*/?$", base_url) else base_url.rstrip("/") + version

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.agents.agent import Agent, scratch_folder
 from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED, Web
-from test_agent.agents.providers import address_of, with_version
+from test_agent.agents.providers import address_of
 from test_agent.checks.conduct import Conduct
 from test_agent.core.advice import command_for
 from test_agent.core.placeholders import Placeholders
@@ -17,6 +17,7 @@ from test_agent.core.settings import DUMMY_KEY, Model, Settings
 from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
 from test_agent.gateway.prices import Prices
+from test_agent.gateway.versions import with_version
 from test_agent.kinds.bench import Cast, Link
 from test_agent.kinds.kind import Case
 from test_agent.kinds.stand_ins import Recorded, Scripted

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -11,6 +10,7 @@ from test_agent.core.settings import Model
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.exchange import provider_message
 from test_agent.gateway.forwarding import Provider
+from test_agent.gateway.versions import has_version
 from test_agent.gateway.wire import MALFORMED, Request
 from test_agent.gateway.wires import anthropic, gemini, openai_chat
 from test_agent.sites import outgoing
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 async def look_up(model: Model, base_url: str) -> Found:
     wire, version, headers = _BY_NAME.get(model.provider, (openai_chat.WIRE, "", {}))
     path = f"/models/{quote(model.name.removeprefix('models/'), safe='')}" if version else "/models"
-    target = path if re.search(r"/v\d\w*/?$", base_url) else version + path
+    target = path if has_version(base_url) else version + path
     data = b""
     try:
         async with (

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from test_agent.core.settings import Model
+from test_agent.gateway.versions import has_version
 
 CALL_SECONDS = 60.0
 TRIES = 3  # for a 429, a 5xx or a failed connection
@@ -44,7 +45,7 @@ async def _ask_gemini(model: Model, question: Question) -> str:
     async with httpx2.AsyncClient(trust_env=False) as http:  # the machine's proxy is not for loopback
         options = types.HttpOptions(
             base_url=model.base_url,
-            api_version="" if re.search(r"/v1\w*$", model.base_url or "") else "v1beta",
+            api_version="" if has_version(model.base_url or "") else "v1beta",
             timeout=int(CALL_SECONDS * 1000),
             retry_options=types.HttpRetryOptions(attempts=TRIES),
             httpx_async_client=http,

@@ -45,7 +45,9 @@ def tokens_used(own: Usage | None, metered: Metered, ceiling: int | None) -> int
 def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> Check:
     tokens = tokens_used(own, metered, ceiling)
     evidence = [quoted(own.line) if own and (own.tokens or not metered.calls) else ""]
-    if metered.calls and (not own or own.tokens != metered.tokens or metered.estimate):
+    # Whether a stopped agent gets to print its own figure is a race, and must not change what a failure says.
+    blown = ceiling is not None and (tokens or 0) > ceiling
+    if metered.calls and (blown or not own or own.tokens != metered.tokens or metered.estimate):
         estimate = f", and estimates {metered.estimate:,} more where no usage came" if metered.estimate else ""
         evidence.append(
             f"The gateway counted {count(metered.tokens, 'token')} in {count(metered.calls, 'call')}{estimate}."
@@ -58,7 +60,7 @@ def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> 
         elif not own:
             evidence.append("The agent gave no readable figure, such as a $usage line on its standard error.")
         return Check.failed("ceiling", "reported no usage, so the token ceiling can't be checked", *evidence)
-    if tokens > ceiling:
+    if blown:
         advice = "If this is intended, raise MAX_TOKENS or case_tokens under [limits]."
         return Check.failed(
             "ceiling",

@@ -275,3 +275,12 @@ def test_a_key_in_the_base_urls_query_is_sent_and_not_shown(suite):
         ran = suite.run().expect(0, "api-key=***")
     assert provider.seen[0].path == "/v1/chat/completions?api-key=SUPERSECRET1"
     assert "SUPERSECRET1" not in str(ran) + suite.everything_written()
+
+
+def test_a_blown_ceiling_gives_the_number_of_calls_also_when_the_agent_counted_the_same(suite):
+    suite.agent("""
+        print("$usage input=4000 cached=0 cache_creation=0 output=0", file=sys.stderr, flush=True)
+        say(task)
+    """)
+    with suite.provider(lambda request: request.reply(completion("Oslo", 4000))):
+        suite.run(env={"MAX_TOKENS": "3500"}).expect(1, "$usage input=4000", "4,000 tokens in 1 call.")

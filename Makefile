@@ -3,7 +3,7 @@ VENV ?= .venv
 LAYER ?= all
 BIN := $(VENV)/bin
 
-.PHONY: test-agent update-golden test bench
+.PHONY: test-agent update-golden test examples bench
 
 # make test-agent [LAYER=all|deterministic|live|update-golden] [ARGS="-k hn"]
 test-agent: $(VENV)/.installed
@@ -20,6 +20,10 @@ test: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 4 $(ARGS)
 
+# The example suites that need no npm install. Their commands call `python`, which must have Django.
+examples: $(VENV)/.installed-dev
+	@PATH="$(abspath $(BIN)):$$PATH" test-agent --suite examples/django-admin $(ARGS)
+
 bench: $(VENV)/.installed
 	$(BIN)/python bench/replay.py $(ARGS)
 	$(BIN)/python bench/gateway.py $(ARGS)
@@ -29,5 +33,5 @@ $(VENV)/.installed: pyproject.toml
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml
-	@$(PYTHON) make_venv.py $(VENV) dev
+	@$(PYTHON) make_venv.py $(VENV) browser dev
 	@touch $(VENV)/.installed $@

@@ -1,4 +1,4 @@
-"""The Makefile's set-up: `python3 make_venv.py VENV [dev]` installs this checkout into a virtual environment."""
+"""The Makefile's set-up: `python3 make_venv.py VENV [EXTRA...]` installs this checkout into a virtual environment."""
 
 import compileall
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 
 
-def main(folder: str, extra: str = "") -> None:
+def main(folder: str, *extras: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("test-agent needs Python 3.11 or newer. Name one: make PYTHON=python3.11")
     import tomllib
@@ -23,7 +23,7 @@ def main(folder: str, extra: str = "") -> None:
         return subprocess.run([*pip, *arguments], stdout=sys.stderr, check=False).returncode == 0
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    wanted = project["dependencies"] + project["optional-dependencies"].get(extra, [])
+    wanted = project["dependencies"] + [each for name in extras for each in project["optional-dependencies"][name]]
     # No marker can say "glibc 2.35 or newer", so on Alpine or an older system only pip can tell that there is no wheel.
     browser = [each for each in wanted if each.startswith("lightpanda")]
     if not (install(*(each for each in wanted if each not in browser)) and install("--no-deps", "-e", str(ROOT))):

@@ -76,7 +76,7 @@ def http_server(answer, tls=None):
             with suppress(ConnectionError):
                 answer(self)
 
-        do_GET = do_POST = do_CONNECT = handle_any
+        do_GET = do_POST = do_PUT = do_HEAD = do_CONNECT = handle_any
 
         def reply(self, body, status=200, headers=()):
             self.send_response(status)
@@ -103,6 +103,27 @@ def completion(text="Oslo", tokens=100, **message):
     """A body of OpenAI's chat completions."""
     choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": "stop"}
     return {"choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 0}}
+
+
+def step(tool, *asserts, name=None, save=None, node=None, **args):
+    """A drill's node. An assertion is a dict, or its type, what it expects and perhaps its source."""
+    listed = [a if isinstance(a, dict) else dict(zip(("type", "expected", "source"), a, strict=False)) for a in asserts]
+    named = {"name": name} if name else {}
+    return {**named, "args": {"tool": tool, **args}, "assert": listed, "save": save or {}, **(node or {})}
+
+
+def sh(command, *asserts, **more):
+    return step("shell_command", *asserts, command=command, **more)
+
+
+def processes_in(folder):
+    """Those that work there, or name it."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if str(folder) in f"{process.cwd()} {process.cmdline()}":
+                found.append(process.cmdline())
+    return found
 
 
 def is_gone(pid):
@@ -162,6 +183,46 @@ class Suite:
         if golden is not None:
             self.write(f"golden/{name}.json", golden)
 
+    def stack(self, name="app", **config):
+        """A drill suite. JSON is YAML too."""
+        self.write(f"drills/{name}.yaml", json.dumps({"type": "drill_suite", "suite_config": config}))
+
+    def drill(self, name, *nodes, of="app", parameters=None, **config):
+        if not (self.root / f"drills/{of}.yaml").exists():
+            self.stack(of, base_url=self.url)
+        drill = {"type": "drill", "suite": of, "drill_config": config, "parameters": parameters or [], "nodes": nodes}
+        self.write(f"drills/{name}.yaml", json.dumps(drill, indent=1, ensure_ascii=False))
+
+    def with_chromium(self, settings="", args=()):
+        """No name resolves in it, so that it reaches loopback only."""
+        need("chromium")
+        args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
+        self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
+
+    def copy_example(self, name):
+        """For a sealed run. Its commands find this Python."""
+        sealed()
+        source, unwanted = (
+            REPOSITORY / "examples" / name,
+            shutil.ignore_patterns("node_modules", ".test-agent", ".state"),
+        )
+        (self.root / "test-agent.toml").unlink()
+        shutil.copytree(source, self.root, dirs_exist_ok=True, ignore=unwanted)
+        self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
+        for folder in (folder for folder in (source, source.parent) if (folder / "package.json").exists()):
+            if not (folder / "node_modules").is_dir():
+                missing(f"run `npm install` in {folder.relative_to(REPOSITORY)}")
+            (self.root / "node_modules").symlink_to(folder / "node_modules")
+
+    def attempt_folder(self, case, number=1):
+        return self.last_run / "attempts" / case / f"attempt-{number}"
+
+    def expect_cases(self, expected):
+        """Each id with None for a pass, or else with the start of its verdict's line, or a part of its message."""
+        lines = {name: f"{case['verdict']} {case['message']}" for name, case in self.cases.items()}
+        wrong = {n: line for n, line in lines.items() if (expected.get(n, "?") or "PASS ") not in line}
+        assert not wrong and lines.keys() == expected.keys(), json.dumps(wrong or list(lines), indent=1)
+
     def visit(self, page):
         """The start of a script that opens a fixture."""
         return f'const page = new Page(); await page.goto("{self.url}/{page}");\n'
@@ -220,7 +281,7 @@ class Suite:
         self.write(f"scripts/turns/{case}.json", json.dumps(turns))
 
     def attempt_file(self, case, name):
-        return json.loads((self.last_run / "attempts" / case / "attempt-1" / name).read_text())
+        return json.loads((self.attempt_folder(case) / name).read_text())
 
     def notes(self, name):
         path = self.outside / name

@@ -1,6 +1,7 @@
 """Any agent, given one task in a scratch folder."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -58,6 +59,8 @@ class Agent(NamedTuple):
         if given:
             write_file(given, job.task)
         env = {**environment(self.preset, job.settings, job.home), **launch.env}
+        if job.opener:
+            env |= {"BROWSER": str(job.opener), "PATH": f"{job.opener.parent}:{env.get('PATH', os.defpath)}"}
         command = [str(self.binary.path), *launch.args]
         finished = await process.run(
             command, cwd=work, env=env, timeout=timeout, pids=visitor.pids, given=given, stop=stop
@@ -80,8 +83,7 @@ def _furnish(job: Job, home_files: Mapping[str, str]) -> Path:
             raise SetupError(f"cannot copy the workspace: {error}") from None
     files: dict[str, str | bytes] = {**home_files, **job.model.logins}
     for name, content in files.items():
-        write_file(job.home / name, content)
-        (job.home / name).chmod(0o600)
+        write_file(job.home / name, content, mode=0o600)
     return work
 
 

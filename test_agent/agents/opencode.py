@@ -33,8 +33,10 @@ def launch(job: Job) -> Launch:
         provider = {"npm": f"@ai-sdk/{package}", "options": options, "models": {model.name: {}}}
         config["provider"] = {"test-agent": provider}
         env |= {"TEST_AGENT_KEY": model.key or DUMMY_KEY, "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}  # they do logins
+    plugins = job.settings.agent.plugins  # --pure would leave these out too
+    config |= {"plugin": [path.as_uri() for path in plugins]} if plugins else {}
     # Without a title it asks the model for one. A task given as an argument would reach the model in quotes.
-    args = ["run", "--pure", "--title", "test-agent", "--format", "json", "--model", name]
+    args = ["run", *["--pure"] * (not plugins), "--title", "test-agent", "--format", "json", "--model", name]
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
     return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, task_on_stdin=True)
 

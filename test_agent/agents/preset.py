@@ -31,6 +31,7 @@ class Job(NamedTuple):
     scratch: Path
     binary: Binary
     settings: Settings
+    opener: Path | None = None  # an `xdg-open` of ours
 
     @property
     def saved(self) -> Path:

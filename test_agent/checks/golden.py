@@ -30,7 +30,7 @@ class Change(NamedTuple):
     """What accepting a proposal would do. With doubts, it needs `--force`."""
 
     path: Path
-    content: str
+    content: str | bytes
     diff: Sequence[str]
     doubts: Sequence[str]
 

@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from test_agent import __version__
-from test_agent.cli import completion, doctor, freezing, init, lint, listing, reporting, running, serving, update_golden
+from test_agent.cli import (
+    completion,
+    doctor,
+    drills,
+    freezing,
+    init,
+    lint,
+    listing,
+    reporting,
+    running,
+    serving,
+    update_golden,
+)
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.report.console import Console
@@ -55,7 +67,7 @@ def commands() -> None:
 
 _OTHERS = (
     *(update_golden.update_golden, freezing.freeze, reporting.report, listing.list_cases, serving.serve, serving.model),
-    *(init.init, lint.lint, doctor.doctor, completion.completion),
+    *(init.init, lint.lint, doctor.doctor, drills.capture, drills.instructions, completion.completion),
 )
 for _command in (*running.COMMANDS, *_OTHERS):
     commands.add_command(_command)

@@ -82,6 +82,7 @@ run_options = _together(
     ),
     click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder. [default: under .test-agent/runs/]"),
     click.option("--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."),
+    click.option("--no-setup", is_flag=True, help="The stack is up already: start and stop nothing."),
 )
 baseline_option = click.option(
     "--baseline", type=click.Path(), metavar="RUN", help="Compare with this run. [default: each case's last]"
@@ -129,15 +130,15 @@ def choose_cases(
 ) -> "tuple[Settings, list[Case[Any]]]":
     """Read the suite and select from it. `reviewed` keeps to the cases that have a golden."""
     from test_agent.suite.loading import load_suite, suite_root
-    from test_agent.suite.selection import Filters, select
+    from test_agent.suite.selection import Filters, select, with_goldens
 
     findings = Findings()
     console.root = root = suite_root(folder)
     settings, cases = load_suite(root, os.environ, findings, updating=updating)
     console.secrets = Secrets(settings.secrets)
     noun = "case with a golden" if reviewed else "case" if layer == "all" else f"{layer} case"
-    eligible = [case for case in cases if layer in ("all", case.layer) and (case.kind.review or not reviewed)]
-    chosen = select(eligible, Filters(*filters), root, noun, findings)
+    eligible = with_goldens(cases) if reviewed else [case for case in cases if layer in ("all", case.layer)]
+    chosen = select(eligible, Filters(*filters), root, noun, findings, to_run=verify or reviewed)
     for case in chosen:
         if verify and case.kind.verify:
             case.kind.verify(case, findings)

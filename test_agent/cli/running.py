@@ -46,7 +46,7 @@ def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports,
     findings = Findings()
     plan = checked(plan, settings, findings, needs_model=needs_model)
     report_findings(console, findings)
-    terminal = Terminal(console, triage=plan.triage, render=reports.render)
+    terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
     run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
     if run.tally[1] and not plan.record and (settings.on_failure.command or settings.on_failure.escalate):
         from test_agent.engine.telling import tell

@@ -41,6 +41,7 @@ def update_golden(
     timeout: float | None,
     out: Path | None,
     sealed: bool,
+    no_setup: bool,
     yes: bool,
     dry_run: bool,
     force: bool,
@@ -62,12 +63,12 @@ def update_golden(
         cases = cases if paths or texts or tags else _within(run, cases, console)
     else:
         terminal = Terminal(console, verdicts=False)
-        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True, sealed=sealed)
+        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True, sealed=sealed, no_setup=no_setup)
         run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
     asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     outcomes = Counter(
         _settle(console, review, settings.root, force=force, dry_run=dry_run, asks=asks)
-        for review in reviews(cases, run, folder, console.secrets)
+        for review in reviews(cases, run, folder, settings.root, console.secrets)
     )
     console.say("SUMMARY", ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items())))
     return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
@@ -75,9 +76,9 @@ def update_golden(
 
 def _within(run: "Run", cases: "list[Case[Any]]", console: Console) -> "list[Case[Any]]":
     """The cases that both the suite and the run have."""
-    here, there, kinds = {case.id for case in cases}, set(run.selected), {case.kind.name for case in cases}
+    here, there = {case.id for case in cases if case.goldens}, set(run.selected)
     for result in run.cases:
-        if result.kind in kinds and result.id not in here:
+        if result.id not in here and any(check.proposal for each in result.attempts for check in each.checks):
             console.warn(Problem(f"the run has {result.id}, which this suite lacks"))
     if not here & there:
         raise SetupError("the run has no case with a golden in this suite")
@@ -93,7 +94,7 @@ def _settle(console: Console, review: "Review", root: Path, *, force: bool, dry_
     case_id, change, failure, obstacle = review
     if failure:
         show_case(console, failure)
-        return "not judged" if failure.verdict == "ERROR" else "failed"
+        return {"ERROR": "not judged", "SKIP": "skipped"}.get(failure.verdict, "failed")
     if obstacle:
         console.say("REFUSED", f"{case_id} {obstacle}")
         return "refused"

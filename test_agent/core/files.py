@@ -70,8 +70,11 @@ def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def write_file(path: Path, content: str | bytes, *, durable: bool = False) -> None:
-    """Replace a file whole or not at all. `durable` also waits for the disk, for files that users commit."""
+def write_file(path: Path, content: str | bytes, *, durable: bool = False, mode: int | None = None) -> None:
+    """Replace a file whole or not at all. `durable` also waits for the disk, for files that users commit.
+
+    With a `mode`, nobody else can open it before it has that.
+    """
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
     draft = target.with_name(f".{os.urandom(6).hex()}.draft")
@@ -80,10 +83,10 @@ def write_file(path: Path, content: str | bytes, *, durable: bool = False) -> No
             path.write_bytes(data)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with open(draft, "xb") as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0)) as file:
             file.write(data)
             with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+                os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -25,6 +25,28 @@ def no_orphans() -> Iterator[Callable[[], None]]:
             if not (strays := _descendants(sparing=inherited)):
                 break
             _kill(strays)
+
+
+def reap(seen: frozenset[int], sparing: Collection[int]) -> frozenset[int]:
+    """Release the adopted that were dead at the last call too, and give those that are dead now.
+
+    Until then `kill -0` finds them, and a script that waits for its daemon to go would wait for ever.
+    """
+    try:
+        if sys.platform != "linux" or not os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            return frozenset()
+    except ChildProcessError:
+        return frozenset()
+    import psutil
+
+    dead = set()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error, ChildProcessError):
+            if child.pid not in sparing and child.status() == psutil.STATUS_ZOMBIE:
+                dead.add(child.pid)
+                if child.pid in seen:
+                    os.waitpid(child.pid, os.WNOHANG)
+    return frozenset(dead)
 
 
 def _descendants(sparing: frozenset[int] = frozenset()) -> frozenset[int]:

@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -16,6 +16,8 @@ from test_agent.core.errors import SetupError
 
 GRACE = 2.0  # seconds between TERM and KILL
 _LINGER = 0.25  # how long output may trail the exit, as it does behind `tee`
+
+awaited: set[int] = set()  # the children whose exit code is yet to be read
 
 
 class Finished(NamedTuple):
@@ -35,6 +37,10 @@ class Finished(NamedTuple):
         if self.timed_out_after is not None:
             return f"timed out after {self.timed_out_after:g} s"
         return describe_exit(self.code) if self.code else None
+
+
+def shell(line: str) -> tuple[str, ...]:
+    return ("/bin/sh", "-c", line)
 
 
 def describe_exit(code: int) -> str:
@@ -111,6 +117,7 @@ class Child:
         except OSError as error:
             raise SetupError(f"cannot start {command[0]}: {error.strerror}") from None
         self.pid = self._popen.pid
+        awaited.add(self.pid)
         self.over = asyncio.Event()  # it has exited, has flooded a stream, or is to be stopped
         self.streams = [Stream(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
         threading.Thread(target=self._wait, args=(asyncio.get_running_loop(),), daemon=True).start()
@@ -119,8 +126,14 @@ class Child:
     def code(self) -> int | None:
         return self._popen.returncode
 
+    @property
+    def has_company(self) -> bool:
+        """Once it has exited: whether something that it started is still there."""
+        return self._signal(0) or not all(stream.closed.is_set() for stream in self.streams)
+
     def _wait(self, loop: asyncio.AbstractEventLoop) -> None:
         self._popen.wait()
+        awaited.discard(self.pid)
         with suppress(RuntimeError):  # the loop is gone
             loop.call_soon_threadsafe(self.over.set)
 
@@ -178,10 +191,16 @@ async def run(
     pids: set[int] | None = None,
     given: Path | None = None,
     stop: asyncio.Event | None = None,
+    log: bool = False,
+    leftovers: AsyncExitStack | None = None,
 ) -> Finished:
-    """Run a child to its end, or until `stop` is set. `pids` holds its id while it runs."""
+    """Run a child to its end, or until `stop` is set. `pids` holds its id while it runs.
+
+    What it leaves in the background ends with it, or with `leftovers`.
+    """
     pids = set() if pids is None else pids
-    async with started(command, cwd=cwd, env=env, given=given) as child:
+    async with AsyncExitStack() as stack:
+        child = await stack.enter_async_context(started(command, cwd=cwd, env=env, log=log, given=given))
         pids.add(child.pid)
         if stopping := stop and asyncio.create_task(stop.wait()):
             stopping.add_done_callback(lambda _: child.over.set())
@@ -195,10 +214,13 @@ async def run(
                     async with asyncio.timeout(_LINGER):
                         for stream in child.streams:
                             await stream.closed.wait()
+                if leftovers and child.has_company:
+                    leftovers.push_async_exit(stack.pop_all())
         finally:
             pids.discard(child.pid)
             if stopping:
                 stopping.cancel()
-    out, err = child.streams
+    out, err = child.streams[0], child.streams[-1]
     code = -signal.SIGKILL if child.code is None else child.code
-    return Finished(code, out.text(), err.text(), timeout if timed_out else None, out.cut or err.cut)
+    flooded = not log and (out.cut or err.cut)
+    return Finished(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)

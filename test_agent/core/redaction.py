@@ -82,6 +82,11 @@ def secrets_among(variables: Mapping[str, str]) -> list[str]:
     return [*named_secrets(variables).values(), *passwords_in(variables.values())]
 
 
+def without_switches(variables: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    """A command inherits every variable, and a short one such as USE_KEY=true is more likely a switch."""
+    return {name: value for name, value in variables.items() if value != inherited.get(name) or len(value) >= 8}
+
+
 def named_secrets(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if _SECRET_NAME.search(name)}
 

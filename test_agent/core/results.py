@@ -101,6 +101,25 @@ class Talk(NamedTuple):
     calls: tuple[Mapping[str, Any], ...]  # its transcript, shortened
 
 
+class Picture(NamedTuple):
+    """An image among an attempt's files, with a small copy for the report."""
+
+    file: str
+    jpeg: str  # in base64
+
+
+class Step(NamedTuple):
+    """One part of an attempt. `SKIP` is for one that was not reached."""
+
+    name: str
+    verdict: Verdict
+    seconds: float = 0.0
+    line: int = 1
+    calls: tuple[tuple[str, str], ...] = ()  # each tool with its arguments, and its output
+    notes: tuple[str, ...] = ()  # what was asserted, and how that came out
+    pictures: tuple[Picture, ...] = ()
+
+
 class Attempt(NamedTuple):
     """One run of a case. Its checks are in order of precedence."""
 
@@ -112,6 +131,7 @@ class Attempt(NamedTuple):
     spent: Spent = Spent()
     ceiling: int | None = None
     talk: Talk | None = None
+    steps: tuple[Step, ...] = ()
 
     @property
     def decisive(self) -> Check | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from test_agent.core.credentials import Credential
 from test_agent.core.spending import Price
 
 LOOPBACK = "127.0.0.1"
@@ -12,13 +13,24 @@ DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gatew
 
 
 class Ready(NamedTuple):
-    """A service is ready when `url` answers well, or, without one, when its port is open."""
+    """A service is ready when `url` answers well, or else when its port is open, or else when it prints `contains`."""
 
     host: str
-    port: int
+    port: int | None
     url: str | None
     contains: str | None
     timeout: float
+    pattern: str | None = None  # a regex for the body
+    stable_count: int = 1  # successes in a row
+    interval: float = 0.0  # between those
+
+    @classmethod
+    def at(cls, url: str, contains: str | None, timeout: float) -> "Ready":
+        from urllib.parse import urlsplit
+
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        return cls(parts.hostname or LOOPBACK, port, url, contains, timeout)
 
 
 class Service(NamedTuple):
@@ -26,6 +38,7 @@ class Service(NamedTuple):
     command: tuple[str, ...]
     env: Mapping[str, str]  # its whole environment
     ready: Ready | None
+    detaches: bool = False  # it may start a daemon and exit 0
 
 
 class Model(NamedTuple):
@@ -52,6 +65,7 @@ class AgentSettings(NamedTuple):
     env: Mapping[str, str]  # allow-listed, and without any model key
     templates: Mapping[str, str]  # the part of it that the suite wrote, which may hold placeholders
     proxy: str | None
+    plugins: tuple[Path, ...]
 
 
 class RecordingRules(NamedTuple):
@@ -75,7 +89,12 @@ class Budgets(NamedTuple):
 class OnFailure(NamedTuple):
     command: tuple[str, ...]
     escalate: tuple[str, ...]
-    env: Mapping[str, str]
+
+
+class BrowserSettings(NamedTuple):
+    chromium: tuple[str, str] | None  # the variable or key that names it, and its value
+    args: tuple[str, ...]
+    viewport: tuple[int, int]
 
 
 class Settings(NamedTuple):
@@ -91,6 +110,9 @@ class Settings(NamedTuple):
     on_failure: OnFailure
     recordings: RecordingRules
     services: tuple[Service, ...]
+    browser: BrowserSettings
+    environ: Mapping[str, str]  # what the suite's commands inherit: ours, without the model keys
+    credentials: Mapping[str, Credential]
     secrets: tuple[str, ...]
     named_secrets: Mapping[str, str]  # those of them that a variable holds
     model_keys: tuple[str, ...]

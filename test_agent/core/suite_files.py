@@ -16,7 +16,9 @@ class SuiteFiles:
 
     def __init__(self, settings: Settings, findings: Findings, *, updating: bool = False) -> None:
         self.root = root = settings.root
+        self.settings = settings
         self.secrets = Secrets(settings.secrets)
+        self.declared: list[str] = []  # the secrets that its files add
         self.findings = findings
         self.updating = updating
         self._fixtures = settings.fixtures
@@ -24,6 +26,7 @@ class SuiteFiles:
         tops = [root / name for name in FOLDERS if os.path.lexists(root / name) and not (root / name).is_file()]
         self._all = [file for top in tops for file in self._walk(top, ())]
         self._used: set[Path] = set()
+        self._orphaned: dict[Path, str] = {}
 
     def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
         real = os.path.realpath(folder)
@@ -62,8 +65,15 @@ class SuiteFiles:
     def is_used(self, path: Path) -> bool:
         return path in self._used
 
-    def unused(self) -> list[Path]:
-        return [path for path in self._all if path not in self._used]
+    def needs_a_case(self, path: Path, otherwise: str) -> None:
+        """`otherwise` is the error if no case of any kind uses it."""
+        self._orphaned[path] = otherwise
+
+    def report_unused(self) -> None:
+        for path in dict.fromkeys([*self._all, *self._orphaned]):
+            if path not in self._used:
+                report = self.findings.error if path in self._orphaned else self.findings.warn
+                report(self._orphaned.get(path, "no case uses this file"), path)
 
     def shown(self, path: Path) -> str:
         return str(path.relative_to(self.root))

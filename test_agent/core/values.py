@@ -11,6 +11,10 @@ Reader = Callable[[Any], Any]
 Keys = tuple[str | int, ...]
 
 
+class Bare(str):
+    """A YAML scalar that stood without quotes. It is text until a reader wants something else."""
+
+
 class Document(NamedTuple):
     """A parsed file, able to say on which line a key stands."""
 
@@ -89,6 +93,36 @@ def seconds(value: Any) -> float:
     if type(value) not in (int, float) or not 0 < value < 1e9:
         raise ValueError("must be a number of seconds above 0")
     return float(value)
+
+
+def spelt(reader: Reader) -> Reader:
+    """The reader of a number, for a format in which that arrives as text."""
+
+    def read(value: Any) -> Any:
+        found = isinstance(value, str) and re.fullmatch(r"-?[0-9][0-9_]{0,17}(?<!_)(\.[0-9]+)?|\.[0-9]+", value.strip())
+        return reader((float if "." in found[0] else int)(found[0].replace("_", "")) if found else value)
+
+    return read
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError("must be true or false")
+    return word in ("true", "yes", "on")
+
+
+def words(value: Any) -> str:
+    """Text in YAML, where it may be empty, and where quotes are often what is missing."""
+    if value is None:
+        raise ValueError('has no value. A # starts a comment, unless it is in quotes; write "" for empty text')
+    if not isinstance(value, str):
+        raise ValueError("must be text; put it in quotes")
+    return str(value)
+
+
+def one_or_more(value: Any) -> tuple[str, ...]:
+    return tuple(map(words, value if isinstance(value, list) else [] if value is None else [value]))
 
 
 def or_zero(reader: Callable[[Any], float]) -> Callable[[Any], float]:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from test_agent.core.errors import SetupError
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Attempt, Cause, Changed, Check
+from test_agent.core.results import Attempt, Cause, Changed, Check, Step
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, excerpt, one_line, plain, quoted
 from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
 from test_agent.engine.wiring import Wired, Wiring
 from test_agent.kinds.bench import Bench, Cast
-from test_agent.kinds.kind import Case
+from test_agent.kinds.kind import Case, Grounds
 from test_agent.report.run_folder import RunFolder
 from test_agent.sites.misses import Misses
 from test_agent.sites.services import Running
@@ -32,13 +32,17 @@ class Stage(NamedTuple):
     misses: Misses
     services: Sequence[Running]
     folder: RunFolder
+    grounds: Grounds
+    unready: SetupError | None = None  # why the set-up of these cases failed
 
 
 async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
     started, timeout = time.monotonic(), stage.plan.timeout or case.options.get("timeout")
+    folder = stage.folder.place_of(case.id, number)
     with stage.misses.visitor() as visitor:
         async with stage.wiring.connect(case, visitor) as wired:
             bench = Bench(wired.settings, stage.cast, wired.link, wired.web, stage.secrets, visitor, timeout)
+            bench.folder, bench.updating = folder, stage.plan.confirm
             with stage.budget.account(bench.spent):
                 checks = await _checks(case, bench, wired, stage)
     if failed := next((check for check in checks if not check.verdict.passed), None):
@@ -50,14 +54,17 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
     elif lacking := dict.fromkeys(miss.shown() for miss in visitor.misses if miss.note):
         checks.append(Check.passed("frozen", *lacking))
     seconds = round(time.monotonic() - started, 3)
-    folder = stage.folder.keep_attempt(case.id, number, bench.files)
+    stage.folder.keep_attempt(folder, bench.files)
     shown = tuple(_presentable(check, stage.secrets) for check in checks)
     ceiling = stage.settings.case_tokens if case.asks_a_model else None
-    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk)
+    steps = tuple(_presentable_step(step, stage.secrets) for step in bench.steps)
+    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk, steps)
 
 
 async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> list[Check]:
     try:
+        if stage.unready:
+            raise stage.unready
         checks = _dead_services(stage) or await case.kind.attempt(case, bench)
         # Beside a dead service, neither a pass nor a failure says anything about the case.
         checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
@@ -85,3 +92,11 @@ def _presentable(check: Check, secrets: Secrets) -> Check:
     message = clip(one_line(secrets.redact(check.message)), 300)
     diff = tuple(Changed(clip(secrets.redact(path), 400), old, new) for path, old, new in check.diff)
     return replace(check, message=message, evidence=evidence, proposal=proposal, diff=diff)
+
+
+def _presentable_step(step: Step, secrets: Secrets) -> Step:
+    def short(text: str, width: int) -> str:
+        return clip(secrets.redact(plain(text)).strip("\n"), width)
+
+    calls = tuple((short(call, 600), short(output, 2000)) for call, output in step.calls)
+    return step._replace(name=short(step.name, 400), calls=calls, notes=tuple(short(note, 600) for note in step.notes))

@@ -21,6 +21,7 @@ from test_agent.gateway.prices import Prices
 from test_agent.sites import services
 from test_agent.sites.listening import listen, serving
 from test_agent.sites.misses import Visitor
+from test_agent.tools.browser.chromium import Chromium
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -47,6 +48,7 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             yield _problem(topic, error, settings)
     if binary:
         yield await _browser(binary, settings)
+    yield await _chromium(settings)
     for topic, check in (("port", _ports), ("history", _history)):
         try:
             yield Finding(OK, f"{topic}: {check(settings)}")
@@ -76,6 +78,19 @@ async def _browser(binary: Binary, settings: Settings) -> Finding:
         return Finding(OK, "browser: it loads a local page and runs its script")
     what = f"browser: it {finished.trouble or 'gave a wrong result'} on a local page"
     return Finding(PROBLEM, f"{what}; check args under [agent], or set LPD to another build", quoted(finished.stderr))
+
+
+async def _chromium(settings: Settings) -> Finding:
+    """Only some suites need it, so its absence is a note."""
+    chromium = Chromium(settings)
+    try:
+        version = (await chromium.browser()).version
+    except SetupError as error:
+        absent = not settings.browser.chromium and not error.quoted
+        return _problem("chromium, for browser steps", error, settings)._replace(state=NOTE if absent else PROBLEM)
+    finally:
+        await chromium.close()
+    return Finding(OK, f"chromium: {version} ({chromium.path}) starts")
 
 
 def _ports(settings: Settings) -> str:

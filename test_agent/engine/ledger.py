@@ -34,6 +34,9 @@ class Ledger:
             self._warnings.append(error.problems[0].shown(self._settings.root))
             self._history = None
 
+    def warn(self, warning: str) -> None:
+        self._warnings.append(warning)
+
     def open(self) -> None:
         """Ahead of the first result, while there is nothing to do but wait for it."""
         if self._history:

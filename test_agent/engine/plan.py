@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.agents.providers import PROVIDERS, how_to_turn_on, is_drifting
+from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting
 from test_agent.agents.registry import LIGHTPANDA, preset_named
 from test_agent.checks.conduct import Conduct
 from test_agent.core.errors import Findings
@@ -34,6 +34,13 @@ class Plan(NamedTuple):
     may_be_empty: bool = False
     baseline: Run | None = None
     triage: bool = False
+    no_setup: bool = False
+
+    @property
+    def triaged(self) -> frozenset[str]:
+        """The cases whose failure gets a model's opinion."""
+        wanted = (case.id for case in self.cases if (self.triage if case.triage is None else case.triage))
+        return frozenset(() if self.confirm else wanted)
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
@@ -44,7 +51,7 @@ def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: 
     """Note what would waste tokens or could not be judged. The plan comes back with `direct` settled."""
     live = any(case.layer == LIVE for case in plan.cases)
     if live and settings.model.available:
-        _check_model(settings, findings)
+        _check_model(settings, plan.cases, findings)
         plan = _check_live(plan, settings, findings)
     elif needs_model and not settings.model.available:
         findings.error(f"the live layer needs a model: {how_to_turn_on(settings.model.provider)}")
@@ -55,7 +62,7 @@ def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: 
 def lint_settings(settings: Settings, cases: Sequence[Case[Any]], findings: Findings) -> None:
     """What a night with a key would find."""
     if any(case.layer == LIVE for case in cases):
-        _check_model(settings, findings)
+        _check_model(settings, cases, findings)
     _check_saving(cases, settings, findings)
     for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
         if not shutil.which(settings.root / program if "/" in program else program):
@@ -68,9 +75,10 @@ def _check_saving(cases: Sequence[Case[Any]], settings: Settings, findings: Find
         findings.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
 
 
-def _check_model(settings: Settings, findings: Findings) -> None:
+def _check_model(settings: Settings, cases: Sequence[Case[Any]], findings: Findings) -> None:
     model, preset = settings.model, preset_named(settings.agent.preset)
-    if PROVIDERS[model.provider].wired and model.provider not in preset.providers:
+    starts = any(case.layer == LIVE and case.needs.agent for case in cases)
+    if starts and PROVIDERS[model.provider].wired and model.provider not in preset.providers:
         findings.error(f"{preset.title} works with the provider {' or '.join(preset.providers)}, not {model.provider}")
     if is_drifting(model.name):
         findings.warn(f"the model {model.name} is an alias that can drift overnight; use a pinned id")
@@ -85,6 +93,10 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
         findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
     if plan.record and not is_http_proxy(settings.agent.proxy):
         findings.error(ONLY_HTTP_PROXIES)
+    if any(case.layer == LIVE and case.needs.model for case in plan.cases) and not address_of(model):
+        findings.error(f"test-agent has no address for its own calls to {model.provider}: set LP_BASE_URL")
+    if not any(case.layer == LIVE and case.needs.agent for case in plan.cases):
+        return plan._replace(direct=False)
     why = "--direct" if plan.direct else "a login file" if model.logins else None
     if not why and not PROVIDERS[model.provider].wired:
         why = f"the provider {model.provider}"
@@ -94,8 +106,10 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
     if not why:
         return plan
     for case in plan.cases:
-        if case.layer == LIVE and Conduct.among(case.options) != Conduct():
+        if case.layer == LIVE and case.needs.agent and Conduct.among(case.options) != Conduct():
             findings.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} leaves that out")
+        if case.layer == LIVE and all(case.needs):
+            findings.error(f"{case.id} also asks the model itself, which needs the gateway; {why} leaves that out")
     if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:
         findings.warn(f"LP_HTTP_PROXY is not used: with {why}, this agent would call its model through it too")
     return plan._replace(direct=True)

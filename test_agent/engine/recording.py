@@ -9,7 +9,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
 from test_agent.core.results import Check
 from test_agent.core.text import count
-from test_agent.engine.wiring import Wired
+from test_agent.engine.wiring import Wired, maker
 from test_agent.gateway.recordings.file import Recording, parse_recording, recording_text
 from test_agent.gateway.recordings.keeping import recorded_calls
 from test_agent.kinds.kind import Case
@@ -19,7 +19,7 @@ from test_agent.sites.har import replacing_har
 
 def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
     settings, link, _, placeholders, freezing = wired
-    assert agent and link and link.line and placeholders and freezing
+    assert link and link.line and placeholders and freezing
     exchanges = link.line.exchanges
     if not any(exchange.outcome.reply for exchange in exchanges):
         return Check.error("record", "could not be recorded: no call went through the gateway")
@@ -27,7 +27,7 @@ def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
         return Check.error("record", "could not be recorded: a request is not in the wire format of its path")
     calls, pages = recorded_calls(exchanges, placeholders), freezing.entries(placeholders)
     secrets = tuple(sorted(placeholders.used & settings.agent.env.keys()))
-    made = (agent.preset.title, agent.binary.version, datetime.now().astimezone())
+    made = (*maker(agent if case.needs.agent else None), datetime.now().astimezone())
     text = recording_text(Recording(link.model.provider, link.model.name, *made, secrets, bool(pages), calls))
     path = recording_path(settings.root, case)
     har = path.with_suffix(".har")

@@ -1,5 +1,6 @@
 """What the proposals in a run's folder would change in the suite as it is now."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +9,8 @@ from test_agent.checks.golden import Change
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Run
-from test_agent.kinds.kind import Case
+from test_agent.core.results import CaseResult, Run, Verdict
+from test_agent.kinds.kind import LIVE, Case
 
 
 class Review(NamedTuple):
@@ -21,34 +22,44 @@ class Review(NamedTuple):
     obstacle: str | None = None  # not even --force gets past this
 
 
-def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, secrets: Secrets) -> Iterator[Review]:
+def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets) -> Iterator[Review]:
+    """One for each golden, unless its case did not get as far."""
     results = {result.id: result for result in run.cases}
-    for case in cases:
+    for case in (case for case in cases if case.goldens):
         result = results.get(case.id)
-        if result is None or not result.attempts:
+        if result and result.verdict == Verdict.SKIP and case.layer == LIVE:
+            yield Review(case.id, failure=result)
+        elif result is None or not result.attempts:
             yield Review(case.id, obstacle="has no result in that run")
-            continue
-        try:
-            yield _review(case, result, folder, secrets)
-        except (SetupError, ValueError) as error:
-            yield Review(case.id, obstacle=f"has a damaged result in that run: {error}")
+        elif any(not check.verdict.passed and not check.proposal for a in result.attempts for check in a.checks):
+            yield Review(case.id, failure=result)
+        else:
+            for golden in case.goldens:
+                try:
+                    yield _review(case, golden, result, folder, root, secrets)
+                except (SetupError, ValueError) as error:
+                    yield Review(case.id, obstacle=f"has a damaged result in that run: {error}")
 
 
-def _review(case: Case[Any], result: CaseResult, folder: Path, secrets: Secrets) -> Review:
+def _review(case: Case[Any], golden: Path, result: CaseResult, folder: Path, root: Path, secrets: Secrets) -> Review:
     """The folder may have come from elsewhere: it gives content, and the suite alone says where that is written."""
+    name = str(golden.relative_to(root))
     contents: list[bytes] = []
     doubts: list[str] = []
     for attempt in result.attempts:
-        proposal = next((check.proposal for check in attempt.checks if check.proposal), None)
-        if proposal is None:
-            return Review(case.id, failure=result)
-        file = (folder / attempt.folder / (proposal.file or "")).resolve()
-        if not file.is_relative_to(folder.resolve()):
-            raise SetupError("its file lies outside the run's folder")
-        content = read_bytes(file) if proposal.file else None
-        if content is None or secrets.found_in(content.decode(errors="replace")):
-            return Review(case.id, obstacle="has a result that holds a secret, which never becomes a golden")
-        contents.append(content)
-        doubts += proposal.doubts
-    change = case.kind.review(case, contents, secrets) if case.kind.review else None
+        proposals = [check.proposal for check in attempt.checks if check.proposal]
+        if not (proposals := [each for each in proposals if each.path == name or len(case.goldens) == 1]):
+            return Review(case.id, obstacle=f"has no result for {name} in that run")
+        for proposal in proposals:
+            file = (folder / attempt.folder / (proposal.file or "")).resolve()
+            if not file.is_relative_to(folder.resolve()):
+                raise SetupError("its file lies outside the run's folder")
+            content = read_bytes(file) if proposal.file else None
+            if content is None or secrets.found_in(content.decode(errors="replace")):
+                return Review(case.id, obstacle="has a result that holds a secret, which never becomes a golden")
+            contents.append(content)
+            doubts += proposal.doubts
+    change = case.kind.review(case, golden, contents, secrets) if case.kind.review else None
+    if change and isinstance(change.content, bytes):  # no diff in text does it justice
+        change = change._replace(diff=[*change.diff, f"The new file: {os.path.relpath(file)}"])
     return Review(case.id, change and change._replace(doubts=[*dict.fromkeys(doubts), *change.doubts]))

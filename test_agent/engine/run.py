@@ -13,7 +13,7 @@ from test_agent.core.files import checkout_of, read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, CaseTriaged, Event, Listener, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
-from test_agent.core.text import one_line
+from test_agent.core.text import clip, one_line
 from test_agent.engine.attempts import Stage
 from test_agent.engine.budget import Budget
 from test_agent.engine.ledger import Ledger
@@ -21,17 +21,19 @@ from test_agent.engine.plan import Plan
 from test_agent.engine.schedule import run_cases
 from test_agent.engine.wiring import Wiring
 from test_agent.kinds.bench import Cast
-from test_agent.kinds.kind import LIVE
+from test_agent.kinds.kind import LIVE, Grounds
 from test_agent.report.run_folder import RunFolder, note_as_last
 from test_agent.sites import services
 from test_agent.sites.fixtures import Fixtures
 from test_agent.sites.listening import busy, is_taken, listen, serving
 from test_agent.sites.misses import Misses
+from test_agent.tools.browser.chromium import Chromium
 
 
 async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFinished:
     """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled."""
     started, secrets, misses = time.monotonic(), Secrets(settings.secrets), Misses()
+    settings = settings._replace(services=()) if plan.no_setup else settings
     cast = await _find_programs(settings, plan)
     async with _fixture_server(settings, plan, misses) as start_serving:
         services.require_free_ports(settings.services)
@@ -50,21 +52,28 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
                 ledger.results[event.case.id] = event.case
             listener(event)
 
+        def warn(warning: str) -> None:
+            ledger.warn(clip(secrets.redact(one_line(warning)), 600))
+
         try:
             emit(RunStarted(run))
             start_serving()
             async with AsyncExitStack() as stack:
+                stack.push_async_callback(cast.chromium.close)
                 running = await stack.enter_async_context(
                     services.running(settings.services, settings.root, folder.keep_log)
                 )
                 wiring = Wiring(settings, plan, cast, budget, stack)
-                stage = Stage(settings, plan, cast, wiring, budget, secrets, misses, running, folder)
+                grounds = Grounds(settings, not plan.no_setup, folder.keep_log, warn)
+                stage = Stage(settings, plan, cast, wiring, budget, secrets, misses, running, folder, grounds)
                 asyncio.get_running_loop().call_later(0.01, ledger.open)
                 await run_cases(stage, emit)
-                if plan.triage:
+                failed = (result for result in ledger.results.values() if result.verdict.failed and result.attempts)
+                wanted = plan.triaged
+                if failures := [result for result in failed if result.id in wanted]:
                     from test_agent.engine.triage import triage
 
-                    await triage(list(ledger.results.values()), stage, emit)
+                    await triage(failures, stage, emit)
         except SetupError as error:
             faults = (secrets.redact(one_line(error.problems[0].shown(settings.root))),)
             raise
@@ -77,11 +86,13 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
 
 async def _find_programs(settings: Settings, plan: Plan) -> Cast:
     cases, preset = plan.runnable(settings), preset_named(settings.agent.preset)
-    is_lightpanda = preset is lightpanda.PRESET
-    agent = await Agent.find(preset, settings) if is_lightpanda or any(case.asks_a_model for case in cases) else None
+    # A run that is all skips still says what it would have tested.
+    has_use = any(case.kind.replays or case.needs.agent for case in plan.cases) or not plan.cases
+    is_lightpanda = has_use and preset is lightpanda.PRESET
+    agent = await Agent.find(preset, settings) if is_lightpanda or any(case.needs.agent for case in cases) else None
     if is_lightpanda or not any(case.kind.replays for case in cases):
-        return Cast(agent, agent.binary if agent and is_lightpanda else None)
-    return Cast(agent, (await Agent.find(lightpanda.PRESET, settings)).binary)
+        return Cast(agent, agent.binary if agent and is_lightpanda else None, Chromium(settings))
+    return Cast(agent, (await Agent.find(lightpanda.PRESET, settings)).binary, Chromium(settings))
 
 
 def _describe(settings: Settings, cast: Cast, plan: Plan, secrets: Secrets) -> Run:

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections import deque
+from contextlib import AsyncExitStack
+from itertools import groupby
 from typing import Any
 
 from test_agent.agents.providers import how_to_turn_on
+from test_agent.core.errors import SetupError
 from test_agent.core.results import Attempt, CaseResult, CaseStarted, Cause, Check, Listener, Verdict
 from test_agent.engine.attempts import Stage, make_attempt
 from test_agent.engine.verdicts import Ruling, pause_before_another, ruling
@@ -16,7 +19,9 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
     groups: dict[str, list[Case[Any]]] = {}
     for case in plan.cases:
         groups.setdefault(case.unit, []).append(case)
-    waiting = deque(groups.values())
+    # Two set-ups may want the same port or file, so they take turns, and start first since they take longest.
+    shared = [groups.pop(unit) for unit in dict.fromkeys(case.unit for case in plan.cases if case.set_up)]
+    waiting = deque(filter(None, [[case for group in shared for case in group], *groups.values()]))
     unfinished: dict[str, tuple[Case[Any], list[Attempt]]] = {case.id: (case, []) for case in plan.cases}
 
     def finish(case: Case[Any], ruled: Ruling) -> None:
@@ -25,18 +30,26 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
         facts = (case.id, case.kind.name, case.layer, source, case.line, case.tags)
         emit(CaseResult(*facts, ruled.verdict, ruled.message, attempts, ruled.cause))
 
-    async def work() -> None:
-        while waiting:
-            for case in waiting.popleft():
+    async def run_together(cases: list[Case[Any]]) -> None:
+        """They have the same set-up, or none."""
+        async with AsyncExitStack() as stack:
+            ready = None
+            for case in cases:
                 if case.layer == LIVE and not settings.model.available:
                     finish(case, Ruling(Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}"))
                     continue
                 emit(CaseStarted(case.id))
-                finish(case, ruled := await _run_case(case, unfinished[case.id][1], stage))
+                ready = ready or await _set_up(case, stage, stack)
+                finish(case, ruled := await _run_case(case, unfinished[case.id][1], ready))
                 if plan.fail_fast and ruled.verdict.failed:
                     for worker in workers:
                         worker.cancel()
-                    return
+                    await asyncio.sleep(0)  # where this one is cancelled too
+
+    async def work() -> None:
+        while waiting:
+            for _, cases in groupby(waiting.popleft(), lambda case: case.set_up and case.set_up.name):
+                await run_together(list(cases))
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -45,6 +58,16 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
         raise errors.exceptions[0] from None
     for case, _ in list(unfinished.values()):
         finish(case, Ruling(Verdict.SKIP, "was cut by --fail-fast"))
+
+
+async def _set_up(case: Case[Any], stage: Stage, stack: AsyncExitStack) -> Stage:
+    if case.set_up is None:
+        return stage
+    try:
+        running = await stack.enter_async_context(case.set_up.enter(stage.grounds))
+    except SetupError as error:
+        return stage._replace(unready=error)
+    return stage._replace(services=[*stage.services, *running])
 
 
 async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling:

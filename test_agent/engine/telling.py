@@ -52,6 +52,6 @@ async def _run(command: Sequence[str], values: Mapping[str, str], settings: Sett
     words = [templates.fill(word, values) for word in command]
     if not any(map(templates.used_in, command)):
         words += values.values()
-    finished = await process.run(words, cwd=settings.root, env=settings.on_failure.env, timeout=_SECONDS)
+    finished = await process.run(words, cwd=settings.root, env=settings.environ, timeout=_SECONDS)
     if finished.trouble:
         raise SetupError(f"{command[0]} {finished.trouble}", quoted=finished.stderr or finished.stdout)

@@ -42,8 +42,7 @@ _SYSTEM = "\n".join(
 )
 
 
-async def triage(results: Sequence[CaseResult], stage: Stage, emit: Callable[[CaseTriaged], None]) -> None:
-    failures = [result for result in results if result.verdict.failed and result.attempts]
+async def triage(failures: Sequence[CaseResult], stage: Stage, emit: Callable[[CaseTriaged], None]) -> None:
     slots = asyncio.Semaphore(stage.plan.jobs)
 
     async def one(number: int, result: CaseResult) -> None:

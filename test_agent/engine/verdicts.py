@@ -20,7 +20,8 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
     """None if the case has had its last attempt."""
     failure = attempts[-1].decisive
     if plan.confirm:
-        return 0.0 if len(attempts) == 1 and failure and failure.proposal else None
+        # On a shared set-up, a second attempt would meet what the first one left.
+        return 0.0 if len(attempts) == 1 and failure and failure.proposal and not case.set_up else None
     if failure and failure.cause and failure.cause.stays:
         return None
     if plan.repeat:

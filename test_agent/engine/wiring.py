@@ -6,9 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from test_agent import __version__
 from test_agent.agents.agent import Agent, scratch_folder
 from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED, Web
-from test_agent.agents.providers import address_of
+from test_agent.agents.providers import WIRED, address_of
 from test_agent.checks.conduct import Conduct
 from test_agent.core.advice import command_for
 from test_agent.core.placeholders import Placeholders
@@ -17,7 +18,6 @@ from test_agent.core.settings import DUMMY_KEY, Model, Settings
 from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
 from test_agent.gateway.prices import Prices
-from test_agent.gateway.versions import with_version
 from test_agent.kinds.bench import Cast, Link
 from test_agent.kinds.kind import Case
 from test_agent.kinds.stand_ins import Recorded, Scripted
@@ -77,9 +77,7 @@ class Wiring:
     async def own_line(self, model: Model) -> "AsyncIterator[tuple[Model, Line]]":
         """For our own calls: the model as it is reached through the gateway."""
         async with self._live_line(model, Conduct()) as line:
-            # Anthropic and Ollama take OpenAI's format under /v1.
-            url = with_version(line.url, "/v1") if model.provider in ("anthropic", "ollama") else line.url
-            yield Model(model.provider, model.name, url, DUMMY_KEY), line
+            yield Model(model.provider, model.name, line.url, DUMMY_KEY), line
 
     def _outgoing(self) -> "aiohttp.ClientSession":
         if self._session is None:
@@ -102,8 +100,9 @@ class Wiring:
 
     def _placeholders(self, settings: Settings, scratch: Path | None) -> Placeholders:
         paths = {}
-        if scratch and self._cast.agent:
+        if scratch:
             paths = {"suite": str(settings.root), "scratch": str(scratch)}
+        if scratch and self._cast.agent:
             # An agent may name the files that came with it, as Gemini CLI does.
             above, packages, _ = str(self._cast.agent.binary.path.resolve()).rpartition("/node_modules")
             paths |= {"packages": above + packages} if packages else {}
@@ -112,10 +111,10 @@ class Wiring:
     async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
         from test_agent.gateway.line import Rules
 
-        model, agent, conduct = self._settings.model, self._cast.agent, Conduct.among(case.options)
-        assert agent
+        model, conduct = self._settings.model, Conduct.among(case.options)
+        agent = self._cast.agent if case.needs.agent else None
         if case.stand_in is None:
-            if self._plan.direct:
+            if self._plan.direct and agent:
                 return Link(model, DIRECT, None, scratch, self._prices)
             line = await stack.enter_async_context(self._live_line(model, conduct))
             return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), METERED, line, scratch, self._prices)
@@ -128,22 +127,22 @@ class Wiring:
         )
         return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), route, line, scratch)
 
-    def _scripted(self, scripted: Scripted, agent: Agent) -> "tuple[Model, Source]":
+    def _scripted(self, scripted: Scripted, agent: Agent | None) -> "tuple[Model, Source]":
         from test_agent.gateway.scripted import ScriptedModel
 
-        model, preset = self._settings.model, agent.preset
-        wanted = model.provider if self._plan.sealed else preset.offline_provider or model.provider
-        fallback = preset.offline_provider or preset.providers[0]
-        provider = self._settings.agent.scripted_provider or (wanted if wanted in preset.providers else fallback)
+        model = self._settings.model
+        known, offline = (agent.preset.providers, agent.preset.offline_provider) if agent else (WIRED, None)
+        wanted = model.provider if self._plan.sealed else offline or model.provider
+        provider = self._settings.agent.scripted_provider or (wanted if wanted in known else offline or known[0])
         return model._replace(provider=provider), ScriptedModel(scripted.turns, scripted.file, [model.name])
 
     def _recorded(
-        self, case: Case[Any], recorded: Recorded, agent: Agent, placeholders: Placeholders
+        self, case: Case[Any], recorded: Recorded, agent: Agent | None, placeholders: Placeholders
     ) -> "tuple[Model, Source]":
         from test_agent.gateway.recordings.replaying import RecordedModel
 
         file, recording = recorded
-        then, now = f"{recording.agent} {recording.version}", f"{agent.preset.title} {agent.binary.version}"
+        then, now = f"{recording.agent} {recording.version}", " ".join(maker(agent))
         advice = [f"It was recorded with {then}, and this is {now}."] if then != now else []
         advice.append(f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}")
         source = RecordedModel(recording, file, advice, self._settings.recordings, placeholders)
@@ -166,6 +165,11 @@ class Wiring:
         frozen = Frozen(case.site, visitor, placeholders, self._outgoing)
         url, certificate = await stack.enter_async_context(proxy(frozen.handle, self._authority))
         return Web(url, certificate, with_loopback=bool(frozen.local_origins)), None
+
+
+def maker(agent: Agent | None) -> tuple[str, str]:
+    """Who makes a case's calls, by name and version."""
+    return (agent.preset.title, agent.binary.version) if agent else ("test-agent", __version__)
 
 
 def _with_recorded_secrets(settings: Settings, case: Case[Any]) -> Settings:

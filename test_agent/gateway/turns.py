@@ -52,10 +52,13 @@ _TURN = {
 
 def read_turns(path: Path) -> Script:
     text = read_text(path)
-    entries = exact_json.parse_file(text, path, exact=False)
+    return turns_of(exact_json.parse_file(text, path, exact=False), path, lambda keys: exact_json.line_of(text, keys))
+
+
+def turns_of(entries: Any, path: Path, line_of: Callable[[Keys], int]) -> Script:
     if not isinstance(entries, list) or not entries:
-        raise SetupError("a turn script is an array of at least one turn", path)
-    document = Document(path, lambda keys: exact_json.line_of(text, keys), Findings())
+        raise SetupError("a turn script is an array of at least one turn", path, line_of(()))
+    document = Document(path, line_of, Findings())
     turns: list[Turn] = []
     for index, entry in enumerate(entries):
         turns.append(_turn(document, entry, index, number=sum(turn.when is None for turn in turns)))

@@ -1,5 +1,6 @@
 """What an attempt works with: the agent, its model and its web, and a record of what it did."""
 
+import asyncio
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,11 +14,12 @@ from test_agent.checks.result import Result, find_result
 from test_agent.core.exact_json import JsonError, map_strings
 from test_agent.core.process import Finished
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Check, Talk
+from test_agent.core.results import Cause, Check, Step, Talk
 from test_agent.core.settings import Model, Settings
 from test_agent.core.spending import Spent
 from test_agent.kinds.ending import judge, printed
 from test_agent.sites.misses import Visitor
+from test_agent.tools.browser.chromium import Chromium
 
 if TYPE_CHECKING:
     from test_agent.gateway.line import Line
@@ -34,6 +36,7 @@ class Cast(NamedTuple):
 
     agent: Agent | None
     lightpanda: Binary | None
+    chromium: Chromium
 
 
 class Link(NamedTuple):
@@ -67,19 +70,24 @@ class Bench:
         self.secrets = secrets
         self.visitor = visitor
         self.judge_timeout = timeout or JUDGE_SECONDS
-        self.files: dict[str, str] = {}  # for the attempt's folder
+        self.settings, self.web, self.timeout, self.chromium = settings, web, timeout, cast.chromium
+        self.stop = link.line.dead if link and link.line else asyncio.Event()  # the model is not to be asked again
+        self.updating = False  # goldens are about to be reviewed, so that a mismatch ends nothing
+        self.folder = ""  # within the run's
+        self.files: dict[str, str | bytes] = {}  # for that folder. Text is redacted there, and bytes cannot be.
+        self.steps: list[Step] = []
         self.tokens: int | None = 0
         self.talk: Talk | None = None
         self._own: Usage | None = None
         self._uncounted = False
-        self._settings, self._cast, self._link, self._web, self._timeout = settings, cast, link, web, timeout
+        self._cast, self._link = cast, link
 
     async def replay(self, script: Path | str) -> Replayed:
         """Replay a suite's script, or the text of a saved one, with no key, and read its result."""
         assert self._cast.lightpanda, "a kind that replays says so"
-        timeout = self._timeout or REPLAY_SECONDS
+        timeout = self.timeout or REPLAY_SECONDS
         finished = await lightpanda.replay(
-            self._cast.lightpanda, self._settings, script, self._web, self.visitor, timeout
+            self._cast.lightpanda, self.settings, script, self.web, self.visitor, timeout
         )
         self._keep("replay", finished)
         who = "saved a script that " if isinstance(script, str) else ""
@@ -96,22 +104,52 @@ class Bench:
 
     async def ask(self, task: str, *, save: bool = False) -> tuple[list[Check], Asked | None]:
         """Give the agent a task. The checks are in order of precedence; the outcome is None if it didn't finish."""
-        agent, link = self._cast.agent, self._link
-        assert agent and link, "only a kind of the live layer has an agent to ask"
-        timeout = self._timeout or (SAVE_SECONDS if save else ANSWER_SECONDS)
-        job = Job(task, save, link.model, link.route, self._web, link.scratch, agent.binary, self._settings)
-        self.tokens = None
-        asked = await agent.ask(job, self.visitor, timeout, link.line.dead if link.line else None)
-        self._keep("agent", asked.finished)
-        if link.line:
-            await link.line.hang_up()
-            self._keep_transcript(link.line)
-        self.tokens, checks, finished = judge(asked, link.line, self._settings.case_tokens)
-        self._own = asked.output.usage
-        # Nothing tells what an agent used that went round the gateway, unless the provider turned it away.
-        unseen = not link.line or (finished and not link.line.exchanges)
-        self._uncounted = unseen and self.tokens is None and not asked.output.provider_error
+        asked = await self.run_agent(task, self.timeout or (SAVE_SECONDS if save else ANSWER_SECONDS), save=save)
+        checks, finished = await self.conclude(asked)
         return checks, asked if finished else None
+
+    async def run_agent(self, task: str, timeout: float, *, save: bool = False, opener: Path | None = None) -> Asked:
+        """It ends early once `stop` is set. `conclude` must follow."""
+        agent, link = self._cast.agent, self._link
+        assert agent and link, "a case that starts the agent says so"
+        job = Job(task, save, link.model, link.route, self.web, link.scratch, agent.binary, self.settings, opener)
+        self.tokens = None
+        asked = await agent.ask(job, self.visitor, timeout, self.stop)
+        self._keep("agent", asked.finished)
+        self._own = asked.output.usage
+        return asked
+
+    @property
+    def model(self) -> Model:
+        """For our own calls. `conclude` must follow them."""
+        assert self._link and self._link.line, "a case that asks a model says so"
+        return self._link.model
+
+    @property
+    def has_model(self) -> bool:
+        return self._link is not None
+
+    async def with_ending(self, checks: list[Check], asked: Asked | None) -> list[Check]:
+        """Conclude, for a kind with checks of its own. A ceiling or an outage comes first, since it explains those."""
+        ending, finished = await self.conclude(asked)
+        if not finished or any(check.cause == Cause.CEILING for check in ending):
+            return [*ending, *checks]
+        return [*checks, *ending] if all(check.verdict.passed for check in checks) else checks
+
+    async def conclude(self, asked: Asked | None) -> tuple[list[Check], bool]:
+        """Hang up on the model. The checks are in order of precedence, and the flag says that nothing broke off."""
+        line = self._link.line if self._link else None
+        if line:
+            await line.hang_up()
+            self._keep_transcript(line)
+        if not asked and line and not line.exchanges and not line.verdict:
+            self.tokens = 0
+            return line.final_checks(), True
+        self.tokens, checks, finished = judge(asked, line, self.settings.case_tokens)
+        # Nothing tells what an agent used that went round the gateway, unless the provider turned it away.
+        unseen = not line or (finished and not line.exchanges)
+        self._uncounted = unseen and self.tokens is None and not (asked and asked.output.provider_error)
+        return checks, finished
 
     def spent(self) -> Spent:
         """So far, on a live model."""

@@ -22,8 +22,9 @@ class Ending(NamedTuple):
     finished: bool  # so that its answer can be judged
 
 
-def judge(asked: Asked, line: "Line | None", ceiling: int | None) -> Ending:
-    usage, metered = asked.output.usage, line.metered if line else Metered()
+def judge(asked: Asked | None, line: "Line | None", ceiling: int | None) -> Ending:
+    """Without `asked`, there is only the line to go by: the calls were our own, or we stopped the agent."""
+    usage, metered = asked and asked.output.usage, line.metered if line else Metered()
     tokens, within = tokens_used(usage, metered, ceiling), within_ceiling(usage, metered, ceiling)
     blown = tokens is not None and not within.verdict.passed
     failure = _failure(asked, line)
@@ -39,20 +40,19 @@ def judge(asked: Asked, line: "Line | None", ceiling: int | None) -> Ending:
     return Ending(tokens, [Check.passed("agent"), *([within, *final] if blown else [*final, within])], finished=True)
 
 
-def _failure(asked: Asked, line: "Line | None") -> Check | None:
-    finished = asked.finished
+def _failure(asked: Asked | None, line: "Line | None") -> Check | None:
     if line and line.verdict:
         return line.verdict
     # The gateway knows what the provider said. Without it there is only the agent's word.
-    if error := line.provider_error if line and line.exchanges else asked.output.provider_error:
+    if error := line.provider_error if line and line.exchanges else asked and asked.output.provider_error:
         cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
         return Check.error("agent", "could not be judged: the provider failed", quoted(error), cause=cause)
-    if finished.trouble:
+    if asked and (finished := asked.finished).trouble:
         hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
         hints = line.hints if line else [_OUTAGE_HINT] * hasty
         stalled = line and finished.timed_out_after and line.unanswered_for > finished.timed_out_after / 2
         cause = Cause.PROVIDER if stalled else Cause.AGENT
-        return Check.failed("agent", finished.trouble, *printed(finished), *hints, cause=cause)
+        return Check.failed("agent", str(finished.trouble), *printed(finished), *hints, cause=cause)
     return None
 
 

@@ -1,13 +1,15 @@
 """What a kind of case gives to the engine."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from test_agent.core.errors import Findings
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check
+from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Reader
 
@@ -16,11 +18,35 @@ if TYPE_CHECKING:
     from test_agent.kinds.bench import Bench
     from test_agent.kinds.stand_ins import Recorded, Scripted
     from test_agent.sites.frozen import Site
+    from test_agent.sites.services import KeepLog, Running
 
 DETERMINISTIC = "deterministic"
 LIVE = "live"
 
 Spec = TypeVar("Spec")
+
+
+class Needs(NamedTuple):
+    """What an attempt must be given."""
+
+    agent: bool = False  # with its model
+    model: bool = False  # for our own calls
+
+
+class Grounds(NamedTuple):
+    """What a set-up works with."""
+
+    settings: Settings
+    starts: bool  # False under --no-setup
+    keep_log: "KeepLog"
+    warn: Callable[[str], None]
+
+
+class SetUp(NamedTuple):
+    """What is done before the cases that share it, and undone after them. It raises `SetupError`."""
+
+    name: str
+    enter: "Callable[[Grounds], AbstractAsyncContextManager[Sequence[Running]]]"
 
 
 @dataclass(frozen=True)
@@ -34,10 +60,20 @@ class Case(Generic[Spec]):
     options: Mapping[str, Any] = field(default_factory=dict)  # from [case."…"]
     stand_in: "Scripted | Recorded | None" = None  # in place of the model
     site: "Site | None" = None  # in place of the public web
+    own_needs: Needs | None = None  # where they are not those of its kind's layer
+    turns: "Scripted | None" = None  # a turn script that the case names itself
+    set_up: SetUp | None = None
+    goldens: tuple[Path, ...] = ()  # what `update-golden` may write for it
+    only_with_tag: str | None = None  # it runs only when chosen by that, or by path
+    triage: bool | None = None  # None leaves it to --triage
+
+    @property
+    def needs(self) -> Needs:
+        return self.own_needs or Needs(agent=self.kind.layer == LIVE)
 
     @property
     def layer(self) -> str:
-        return DETERMINISTIC if self.stand_in else self.kind.layer
+        return LIVE if self.asks_a_model and not self.stand_in else DETERMINISTIC
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -47,11 +83,13 @@ class Case(Generic[Spec]):
     @property
     def unit(self) -> str:
         """Cases with the same one run in order, and in one shard."""
-        return f"group {self.options['group']}" if "group" in self.options else self.id
+        if "group" in self.options:
+            return f"group {self.options['group']}"
+        return self.set_up.name if self.set_up else self.id
 
     @property
     def asks_a_model(self) -> bool:
-        return self.kind.layer == LIVE
+        return any(self.needs)
 
     @property
     def source(self) -> Path:
@@ -74,5 +112,5 @@ class Kind(Generic[Spec]):
     verify: Callable[[Case[Spec], Findings], None] | None = None
     # For `lint`: warnings about a case that runs, and proves little.
     lint: Callable[[Case[Spec], Findings], None] | None = None
-    # For `update-golden`: the change that the proposals of a case's attempts come to.
-    review: Callable[[Case[Spec], Sequence[bytes], Secrets], "Change | None"] | None = None
+    # For `update-golden`: the change that the attempts' proposals for one of a case's goldens come to.
+    review: Callable[[Case[Spec], Path, Sequence[bytes], Secrets], "Change | None"] | None = None

@@ -38,11 +38,9 @@ def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
         if not files.updating:
             with files.findings.gathering():
                 read_golden(golden)
-        yield Case(f"replay/{name}", KIND, Replay(files.root, script, golden), (script, golden))
+        yield Case(f"replay/{name}", KIND, Replay(files.root, script, golden), (script, golden), goldens=(golden,))
     for name, golden in goldens:
-        if not files.is_used(golden):
-            files.use(golden)
-            files.findings.error(f"this golden has no script; restore scripts/{name}.js, or delete it", golden)
+        files.needs_a_case(golden, f"this golden has no script; restore scripts/{name}.js, or delete it")
 
 
 def _golden(case: Case[Replay]) -> Golden:
@@ -76,7 +74,7 @@ def lint(case: Case[Replay], findings: Findings) -> None:
         findings.warn("this golden is empty, as the result of a script that finds nothing is", case.spec.golden)
 
 
-def review(case: Case[Replay], proposals: Sequence[bytes], secrets: Secrets) -> Change | None:
+def review(case: Case[Replay], _: Path, proposals: Sequence[bytes], secrets: Secrets) -> Change | None:
     return propose([exact_json.loads(proposal.decode()) for proposal in proposals], _golden(case), secrets)
 
 

@@ -48,9 +48,7 @@ def load(files: SuiteFiles) -> Iterator[Case[Scrape]]:
         files.use(*used)
         yield Case(f"scrape/{name}", KIND, Scrape(task, tuple(invariants)), tuple(used))
     for name, path in candidates:
-        if not files.is_used(path):
-            files.use(path)
-            files.findings.error(f"this invariant has no task; restore cases/{name}.task, or delete it", path)
+        files.needs_a_case(path, f"this invariant has no task; restore cases/{name}.task, or delete it")
 
 
 def _read_all(paths: list[Path], findings: Findings) -> tuple[dict[str, str], dict[str, Any]]:

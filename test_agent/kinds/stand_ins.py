@@ -1,5 +1,6 @@
 """`ID@scripted` and `ID@recorded`: a live case again, with a turn script or a recording in place of its model."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ class Scripted(NamedTuple):
     file: str  # within the suite
     path: Path
     turns: "Sequence[Turn]"
+    files: tuple[Path, ...]  # all that it was read from
 
 
 class Recorded(NamedTuple):
@@ -42,11 +44,12 @@ def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> 
         [(name, path) for name, path in files.find(RECORDINGS, ending) if name in live or path.parent.suffix != _BODIES]
         for ending in (".json", ".har")
     )
+    yield from (_scripted(case, case.turns, site) for case in live.values() if case.turns)
     for name, path in scripts:
-        if name in live:
+        if name in live and not ((own := live[name].turns) and own.path == path):
             files.use(path)
             with files.findings.gathering():
-                yield _scripted(live[name], path, files, site)
+                yield _scripted(live[name], read_script(path, files), site)
     hars = dict(pages)
     for name, path in recordings:
         if name in live:
@@ -60,13 +63,16 @@ def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> 
                 files.findings.error(f"this {what} has no {lacks}", path)
 
 
-def _scripted(case: Case[Any], path: Path, files: SuiteFiles, site: "Site | None") -> Case[Any]:
+def read_script(path: Path, files: SuiteFiles) -> Scripted:
     from test_agent.gateway.turns import read_turns
 
     turns, used = read_turns(path)
     files.use(*used)
-    stand_in = Scripted(files.shown(path), path, turns)
-    return replace(case, id=f"{case.id}@scripted", files=(*case.files, *used), stand_in=stand_in, site=site or {})
+    return Scripted(os.path.relpath(path, files.root), path, turns, used)
+
+
+def _scripted(case: Case[Any], script: Scripted, site: "Site | None") -> Case[Any]:
+    return replace(case, id=f"{case.id}@scripted", files=(*case.files, *script.files), stand_in=script, site=site or {})
 
 
 def _recorded(case: Case[Any], path: Path, har: Path | None, files: SuiteFiles) -> Iterator[Case[Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from test_agent.core.settings import Model
-from test_agent.gateway.versions import has_version
+from test_agent.gateway.versions import has_version, with_version
 
 CALL_SECONDS = 60.0
 TRIES = 3  # for a 429, a 5xx or a failed connection
@@ -68,8 +68,10 @@ async def _ask_compatible(model: Model, question: Question) -> str:
     import openai
 
     async with httpx2.AsyncClient(trust_env=False) as http:
+        # Anthropic and Ollama take OpenAI's format under /v1.
+        url = with_version(model.base_url or "", "/v1" if model.provider in ("anthropic", "ollama") else "")
         client = openai.AsyncOpenAI(
-            base_url=model.base_url, api_key=model.key, timeout=CALL_SECONDS, max_retries=TRIES - 1, http_client=http
+            base_url=url, api_key=model.key, timeout=CALL_SECONDS, max_retries=TRIES - 1, http_client=http
         )
         response = await client.chat.completions.create(
             model=model.name,

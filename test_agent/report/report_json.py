@@ -1,6 +1,7 @@
 """The stored form of a run, in `report.json` and `events.jsonl`. docs/reports.md describes it."""
 
 import json
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -15,9 +16,11 @@ from test_agent.core.results import (
     Comparison,
     Opinion,
     PastRun,
+    Picture,
     Proposal,
     Run,
     Shard,
+    Step,
     Talk,
     Verdict,
 )
@@ -79,7 +82,8 @@ def _attempt_to_json(attempt: Attempt) -> dict[str, Any]:
         for check in attempt.checks
     ]
     parts = {"checks": checks, **_spent_to_json(attempt.spent), "talk": attempt.talk and attempt.talk._asdict()}
-    return {"verdict": attempt.verdict, **attempt._asdict(), **parts}
+    steps = [{**step._asdict(), "pictures": [each._asdict() for each in step.pictures]} for step in attempt.steps]
+    return {"verdict": attempt.verdict, **attempt._asdict(), **parts, "steps": steps}
 
 
 def run_from_json(data: Any) -> Run:
@@ -184,6 +188,19 @@ def _attempt_from_json(data: Any, live: bool) -> Attempt:
         _maybe(_spent, data.get("spent")) or unpriced,
         _maybe(int, data.get("ceiling")),
         _maybe(talk, data.get("talk")),
+        tuple(map(_step_from_json, data.get("steps", ()))),
+    )
+
+
+def _step_from_json(data: Any) -> Step:
+    return Step(
+        str(data["name"]),
+        Verdict(data["verdict"]),
+        float(data["seconds"]),
+        int(data["line"]),
+        tuple((str(call), str(output)) for call, output in data["calls"]),
+        _texts(data["notes"]),
+        tuple(Picture(str(each["file"]), re.sub("[^A-Za-z0-9+/=]", "", each["jpeg"])) for each in data["pictures"]),
     )
 
 

@@ -75,15 +75,20 @@ class RunFolder:
         except OSError as error:
             raise SetupError(f"cannot write {self.path / _EVENTS}: {error.strerror}") from None
 
-    def _keep(self, name: str, text: str) -> None:
+    def _keep(self, name: str, text: str | bytes) -> None:
+        if isinstance(text, bytes):  # its maker has seen to it that it holds no secret
+            write_file(self.path / name, text)
+            return
         # A log loses its colour codes, which could also stand in the middle of a secret.
         write_file(self.path / name, self._secrets.redact(plain(text) if name.endswith((".txt", ".log")) else text))
 
-    def keep_attempt(self, case_id: str, number: int, files: Mapping[str, str]) -> str:
-        folder = f"attempts/{case_id}/attempt-{number}"
+    @staticmethod
+    def place_of(case_id: str, number: int) -> str:
+        return f"attempts/{case_id}/attempt-{number}"
+
+    def keep_attempt(self, folder: str, files: Mapping[str, str | bytes]) -> None:
         for name, text in files.items():
             self._keep(f"{folder}/{name}", text)
-        return folder
 
     def keep_log(self, service: str, text: str) -> None:
         self._keep(f"services/{service}.log", text)

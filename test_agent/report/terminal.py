@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from test_agent.core.errors import Problem
@@ -24,7 +24,7 @@ from test_agent.report.console import Console
 class Terminal:
     """Without `verdicts`, it shows only what is tested and how far the run is.
 
-    With `triage`, a failure waits for its opinion. `render` is called at the end, just before the summary.
+    The failure of a case in `triaged` waits for its opinion. `render` is called at the end, just before the summary.
     """
 
     def __init__(
@@ -32,11 +32,11 @@ class Terminal:
         console: Console,
         *,
         verdicts: bool = True,
-        triage: bool = False,
+        triaged: Collection[str] = (),
         render: Callable[[Run], None] = lambda _: None,
     ) -> None:
         self._console = console
-        self._verdicts, self._triage, self._render = verdicts, triage, render
+        self._verdicts, self._triaged, self._render = verdicts, triaged, render
         self._running: dict[str, float] = {}
         self._held: dict[str, CaseResult] = {}
         self._total = self._done = self._failed = 0
@@ -52,7 +52,7 @@ class Terminal:
                 self._running.pop(event.id, None)
                 self._done += 1
                 self._failed += self._verdicts and event.verdict.failed
-                if self._triage and event.verdict.failed and event.attempts:
+                if event.id in self._triaged and event.verdict.failed and event.attempts:
                     self._held[event.id] = event
                 elif self._verdicts:
                     show_case(self._console, event)

@@ -1,5 +1,6 @@
 """Which attempt asked for a page that isn't there."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +27,18 @@ class Visitor:
     def __init__(self) -> None:
         self.pids: set[int] = set()
         self.misses: list[Miss] = []
+
+    @contextmanager
+    def in_person(self) -> Iterator[None]:
+        """For an attempt that asks from this process, or through the run's browser, so that no other gets the blame.
+
+        That cannot be told from what our other children ask, so it keeps only what its own proxy noted.
+        """
+        self.pids.add(os.getpid())
+        try:
+            yield
+        finally:
+            self.misses[:] = [miss for miss in self.misses if miss.note]
 
     def add(self, miss: Miss) -> None:
         known = [each for each in self.misses if each.is_page == miss.is_page]

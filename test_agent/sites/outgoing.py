@@ -38,13 +38,13 @@ def is_http_proxy(proxy: str | None) -> bool:
     return not proxy or "://" not in proxy or proxy.lower().startswith(("http://", "https://"))
 
 
-def session() -> "aiohttp.ClientSession":
-    """It adds no header and keeps no cookie. The case's own time limit ends a request that hangs."""
+def session(jar: "aiohttp.CookieJar | None" = None) -> "aiohttp.ClientSession":
+    """It adds no header, and keeps cookies only in a given jar. The case's own time limit ends a request that hangs."""
     import aiohttp
 
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),
+        cookie_jar=aiohttp.DummyCookieJar() if jar is None else jar,
         skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
         timeout=aiohttp.ClientTimeout(sock_connect=30),
     )

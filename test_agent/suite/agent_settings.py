@@ -41,6 +41,7 @@ READERS: dict[str, Reader] = {
     "env": values.variables,
     "workspace": values.text,
     "login_files": _login_files,
+    "plugins": values.texts,
 }
 
 
@@ -55,6 +56,10 @@ def read_agent(
         document.error("save_args goes with a command", ("agent", "save_args"))
     if "workspace" in table and not (root / table["workspace"]).is_dir():
         document.error(f"workspace names {table['workspace']!r}, which is not a folder", ("agent", "workspace"))
+    if "plugins" in table and preset != "opencode":
+        document.error('plugins goes with preset = "opencode"', ("agent", "plugins"))
+    for name in (name for name in table.get("plugins", ()) if not (root / name).exists()):
+        document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))
     written = table.get("env", {})
     # Lightpanda's arguments and variables are plain text, braces and all.
     with_placeholders = {} if preset == LIGHTPANDA else _check_placeholders(document, table)
@@ -70,6 +75,7 @@ def read_agent(
         env=environment.for_agent(given, plain),
         templates=with_placeholders,
         proxy=given.get("LP_HTTP_PROXY", "").strip() or None,
+        plugins=tuple(root / name for name in table.get("plugins", ())),
     )
     variables, provider = {**plain, **given}, table.get("provider", "gemini")
     base_url = table.get("base_url") or (variables.get("OPENAI_BASE_URL") if provider == "openai_compatible" else None)

@@ -43,8 +43,8 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
     cases = [*cases, *stand_ins.load(cases, files, site)]
     _check_ids(cases, files)
-    for path in files.unused():
-        findings.warn("no case uses this file", path)
+    files.report_unused()
+    settings = settings._replace(secrets=(*settings.secrets, *files.declared))
     return Suite(settings, case_settings.apply(cases, document, raw.get("case", {})))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core.errors import Findings
-from test_agent.kinds.kind import Case
+from test_agent.kinds.kind import LIVE, Case
 
 
 class Filters(NamedTuple):
@@ -17,7 +17,9 @@ class Filters(NamedTuple):
     tags: Sequence[str] = ()
 
 
-def select(cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, findings: Findings) -> list[Case[Any]]:
+def select(
+    cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, findings: Findings, *, to_run: bool
+) -> list[Case[Any]]:
     """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
     sorts: list[tuple[str, Sequence[str], Callable[[str], set[str]]]] = [
         ("", filters.paths, lambda path: _at(path, cases, root)),
@@ -32,6 +34,10 @@ def select(cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, 
                 findings.error(f"{flag}{word} matches no {noun}")
             matched |= ids
         chosen = [case for case in chosen if case.id in matched or not words]
+    if to_run and not filters.paths:
+        waiting, chosen = chosen, [case for case in chosen if case.only_with_tag in (None, *filters.tags)]
+        if waiting and not chosen:
+            findings.error(f"{waiting[0].id} runs only when chosen, by path or with --tag {waiting[0].only_with_tag}")
     if not chosen and not findings.errors:
         findings.error(f"no {noun} meets all the filters" if cases else f"there is no {noun} in {root}")
     return chosen
@@ -44,3 +50,15 @@ def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
         if ids := {case.id for case in cases if any(f"{file}/".startswith(folder) for file in case.files)}:
             return ids
     return {case.id for case in cases if path in case.names}
+
+
+def with_goldens(cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+    """And those that run ahead of one on its set-up, which it may depend on. `ID@…` stands for its live case."""
+    stood_in = {case.names[-1] for case in cases if case.stand_in}
+    free = [case for case in cases if case.id not in stood_in]
+    last = {case.unit: at for at, case in enumerate(free) if case.goldens}
+    return [
+        case
+        for at, case in enumerate(free)
+        if case.goldens or (case.set_up and case.layer != LIVE and at < last.get(case.unit, 0))
+    ]

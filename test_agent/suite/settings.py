@@ -3,14 +3,30 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.checks.ceiling import UNMETERED
-from test_agent.core import templates, values
+from test_agent.core import credentials, templates, values
 from test_agent.core.errors import Findings
-from test_agent.core.redaction import SHORTEST, named_secrets, passwords_in, secrets_among, secrets_in_login
-from test_agent.core.settings import DUMMY_KEY, LOOPBACK, Budgets, OnFailure, Ready, RecordingRules, Service, Settings
+from test_agent.core.redaction import (
+    SHORTEST,
+    named_secrets,
+    passwords_in,
+    secrets_among,
+    secrets_in_login,
+    without_switches,
+)
+from test_agent.core.settings import (
+    DUMMY_KEY,
+    LOOPBACK,
+    BrowserSettings,
+    Budgets,
+    OnFailure,
+    Ready,
+    RecordingRules,
+    Service,
+    Settings,
+)
 from test_agent.core.spending import Price
 from test_agent.core.values import Document, Keys, Reader
 from test_agent.suite import agent_settings, environment
@@ -36,6 +52,13 @@ def _telling_command(value: Any) -> tuple[str, ...]:
     return tuple(value)
 
 
+def _viewport(value: Any) -> tuple[int, int]:
+    if not isinstance(value, list) or len(value) != 2:
+        raise ValueError("must be a width and a height, such as [1280, 720]")
+    width, height = map(values.whole(100, 7000), value)
+    return width, height
+
+
 _PORT = values.whole(1, 65535)
 
 TABLES: dict[str, dict[str, Reader]] = {
@@ -49,6 +72,7 @@ TABLES: dict[str, dict[str, Reader]] = {
     "triage": {key: agent_settings.READERS[key] for key in ("provider", "model", "base_url")},
     "on_failure": {"command": _telling_command, "escalate": _telling_command},
     "recordings": {"mask": values.regexes, "ignore": _ignored},
+    "browser": {"chromium": values.text, "args": values.texts, "viewport": _viewport},
 }
 PRICE: dict[str, Reader] = dict.fromkeys(Price._fields, values.or_zero(values.dollars))
 SERVICE: dict[str, Reader] = {
@@ -59,6 +83,7 @@ SERVICE: dict[str, Reader] = {
 }
 READY: dict[str, Reader] = {"url": values.url, "contains": values.text, "port": _PORT, "timeout": values.seconds}
 
+CHROMIUM = "TEST_AGENT_CHROMIUM"
 # Each variable, and the setting that it overrides.
 VARIABLES = {
     "LP_PROVIDER": ("agent", "provider"),
@@ -85,20 +110,21 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     services = _services(document, top.get("services", []), environ)
     written = {name: value for name, value in tables["agent"].get("env", {}).items() if name not in agent.templates}
     handed = [{**written, **agent.env}]
-    # A service inherits every variable, and a short one such as USE_KEY=true is more likely a switch.
     inheriting = [*(service.env for service in services), *([environ] if telling else [])]
-    handed += [{n: v for n, v in env.items() if v != environ.get(n) or len(v) >= 8} for env in inheriting]
+    handed += [without_switches(env, environ) for env in inheriting]
+    stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
     secrets = [
         DUMMY_KEY,
         *keys.values(),
+        *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for variables in handed for secret in secrets_among(variables)),
         *passwords_in(
             [agent.proxy or "", model.base_url or "", triage_model.base_url or "", *agent.args, *agent.command]
         ),
         *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
     ]
-    for name, value in named_secrets(agent.env).items():
+    for name, value in [*named_secrets(agent.env).items(), *((n, s) for n in stored for s in stored[n].secrets()[:1])]:
         if 0 < len(value) < SHORTEST:
             document.findings.warn(f"{name} is too short to be masked in the output")
     return Settings(
@@ -111,11 +137,12 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         budgets=Budgets._make(map({"alert_usd": 0.5, **tables["limits"]}.get, Budgets._fields)),
         prices=_prices(document, top.get("prices", {})),
         triage_model=triage_model,
-        on_failure=OnFailure(
-            telling.get("command", ()), telling.get("escalate", ()), environment.for_service(environ, {})
-        ),
+        on_failure=OnFailure(telling.get("command", ()), telling.get("escalate", ())),
         recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
         services=services,
+        browser=_browser(tables["browser"], given),
+        environ=environment.for_service(environ, {}),
+        credentials=stored,
         secrets=tuple(secrets),
         model_keys=(*keys.values(), *filter(None, [model.key])),
         named_secrets=keys | {name: value for each in handed[::-1] for name, value in named_secrets(each).items()},
@@ -129,6 +156,12 @@ def _override(tables: dict[str, dict[str, Any]], given: Mapping[str, str], findi
                 tables[table][key] = TABLES[table][key](given[variable].strip())
             except ValueError as error:
                 findings.error(f"{variable} {error}")
+
+
+def _browser(table: Mapping[str, Any], given: Mapping[str, str]) -> BrowserSettings:
+    named = [(CHROMIUM, given.get(CHROMIUM)), ("chromium under [browser]", table.get("chromium"))]
+    chromium = next(((name, value) for name, value in named if value), None)
+    return BrowserSettings(chromium, table.get("args", ()), table.get("viewport", (1280, 720)))
 
 
 def _prices(document: Document, raw: Any) -> dict[str, Price]:
@@ -168,9 +201,7 @@ def _ready(document: Document, raw: Any, keys: Keys) -> Ready | None:
     if isinstance(raw, dict) and (("url" in raw) == ("port" in raw) or ("contains" in raw and "url" not in raw)):
         document.error("ready needs either a url, with or without contains, or a port", keys)
     elif "url" in table:
-        url = urlsplit(table["url"])
-        port = url.port or (443 if url.scheme == "https" else 80)
-        return Ready(url.hostname or LOOPBACK, port, table["url"], table.get("contains"), timeout)
+        return Ready.at(table["url"], table.get("contains"), timeout)
     elif "port" in table:
         return Ready(LOOPBACK, table["port"], None, None, timeout)
     return None

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import COMMAND, REPOSITORY, missing, sealed
+from harness import COMMAND, REPOSITORY
 
 CASE = "qa/harbour/ingrid-salo"
 LIVE = {"LP_BASE_URL": "http://127.0.0.1:9000", "GEMINI_API_KEY": "the-real-key"}
@@ -13,14 +13,7 @@ both = pytest.mark.parametrize("name", ["opencode", "gemini-cli"])
 
 @pytest.fixture
 def example(suite, name):
-    sealed()
-    source = REPOSITORY / "examples" / name
-    if not (source / "node_modules").is_dir():
-        missing(f"run `npm install` in examples/{name}")
-    shutil.copytree(
-        source, suite.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_modules", ".test-agent")
-    )
-    (suite.root / "node_modules").symlink_to(source / "node_modules")
+    suite.copy_example(name)
     return suite
 
 

@@ -1,0 +1,59 @@
+"""`drill/N`: the tool calls of `cases/N.yaml` meet their assertions. A suite without YAML loads none of the rest."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from test_agent.checks import conduct
+from test_agent.checks.golden import Change
+from test_agent.core.errors import Findings
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import Check
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.kind import DETERMINISTIC, Case, Kind
+
+if TYPE_CHECKING:
+    from test_agent.kinds.bench import Bench
+    from test_agent.kinds.drill.drill_file import Drill
+
+
+def load(files: SuiteFiles) -> "Iterator[Case[Drill]]":
+    if found := [each for folder in ("cases", "drills") for each in files.find(folder, ".yaml", ".yml")]:
+        from test_agent.kinds.drill.loading import cases_in
+
+        yield from cases_in(found, files, KIND)
+
+
+async def attempt(case: "Case[Drill]", bench: "Bench") -> list[Check]:
+    from test_agent.kinds.drill.running import run_drill
+
+    return await run_drill(case.spec, bench)
+
+
+def verify(case: "Case[Drill]", findings: Findings) -> None:
+    from test_agent.kinds.drill.lint import compile_filters
+
+    compile_filters(case.spec, findings)
+
+
+def lint(case: "Case[Drill]", findings: Findings) -> None:
+    from test_agent.kinds.drill.lint import lint_drill
+
+    lint_drill(case.spec, findings)
+
+
+def review(case: "Case[Drill]", path: Path, proposals: Sequence[bytes], secrets: Secrets) -> Change | None:
+    from test_agent.checks import golden, pixels
+    from test_agent.core import exact_json
+
+    root = case.spec.suite.root
+    claims = [each for node in case.spec.nodes for each in node.asserts if each.file and root / each.file == path]
+    if claims[0].type == "visual_match":
+        return pixels.propose(path, proposals, min(claim.threshold for claim in claims))
+    results = [exact_json.loads(proposal.decode()) for proposal in proposals]
+    return golden.propose(results, golden.Golden(path, str(claims[0].file), claims[0].volatile), secrets)
+
+
+KIND: "Kind[Drill]" = Kind(
+    "drill", DETERMINISTIC, load, attempt, options=conduct.OPTIONS, verify=verify, lint=lint, review=review
+)

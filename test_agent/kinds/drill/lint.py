@@ -1,0 +1,79 @@
+"""What is checked of a drill after it has been read: its filters, weak spots, and the rules for tutorials."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from test_agent.checks import jq_filter
+from test_agent.core.advice import command_for
+from test_agent.core.errors import Findings
+from test_agent.kinds.drill.drill_file import Drill
+from test_agent.kinds.drill.nodes import Assert, Node
+from test_agent.tools.browser import acting, showing, snapshot
+from test_agent.tools.filling import Values
+
+_WARM_UP = "open_app"
+_NO_CONTENT = {tool.name for part in (acting, showing) for tool in part.TOOLS}  # their output is not the page's
+_IDLE = {"browser_navigate", "browser_pause", "browser_wait_for", "browser_snapshot", "browser_fullscreen"}
+
+
+def compile_filters(drill: Drill, findings: Findings) -> None:
+    values = Values(drill.parameters, {name: None for node in drill.nodes for name in node.save})
+    for node in drill.nodes:
+        filters = [(each.expected, each.line) for each in node.asserts if each.type == "jq"]
+        filters += [
+            (program, drill.document.line_of((*node.keys, "save", name))) for name, program in node.save.items()
+        ]
+        for program, line in filters:
+            with findings.gathering(), suppress(ValueError):  # the reader has reported that
+                filled = str(values.fill(program, "jq", unknown_as="0"))
+                jq_filter.verify(filled, drill.document.path, line, {"step": None})
+
+
+def lint_drill(drill: Drill, findings: Findings) -> None:
+    path, root = drill.document.path, drill.suite.root
+    for node in drill.nodes:
+        for each in node.asserts:
+            if each.file and not (root / each.file).exists():
+                update = command_for(root, "update-golden", str(path.relative_to(root)))
+                findings.warn(f"{each.file} is missing, so this fails; run {update}", path, each.line)
+            if each.type == "not_contains" and not _looks_at_content(each, node):
+                findings.warn("this looks at the tool's output, not the page; add `source: snapshot`", path, each.line)
+        targets = [node.args, *(each for each in node.args.get("fields") or () if isinstance(each, dict))]
+        if any(snapshot.is_foreign_ref(str(target.get("ref"))) for target in targets):
+            findings.warn("this ref is from another program's snapshot, so it fails; give a selector", path, node.line)
+        if not drill.tutorial and (node.narration or node.record):
+            findings.warn("narration and record do nothing without `mode: tutorial`", path, node.line)
+    if drill.tutorial:
+        for what, line in _faults(drill):
+            findings.error(what, path, line)
+        if drill.beside_tests:
+            findings.error(
+                "this suite mixes tutorials with tests; give the tutorials one of their own", drill.suite.path
+            )
+
+
+def _looks_at_content(each: Assert, node: Node) -> bool:
+    return each.source != "output" or node.tool.name not in _NO_CONTENT
+
+
+def _faults(drill: Drill) -> Iterator[tuple[str, int]]:
+    scenes: list[list[Node]] = []
+    rolling = False
+    for node in drill.nodes:
+        if re.search(r"\bTODO\b", json.dumps([node.args, node.narration, *(each.expected for each in node.asserts)])):
+            yield f"the node {node.name} is still a TODO", node.line
+        rolling = node.starts_a_scene or (rolling and node.record != "stop")
+        scenes += [[]] * node.starts_a_scene
+        if rolling:
+            scenes[-1].append(node)
+    for scene in (scene for scene in scenes if scene[0].name != _WARM_UP):
+        first, tools = scene[0], {node.tool.name for node in scene}
+        if "browser_navigate" in tools and tools <= _IDLE:
+            yield f"the scene {first.name} only navigates; click or highlight what it is to show", first.line
+        if not first.narration.strip():
+            yield f"the scene {first.name} has no narration", first.line
+        shows = (each for node in scene for each in node.asserts if _looks_at_content(each, node))
+        if not any(each.type != "not_contains" and each.source != "exit_code" for each in shows):
+            yield f"the scene {first.name} has no content assertion, so an empty page would pass", first.line

@@ -1,0 +1,104 @@
+"""A tool's one schema of arguments, and reading values by it, from YAML's texts and JSON's types alike."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from test_agent.core import values
+from test_agent.core.errors import unknown
+from test_agent.core.values import Keys, Reader
+from test_agent.core.yaml_file import as_json
+
+# Puts values into a text of some language. None says that one of them is not known yet.
+Fill = Callable[[str, str], str | None]
+
+
+class Arg(NamedTuple):
+    type: str  # as in JSON Schema
+    description: str
+    required: bool = False
+    language: str = "text"  # see filling.py
+    choices: tuple[str, ...] = ()
+    reader: Reader | None = None
+    items: "Arg | None" = None  # of an array, or of an object with any keys
+    fields: "Mapping[str, Arg] | None" = None
+    one_of: tuple[str, ...] = ()  # fields that rule each other out
+    any_of: tuple[str, ...] = ()  # fields of which one is needed
+
+
+class BadArgument(ValueError):
+    def __init__(self, what: str, keys: Keys) -> None:
+        super().__init__(what)
+        self.keys = keys
+
+
+def text(description: str, language: str = "text", *, required: bool = False) -> Arg:
+    return Arg("string", description, required, language)
+
+
+def choice(description: str, *choices: str) -> Arg:
+    return Arg("string", description, choices=choices)
+
+
+def flag(description: str) -> Arg:
+    return Arg("boolean", description, reader=values.boolean)
+
+
+def whole(description: str, *, required: bool = False) -> Arg:
+    return Arg("integer", description, required, reader=values.spelt(values.whole(0, 10**9)))
+
+
+def seconds(description: str) -> Arg:
+    return Arg("number", description, reader=values.spelt(values.or_zero(values.seconds)))
+
+
+def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fields: Arg) -> Arg:
+    return Arg("object", "", fields=fields, one_of=one_of, any_of=any_of)
+
+
+def read(arg: Arg, raw: Any, fill: Fill, keys: Keys = ()) -> Any:
+    """Raises `BadArgument`."""
+    try:
+        if arg.type == "object":
+            return _object(arg, {} if raw is None else raw, fill, keys)
+        if arg.type == "array":
+            assert arg.items
+            items = raw if isinstance(raw, list) else [raw]
+            if not items:
+                raise ValueError("must not be empty")
+            return [read(arg.items, item, fill, (*keys, at)) for at, item in enumerate(items)]
+        return _scalar(arg, raw, fill)
+    except BadArgument:
+        raise
+    except ValueError as error:
+        name = next((key for key in reversed(keys) if isinstance(key, str)), "args")
+        raise BadArgument(f"{name} {error}", keys) from None
+
+
+def _object(arg: Arg, raw: Any, fill: Fill, keys: Keys) -> dict[str, Any]:
+    if not isinstance(raw, dict):
+        raise ValueError("must be keys with values")
+    fields = dict.fromkeys(raw, arg.items) if arg.items else arg.fields or {}
+    for name in raw.keys() - fields.keys():
+        raise BadArgument(unknown("argument", name, fields), (*keys, name))
+    for name in (name for name, field in fields.items() if field.required and name not in raw):
+        raise BadArgument(f"the argument {name} is missing", keys)
+    if len(given := [name for name in arg.one_of if name in raw]) > 1:
+        raise BadArgument(f"give {given[0]} or {given[1]}, not both", (*keys, given[1]))
+    if arg.any_of and not raw.keys() & set(arg.any_of):
+        raise BadArgument(f"one of these arguments is needed: {', '.join(arg.any_of)}", keys)
+    return {name: read(fields[name], value, fill, (*keys, name)) for name, value in raw.items()}
+
+
+def _scalar(arg: Arg, raw: Any, fill: Fill) -> Any:
+    if arg.language == "body" and isinstance(raw, dict | list):
+        raw = json.dumps(as_json(raw), ensure_ascii=False)
+    elif isinstance(raw, bool | int | float):
+        raw = json.dumps(int(raw) if isinstance(raw, float) and raw.is_integer() else raw)
+    if (filled := fill(values.words(raw), arg.language)) is None:
+        return None
+    if arg.choices:
+        return values.one_of("value", arg.choices)(
+            next((c for c in arg.choices if c.lower() == filled.lower()), filled)
+        )
+    return arg.reader(filled) if arg.reader else filled

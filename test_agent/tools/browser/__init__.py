@@ -1,0 +1,1 @@
+"""Chromium, through Playwright. That is the extra `browser`, and is imported only when a step needs it."""

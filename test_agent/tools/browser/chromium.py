@@ -1,0 +1,113 @@
+"""Finding Chromium, and the one that a run shares. It starts when a step first needs it."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from test_agent.core.errors import SetupError
+from test_agent.core.finishing import regardless
+from test_agent.core.settings import Settings
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, Playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_KEPT = (
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "LD_LIBRARY_PATH",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "XDG_RUNTIME_DIR",
+)
+# These services call home despite Playwright's flags, autofill with the names of each form's fields.
+_CALLERS = ("autofill-server-url", "component-updater=url-source", "gaia-url", "gcm-checkin-url", "google-base-url")
+_QUIET = [f"--{flag}=http://127.0.0.1:9" for flag in _CALLERS]
+_CLOSING_SECONDS = 10
+
+
+def require_extra() -> None:
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, ("playwright", "PIL"))):
+        # By their own names: the project is not on PyPI, so pip must not look for it there.
+        command = f"{sys.executable} -m pip install 'playwright>=1.66' pillow"
+        raise SetupError(f"the extra `browser` is not installed; run: {command}")
+
+
+def named_or_on_path(settings: Settings) -> str | None:
+    if settings.browser.chromium:
+        origin, name = settings.browser.chromium
+        if not (found := shutil.which(settings.root / os.path.expanduser(name) if "/" in name else name)):
+            raise SetupError(f"{origin} names {name}, which is not an executable file")
+        return str(found)
+    return next(filter(None, map(shutil.which, _NAMES)), None)
+
+
+class Chromium:
+    def __init__(self, settings: Settings, *, headless: bool = True) -> None:
+        self._settings, self._headless = settings, headless
+        self._stack = AsyncExitStack()
+        self._playwright: Playwright | None = None
+        self._launch: asyncio.Task[Browser] | None = None
+        self.path: str | None = None
+
+    async def browser(self) -> "Browser":
+        """Raises `SetupError`. One that has crashed is started again."""
+        launch = self._launch
+        if launch is None or (launch.done() and not launch.exception() and not launch.result().is_connected()):
+            self._launch = launch = asyncio.create_task(self._start())
+        return await asyncio.shield(launch)  # half a start could not be cleaned up
+
+    async def _start(self) -> "Browser":
+        require_extra()
+        from playwright.async_api import Error, async_playwright
+
+        path = named_or_on_path(self._settings)
+        # Chromium puts a socket there, whose path may not be longer than about 100 bytes.
+        parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
+        scratch = tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True)
+        home, given = self._stack.enter_context(scratch), self._settings.environ
+        env: dict[str, str | float | bool] = {"XAUTHORITY": os.path.expanduser("~/.Xauthority")}
+        env |= {name: given[name] for name in _KEPT if name in given} | {"HOME": home, "TMPDIR": home}
+        try:
+            self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
+            self.path = path = path or self._playwright.chromium.executable_path
+            if not Path(path).exists():
+                remedy = f"install your system's, or run: {sys.executable} -m playwright install chromium"
+                raise SetupError(f"Chromium was not found; {remedy}")
+            browser = await self._playwright.chromium.launch(
+                executable_path=path,
+                headless=self._headless,
+                args=[*_QUIET, *self._settings.browser.args],
+                chromium_sandbox=os.geteuid() != 0,
+                env=env,
+                traces_dir=Path(home, "traces"),  # else each trace that is not kept leaves a folder behind
+                handle_sigint=False,
+                handle_sigterm=False,
+                handle_sighup=False,
+            )
+        except Error as error:
+            hint = '; if this system forbids its sandbox, set args = ["--no-sandbox"] under [browser]'
+            sandboxed = os.geteuid() != 0 and "sandbox" in error.message.lower()
+            raise SetupError(f"Chromium at {path} did not start{hint * sandboxed}", quoted=error.message) from None
+        self._stack.push_async_callback(browser.close)
+        return browser
+
+    async def close(self) -> None:
+        async def work(launch: "asyncio.Task[Browser]") -> None:
+            with suppress(Exception):  # a signal to our whole group may have ended Playwright first
+                await asyncio.wait_for(launch, _CLOSING_SECONDS)
+            with suppress(Exception):
+                await asyncio.wait_for(self._stack.aclose(), _CLOSING_SECONDS)
+
+        if self._launch:
+            await regardless(work(self._launch))

@@ -1,0 +1,163 @@
+"""The tools that read a page, or wait for it."""
+
+import asyncio
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from test_agent.tools import arguments
+from test_agent.tools.addresses import url_holds
+from test_agent.tools.browser import snapshot
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
+
+_LOAD_STATES = ("load", "domcontentloaded", "networkidle")
+_ELEMENT_STATES = ("visible", "hidden", "attached", "detached")
+_CONDITIONS = ("text", "textGone", "selector", "url", "state", "expression")
+
+
+async def take_snapshot(session: Session, args: Args) -> Output:
+    tabs = await session.tabs()
+    await (page := await tabs.page()).wait_for_load_state()
+    taken = await snapshot.of(await tabs.element(args) if "selector" in args else page)
+    most = args.get("maxChars") or None
+    text, refs = taken.text(refs=False), taken.text(refs=True)[:most]
+    details = {"url": page.url, "title": await page.title(), "refs": refs, "wordings": taken.wordings()}
+    return Output(text[:most], details, cut=text[:most] != text, part=args.get("selector", ""))
+
+
+async def screenshot(session: Session, args: Args) -> Output:
+    tabs = await session.tabs()
+    page = await tabs.page()
+    if "selector" in args:
+        image = await (await tabs.element(args)).screenshot(animations="disabled")
+    else:
+        image = await page.screenshot(animations="disabled", full_page=args.get("fullPage", False))
+    return Output.of({"success": True, "url": page.url}, image=image, private=await tabs.shows_a_secret(page))
+
+
+async def _unmet(page: "Page", args: Args) -> str | None:
+    """The first condition that does not hold."""
+    if await page.evaluate("document.readyState === 'loading'"):
+        return "the page to load"
+    if "url" in args and not url_holds(page.url, args["url"]):
+        return f"the URL to hold {args['url']!r}"
+    if args.keys() & {"text", "textGone"}:
+        texts = [await frame.evaluate("document.body?.innerText ?? ''") for frame in page.frames]
+        shown = " ".join(" ".join(texts).split())
+        if " ".join(args.get("text", "").split()) not in shown:
+            return f"the text {args['text']!r}"
+        if "textGone" in args and " ".join(args["textGone"].split()) in shown:
+            return f"the text {args['textGone']!r} to go"
+    if "selector" in args:
+        state = args["state"] if args.get("state") in _ELEMENT_STATES else "visible"
+        every = page.locator(args["selector"])
+        found = await (every.filter(visible=True) if state in ("visible", "hidden") else every).count()
+        if bool(found) != (state in ("visible", "attached")):
+            return f"{args['selector']} to be {state}"
+    if "expression" in args and not await (await page.evaluate_handle(args["expression"])).evaluate("(it) => !!it"):
+        return "the expression to be true"
+    return None
+
+
+async def _wait_for(session: Session, args: Args) -> Output:
+    """It asks whichever page is the newest, which the agent or a click may replace meanwhile."""
+    tabs, clock = await session.tabs(), asyncio.get_running_loop().time
+    from playwright.async_api import Error
+
+    if args.get("state") in _ELEMENT_STATES and "selector" not in args:
+        raise ToolFailed(f"the state {args['state']} needs a selector")
+    deadline, unmet, said = clock() + session.seconds, "the page", ""
+    while True:
+        page = await tabs.page()
+        if args.get("state") in _LOAD_STATES:
+            await page.wait_for_load_state(args["state"])
+        try:
+            if not (found := await _unmet(page, args)):
+                return Output.of({"success": True, "url": page.url})
+            unmet, said = found, ""
+        except Error as error:  # the page has just left, or the expression reads what is not there yet
+            said = error.message
+        if clock() > deadline:
+            raise ToolFailed(f"waited {session.seconds:g} s in vain for {unmet}", said)
+        await asyncio.sleep(0.05)
+
+
+def _finite(value: Any, depth: int = 0) -> Any:
+    if depth > 100:
+        raise ToolFailed("the result refers to itself, or is nested deeper than 100")
+    if isinstance(value, dict):
+        return {key: _finite(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item, depth + 1) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+async def _evaluate(session: Session, args: Args) -> Output:
+    tabs = await session.tabs()
+    code = args["expression"] if "expression" in args else f"async () => {{\n{args['code']}\n}}"
+    value = await (await tabs.page(or_blank=not session.agent)).evaluate(code)
+    with suppress(ToolFailed):
+        await (await tabs.page()).wait_for_load_state()
+    return Output(value) if isinstance(value, str) else Output.of(_finite(value))
+
+
+async def _console(session: Session, _: Args) -> Output:
+    await (await (tabs := await session.tabs()).page()).evaluate("0")  # what is on its way has then arrived
+    return Output("\n".join(tabs.console), cut=len(tabs.console) == tabs.console.maxlen)
+
+
+async def _requests(session: Session, _: Args) -> Output:
+    await (await (tabs := await session.tabs()).page()).evaluate("0")
+    return Output.of(list(tabs.requests), cut=len(tabs.requests) == tabs.requests.maxlen)
+
+
+_PART = arguments.text("Only this element.", "selector")
+TOOLS = (
+    Tool(
+        "browser_snapshot",
+        "Read the page, as its accessibility tree.",
+        arguments.record(selector=_PART, maxChars=arguments.whole("Cut it to this length.")),
+        take_snapshot,
+    ),
+    Tool(
+        "browser_take_screenshot",
+        "Take a picture of the page.",
+        arguments.record(selector=_PART, fullPage=arguments.flag("Also what is scrolled out of view.")),
+        screenshot,
+    ),
+    Tool(
+        "browser_wait_for",
+        "Wait until all the given conditions hold.",
+        arguments.record(
+            (),
+            _CONDITIONS,
+            text=arguments.text("The page shows this."),
+            textGone=arguments.text("The page does not show this."),
+            selector=arguments.text("This element is visible, or in the given state.", "selector"),
+            url=arguments.text("The URL holds this."),
+            state=arguments.choice("Of the page, or of the selector's element.", *_LOAD_STATES, *_ELEMENT_STATES),
+            expression=arguments.text("This JavaScript is true.", "js"),
+            timeout=arguments.whole("In milliseconds."),
+        ),
+        _wait_for,
+        patience=lambda args, usual: args.get("timeout", 0) / 1000 or usual,
+    ),
+    Tool(
+        "browser_evaluate",
+        "Give the value of a JavaScript expression in the page.",
+        arguments.record(expression=arguments.text("The expression.", "js", required=True)),
+        _evaluate,
+    ),
+    Tool(
+        "browser_run_code",
+        "Run JavaScript in the page, and give what it returns.",
+        arguments.record(code=arguments.text("The body of an async function.", "js", required=True)),
+        _evaluate,
+    ),
+    Tool("browser_console_messages", "List what the pages have logged.", arguments.record(), _console),
+    Tool("browser_network_requests", "List the pages' requests, with their statuses.", arguments.record(), _requests),
+)

@@ -1,0 +1,213 @@
+"""One attempt's browser context: its pages, what they logged and asked for, and the evidence of a failure."""
+
+import asyncio
+import re
+import zipfile
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from playwright.async_api import (
+    Browser,
+    BrowserContext,
+    ConsoleMessage,
+    Dialog,
+    Error,
+    Locator,
+    Page,
+    ProxySettings,
+    Request,
+    Response,
+)
+from playwright.async_api import TimeoutError as Late
+
+from test_agent.agents.agent import scratch_folder
+from test_agent.core.errors import SetupError
+from test_agent.core.finishing import regardless
+from test_agent.core.settings import LOOPBACK_HOSTS
+from test_agent.tools.addresses import on_loopback
+from test_agent.tools.browser import snapshot
+from test_agent.tools.browser.showing import CURSOR
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Args, Output, ToolFailed
+
+_MOST_ENTRIES = 10_000
+_CLOSING_SECONDS = 10
+_SHOWN_TEXT = """() => {
+  const texts = [document.body?.innerText];
+  const visit = (root) => root.querySelectorAll("*").forEach((element) => {
+    if (element.matches("textarea, input:not([type=password], [type=hidden])")) texts.push(element.value);
+    if (element.shadowRoot) texts.push(element.shadowRoot.textContent), visit(element.shadowRoot);
+  });
+  visit(document);
+  return texts.join("\\n");
+}"""
+
+
+class Tabs:
+    def __init__(self, context: BrowserContext, session: Session) -> None:
+        self.context = context
+        self.console: deque[str] = deque(maxlen=_MOST_ENTRIES)
+        self.requests: deque[dict[str, Any]] = deque(maxlen=_MOST_ENTRIES)
+        self.pointer = tuple(side / 2 for side in session.host.settings.browser.viewport)
+        self.loaded: Response | None = None  # the newest page, if one has come since the step began
+        self._session = session
+        self._ready: list[Page] | None = None  # while a new tab loads: the others
+        context.on("console", self._logged)
+        context.on("weberror", lambda event: self.console.append(f"uncaught: {event.error.message}"))
+        context.on("dialog", self._accept)
+        context.on("response", self._answered)
+        context.on("requestfailed", self._unanswered)
+
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, browser: Browser, session: Session) -> AsyncIterator[Self]:
+        web, (width, height) = session.host.web, session.host.settings.browser.viewport
+        try:
+            context = await browser.new_context(
+                viewport={"width": width, "height": height},
+                proxy=_proxy(web.proxy, web.with_loopback) if web.proxy else None,
+                ignore_https_errors=bool(web.certificate),  # every certificate is our own proxy's
+                locale="en-US",
+            )
+        except Error as error:
+            raise SetupError("Chromium gave no new context", quoted=error.message) from None
+
+        async def close() -> None:
+            with suppress(Error, TimeoutError):
+                await asyncio.wait_for(context.close(), _CLOSING_SECONDS)
+
+        try:
+            if session.traced:
+                await context.tracing.start(snapshots=True)
+            if session.cursor:
+                await context.add_init_script(CURSOR)
+            yield cls(context, session)
+        finally:
+            await regardless(close())
+
+    def _logged(self, message: ConsoleMessage) -> None:
+        url = message.location["url"] if message.text.startswith("Failed to load resource") else ""
+        if not url.endswith("/favicon.ico"):  # Chromium's own idea
+            self.console.append(f"{message.type}: {message.text} {url}".rstrip())
+
+    async def _accept(self, dialog: Dialog) -> None:
+        self.console.append(f"{dialog.type}: {dialog.message}")
+        with suppress(Error):
+            await dialog.accept()
+
+    def _answered(self, response: Response) -> None:
+        request = response.request
+        self.requests.append({"method": request.method, "url": request.url, "status": response.status})
+        with suppress(Error):  # a new tab's first request has no frame yet
+            if request.is_navigation_request() and request.frame.parent_frame is None:
+                self.loaded = response
+
+    def _unanswered(self, request: Request) -> None:
+        self.requests.append({"method": request.method, "url": request.url, "status": None, "error": request.failure})
+
+    def explained(self, error: Exception) -> Exception:
+        """Playwright's errors as ours."""
+        if not isinstance(error, Error):
+            return error
+        if self.context.browser and not self.context.browser.is_connected():
+            return SetupError("Chromium has crashed", quoted=error.message)
+        first, _, log = re.sub(r"^\w+\.\w+: ", "", error.message).partition("\n")
+        what = f"timed out after {self._session.seconds:g} s" if isinstance(error, Late) else first
+        return ToolFailed(what, "\n".join(dict.fromkeys(log.strip().split("\n"))))
+
+    @property
+    def current(self) -> Page | None:
+        """The newest that is still open."""
+        pages = self.context.pages if self._ready is None else self._ready
+        return next((page for page in reversed(pages) if not page.is_closed()), None)
+
+    async def show(self, url: str) -> None:
+        """In a new tab, which steps get to see once it has loaded."""
+        self._ready = self.context.pages
+        try:
+            await (await self.context.new_page()).goto(on_loopback(url))
+        except Error as error:
+            self.console.append(f"error: {error.message.partition(chr(10))[0]}")
+        finally:
+            self._ready = None
+
+    async def await_tab_after(self, page: Page) -> None:
+        """For a link that should open one. It may be a download after all."""
+        if self.current is page:
+            with suppress(Late):
+                await self.context.wait_for_event("page", timeout=min(3.0, self._session.seconds) * 1000)
+
+    async def page(self, *, or_blank: bool = False) -> Page:
+        """Until there is one, a running agent may yet open it."""
+        agent, clock = self._session.agent, asyncio.get_running_loop().time
+        deadline = clock() + self._session.seconds
+        while not (page := self.current) and not or_blank and agent and not agent.done() and clock() < deadline:
+            await asyncio.sleep(0.05)
+        if not or_blank and (page is None or page.url == "about:blank"):
+            raise ToolFailed("the agent has opened no page" if agent else "no page is open; navigate to one first")
+        self.context.set_default_timeout(self._session.seconds * 1000)
+        return page or await self.context.new_page()
+
+    async def element(self, args: Args) -> Locator:
+        """The first visible one."""
+        page, name = await self.page(), args.get("selector", args.get("ref"))
+        if "ref" in args and snapshot.is_foreign_ref(name):
+            raise ToolFailed(f"{name} is a ref of another program's snapshot; give a selector")
+        if "ref" in args and snapshot.is_ref(name):
+            if not await (found := page.locator(f"aria-ref={name}")).count():
+                await snapshot.of(page)  # which hands the refs out
+            if not await found.count():
+                raise ToolFailed(f"the page has no ref {name}; refs change with each page, and a selector does not")
+            return found
+        every, seconds = page.locator(name), self._session.element_seconds or self._session.seconds
+        try:
+            await (found := every.filter(visible=True).first).wait_for(timeout=seconds * 1000)
+        except Late:
+            sort = "visible element" if await every.count() else "element"
+            raise ToolFailed(f"no {sort} matched {name} within {seconds:g} s") from None
+        return found
+
+    async def settled(self, lowest_bad_status: int = 500) -> Output:
+        """After an action: where the browser has got to. A form may well be answered with a 4xx."""
+        page, facts = self.current, {}
+        if page:
+            await page.wait_for_load_state()
+            with suppress(Error):  # it is on its way to the next page already
+                facts = {"url": page.url, "title": await page.title()}
+                if self._session.cursor:
+                    await page.mouse.move(*self.pointer)
+        loaded, self.loaded = self.loaded, None
+        status = loaded.status if loaded else None
+        trouble = f"{loaded.url} answered {status}" if loaded and loaded.status >= lowest_bad_status else None
+        return Output.of({"success": True, **facts}, details={"status_code": status}, code=status, trouble=trouble)
+
+    async def shows_a_secret(self, page: Page) -> bool:
+        """Pixels cannot be redacted."""
+        for frame in page.frames:
+            with suppress(Error):
+                if self._session.host.secrets.found_in(await frame.evaluate(_SHOWN_TEXT)):
+                    return True
+        return False
+
+    async def trace(self) -> bytes | None:
+        """None if it holds a secret: a trace cannot be redacted."""
+        with scratch_folder() as folder:
+            await self.context.tracing.stop(path=(path := Path(folder, "trace.zip")))
+            with zipfile.ZipFile(path) as archive:
+                texts = (archive.read(name).decode(errors="replace") for name in archive.namelist())
+                return None if any(map(self._session.host.secrets.found_in, texts)) else path.read_bytes()
+
+
+def _proxy(url: str, with_loopback: bool) -> ProxySettings:
+    from urllib.parse import unquote, urlsplit
+
+    parts = urlsplit(url if "://" in url else f"http://{url}")
+    return {
+        "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
+        "bypass": "" if with_loopback else ",".join(f"[{host}]" if ":" in host else host for host in LOOPBACK_HOSTS),
+        "username": unquote(parts.username or ""),
+        "password": unquote(parts.password or ""),
+    }

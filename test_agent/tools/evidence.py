@@ -1,0 +1,59 @@
+"""What is kept of an attempt's browser: pictures, the console's log and a trace."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from test_agent.checks.pixels import small_copy
+from test_agent.core.errors import SetupError
+from test_agent.core.results import Picture
+from test_agent.core.text import quoted
+from test_agent.tools.browser.reading import screenshot
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Output, ToolFailed
+
+_SECONDS = 10.0
+_MOST_PICTURES = 12  # that a report shows of an attempt's passing steps
+WITHHELD = "No screenshot is kept: the page shows a secret."
+
+
+class Evidence:
+    def __init__(self, session: Session) -> None:
+        self._session, self._files = session, session.host.files
+        self._shown = 0
+
+    def keep_image(self, name: str, output: Output) -> list[str]:
+        """Notes on it."""
+        if output.image and not output.private:
+            self._files[f"{name}.png"] = output.image
+        return [WITHHELD] * output.private
+
+    async def photograph(self, name: str) -> list[str]:
+        """The page as it is, if there is one and it still answers."""
+        session = self._session
+        with suppress(ToolFailed, SetupError):
+            if session.opened_tabs and session.opened_tabs.current:
+                return self.keep_image(name, await session.within(_SECONDS, lambda: screenshot(session, {})))
+        return []
+
+    def pictures(self, names: Iterable[str], *, of_a_failure: bool) -> tuple[Picture, ...]:
+        """Small copies of those of these files that are images."""
+        found = []
+        for name in (name for name in names if name.endswith(".png")):
+            if self._shown < _MOST_PICTURES * (1 + of_a_failure) and isinstance(png := self._files[name], bytes):
+                self._shown += 1
+                found += [Picture(name, jpeg) for jpeg in filter(None, [small_copy(png)])]
+        return tuple(found)
+
+    async def after_a_failure(self) -> list[str]:
+        """Lines for that failure."""
+        if not (tabs := self._session.opened_tabs):
+            return []
+        self._files["console.log"] = "".join(f"{line}\n" for line in tabs.console)
+        errors = [line for line in tabs.console if line.startswith(("error:", "uncaught:"))]
+        lines = ["The console's last errors:", *map(quoted, errors[-3:])] if errors else []
+        with suppress(ToolFailed, SetupError):
+            if self._session.traced and (trace := await self._session.within(_SECONDS, tabs.trace)):
+                self._files["trace.zip"] = trace
+            else:
+                lines.append("No trace is kept: it could hold a secret.")
+        return lines

@@ -1,0 +1,102 @@
+"""Getting values into a shell command as variables, each with a reference that suits where it stands."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+HOLE = "\0"
+_VARIABLE = "TEST_AGENT_VALUE_"
+_HEREDOC = r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|()<>'"\\])+)"""
+_BARE = ("", "(", "`")
+_CLOSERS = {"(": ")", "`": "`", '"': '"', "'": "'", "((": "))", "{": "}"}
+
+
+class Command(str):
+    """With the variables that it refers to."""
+
+    variables: Mapping[str, str]
+
+
+def with_variables(holed: str, values: Sequence[str]) -> Command:
+    """Each NUL in `holed` stands for a value. Whatever this misjudges, no value is ever part of the command's text."""
+    if any(HOLE in value for value in values):
+        raise ValueError("gets a value with a NUL, which no command can take")
+    command = Command(_Scanner(values).scan(holed, ""))
+    command.variables = {f"{_VARIABLE}{number}": value for number, value in enumerate(values, 1)}
+    return command
+
+
+class _Scanner:
+    def __init__(self, values: Sequence[str]) -> None:
+        self._values = enumerate(values, 1)
+
+    def _reference(self, places: list[str]) -> str:
+        number, value = next(self._values)
+        reference = f"${{{_VARIABLE}{number}}}"
+        if "((" in places and not re.fullmatch("-?[0-9]+", value):  # bash would run what an expression holds
+            raise ValueError("puts a value that is no whole number into $((…))")
+        if places[-1] == "'":
+            return f"'\"{reference}\"'"
+        return reference if places[-1] in ('"', "<<") or "((" in places else f'"{reference}"'
+
+    def scan(self, text: str, outermost: str) -> str:
+        places, at = [outermost], 0
+        out: list[str] = []
+        heredocs: list[tuple[int, re.Match[str]]] = []
+        while at < len(text):
+            place, char = places[-1], text[at]
+            piece, length = char, 1
+            if char == HOLE:
+                piece = self._reference(places)
+            elif (closer := _CLOSERS.get(place)) and text.startswith(closer, at):
+                places.pop()
+                piece, length = closer, len(closer)
+            elif place == "'":
+                pass
+            elif char in "\\$" and text.startswith(HOLE, at + 1):
+                piece = "" if char == "\\" and place in _BARE else f"\\{char}"
+            elif char == "\\":
+                piece, length = text[at : at + 2], 2
+            elif opener := next((each for each in ("$((", "$(", "${", "`") if text.startswith(each, at)), None):
+                places.append(opener.lstrip("$"))
+                piece, length = opener, len(opener)
+            elif place == "{" and (char == '"' or (char == "'" and places[-2] in _BARE)):
+                places.append(char)
+            elif place == "((" and char == "(":
+                places.append("(")
+            elif place not in _BARE:
+                pass
+            elif char in "'\"(":
+                places.append(char)
+            elif char == "#" and text[at - 1 : at] in " \t\n;&|(":
+                length = len(piece := text[at:].partition("\n")[0])
+                piece = re.sub(HOLE, lambda _: self._reference([""]), piece)
+            elif text.startswith("<<<", at):
+                piece, length = "<<<", 3
+            elif heredoc := re.compile(_HEREDOC).match(text, at):
+                heredocs.append((len(out), heredoc))
+                piece, length = heredoc[0], len(heredoc[0])
+            elif char == "\n":
+                for index, heredoc in heredocs:
+                    out[index], body, taken = self._heredoc(heredoc, text[at + length :])
+                    piece, length = piece + body, length + taken
+                heredocs.clear()
+            out.append(piece)
+            at += length
+        return "".join(out)
+
+    def _heredoc(self, head: re.Match[str], rest: str) -> tuple[str, str, int]:
+        """Its new head, its new body with the line that ends it, and how much of `rest` those were."""
+        if HOLE in head[2]:
+            raise ValueError("puts a value into the word that ends a here-document")
+        word = re.sub(r"""['"\\]""", "", head[2])
+        tabs = "\t*" if head[1] else ""
+        end = re.search(rf"(?m)^{tabs}{re.escape(word)}$\n?", rest)
+        body, last = (rest[: end.start()], end[0]) if end else (rest, "")
+        taken = len(body) + len(last)
+        if HOLE not in body:
+            return head[0], body + last, taken
+        if word == head[2]:
+            return head[0], self.scan(body, "<<") + last, taken
+        # Under a quoted word nothing is expanded, so the quotes go, and what they protected is escaped.
+        word = "TEST_AGENT_END"
+        return f"<<{head[1]}{word}", self.scan(re.sub(r"[\\$`]", r"\\\g<0>", body), "<<") + f"{word}\n", taken

@@ -1,0 +1,66 @@
+"""`sql_query`, on SQLite."""
+
+import asyncio
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from test_agent.core import limits
+from test_agent.tools import arguments
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+
+
+def _rows(path: Path, sql: str, seconds: float, is_over: Callable[[], bool]) -> tuple[list[dict[str, Any]], int]:
+    # Without a mode, SQLite would make an empty database of a misspelt name.
+    address = f"{path.as_uri()}?mode=rw"
+    with closing(sqlite3.connect(address, uri=True, timeout=min(seconds, 5.0), isolation_level=None)) as database:
+        database.set_progress_handler(is_over, 10_000)
+        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.OUTPUT_BYTES)
+        database.text_factory = lambda data: data.decode(errors="replace")
+        cursor = database.execute(sql)
+        names: list[str] = []
+        for name, *_ in cursor.description or ():
+            names.append(f"{name}:{len(names) + 1}" if name in names else name)
+        rows, size = [], 0
+        for row in cursor:
+            rows.append({n: v.hex() if isinstance(v, bytes) else v for n, v in zip(names, row, strict=True)})
+            size += sum(len(value) for value in row if isinstance(value, str | bytes))
+            if len(rows) > limits.SQL_ROWS or size > limits.OUTPUT_BYTES:
+                most = f"{limits.SQL_ROWS:,} rows or {limits.OUTPUT_BYTES // limits.MB} MB"
+                raise ToolFailed(f"the query gives more than the limit of {most}")
+        return rows, database.total_changes
+
+
+async def _run(session: Session, args: Args) -> Output:
+    path, seconds, left = session.path(args["database"]), session.seconds, threading.Event()
+    if not path.is_file():
+        raise ToolFailed(f"there is no database at {args['database']}")
+    deadline = time.monotonic() + seconds
+    try:
+        rows, changes = await asyncio.to_thread(
+            _rows, path, args["query"], seconds, lambda: left.is_set() or time.monotonic() > deadline
+        )
+    except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
+        what = f"timed out after {seconds:g} s" if time.monotonic() > deadline else f"failed: {error}"
+        raise ToolFailed(f"the query {what}") from None
+    finally:
+        left.set()
+    return Output.of(rows, details={"changes": changes})
+
+
+TOOLS = (
+    Tool(
+        "sql_query",
+        "Run one SQL statement on a SQLite file. It gives the rows as a JSON array of objects.",
+        arguments.record(
+            database=arguments.text("The file.", required=True),
+            query=arguments.text("The statement.", "sql", required=True),
+        ),
+        _run,
+    ),
+)

@@ -1,0 +1,64 @@
+"""What a tool is, and what it gives."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from test_agent.core import exact_json
+from test_agent.tools.arguments import Arg
+
+if TYPE_CHECKING:
+    from test_agent.tools.session import Session
+
+Args = Mapping[str, Any]
+
+
+class ToolFailed(Exception):
+    """The tool gave no output. `quoted` is what a page or a program said about it."""
+
+    def __init__(self, what: str, quoted: str = "") -> None:
+        super().__init__(what)
+        self.quoted = quoted
+
+
+class Output(NamedTuple):
+    text: str
+    details: Mapping[str, Any] = {}  # `$step` to a jq filter
+    code: int | None = None  # an exit code or an HTTP status
+    trouble: str | None = None  # what is wrong with that code
+    payload: str | None = None  # the part of the text that may be JSON, if not all
+    also_spelt: str | None = None  # the same in other words, which an expected text may be in
+    cut: bool = False
+    image: bytes | None = None
+    private: bool = False  # the image shows a secret
+    part: str | None = None  # of a snapshot: the selector that it keeps to, or "" for the whole page
+
+    @classmethod
+    def of(cls, value: Any, **fields: Any) -> Self:
+        """For JSON, where the spaces are no part of what is meant."""
+        text, compact = (json.dumps(value, ensure_ascii=False, separators=s, default=str) for s in (None, (",", ":")))
+        return cls(text, also_spelt=compact, **fields)
+
+    @property
+    def result(self) -> str:
+        """As JSON: the output if it is that, and otherwise the output as one string."""
+        text = self.text if self.payload is None else self.payload
+        try:
+            exact_json.loads(text)
+        except exact_json.JsonError:
+            return json.dumps(text.removesuffix("\n"))
+        return text
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    arguments: Arg
+    run: Callable[["Session", Args], Awaitable[Output]]
+    # The seconds that its arguments ask for, in place of the step's limit.
+    patience: Callable[[Args, float], float] = lambda args, usual: args.get("timeout") or usual
+    has_code: bool = False
+
+    @property
+    def uses_browser(self) -> bool:
+        return self.name.startswith("browser_")

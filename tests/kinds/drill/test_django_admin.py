@@ -1,0 +1,27 @@
+"""The example's drills, on the real admin site."""
+
+import pytest
+from harness import need, processes_in
+from PIL import Image
+
+TEMPLATE = "app/templates/admin/harbour/change_list.html"
+
+
+@pytest.fixture
+def example(suite):
+    need("chromium")
+    suite.copy_example("django-admin")
+    return suite
+
+
+def test_they_pass(example):
+    example.run("lint", "--strict").expect(0)
+    assert list(example.run("--sealed", "-k", "drill/").expect(0).verdicts.values()) == ["PASS"] * 3
+    assert not processes_in(example.root)
+
+
+def test_a_broken_template_fails_them_with_a_picture_of_djangos_error_page(example):
+    example.write(TEMPLATE, example.read(TEMPLATE).replace("endblock", "endblok"))
+    example.run("--sealed", "drill/add-a-boat/1").expect(1, "fails at save", "/admin/harbour/boat/ answered 500")
+    picture = Image.open(example.attempt_folder("drill/add-a-boat/1") / "steps/05-save.png")
+    assert picture.convert("RGB").getpixel((5, 5)) == (255, 255, 204)

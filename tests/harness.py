@@ -116,6 +116,33 @@ def sh(command, *asserts, **more):
     return step("shell_command", *asserts, command=command, **more)
 
 
+def as_turns(turns):
+    return [{"text": t} if isinstance(t, str) else {"calls": t} if isinstance(t, list) else t for t in turns]
+
+
+def call(tool, *expect, **args):
+    """A scenario's model makes it. An expectation is a type, what it expects and perhaps its source."""
+    checks = [dict(zip(("type", "expected", "source"), each, strict=False)) for each in expect]
+    return {"tool": tool, "args": {**args, "expect": checks} if checks else args}
+
+
+def calling(calls):
+    """A body of OpenAI's chat completions that makes them."""
+    functions = [{"name": each["tool"], "arguments": json.dumps(each["args"])} for each in calls]
+    return completion(
+        None, tool_calls=[{"id": f"c{n}", "type": "function", "function": f} for n, f in enumerate(functions)]
+    )
+
+
+def passes(number, passed=True):
+    return call("finish_step", step=number, passed=passed, note="So it is.")
+
+
+def copied(pattern):
+    """What a model copies from an earlier result."""
+    return {"$extract": pattern, "group": 1}
+
+
 def processes_in(folder):
     """Those that work there, or name it."""
     found = []
@@ -192,6 +219,17 @@ class Suite:
             self.stack(of, base_url=self.url)
         drill = {"type": "drill", "suite": of, "drill_config": config, "parameters": parameters or [], "nodes": nodes}
         self.write(f"drills/{name}.yaml", json.dumps(drill, indent=1, ensure_ascii=False))
+
+    def scenario(self, name, *turns, steps=1, **front):
+        """With a turn script, of which each turn is a list of calls or a text."""
+        body = (
+            "".join(f"{number}. Do thing {number}.\n" for number in range(1, steps + 1))
+            if type(steps) is int
+            else steps
+        )
+        self.write(f"scenarios/{name}.md", f"---\n{json.dumps(front)}\n---\n\n{body}")
+        if turns:
+            self.turns(f"scenario/{name}", as_turns(turns))
 
     def with_chromium(self, settings="", args=()):
         """No name resolves in it, so that it reaches loopback only."""

@@ -8,6 +8,7 @@ from test_agent.agents.binary import Binary
 from test_agent.agents.providers import WIRED
 from test_agent.checks.ceiling import Usage
 from test_agent.core.process import Finished
+from test_agent.core.reach import Host
 from test_agent.core.settings import Model, Settings
 
 # How an agent's calls reach a model: straight, or through the gateway to one of its three sources.
@@ -20,6 +21,8 @@ class Web(NamedTuple):
     proxy: str | None = None
     certificate: Path | None = None
     with_loopback: bool = False  # pages on this machine go through it too
+    reach: tuple[Host, ...] | None = None  # the proxy turns any other host away
+    direct: tuple[Host, ...] = ()  # those of them that need not go through it
 
 
 class Job(NamedTuple):

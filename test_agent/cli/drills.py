@@ -69,7 +69,9 @@ def instructions(console: Console, /, name: str, suite: Path) -> int:
     from test_agent.kinds.drill.instructions import instructions_for
 
     settings, cases = choose_cases(console, suite, ((), (), ()))
-    suites = {case.spec.suite.path: case.spec.suite for case in cases if case.kind is drill.KIND}.values()
+    suites = {
+        case.spec.suite.path: case.spec.suite for case in cases if case.kind is drill.KIND and not case.spec.origin
+    }.values()
     paths = ((settings.root / name).resolve(), Path(name).resolve())
     found = [each for each in suites if each.name == name or each.path.resolve() in paths]
     found = found or [each for each in suites if name in (each.path.stem, each.description)]

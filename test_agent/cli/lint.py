@@ -33,5 +33,5 @@ def lint(console: Console, /, suite: Path, strict: bool) -> int:
     if not cases and not findings.errors:
         findings.error(f"there is no case in {root}")
     report_findings(console, findings)
-    console.say("SUMMARY", f"{count(len(cases), 'case')}, {count(len(findings.warnings), 'warning')}")
+    console.say("SUMMARY", f"{count(len(cases), 'case')}, {count(len(set(findings.warnings)), 'warning')}")
     return 1 if strict and findings.warnings else 0

@@ -26,7 +26,9 @@ def list_cases(
         facts = {"id": case.id, "kind": case.kind.name, "layer": case.layer, "tags": case.tags, "source": source}
         line = f"{case.id:<{width}}  {case.layer:<13}  {source}:{case.line}  {', '.join(case.tags)}".rstrip()
         # The console would break `##[` up with a space, and this spelling keeps the value.
-        rows.append(json.dumps({**facts, "line": case.line}).replace("##[", "#\\u0023[") if as_json else line)
+        rows.append(
+            json.dumps({**facts, "line": case.line, **case.facts}).replace("##[", "#\\u0023[") if as_json else line
+        )
     for row in ["[", *(f"  {row}," for row in rows[:-1]), f"  {rows[-1]}", "]"] if as_json else rows:
         console.say("", row)
     return 0

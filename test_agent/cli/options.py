@@ -102,7 +102,7 @@ report_options = _together(
 
 def report_findings(console: Console, findings: Findings) -> None:
     """Warnings are printed, and all errors are raised at once."""
-    for warning in findings.warnings:
+    for warning in dict.fromkeys(findings.warnings):
         console.warn(warning)
     findings.raise_errors()
 

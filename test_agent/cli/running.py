@@ -52,7 +52,8 @@ def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports,
         from test_agent.engine.telling import tell
 
         report = reports.files.get("html", folder / "report.json").absolute()
-        run_loop(tell(settings, run, report, lambda error: console.error(error, "warning")))
+        unescalated = {case.id for case in plan.cases if not case.escalates}
+        run_loop(tell(settings, run, report, unescalated, lambda error: console.error(error, "warning")))
     return reports.exit_code(run)
 
 

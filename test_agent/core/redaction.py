@@ -70,10 +70,11 @@ def _spellings(value: str) -> set[str]:
         quote(raw, safe=""),
         quote(raw, safe="!'()*"),  # encodeURIComponent
         quote_plus(raw),
+        quote_plus(raw, safe="*").replace("~", "%7E"),  # a browser's form
         repr(value)[1:-1],
         repr(value + '"')[1:-2],  # as Python spells it in a text with both sorts of quote
         html,
-        html.replace('"', "&quot;"),
+        *(html.replace('"', d).replace("'", s) for d in ("&quot;", "&#34;") for s in ("'", "&#x27;", "&#39;")),
     }
 
 

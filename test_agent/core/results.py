@@ -68,7 +68,7 @@ class Changed(NamedTuple):
 
 @dataclass(frozen=True)
 class Check:
-    """One judgement. `message` completes a sentence that starts with the case's id."""
+    """One judgement. `message` completes a sentence that starts with the case's id; in a pass it is a caveat."""
 
     name: str
     verdict: Verdict
@@ -118,6 +118,7 @@ class Step(NamedTuple):
     calls: tuple[tuple[str, str], ...] = ()  # each tool with its arguments, and its output
     notes: tuple[str, ...] = ()  # what was asserted, and how that came out
     pictures: tuple[Picture, ...] = ()
+    number: int | None = None  # of a step that a model took. The terminal shows those too.
 
 
 class Attempt(NamedTuple):

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.core.credentials import Credential
 from test_agent.core.spending import Price
+
+if TYPE_CHECKING:
+    from test_agent.core.reach import Host
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
@@ -97,6 +100,20 @@ class BrowserSettings(NamedTuple):
     viewport: tuple[int, int]
 
 
+class ScenarioSettings(NamedTuple):
+    base_url: str
+    db: Path | None
+    reset: tuple[str, ...]
+    hosts: "tuple[Host, ...]"
+    allow: tuple[str, ...]
+    assertions_at: str
+    fixtures: Mapping[str, Service]
+    screenshots: bool
+    vision: Model | None  # None: the suite's own model looks
+    escalates: bool
+    faults: tuple[str, ...]  # in its variables
+
+
 class Settings(NamedTuple):
     root: Path
     fixtures: Path | None
@@ -111,6 +128,7 @@ class Settings(NamedTuple):
     recordings: RecordingRules
     services: tuple[Service, ...]
     browser: BrowserSettings
+    scenarios: ScenarioSettings
     environ: Mapping[str, str]  # what the suite's commands inherit: ours, without the model keys
     credentials: Mapping[str, Credential]
     secrets: tuple[str, ...]

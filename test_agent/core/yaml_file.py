@@ -12,6 +12,8 @@ from test_agent.core.files import line_at
 from test_agent.core.values import Bare, Document, Keys
 
 _QUOTES = "put the value in quotes"
+_LITERAL = r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?"
+_LOST = re.compile(r" +(#[^\s#]{1,30})")
 _TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING}"
 
 
@@ -31,7 +33,7 @@ def parse(text: str, path: Path, findings: Findings, first_line: int = 1) -> tup
     if indented := re.search("(?m)^ *\u00a0[ \u00a0]*(?:- |[\\w-]+:)", text):
         raise SetupError("is indented with a no-break space; use plain ones", path, line_at(text, indented.start()))
     try:
-        top = _Reader(text, path, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))).document()
+        top = _Reader(text, path, findings, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, path) from None
     except yaml.YAMLError:
@@ -69,8 +71,8 @@ def _syntax_error(error: Any, text: str, path: Path) -> SetupError:
 class _Reader:
     """Builds on the parser's events: PyYAML's own loaders keep no lines, and spell out any number of aliases."""
 
-    def __init__(self, text: str, path: Path, events: Iterator[Any]) -> None:
-        self._text, self._path, self._events = text, path, events
+    def __init__(self, text: str, path: Path, findings: Findings, events: Iterator[Any]) -> None:
+        self._text, self._path, self._findings, self._events = text, path, findings, events
         self._anchors: dict[str, _Node] = {}
 
     def _refuse(self, what: str, event: Any) -> SetupError:
@@ -97,6 +99,8 @@ class _Reader:
         elif sort == "ScalarEvent":
             if "\0" in event.value:
                 raise self._refuse("holds a NUL, which no text may", event)
+            if event.value and not event.style and (lost := _LOST.match(self._text, event.end_mark.index)):
+                self._findings.warn(f"YAML drops {lost[1]} and the rest as a comment; {_QUOTES}", self._path, line)
             value = event.value if event.style or event.tag else Bare(event.value) if event.value else None
             node = _Node(value, line, 1 + len(event.value))
         else:
@@ -150,9 +154,30 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list):
         return [as_json(item) for item in value]
-    if isinstance(value, Bare) and re.fullmatch(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?", value):
+    if isinstance(value, Bare) and re.fullmatch(_LITERAL, value):
         return json.loads(value)
     return str(value) if isinstance(value, str) else value
+
+
+def json_text(value: Any) -> str:
+    """`as_json` as text, in which a number keeps its spelling, and an unquoted placeholder stays unquoted."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json_text(str(key))}: {json_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(json_text, value))}]"
+    is_bare = isinstance(value, Bare) and re.fullmatch(rf"{_LITERAL}|\{{\{{[\w-]+\}}\}}", value)
+    return str(value) if is_bare else json.dumps(value, ensure_ascii=False)
+
+
+def from_json(value: Any) -> Any:
+    """The other way round. Gemini writes each whole number as a fraction."""
+    if isinstance(value, dict):
+        return {key: from_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [from_json(item) for item in value]
+    if isinstance(value, str):
+        return value
+    return Bare(json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
 def dumps(value: Any) -> str:

@@ -30,9 +30,9 @@ class Stage(NamedTuple):
     budget: Budget
     secrets: Secrets
     misses: Misses
-    services: Sequence[Running]
     folder: RunFolder
     grounds: Grounds
+    set_up: Sequence[Running] = ()  # what the set-up of these cases has started
     unready: SetupError | None = None  # why the set-up of these cases failed
 
 
@@ -41,7 +41,15 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
     folder = stage.folder.place_of(case.id, number)
     with stage.misses.visitor() as visitor:
         async with stage.wiring.connect(case, visitor) as wired:
-            bench = Bench(wired.settings, stage.cast, wired.link, wired.web, stage.secrets, visitor, timeout)
+            bench = Bench(
+                stage.grounds._replace(settings=wired.settings),
+                stage.cast,
+                wired.link,
+                wired.web,
+                stage.secrets,
+                visitor,
+                timeout,
+            )
             bench.folder, bench.updating = folder, stage.plan.confirm
             with stage.budget.account(bench.spent):
                 checks = await _checks(case, bench, wired, stage)
@@ -73,7 +81,7 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
         if stage.plan.record and all(check.verdict.passed for check in checks):
             from test_agent.engine.recording import keep
 
-            checks.append(keep(case, wired, stage.cast.agent))
+            checks.append(await case.kind.keep(case, bench) if case.kind.keep else keep(case, wired, stage.cast.agent))
     except SetupError as error:
         what = error.problems[0].shown(stage.settings.root)
         return _dead_services(stage) or [Check.error("setup", f"could not be run: {what}", quoted(error.quoted))]
@@ -81,8 +89,8 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
 
 
 def _dead_services(stage: Stage) -> list[Check]:
-    dead = [service for service in stage.services if service.death]
-    return [Check.error("service", f"could not be judged: {each.death}", quoted(each.log)) for each in dead]
+    dead = {death: each for each in (*stage.grounds.services.up, *stage.set_up) if (death := each.death)}
+    return [Check.error("service", f"could not be judged: {death}", quoted(each.log)) for death, each in dead.items()]
 
 
 def _presentable(check: Check, secrets: Secrets) -> Check:

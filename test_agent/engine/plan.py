@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
-        return [case for case in self.cases if case.layer != LIVE or settings.model.available]
+        return [case for case in self.cases if not case.skip and (case.layer != LIVE or settings.model.available)]
 
 
 def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: bool) -> Plan:
@@ -91,7 +91,7 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
     model = settings.model
     if model.provider == "openai_compatible" and not model.base_url and not model.logins:
         findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
-    if plan.record and not is_http_proxy(settings.agent.proxy):
+    if (plan.record or any(case.reach for case in plan.cases)) and not is_http_proxy(settings.agent.proxy):
         findings.error(ONLY_HTTP_PROXIES)
     if any(case.layer == LIVE and case.needs.model for case in plan.cases) and not address_of(model):
         findings.error(f"test-agent has no address for its own calls to {model.provider}: set LP_BASE_URL")
@@ -108,7 +108,7 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
     for case in plan.cases:
         if case.layer == LIVE and case.needs.agent and Conduct.among(case.options) != Conduct():
             findings.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} leaves that out")
-        if case.layer == LIVE and all(case.needs):
+        if case.layer == LIVE and case.needs.agent and case.needs.model:
             findings.error(f"{case.id} also asks the model itself, which needs the gateway; {why} leaves that out")
     if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:
         findings.warn(f"LP_HTTP_PROXY is not used: with {why}, this agent would call its model through it too")

@@ -25,6 +25,7 @@ class Review(NamedTuple):
 def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets) -> Iterator[Review]:
     """One for each golden, unless its case did not get as far."""
     results = {result.id: result for result in run.cases}
+    wanted: dict[Path, tuple[str, str | bytes | None]] = {}  # by the first case that has each golden
     for case in (case for case in cases if case.goldens):
         result = results.get(case.id)
         if result and result.verdict == Verdict.SKIP and case.layer == LIVE:
@@ -36,7 +37,11 @@ def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secr
         else:
             for golden in case.goldens:
                 try:
-                    yield _review(case, golden, result, folder, root, secrets)
+                    review = _review(case, golden, result, folder, root, secrets)
+                    first, content = wanted.setdefault(golden, (case.id, review.change and review.change.content))
+                    if review.change and review.change.content != content:
+                        review = Review(case.id, obstacle=f"wants another {golden.name} than {first}, which shares it")
+                    yield review
                 except (SetupError, ValueError) as error:
                     yield Review(case.id, obstacle=f"has a damaged result in that run: {error}")
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import AsyncExitStack
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from test_agent.agents.providers import how_to_turn_on
@@ -20,8 +20,9 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
     for case in plan.cases:
         groups.setdefault(case.unit, []).append(case)
     # Two set-ups may want the same port or file, so they take turns, and start first since they take longest.
-    shared = [groups.pop(unit) for unit in dict.fromkeys(case.unit for case in plan.cases if case.set_up)]
-    waiting = deque(filter(None, [[case for group in shared for case in group], *groups.values()]))
+    last = [groups.pop(unit) for unit in dict.fromkeys(c.unit for c in plan.cases if c.set_up and c.set_up.alone)]
+    shared = [groups.pop(unit) for unit in dict.fromkeys(c.unit for c in plan.cases if c.set_up and c.unit in groups)]
+    waiting = deque(filter(None, [list(chain(*shared)), *groups.values()]))
     unfinished: dict[str, tuple[Case[Any], list[Attempt]]] = {case.id: (case, []) for case in plan.cases}
 
     def finish(case: Case[Any], ruled: Ruling) -> None:
@@ -35,6 +36,9 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
         async with AsyncExitStack() as stack:
             ready = None
             for case in cases:
+                if case.skip:
+                    finish(case, Ruling(Verdict.SKIP, stage.secrets.redact(case.skip)))
+                    continue
                 if case.layer == LIVE and not settings.model.available:
                     finish(case, Ruling(Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}"))
                     continue
@@ -54,6 +58,10 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             workers = [group.create_task(work()) for _ in range(min(plan.jobs, len(waiting)))]
+        if last and not any(worker.cancelled() for worker in workers):
+            waiting += last
+            async with asyncio.TaskGroup() as group:
+                workers = [group.create_task(work())]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     for case, _ in list(unfinished.values()):
@@ -67,7 +75,7 @@ async def _set_up(case: Case[Any], stage: Stage, stack: AsyncExitStack) -> Stage
         running = await stack.enter_async_context(case.set_up.enter(stage.grounds))
     except SetupError as error:
         return stage._replace(unready=error)
-    return stage._replace(services=[*stage.services, *running])
+    return stage._replace(set_up=running)
 
 
 async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling:

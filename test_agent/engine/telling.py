@@ -1,6 +1,6 @@
 """`[on_failure]`: running the suite's commands, once for each stretch of failures of a case."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,7 +15,9 @@ _SECONDS = 60.0
 _DAY = timedelta(hours=24)
 
 
-async def tell(settings: Settings, run: Run, report: Path, warn: Callable[[SetupError], None]) -> None:
+async def tell(
+    settings: Settings, run: Run, report: Path, unescalated: Collection[str], warn: Callable[[SetupError], None]
+) -> None:
     """A command that fails is tried again in the next run. A case that never started has nothing to tell."""
     now = datetime.now(UTC)
     steps = (
@@ -25,7 +27,8 @@ async def tell(settings: Settings, run: Run, report: Path, warn: Callable[[Setup
     with closing(History(settings.root)) as history:
         for case in (case for case in run.cases if case.verdict.failed and case.attempts):
             for step, command, failing_by, news in steps:
-                if not command or not _claim(history, case, step, failing_by):
+                held_back = step == "escalated" and case.id in unescalated
+                if not command or held_back or not _claim(history, case, step, failing_by):
                     continue
                 values = {
                     "title": f"test-agent: {case.id} {news}",

@@ -13,7 +13,8 @@ from test_agent.core.results import CaseResult, CaseTriaged, Opinion
 from test_agent.core.text import clip, one_line
 from test_agent.engine.attempts import Stage
 from test_agent.gateway.prices import Prices
-from test_agent.llm.asking import NoAnswer, Question, ask_for_json
+from test_agent.llm.asking import Question, ask_for_json
+from test_agent.llm.clients import NoAnswer
 
 CATEGORIES = {
     "transient": "an outage, a rate limit or a fluke that another run would not repeat",

@@ -32,6 +32,12 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
     return float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
 
 
+def _caveats(attempts: Sequence[Attempt]) -> list[str]:
+    """What the checks of the last pass have to say all the same."""
+    passed = next(attempt for attempt in reversed(attempts) if attempt.decisive is None)
+    return [check.message for check in passed.checks if check.message]
+
+
 def ruling(attempts: Sequence[Attempt], plan: Plan, cut_by: Check | None) -> Ruling:
     """`cut_by` says why an attempt that was due was not made."""
     failures = [check for attempt in attempts if (check := attempt.decisive)]
@@ -47,10 +53,13 @@ def ruling(attempts: Sequence[Attempt], plan: Plan, cut_by: Check | None) -> Rul
             made = f"made only {len(attempts)} of {plan.repeat} attempts, of which {passes} passed"
             return Ruling(Verdict.ERROR, f"{made}: it {last.message}", last.cause)
         if passes >= needed:
-            return Ruling(Verdict.PASS if passes == plan.repeat else Verdict.FLAKY, rate)
+            return Ruling(
+                Verdict.PASS if passes == plan.repeat else Verdict.FLAKY, ", ".join([rate, *_caveats(attempts)])
+            )
         deciding = errors[-1] if plan.repeat - len(fails) >= needed else fails[-1]
         return Ruling(deciding.verdict, f"{rate}, short of {needed}: it {deciding.message}", deciding.cause)
     if passes:
-        return Ruling(Verdict.FLAKY, "passed after a failed attempt") if failures else Ruling(Verdict.PASS)
+        words = ["passed after a failed attempt"] * bool(failures) + _caveats(attempts)
+        return Ruling(Verdict.FLAKY if failures else Verdict.PASS, ", ".join(words))
     deciding = fails[-1] if fails else failures[-1] if failures else errors[-1]
     return Ruling(deciding.verdict, deciding.message, deciding.cause)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +20,7 @@ from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan
 from test_agent.gateway.prices import Prices
 from test_agent.kinds.bench import Cast, Link
-from test_agent.kinds.kind import Case
+from test_agent.kinds.kind import LIVE, Case
 from test_agent.kinds.stand_ins import Recorded, Scripted
 from test_agent.sites import outgoing
 from test_agent.sites.misses import Visitor
@@ -87,7 +88,7 @@ class Wiring:
 
     @asynccontextmanager
     async def connect(self, case: Case[Any], visitor: Visitor) -> AsyncIterator[Wired]:
-        if not case.asks_a_model and case.site is None:
+        if not case.asks_a_model and case.site is None and case.reach is None:
             yield Wired(self._settings, None, Web())
             return
         async with AsyncExitStack() as stack:
@@ -117,7 +118,13 @@ class Wiring:
             if self._plan.direct and agent:
                 return Link(model, DIRECT, None, scratch, self._prices)
             line = await stack.enter_async_context(self._live_line(model, conduct))
-            return Link(Model(model.provider, model.name, line.url, DUMMY_KEY), METERED, line, scratch, self._prices)
+            link = Link(Model(model.provider, model.name, line.url, DUMMY_KEY), METERED, line, scratch, self._prices)
+            if eyes := case.needs.eyes:
+                behind_gateway, line = await stack.enter_async_context(self.own_line(eyes))
+                return link._replace(
+                    eyes=Link(behind_gateway, METERED, line, scratch, Prices(eyes, self._settings.prices))
+                )
+            return link
         if isinstance(case.stand_in, Scripted):
             route, (model, source) = SCRIPTED, self._scripted(case.stand_in, agent)
         else:
@@ -151,20 +158,34 @@ class Wiring:
     async def _web(
         self, case: Case[Any], visitor: Visitor, placeholders: Placeholders, stack: AsyncExitStack
     ) -> "tuple[Web, Freezing | None]":
-        if case.site is None and not self._plan.record:
+        freezes = self._plan.record and not case.kind.keep
+        if case.site is None and case.reach is None and not freezes:
             return Web(self._settings.agent.proxy), None
         from test_agent.sites.authority import authority
         from test_agent.sites.freezing import Freezing
         from test_agent.sites.frozen import Frozen
-        from test_agent.sites.proxy import proxy
+        from test_agent.sites.guard import guarded
+        from test_agent.sites.proxy import PageHandler, proxy
 
         self._authority = self._authority or self._stack.enter_context(authority())
-        if case.site is None:
-            freezing = Freezing(self._outgoing(), self._settings.agent.proxy, visitor)
-            return Web(*await stack.enter_async_context(proxy(freezing.handle, self._authority))), freezing
-        frozen = Frozen(case.site, visitor, placeholders, self._outgoing)
-        url, certificate = await stack.enter_async_context(proxy(frozen.handle, self._authority))
-        return Web(url, certificate, with_loopback=bool(frozen.local_origins)), None
+        handler: PageHandler
+        freezing, upstream, local_origins = None, self._settings.agent.proxy if case.layer == LIVE else None, False
+        if case.site is not None:
+            frozen = Frozen(case.site, visitor, placeholders, self._outgoing)
+            handler, local_origins = frozen.handle, bool(frozen.local_origins)
+        elif freezes:
+            handler = (freezing := Freezing(self._outgoing(), upstream, visitor)).handle
+        else:
+            handler = partial(outgoing.relay, self._outgoing, upstream)
+        if case.reach is None:
+            return Web(*await stack.enter_async_context(proxy(handler, self._authority)), local_origins), freezing
+        url, certificate = await stack.enter_async_context(
+            proxy(guarded(handler, case.reach, visitor), self._authority)
+        )
+        # What needs nothing from the proxy goes round it, so that WebSockets and streams work.
+        public = case.site is None and not upstream
+        direct = tuple(host for host in case.reach if (not local_origins if host.is_local else public))
+        return Web(url, certificate, True, case.reach, direct), freezing
 
 
 def maker(agent: Agent | None) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent, Asked
@@ -15,9 +15,10 @@ from test_agent.core.exact_json import JsonError, map_strings
 from test_agent.core.process import Finished
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Cause, Check, Step, Talk
-from test_agent.core.settings import Model, Settings
-from test_agent.core.spending import Spent
+from test_agent.core.settings import Model
+from test_agent.core.spending import Spent, total
 from test_agent.kinds.ending import judge, printed
+from test_agent.kinds.kind import Grounds
 from test_agent.sites.misses import Visitor
 from test_agent.tools.browser.chromium import Chromium
 
@@ -47,6 +48,7 @@ class Link(NamedTuple):
     line: "Line | None"
     scratch: Path
     prices: "Prices | None" = None  # of a live model
+    eyes: "Link | None" = None  # to another model, for screenshots
 
 
 class Replayed(NamedTuple):
@@ -59,7 +61,7 @@ class Bench:
 
     def __init__(
         self,
-        settings: Settings,
+        grounds: Grounds,
         cast: Cast,
         link: Link | None,
         web: Web,
@@ -70,12 +72,14 @@ class Bench:
         self.secrets = secrets
         self.visitor = visitor
         self.judge_timeout = timeout or JUDGE_SECONDS
-        self.settings, self.web, self.timeout, self.chromium = settings, web, timeout, cast.chromium
+        self.grounds, self.settings = grounds, grounds.settings
+        self.web, self.timeout, self.chromium = web, timeout, cast.chromium
         self.stop = link.line.dead if link and link.line else asyncio.Event()  # the model is not to be asked again
         self.updating = False  # goldens are about to be reviewed, so that a mismatch ends nothing
         self.folder = ""  # within the run's
         self.files: dict[str, str | bytes] = {}  # for that folder. Text is redacted there, and bytes cannot be.
         self.steps: list[Step] = []
+        self.done: Any = None  # what the attempt leaves for its kind's `keep`
         self.tokens: int | None = 0
         self.talk: Talk | None = None
         self._own: Usage | None = None
@@ -126,6 +130,14 @@ class Bench:
         return self._link.model
 
     @property
+    def eyes(self) -> Model:
+        return self._link.eyes.model if self._link and self._link.eyes else self.model
+
+    def without_model(self) -> "Bench":
+        """A fresh one, on the same web."""
+        return Bench(self.grounds, self._cast, None, self.web, self.secrets, self.visitor, None)
+
+    @property
     def has_model(self) -> bool:
         return self._link is not None
 
@@ -139,13 +151,15 @@ class Bench:
     async def conclude(self, asked: Asked | None) -> tuple[list[Check], bool]:
         """Hang up on the model. The checks are in order of precedence, and the flag says that nothing broke off."""
         line = self._link.line if self._link else None
+        if eyes := self._link.eyes.line if self._link and self._link.eyes else None:
+            await eyes.hang_up()
         if line:
             await line.hang_up()
             self._keep_transcript(line)
         if not asked and line and not line.exchanges and not line.verdict:
             self.tokens = 0
             return line.final_checks(), True
-        self.tokens, checks, finished = judge(asked, line, self.settings.case_tokens)
+        self.tokens, checks, finished = judge(asked, line, self.settings.case_tokens, eyes)
         # Nothing tells what an agent used that went round the gateway, unless the provider turned it away.
         unseen = not line or (finished and not line.exchanges)
         self._uncounted = unseen and self.tokens is None and not (asked and asked.output.provider_error)
@@ -156,6 +170,8 @@ class Bench:
         if self._link is None or (prices := self._link.prices) is None:
             return Spent()
         metered = prices.of_calls(self._link.line.exchanges if self._link.line else ())
+        if (eyes := self._link.eyes) and eyes.prices and eyes.line:
+            metered = total([metered, eyes.prices.of_calls(eyes.line.exchanges)])
         if self._own and self._own.tokens and (self._own.tokens > metered.tokens or metered.uncounted):
             own = prices.of_total(self._own.tokens, self._own.parts)
             return own._replace(usd=max(own.usd, metered.usd))

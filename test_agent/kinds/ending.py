@@ -22,12 +22,13 @@ class Ending(NamedTuple):
     finished: bool  # so that its answer can be judged
 
 
-def judge(asked: Asked | None, line: "Line | None", ceiling: int | None) -> Ending:
+def judge(asked: Asked | None, line: "Line | None", ceiling: int | None, eyes: "Line | None" = None) -> Ending:
     """Without `asked`, there is only the line to go by: the calls were our own, or we stopped the agent."""
     usage, metered = asked and asked.output.usage, line.metered if line else Metered()
+    metered = Metered(*map(sum, zip(metered, eyes.metered, strict=True))) if eyes else metered
     tokens, within = tokens_used(usage, metered, ceiling), within_ceiling(usage, metered, ceiling)
     blown = tokens is not None and not within.verdict.passed
-    failure = _failure(asked, line)
+    failure = _failure(asked, line) or (eyes.verdict if eyes else None)
     if blown and line and metered.tokens + metered.estimate > (ceiling or 0):
         # That it then failed is our doing.
         return Ending(tokens, [within, *filter(None, [line.verdict])], finished=False)

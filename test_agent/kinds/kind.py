@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from test_agent.core.errors import Findings
+from test_agent.core.reach import Host
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check
-from test_agent.core.settings import Settings
+from test_agent.core.settings import Model, Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Reader
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from test_agent.kinds.bench import Bench
     from test_agent.kinds.stand_ins import Recorded, Scripted
     from test_agent.sites.frozen import Site
-    from test_agent.sites.services import KeepLog, Running
+    from test_agent.sites.services import KeepLog, Running, Services
 
 DETERMINISTIC = "deterministic"
 LIVE = "live"
@@ -31,6 +32,7 @@ class Needs(NamedTuple):
 
     agent: bool = False  # with its model
     model: bool = False  # for our own calls
+    eyes: Model | None = None  # another one, for screenshots
 
 
 class Grounds(NamedTuple):
@@ -38,6 +40,7 @@ class Grounds(NamedTuple):
 
     settings: Settings
     starts: bool  # False under --no-setup
+    services: "Services"  # of the settings
     keep_log: "KeepLog"
     warn: Callable[[str], None]
 
@@ -47,6 +50,7 @@ class SetUp(NamedTuple):
 
     name: str
     enter: "Callable[[Grounds], AbstractAsyncContextManager[Sequence[Running]]]"
+    alone: bool = False  # its cases wait until all others have finished
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ class Case(Generic[Spec]):
     goldens: tuple[Path, ...] = ()  # what `update-golden` may write for it
     only_with_tag: str | None = None  # it runs only when chosen by that, or by path
     triage: bool | None = None  # None leaves it to --triage
+    reach: tuple[Host, ...] | None = None  # the only hosts that it may ask
+    skip: str | None = None  # why its own file takes it out
+    escalates: bool = True  # see [on_failure]
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for `list --json`
 
     @property
     def needs(self) -> Needs:
@@ -112,5 +120,7 @@ class Kind(Generic[Spec]):
     verify: Callable[[Case[Spec], Findings], None] | None = None
     # For `lint`: warnings about a case that runs, and proves little.
     lint: Callable[[Case[Spec], Findings], None] | None = None
+    # For `record`: keeps what a passing attempt did, in place of a recording.
+    keep: Callable[[Case[Spec], "Bench"], Awaitable[Check]] | None = None
     # For `update-golden`: the change that the attempts' proposals for one of a case's goldens come to.
     review: Callable[[Case[Spec], Path, Sequence[bytes], Secrets], "Change | None"] | None = None

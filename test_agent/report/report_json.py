@@ -201,6 +201,7 @@ def _step_from_json(data: Any) -> Step:
         tuple((str(call), str(output)) for call, output in data["calls"]),
         _texts(data["notes"]),
         tuple(Picture(str(each["file"]), re.sub("[^A-Za-z0-9+/=]", "", each["jpeg"])) for each in data["pictures"]),
+        _maybe(int, data.get("number")),
     )
 
 

@@ -4,7 +4,7 @@ import posixpath
 
 from test_agent.core.results import Attempt, CaseResult, Cause, Comparison, Opinion, Run, Verdict
 from test_agent.core.spending import Spent, dollars
-from test_agent.core.text import count, quoted
+from test_agent.core.text import clip, count, one_line, quoted
 
 # The question of the morning: which of these went wrong?
 CORNERS = {
@@ -84,6 +84,18 @@ def attempt_lines(attempt: Attempt) -> list[str]:
     return lines
 
 
+def step_lines(attempt: Attempt) -> list[str]:
+    """Each step that a model took, with its last tool results."""
+    lines = []
+    for step in (step for step in attempt.steps if step.number):
+        lines.append(f"Step {step.number} {step.verdict}: {clip(' '.join(step.name.split()), 100)}")
+        lines += [
+            quoted(f"{clip(one_line(call), 90)} → {clip(' '.join(output.split()), 90)}")
+            for call, output in step.calls[-3:]
+        ]
+    return lines
+
+
 def baseline_lines(baseline: Comparison | None) -> list[str]:
     if baseline is None:
         return []
@@ -109,7 +121,7 @@ def reasons(opinion: Opinion) -> list[tuple[str, str]]:
 
 def case_lines(case: CaseResult) -> list[str]:
     """All that stands under a case's verdict."""
-    lines = attempt_lines(case.telling) if case.telling else []
+    lines = [*attempt_lines(case.telling), *step_lines(case.telling)] if case.telling else []
     for number, attempt in enumerate(case.attempts, 1):
         if attempt is not case.telling and (check := attempt.decisive):
             how = "ended the same way." if check.message == case.message else check.message

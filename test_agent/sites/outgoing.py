@@ -1,6 +1,6 @@
 """Passing a request on to another server, as the gateway and the keeping proxy do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.core import limits
@@ -15,7 +15,9 @@ _ONE_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
-ONLY_HTTP_PROXIES = "pages can be kept only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
+ONLY_HTTP_PROXIES = (
+    "pages can be kept, or held to some hosts, only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
+)
 _CONDITIONS = ("if-none-match", "if-modified-since")  # would be answered without a body
 
 
@@ -88,3 +90,12 @@ async def fetch(
     except failures() as error:
         failure = str(error) or type(error).__name__
         return Page(502, [("Content-Type", "text/plain")], b"502: the site did not answer", failure)
+
+
+async def relay(
+    session: "Callable[[], aiohttp.ClientSession]", proxy: str | None, request: "web.BaseRequest", url: str, data: bytes
+) -> "web.StreamResponse":
+    from aiohttp.web_response import Response
+
+    status, headers, body, _ = await fetch(session(), request, url, data, proxy)
+    return Response(status=status, headers=headers, body=body)

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,14 +35,18 @@ class Running(NamedTuple):
     def death(self) -> str | None:
         """Once it has been ready. Of one that has detached, only its port tells."""
         ready = self.service.ready
-        if not self.crash and self.child.code == 0 and ready and ready.port and not is_open(ready.host, ready.port):
+        if not self.crash and self.child.code == 0 and ready and ready.port and not answers(ready):
             return f"the service {self.service.name} no longer answers on port {ready.port}"
         return self.crash
 
 
+def answers(ready: Ready) -> bool:
+    return ready.port is not None and is_open(ready.host, ready.port)
+
+
 def require_free_ports(services: Sequence[Service]) -> None:
     for name, _, _, ready, _ in services:
-        if ready and ready.port and is_open(ready.host, ready.port):
+        if ready and answers(ready):
             raise SetupError(f"port {ready.port} already answers, before the service {name} was started; stop that")
 
 
@@ -57,15 +61,40 @@ async def started(service: Service, root: Path, keep_log: KeepLog) -> AsyncItera
             keep_log(service.name, one.log)
 
 
+class Services:
+    """Those that are up, in the order of their start."""
+
+    def __init__(self, root: Path, keep_log: KeepLog, stack: AsyncExitStack) -> None:
+        self.up: list[Running] = []
+        self.database: Path | None = None  # the new one that the app was last restarted on
+        self._root, self._keep_log, self._stack = root, keep_log, stack
+        self._ends: dict[str, AsyncExitStack] = {}
+
+    async def start(self, service: Service) -> None:
+        self._ends[service.name] = end = await self._stack.enter_async_context(AsyncExitStack())
+        one = await end.enter_async_context(started(service, self._root, self._keep_log))
+        if service.ready:
+            await wait_until_ready(f"the service {service.name}", service.ready, [one])
+        self.up.append(one)
+
+    async def restart(self, service: Service, database: Path) -> None:
+        self.up[:] = [each for each in self.up if each.service.name != service.name]
+        await self._ends[service.name].aclose()
+        require_free_ports([service])
+        self.database = database
+        await self.start(service)
+
+    def until_the_end(self, context: AbstractContextManager[Path]) -> Path:
+        return self._stack.enter_context(context)
+
+
 @asynccontextmanager
-async def running(services: Sequence[Service], root: Path, keep_log: KeepLog) -> AsyncIterator[list[Running]]:
+async def running(services: Sequence[Service], root: Path, keep_log: KeepLog) -> AsyncIterator[Services]:
     """Start each service once the one before it is ready, and stop them in reverse."""
-    up: list[Running] = []
     async with AsyncExitStack() as stack:
+        up = Services(root, keep_log, stack)
         for service in services:
-            up.append(await stack.enter_async_context(started(service, root, keep_log)))
-            if service.ready:
-                await wait_until_ready(f"the service {service.name}", service.ready, up[-1:])
+            await up.start(service)
         yield up
 
 
@@ -93,26 +122,32 @@ async def wait_until_ready(who: str, ready: Ready, watched: Sequence[Running]) -
         await asyncio.sleep(ready.interval if successes else 0.05)
 
 
-async def wait_until_settled(one: Running, seconds: float) -> None:
+async def wait_until_settled(one: Running, seconds: float) -> bool:
     """For a command that may end or stay, and has no ready check. Listening on a port shows that it stays."""
-    deadline = time.monotonic() + seconds
-    while one.child.code is None and time.monotonic() < deadline:
+    deadline, stays = time.monotonic() + seconds, False
+    while one.child.code is None and not stays and time.monotonic() < deadline:
         with suppress(TimeoutError):
             await asyncio.wait_for(one.child.over.wait(), 0.2)
-        if _listens(one.child.pid):
-            break
+        # A daemon has left the group, and the script that started it is going to end.
+        stays = any(group == one.child.pid for _, group in _listeners())
     _require_alive([one])
+    return stays or one.child.code is not None
 
 
-def _listens(leader: int) -> bool:
+def is_a_daemons(port: int, up: Sequence[Running]) -> bool:
+    return any(found == port and all(group != each.child.pid for each in up) for found, group in _listeners())
+
+
+def _listeners() -> Iterator[tuple[int, int]]:
+    """Each port on which one of our descendants listens, with its process group."""
     import psutil
 
-    with suppress(psutil.Error, OSError):
-        for each in (psutil.Process(leader), *psutil.Process(leader).children(recursive=True)):
-            # A daemon has left the group, and the script that started it is going to end.
-            if os.getpgid(each.pid) == leader and any(c.status == "LISTEN" for c in each.net_connections("tcp")):
-                return True
-    return False
+    for each in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, OSError):
+            ports = [
+                found.laddr[1] for found in each.net_connections("tcp") if found.status == "LISTEN" and found.laddr
+            ]
+            yield from [(port, os.getpgid(each.pid)) for port in ports]
 
 
 async def _fault(ready: Ready, port: int, patience: float) -> str | None:

@@ -29,7 +29,7 @@ from test_agent.core.settings import (
 )
 from test_agent.core.spending import Price
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.suite import agent_settings, environment
+from test_agent.suite import agent_settings, environment, scenario_settings
 
 
 def _ceiling(value: Any) -> int | None:
@@ -73,6 +73,7 @@ TABLES: dict[str, dict[str, Reader]] = {
     "on_failure": {"command": _telling_command, "escalate": _telling_command},
     "recordings": {"mask": values.regexes, "ignore": _ignored},
     "browser": {"chromium": values.text, "args": values.texts, "viewport": _viewport},
+    "scenarios": scenario_settings.READERS,
 }
 PRICE: dict[str, Reader] = dict.fromkeys(Price._fields, values.or_zero(values.dollars))
 SERVICE: dict[str, Reader] = {
@@ -112,11 +113,14 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     handed = [{**written, **agent.env}]
     inheriting = [*(service.env for service in services), *([environ] if telling else [])]
     handed += [without_switches(env, environ) for env in inheriting]
+    scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given, _ready)
     stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
     secrets = [
         DUMMY_KEY,
         *keys.values(),
+        given.get(scenario_settings.OLLAMA_KEY, ""),
+        *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", "")]),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for variables in handed for secret in secrets_among(variables)),
         *passwords_in(
@@ -141,6 +145,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
         services=services,
         browser=_browser(tables["browser"], given),
+        scenarios=scenarios,
         environ=environment.for_service(environ, {}),
         credentials=stored,
         secrets=tuple(secrets),

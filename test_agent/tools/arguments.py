@@ -1,13 +1,12 @@
-"""A tool's one schema of arguments, and reading values by it, from YAML's texts and JSON's types alike."""
+"""A tool's one schema of arguments, and reading values by it, in which every scalar is text."""
 
-import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from test_agent.core import values
 from test_agent.core.errors import unknown
 from test_agent.core.values import Keys, Reader
-from test_agent.core.yaml_file import as_json
+from test_agent.core.yaml_file import json_text
 
 # Puts values into a text of some language. None says that one of them is not known yet.
 Fill = Callable[[str, str], str | None]
@@ -56,6 +55,19 @@ def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fiel
     return Arg("object", "", fields=fields, one_of=one_of, any_of=any_of)
 
 
+def json_schema(arg: Arg) -> dict[str, Any]:
+    """As a model is shown it."""
+    schema: dict[str, Any] = {"type": arg.type}
+    schema |= {"description": arg.description} if arg.description else {}
+    schema |= {"enum": list(arg.choices)} if arg.choices else {}
+    if arg.items:
+        schema["items" if arg.type == "array" else "additionalProperties"] = json_schema(arg.items)
+    if arg.fields is not None:
+        schema["properties"] = {name: json_schema(field) for name, field in arg.fields.items()}
+        schema["required"] = [name for name, field in arg.fields.items() if field.required]
+    return schema
+
+
 def read(arg: Arg, raw: Any, fill: Fill, keys: Keys = ()) -> Any:
     """Raises `BadArgument`."""
     try:
@@ -92,9 +104,7 @@ def _object(arg: Arg, raw: Any, fill: Fill, keys: Keys) -> dict[str, Any]:
 
 def _scalar(arg: Arg, raw: Any, fill: Fill) -> Any:
     if arg.language == "body" and isinstance(raw, dict | list):
-        raw = json.dumps(as_json(raw), ensure_ascii=False)
-    elif isinstance(raw, bool | int | float):
-        raw = json.dumps(int(raw) if isinstance(raw, float) and raw.is_integer() else raw)
+        raw = json_text(raw)
     if (filled := fill(values.words(raw), arg.language)) is None:
         return None
     if arg.choices:

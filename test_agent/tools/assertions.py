@@ -1,49 +1,26 @@
-"""The assertions on a step. A failure's message follows "fails at step NAME:"."""
+"""The assertions on a step's output, and the registry of all."""
 
 import json
 import re
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from test_agent.checks import jq_filter, pixels
 from test_agent.checks.golden import Golden, matches_golden
-from test_agent.checks.json_path import JsonPath
-from test_agent.core import exact_json
+from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
 from test_agent.core.results import Cause, Check, Proposal
 from test_agent.core.text import quoted
+from test_agent.tools import app_assertions
 from test_agent.tools.browser import reading
+from test_agent.tools.claim import Assertion, Claim
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Output, ToolFailed
 
+NO_CODE = "the step has no exit code or status: it loaded no page, or its command is still running"
 _MOST_FOR_A_MODEL = 200_000
-
-
-class Claim(NamedTuple):
-    """An assertion, with its values filled in."""
-
-    type: str
-    expected: str
-    subject: str  # as a message calls what is looked at
-    threshold: float
-    volatile: tuple[JsonPath, ...]
-    update: str  # the command that would accept a new golden
-
-
-class Assertion(NamedTuple):
-    judge: Callable[[Claim, Output, Session], Awaitable[Check]]
-    language: str = "text"  # of what is expected
-    source: str | None = None  # the only one that it can look at
-    kept_in: tuple[str, str] | None = None  # the folder and the ending of the file that it expects
-    asks_a_model: bool = False
-
-
-def _failed(claim: Claim, what: str, *evidence: str) -> Check:
-    return Check.failed(claim.type, what, *evidence, cause=Cause.SITE)
 
 
 def _cut(claim: Claim) -> Check:
@@ -51,7 +28,16 @@ def _cut(claim: Claim) -> Check:
 
 
 def _spellings(output: Output) -> list[str]:
-    return [output.text, *filter(None, [output.also_spelt])]
+    """JSON has its strings once more without their escapes."""
+    strings: list[str] = []
+
+    def note(text: str) -> str:
+        strings.append(text)
+        return text
+
+    if "\\" in output.text and output.part is None:
+        exact_json.map_strings(exact_json.loads(output.result), note)
+    return [output.text, *filter(None, [output.also_spelt, "\n".join(strings)])]
 
 
 def _seen(claim: Claim, output: Output) -> str:
@@ -61,9 +47,10 @@ def _seen(claim: Claim, output: Output) -> str:
 async def _contains(claim: Claim, output: Output, _: Session) -> Check:
     if any(claim.expected in text for text in _spellings(output)):
         return Check.passed(claim.type)
+    if output.cut:
+        return _cut(claim)
     hints = ["It holds that in other letter case."] * (claim.expected.casefold() in output.text.casefold())
-    hints += ["It was cut short."] * output.cut
-    return _failed(claim, f"{claim.subject} lacks {claim.expected!r}", _seen(claim, output), *hints)
+    return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(claim, output), *hints)
 
 
 async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
@@ -71,7 +58,7 @@ async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
         if (at := text.find(claim.expected)) >= 0:
             end = text.find("\n", at + len(claim.expected))
             lines = text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else None]
-            return _failed(claim, f"{claim.subject} holds {claim.expected!r}", quoted(lines))
+            return claim.failed(f"{claim.subject} holds {claim.expected!r}", quoted(lines))
     return _cut(claim) if output.cut else Check.passed(claim.type)
 
 
@@ -79,26 +66,30 @@ async def _regex(claim: Claim, output: Output, session: Session) -> Check:
     for text in _spellings(output):
         if await isolated(matching, [claim.expected], text, timeout=session.seconds) == [True]:
             return Check.passed(claim.type)
-    return _failed(claim, f"{claim.subject} does not match {claim.expected!r}", _seen(claim, output))
+    if output.cut:
+        return _cut(claim)
+    return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(claim, output))
 
 
 async def _exit_code(claim: Claim, output: Output, _: Session) -> Check:
     if output.text == claim.expected.strip():
         return Check.passed(claim.type)
-    return _failed(claim, f"{claim.subject} is {output.text}, not {claim.expected}", quoted(output.details["output"]))
+    return claim.failed(f"{claim.subject} is {output.text}, not {claim.expected}", quoted(output.details["output"]))
 
 
 async def _element_exists(claim: Claim, output: Output, _: Session) -> Check:
-    """Whole words of one name or text, so that `Saved` is not found in `UnSaved`, nor `4` in `42`."""
+    """Whole words of one name or text, so that `Saved` is not found in `UnSaved`, nor `4` in `4.2`."""
     wanted = " ".join(claim.expected.split())
-    edges = [r"\b" if re.match("[A-Za-z0-9]", char) else "" for char in (wanted[0], wanted[-1])]
+    sides = ((wanted[0], r"(?<!\w)", r"(?<!\d[.,])"), (wanted[-1], r"(?!\w)", r"(?![.,]\d)"))
+    # Scripts from Thai on may have no spaces between their words.
+    edges = [word * (char.isalnum() and char < "\u0e00") + number * char.isdigit() for char, word, number in sides]
     if any(re.search(re.escape(wanted).join(edges), " ".join(text.split())) for text in output.details["wordings"]):
         return Check.passed(claim.type)
-    return _failed(claim, f"no element has the name or text {claim.expected!r}", _seen(claim, output))
+    return claim.failed(f"no element has the name or text {claim.expected!r}", _seen(claim, output))
 
 
 async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
-    from test_agent.llm.asking import NoAnswer
+    from test_agent.llm.clients import NoAnswer
     from test_agent.llm.judging import meets
 
     if output.cut:
@@ -116,7 +107,7 @@ async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
     if holds:
         return Check.passed(claim.type)
     what = f"the model finds that {claim.subject} does not meet {claim.expected!r}"
-    return _failed(claim, what, _seen(claim, output), "Its reason:", quoted(reason))
+    return claim.failed(what, _seen(claim, output), "Its reason:", quoted(reason))
 
 
 async def _jq(claim: Claim, output: Output, session: Session) -> Check:
@@ -127,7 +118,7 @@ async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     if fault is None:
         return Check.passed(claim.type)
     evidence = (f"jq: {fault[0]}", quoted(fault[1]), "Its result:", _seen(claim, output))
-    return _failed(claim, f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
+    return claim.failed(f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
 
 
 def _proposal(claim: Claim, session: Session, content: str | bytes | None) -> Proposal:
@@ -168,19 +159,20 @@ async def _visual_match(claim: Claim, output: Output, session: Session) -> Check
     if marked and not output.private:
         session.host.files[f"diff/{name}"] = marked
     evidence = (f"The threshold is {claim.threshold:.2%}." if marked else "", f"If this is intended: {claim.update}")
-    return replace(_failed(claim, f"the screenshot is not like {name}: {how}", *evidence), proposal=proposal)
+    return replace(claim.failed(f"the screenshot is not like {name}: {how}", *evidence), proposal=proposal)
 
 
 ASSERTIONS = {
     "contains": Assertion(_contains),
     "not_contains": Assertion(_not_contains),
-    "regex": Assertion(_regex, "regex"),
-    "exit_code": Assertion(_exit_code, source="exit_code"),
+    "regex": Assertion(_regex, "regex", reader=values.regex),
+    "exit_code": Assertion(_exit_code, source="exit_code", reader=values.spelt(values.whole(-255, 999))),
     "element_exists": Assertion(_element_exists, source="snapshot"),
     "semantic": Assertion(_semantic, asks_a_model=True),
     "visual_match": Assertion(_visual_match, source="screenshot", kept_in=("baselines", ".png")),
     "jq": Assertion(_jq, "jq"),
     "golden": Assertion(_golden, kept_in=("golden", ".json")),
+    **app_assertions.ASSERTIONS,
 }
 
 
@@ -188,9 +180,9 @@ async def look_at(source: str, output: Output, session: Session) -> tuple[str, O
     """What an assertion with that source sees after a step, and what to call it. Raises `ToolFailed`."""
     if source == "exit_code":
         if output.code is None:
-            raise ToolFailed("the step loaded no page, so it has no status")
+            raise ToolFailed(NO_CODE)
         details = {**output.details, "output": output.text}
-        return "the exit code" if "exit_code" in details else "the status", Output(json.dumps(output.code), details)
+        return "the exit code" if "stdout" in details else "the status", Output(json.dumps(output.code), details)
     if source == "screenshot":
         return "the page", output if output.image else await reading.screenshot(session, {})
     if source == "snapshot":  # a new one, of what the step's own snapshot kept to
@@ -200,8 +192,8 @@ async def look_at(source: str, output: Output, session: Session) -> tuple[str, O
 
 async def judge(claim: Claim, output: Output, session: Session) -> Check:
     if not claim.expected.strip():
-        return _failed(claim, "what is expected is empty, which proves nothing")
+        return claim.failed("what is expected is empty, which proves nothing")
     try:
         return await ASSERTIONS[claim.type].judge(claim, output, session)
     except Unfinished as error:
-        return _failed(claim, f"the {claim.type} assertion {error}", quoted(error.stderr.strip().rpartition("\n")[2]))
+        return claim.failed(f"the {claim.type} assertion {error}", quoted(error.stderr.strip().rpartition("\n")[2]))

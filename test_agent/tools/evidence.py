@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from test_agent.checks.pixels import small_copy
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Picture
+from test_agent.core.results import Check, Picture
 from test_agent.core.text import quoted
 from test_agent.tools.browser.reading import screenshot
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Output, ToolFailed
 
-_SECONDS = 10.0
+_SECONDS = 6.0
 _MOST_PICTURES = 12  # that a report shows of an attempt's passing steps
 WITHHELD = "No screenshot is kept: the page shows a secret."
 
@@ -19,12 +20,13 @@ WITHHELD = "No screenshot is kept: the page shows a secret."
 class Evidence:
     def __init__(self, session: Session) -> None:
         self._session, self._files = session, session.host.files
-        self._shown = 0
+        self._shown, self._withheld = 0, False
 
     def keep_image(self, name: str, output: Output) -> list[str]:
         """Notes on it."""
         if output.image and not output.private:
             self._files[f"{name}.png"] = output.image
+        self._withheld |= output.private
         return [WITHHELD] * output.private
 
     async def photograph(self, name: str) -> list[str]:
@@ -44,12 +46,21 @@ class Evidence:
                 found += [Picture(name, jpeg) for jpeg in filter(None, [small_copy(png)])]
         return tuple(found)
 
-    async def after_a_failure(self) -> list[str]:
-        """Lines for that failure."""
+    async def added_to(self, checks: list[Check], folder: str) -> list[Check]:
+        """The first failure among them then says what there is."""
+        if not (failure := next((check for check in checks if not check.verdict.passed), None)):
+            return checks
+        lines = [*await self._logs(), *[WITHHELD] * self._withheld]
+        kept = [name for name in self._files if name.endswith((".png", ".zip", ".log"))][-6:]
+        lines += [f"In the run's {folder}: {', '.join(kept)}"] * bool(kept)
+        return [replace(each, evidence=(*each.evidence, *lines)) if each is failure else each for each in checks]
+
+    async def _logs(self) -> list[str]:
         if not (tabs := self._session.opened_tabs):
             return []
-        self._files["console.log"] = "".join(f"{line}\n" for line in tabs.console)
-        errors = [line for line in tabs.console if line.startswith(("error:", "uncaught:"))]
+        console = [line for each in self._session.contexts.values() for line in each.console]
+        self._files["console.log"] = "".join(f"{line}\n" for line in console)
+        errors = [line for line in console if line.startswith(("error:", "uncaught:"))]
         lines = ["The console's last errors:", *map(quoted, errors[-3:])] if errors else []
         with suppress(ToolFailed, SetupError):
             if self._session.traced and (trace := await self._session.within(_SECONDS, tabs.trace)):

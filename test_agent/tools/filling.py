@@ -123,7 +123,7 @@ def looks_like_json(body: str) -> bool:
 
 
 def looks_like_a_form(body: str) -> bool:
-    return re.fullmatch(r"[\w.%\[\]-]+=\S*", body) is not None
+    return re.fullmatch(r"[\w.%\[\]-]+=.*\n?", body) is not None
 
 
 def _body(holed: str, values: Sequence[str]) -> str:

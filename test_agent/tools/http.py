@@ -1,25 +1,28 @@
 """`http_request`."""
 
 import asyncio
+import hashlib
 import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from test_agent.core import exact_json, limits
+from test_agent.core import exact_json, limits, reach
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.settings import LOOPBACK_HOSTS
 from test_agent.sites import outgoing
 from test_agent.tools import arguments
+from test_agent.tools.addresses import on_loopback
 from test_agent.tools.arguments import Arg
 from test_agent.tools.filling import looks_like_a_form, looks_like_json
-from test_agent.tools.session import Session
+from test_agent.tools.session import BROWSER, Seen, Session
 from test_agent.tools.tool import Args, Output, Tool, ToolFailed
 
 if TYPE_CHECKING:
     import aiohttp
     from yarl import URL
 
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 _REDIRECTS = 10
 _BODY_BYTES = 2 * limits.MB
 
@@ -53,6 +56,7 @@ async def _body(session: Session, args: Args) -> tuple[bytes | None, str | None]
     if not (body := args.get("body")):
         return None, None
     sort = "x-www-form-urlencoded" if looks_like_a_form(body) else "json" if looks_like_json(body) else ""
+    body = body.removesuffix("\n") if looks_like_a_form(body) else body  # YAML's `|` ends in one
     return body.encode(errors="replace"), f"application/{sort}" if sort else "text/plain; charset=utf-8"
 
 
@@ -61,14 +65,26 @@ def _route(session: Session, url: "URL") -> dict[str, Any]:
     import ssl
 
     web, local = session.host.web, url.host in LOOPBACK_HOSTS
-    if not web.proxy or (local and not web.with_loopback):
+    if not web.proxy or (local and not web.with_loopback) or reach.allows(web.direct, str(url)):
         return {"ssl": not local}
     trust = ssl.create_default_context(cafile=web.certificate) if web.certificate else True
     return {"proxy": web.proxy if "://" in web.proxy else f"http://{web.proxy}", "ssl": trust}
 
 
-async def _request(session: Session, args: Args) -> Output:
+async def _jar(session: Session, user: str | None, url: "URL") -> "aiohttp.CookieJar | None":
     import aiohttp
+
+    if user is None:
+        return None
+    jar: aiohttp.CookieJar = session.jars.setdefault(user, aiohttp.CookieJar(unsafe=True))
+    if user == BROWSER and session.opened_tabs:
+        jar.clear()
+        cookies = await session.opened_tabs.context.cookies(on_loopback(str(url)))
+        jar.update_cookies({cookie["name"]: cookie["value"] for cookie in cookies}, url.origin())
+    return jar
+
+
+async def _request(session: Session, args: Args) -> Output:
     from yarl import URL
 
     method, url = args.get("method", "GET"), URL(session.url(args["url"]))
@@ -79,16 +95,19 @@ async def _request(session: Session, args: Args) -> Output:
     if "credential" in args:
         name, value = session.keyring.get(args["credential"]).header()
         own[name.lower()] = value
-    jar = session.jars.setdefault(args["user"], aiohttp.CookieJar(unsafe=True)) if "user" in args else None
+    session.last_user, jar = args.get("user"), await _jar(session, args.get("user"), url)
     async with outgoing.session(jar) as client:
         for _ in range(_REDIRECTS + 1):
-            route = _route(session, url)
+            route = _route(session, URL(session.within_reach(str(url))))
             async with client.request(
                 method, url, headers=headers | own, data=data, allow_redirects=False, **route
             ) as response:
                 moved = response.status in (301, 302, 303, 307, 308) and response.headers.get("Location")
                 if not moved or not args.get("follow_redirects", True):
-                    return await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))
+                    output = await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))
+                    session.traffic.append(Seen(method, str(url), response.status, output.text))
+                    return output
+                session.traffic.append(Seen(method, str(url), response.status))
             before, url = url, url.join(URL(moved))
             if response.status < 307 and method != "HEAD" and (response.status == 303 or method == "POST"):
                 method, data = "GET", None
@@ -107,6 +126,7 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
         text = data[:most].decode(response.charset or "utf-8-sig", "replace")
     except (LookupError, ValueError):
         text = data[:most].decode(errors="replace")
+    text += "…" * (len(data) > most)  # which also lets the start of a secret be found
     indented = None  # drills from Astonish expect JSON as that shows it
     with suppress(exact_json.JsonError):
         indented = json.dumps(exact_json.loads(text, exact=False), indent=2, ensure_ascii=False, sort_keys=True)
@@ -114,11 +134,12 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
     headers = {name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers}
     cookies = {name: morsel.value for name, morsel in response.cookies.items()}
     details = {"status_code": status, "url": url, "headers": headers, "cookies": cookies, "body": text}
+    details |= {"size": len(data[:most]), "sha256": hashlib.sha256(data[:most]).hexdigest()}
     trouble = f"{url} answered {status}" if status >= 400 else None
     return Output(text, details, status, trouble, also_spelt=indented, cut=len(data) > most)
 
 
-async def _run(session: Session, args: Args) -> Output:
+async def request(session: Session, args: Args) -> Output:
     try:
         async with asyncio.timeout(session.seconds):
             return await _request(session, args)
@@ -143,19 +164,19 @@ TOOLS = (
         arguments.record(
             ("body", "body_path", "multipart"),
             url=arguments.text("A URL, or a path of the app.", "url", required=True),
-            method=arguments.choice("GET by default.", "GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"),
+            method=arguments.choice("GET by default.", *METHODS),
             headers=Arg("object", "Headers by name.", items=arguments.text("")),
             body=arguments.text("JSON, a form such as a=1&b=2, or other text.", "body"),
             body_path=arguments.text("A file to send as the body."),
             multipart=Arg("array", "The parts of a multipart form.", items=_PART),
             content_type=arguments.text("The body's type."),
             credential=arguments.text("A stored credential that signs the request."),
-            user=arguments.text("Requests with the same user share their cookies."),
+            user=arguments.text(f"Requests with the same user share their cookies. `{BROWSER}` has the browser's."),
             follow_redirects=arguments.flag("True by default."),
             timeout=arguments.seconds("Its time limit, in seconds."),
             max_bytes=arguments.whole("How much of the body to read."),
         ),
-        _run,
+        request,
         has_code=True,
     ),
 )

@@ -3,23 +3,30 @@
 import asyncio
 import os
 import re
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from test_agent.agents.agent import Asked
 from test_agent.agents.preset import Web
+from test_agent.core import reach
 from test_agent.core.credentials import Keyring
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Model, Settings
+from test_agent.sites.guard import OUT_OF_REACH
 from test_agent.tools.browser.chromium import Chromium
 from test_agent.tools.tool import Args, Output, Tool, ToolFailed
 
 if TYPE_CHECKING:
+    from playwright.async_api import Page
+
     from test_agent.tools.browser.tabs import Tabs
 
+BROWSER = "browser"  # the HTTP user that has the browser's cookies
+_LEEWAY = 0.5
 _GRACE = 3.0  # a tool that keeps to the limit by itself has more to say than that it ran out
 
 
@@ -39,6 +46,16 @@ class Host(Protocol):
     def run_agent(self, task: str, timeout: float, *, opener: Path | None) -> Awaitable[Asked]: ...
 
 
+class Seen(NamedTuple):
+    """A request that a step made, by itself or through a page."""
+
+    method: str
+    url: str
+    status: int
+    body: str | None = None  # of a page's requests, only JSON is kept
+    is_main: bool = True  # and not a page's picture, script or style
+
+
 @dataclass
 class Session:
     host: Host
@@ -49,16 +66,38 @@ class Session:
     deadline: float = float("inf")  # on the loop's clock
     element_seconds: float | None = None  # in place of the step's limit, for an element to appear
     cursor: bool = False  # it is visible, and moves to each element
+    filming: bool = False
     traced: bool = True
     seconds: float = 30.0  # for the call under way
     jars: dict[str, Any] = field(default_factory=dict)  # the cookies of each named HTTP user
     agent: "asyncio.Task[Asked] | None" = None
-    opened_tabs: "Tabs | None" = None
+    database: Path | None = None  # the app's
+    read_only: bool = False  # for SQL
+    saved: dict[str, str | None] = field(default_factory=dict)
+    traffic: deque[Seen] = field(default_factory=lambda: deque(maxlen=100_000))
+    last_user: str | None = None
+    contexts: "dict[str, Tabs]" = field(default_factory=dict)
+    context: str = "default"  # the one that steps act on
     _opening: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def seconds_left(self) -> float:
         return self.deadline - asyncio.get_running_loop().time()
+
+    @property
+    def opened_tabs(self) -> "Tabs | None":
+        return self.contexts.get(self.context)
+
+    async def open_page(self) -> "Page":
+        """It starts no browser to find that there is none."""
+        if not self.opened_tabs:
+            raise ToolFailed("no page is open; navigate to one first")
+        return await self.opened_tabs.page()
+
+    def within_reach(self, url: str) -> str:
+        if self.host.web.reach is not None and not reach.allows(self.host.web.reach, url):
+            raise ToolFailed(f"{url} {OUT_OF_REACH}")
+        return url
 
     def path(self, name: str) -> Path:
         return self.host.settings.root / os.path.expanduser(name)
@@ -75,18 +114,18 @@ class Session:
     async def tabs(self) -> "Tabs":
         """Raises `SetupError` if there is no browser to be had."""
         async with self._opening:
-            if self.opened_tabs is None:
+            if self.context not in self.contexts:
                 browser = await self.host.chromium.browser()
                 from test_agent.tools.browser.tabs import Tabs
 
-                self.opened_tabs = await self.stack.enter_async_context(Tabs.opened(browser, self))
-        return self.opened_tabs
+                self.contexts[self.context] = await self.stack.enter_async_context(Tabs.opened(browser, self))
+        return self.contexts[self.context]
 
-    async def within(self, seconds: float, work: Callable[[], Awaitable[Any]]) -> Any:
-        """Raises `ToolFailed`, also for whatever Playwright raises."""
+    async def within(self, seconds: float, work: Callable[[], Awaitable[Any]], *, open_ended: bool = False) -> Any:
+        """Raises `ToolFailed`, also for whatever Playwright raises. Open-ended work has a limit of its own."""
         self.seconds = max(0.001, round(seconds, 3))
         try:
-            async with asyncio.timeout(self.seconds + _GRACE):
+            async with asyncio.timeout(None if open_ended else self.seconds + _GRACE):
                 return await work()
         except TimeoutError:
             raise ToolFailed(f"timed out after {self.seconds:g} s") from None
@@ -95,5 +134,8 @@ class Session:
 
     async def call(self, tool: Tool, args: Args, usual_seconds: float) -> Output:
         seconds = min(tool.patience(args, usual_seconds), self.seconds_left)
+        started = asyncio.get_running_loop().time()
         output: Output = await self.within(seconds, lambda: tool.run(self, args))
+        if asyncio.get_running_loop().time() - started > seconds + _LEEWAY:
+            raise ToolFailed(f"took longer than its limit of {self.seconds:g} s")
         return output

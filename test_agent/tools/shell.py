@@ -21,7 +21,9 @@ async def _run(session: Session, args: Args) -> Output:
         child = await session.stack.enter_async_context(process.started(command, cwd=folder, env=env, log=True))
         with suppress(TimeoutError):
             await asyncio.wait_for(child.over.wait(), _FIRST_WORDS)
-        finished = process.Finished(child.code or 0, child.streams[0].text(), "")
+        if child.code is None:
+            return Output(child.streams[0].text())
+        finished = process.Finished(child.code, child.streams[0].text(), "")
     else:
         finished = await process.run(command, cwd=folder, env=env, timeout=session.seconds, leftovers=session.stack)
     code, out, err = finished[:3]

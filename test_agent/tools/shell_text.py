@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 HOLE = "\0"
 _VARIABLE = "TEST_AGENT_VALUE_"
 _HEREDOC = r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|()<>'"\\])+)"""
-_BARE = ("", "(", "`")
-_CLOSERS = {"(": ")", "`": "`", '"': '"', "'": "'", "((": "))", "{": "}"}
+_BARE = ("", "(", "`", "case")
+_CLOSERS = {"(": ")", "`": "`", '"': '"', "'": "'", "((": "))", "{": "}", '\\"': '\\"', "case": "esac"}
 
 
 class Command(str):
@@ -36,7 +36,7 @@ class _Scanner:
             raise ValueError("puts a value that is no whole number into $((…))")
         if places[-1] == "'":
             return f"'\"{reference}\"'"
-        return reference if places[-1] in ('"', "<<") or "((" in places else f'"{reference}"'
+        return reference if places[-1] in ('"', '\\"', "<<") or "((" in places else f'"{reference}"'
 
     def scan(self, text: str, outermost: str) -> str:
         places, at = [outermost], 0
@@ -54,6 +54,9 @@ class _Scanner:
                 pass
             elif char in "\\$" and text.startswith(HOLE, at + 1):
                 piece = "" if char == "\\" and place in _BARE else f"\\{char}"
+            elif places[-2:] == ['"', "`"] and text.startswith('\\"', at):
+                places.append(piece := '\\"')
+                length = 2
             elif char == "\\":
                 piece, length = text[at : at + 2], 2
             elif opener := next((each for each in ("$((", "$(", "${", "`") if text.startswith(each, at)), None):
@@ -65,6 +68,8 @@ class _Scanner:
                 places.append("(")
             elif place not in _BARE:
                 pass
+            elif re.compile(r"(?<![^\s;&|(`])case\s+\S+\s+in\s").match(text, at):
+                places.append("case")  # where a `)` closes nothing
             elif char in "'\"(":
                 places.append(char)
             elif char == "#" and text[at - 1 : at] in " \t\n;&|(":

@@ -14,12 +14,16 @@ from test_agent.tools import arguments
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Args, Output, Tool, ToolFailed
 
+Rows = tuple[list[dict[str, Any]], int]  # with the number of rows that were changed
 
-def _rows(path: Path, sql: str, seconds: float, is_over: Callable[[], bool]) -> tuple[list[dict[str, Any]], int]:
+
+def _rows(path: Path, sql: str, seconds: float, read_only: bool, is_over: Callable[[], bool]) -> Rows:
     # Without a mode, SQLite would make an empty database of a misspelt name.
-    address = f"{path.as_uri()}?mode=rw"
+    address = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
     with closing(sqlite3.connect(address, uri=True, timeout=min(seconds, 5.0), isolation_level=None)) as database:
         database.set_progress_handler(is_over, 10_000)
+        # ATTACH and VACUUM INTO would reach other files. A plain VACUUM attaches one without a name.
+        database.set_authorizer(lambda action, name, *_: action == sqlite3.SQLITE_ATTACH and name != "")
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.OUTPUT_BYTES)
         database.text_factory = lambda data: data.decode(errors="replace")
         cursor = database.execute(sql)
@@ -36,20 +40,24 @@ def _rows(path: Path, sql: str, seconds: float, is_over: Callable[[], bool]) -> 
         return rows, database.total_changes
 
 
-async def _run(session: Session, args: Args) -> Output:
-    path, seconds, left = session.path(args["database"]), session.seconds, threading.Event()
-    if not path.is_file():
-        raise ToolFailed(f"there is no database at {args['database']}")
-    deadline = time.monotonic() + seconds
+async def query(path: Path, sql: str, seconds: float, *, read_only: bool) -> Rows:
+    deadline, left = time.monotonic() + seconds, threading.Event()
     try:
-        rows, changes = await asyncio.to_thread(
-            _rows, path, args["query"], seconds, lambda: left.is_set() or time.monotonic() > deadline
+        return await asyncio.to_thread(
+            _rows, path, sql, seconds, read_only, lambda: left.is_set() or time.monotonic() > deadline
         )
     except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
         what = f"timed out after {seconds:g} s" if time.monotonic() > deadline else f"failed: {error}"
-        raise ToolFailed(f"the query {what}") from None
+        hint = '; writing needs allow = ["sql_write"] under [scenarios]' * (read_only and "readonly" in what)
+        raise ToolFailed(f"the query {what}{hint}") from None
     finally:
         left.set()
+
+
+async def _run(session: Session, args: Args) -> Output:
+    if not (path := session.path(args["database"])).is_file():
+        raise ToolFailed(f"there is no database at {args['database']}")
+    rows, changes = await query(path, args["query"], session.seconds, read_only=session.read_only)
     return Output.of(rows, details={"changes": changes})
 
 

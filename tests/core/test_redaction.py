@@ -70,3 +70,8 @@ def test_a_secret_that_was_cut_just_before_a_dot_of_its_own():
 def test_only_a_query_key_that_says_so_is_a_secret():
     url = "https://a.invalid/?sortkey=created_at&apikey=first-one&access_token=second-one&key=short"
     assert set(passwords_in([url])) == {"first-one", "second-one"}
+
+
+def test_a_browsers_form_and_a_templates_escapes_are_spellings_too():
+    secrets = Secrets(["it's~a*(word)"])
+    assert secrets.redact("it%27s%7Ea*%28word%29 it&#x27;s~a*(word) it&#39;s~a*(word)") == "*** *** ***"

@@ -12,6 +12,7 @@ from harness import finish, sh, step, wait_for
 from PIL import Image
 
 FORM = """<!DOCTYPE html><meta charset=utf-8><title>Form</title><h1>Say "hi": UnSaved 42</h1><p hidden>Secret room</p>
+<div>Error: <strong>payment</strong> of 4.50 failed</div>
 <form action=done.html><input name=q aria-label=Search
   onkeydown="this.dataset.keys = (this.dataset.keys ?? '') + event.key">
 <select id=rig multiple><option value=s>Sail<option value=m>Motor</select><input type=checkbox id=box></form>
@@ -107,9 +108,12 @@ def test_every_tool_does_its_work(suite):
 
 
 def test_each_way_to_fail(suite):
-    absent = ("not_contains", "Error", "snapshot")
+    absent = ("not_contains", "Bergen", "snapshot")
     table = {
         "part": (do("snapshot", ("element_exists", "Saved")), "no element has the name or text 'Saved'"),
+        "sentence": (do("snapshot", ("not_contains", "Error: payment of")), "the page holds"),
+        "number": (do("snapshot", ("element_exists", "50")), "no element has"),
+        "no-status": (do("click", ("jq", "$step.status_code < 400"), selector="h1"), "has no exit code or status"),
         "role": (do("snapshot", ("element_exists", "button")), "no element has"),
         "hidden": (do("click", absent, selector="p[hidden]"), "no visible element matched p[hidden] within 0.2 s"),
         "ref": (do("click", absent, ref="e999"), "the page has no ref e999"),

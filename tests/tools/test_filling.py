@@ -37,6 +37,8 @@ def fill(template, language, value=NASTY):
         ('printf %s "$(printf %s {{v}})"', "V"),
         ("printf %s \"$(printf %s '({{v}}')\"", "(V"),
         ('printf %s "`printf %s {{v}}`"', "V"),
+        ('printf %s "`printf %s \\"{{v}}\\"`"', "V"),
+        ('printf %s "$(case x in x) printf %s {{v}};; esac)"', "V"),
         ('printf %s "${unset:-{{v}}}"', "V"),
         ('printf %s "${{v}}" "\\{{v}}"', "$V\\V"),
         ("v=own; printf %s ${v} {other} {{.Go}}", "own{other}{{.Go}}"),

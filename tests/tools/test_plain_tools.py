@@ -53,6 +53,10 @@ def test_assertions_on_a_commands_output(suite):
             "saved-empty": [sh("true", save={"n": "."}), sh("echo a", ("contains", "{{n}}")), "is empty"],
             "folder": [sh("pwd", ("regex", "/drills$"), working_dir="drills"), None],
             "no-folder": [sh("pwd", OK, working_dir="gone"), "gone is not a folder"],
+            "escaped": [sh(r"""printf '%s' '["a \"b\""]'""", ("not_contains", 'a "b"')), "the output holds"],
+            "part-of-code": [sh("exit 130", ("regex", "0", "exit_code")), "does not match"],
+            "running": [sh("sleep 100", OK, background=True), "its command is still running"],
+            "long-name": [step("sql_query", ("contains", "x"), database="x" * 300, query="SELECT 1"), "FAIL"],
             "no-key": [sh("env", ("not_contains", "GEMINI_API_KEY")), None],
         },
         env={"GEMINI_API_KEY": "some-key"},
@@ -145,6 +149,9 @@ def test_http(suite):
                 "stay": [get("/login", ("jq", '$step.headers.location == "/me"'), follow_redirects=False), None],
                 "loop": [get("/loop", fine), "redirected more than 10 times"],
                 "cut": [get("/", ("not_contains", "method"), max_bytes=5), "ERROR could not be judged"],
+                "cut-end": [get("/", ("regex", '^{"ok$'), max_bytes=4), "ERROR could not be judged"],
+                "cut-saved": [get("/", fine, max_bytes=4, save={"v": "."}), "nothing is saved"],
+                "other-name": [get("/gone", ("jq", "$step.exit_code < 400")), "breaks"],
                 "slow": [get("/slow", fine, timeout=0.2), "did not answer within 0.2 s"],
                 "closed": [get(f"http://127.0.0.1:{free_port()}/", fine), "failed"],
                 "header": [get("/", fine, headers={"X": "a\r\nY: b"}), "failed"],
@@ -186,8 +193,11 @@ def test_a_golden_is_reviewed_like_any_other(suite):
     suite.run().expect(0)
     suite.write("a.json", '{"n": 2, "at": "night"}')
     suite.run().expect(1, ".n   1 → 2")
+    suite.drill("then", sh("cat b.json", golden), sh("echo [3]", ("golden", "second")), sh("true", OK))
+    suite.drill("twin", sh("echo [4]", ("golden", "second")))
+    suite.run("update-golden", "--dry-run").expect(1, "drill/twin wants another second.json than drill/then")
     suite.drill("then", sh("cat b.json", golden), sh("false", ("golden", "second")))
-    suite.run("update-golden").expect(1, "SUMMARY: 1 failed")
+    suite.run("update-golden", "drill/then").expect(1, "SUMMARY: 1 failed")
     assert json.loads(suite.read("golden/boats/a.json"))["n"] == 1
 
 

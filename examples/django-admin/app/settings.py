@@ -5,6 +5,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 DATABASE = Path(os.environ.get("APP_DB") or HERE.parent / ".state/db.sqlite3")
+DATABASE.parent.mkdir(exist_ok=True)
 
 SECRET_KEY = "for-tests-only"
 DEBUG = True

@@ -31,9 +31,9 @@ async def attempt(case: "Case[Drill]", bench: "Bench") -> list[Check]:
 
 
 def verify(case: "Case[Drill]", findings: Findings) -> None:
-    from test_agent.kinds.drill.lint import compile_filters
+    from test_agent.kinds.drill.lint import verify_drill
 
-    compile_filters(case.spec, findings)
+    verify_drill(case.spec, findings)
 
 
 def lint(case: "Case[Drill]", findings: Findings) -> None:

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core import limits, values
 from test_agent.core.errors import unknown
+from test_agent.core.settings import Settings
 from test_agent.core.values import Document, Reader
+from test_agent.kinds.app import DB_NAMES, App
 from test_agent.kinds.drill import flow
 from test_agent.kinds.drill.nodes import ON_FAIL, Node, name_of, read_node
-from test_agent.kinds.drill.suite_file import CONTAINER_IP, DrillSuite
+from test_agent.kinds.drill.origin import KEYS as ORIGIN_KEYS
+from test_agent.kinds.drill.origin import Origin, read_origin
+from test_agent.kinds.drill.suite_file import CONTAINER_IP, DrillSuite, container_ip
 from test_agent.kinds.drill.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
 from test_agent.tools import agent
 from test_agent.tools.filling import NAME, Values
@@ -39,10 +44,11 @@ class Drill(NamedTuple):
     auto_wait: float | None  # in seconds
     tutorial: bool
     scenes: tuple[Scene, ...]
+    origin: Origin | None
     beside_tests: bool = False  # its suite has drills that are no tutorials
 
 
-_TOP = TOP | {"suite": values.words}
+_TOP = TOP | ORIGIN_KEYS | {"suite": values.words}
 _TOP |= dict.fromkeys(("drill_config", "test_config", "parameters", "nodes", "flow"), values.anything)
 _CONFIG: dict[str, Reader] = {
     "tags": values.one_or_more,
@@ -62,9 +68,14 @@ _SCENE: dict[str, Reader] = {
 }
 
 
-def read_drills(name: str, raw: dict[str, Any], document: Document, suite: DrillSuite, address: str) -> Iterator[Drill]:
-    """`address` is the value of `CONTAINER_IP`."""
+def read_drills(
+    name: str, raw: dict[str, Any], document: Document, suite: DrillSuite, settings: Settings
+) -> Iterator[Drill]:
     top = table(document, raw, (), _TOP, "nodes")
+    origin = read_origin(top, document, settings)
+    always = {CONTAINER_IP: container_ip(settings)} | (
+        App(suite.base_url or "", Path(DB_NAMES[0]), []).names if origin else {}
+    )
     if top.keys() >= {"drill_config", "test_config"}:
         document.error("test_config is the older name of drill_config; give only one", ("test_config",))
     key = "test_config" if "test_config" in top else "drill_config"
@@ -78,8 +89,8 @@ def read_drills(name: str, raw: dict[str, Any], document: Document, suite: Drill
         return
     tutorial = config.get("mode") == TUTORIAL
     for number, own in enumerate(sets or [{}], 1):
-        errors, parameters = len(document.findings.errors), {CONTAINER_IP: address, **own}
-        nodes = tuple(_nodes(raws, order, parameters, document))
+        errors, parameters = len(document.findings.errors), {**always, **own}
+        nodes = tuple(_nodes(raws, order, parameters, document, f"{name}-{number}" if sets else name))
         if len(document.findings.errors) == errors:
             _check_whole(nodes, document)
         yield Drill(
@@ -97,6 +108,7 @@ def read_drills(name: str, raw: dict[str, Any], document: Document, suite: Drill
             (config.get("auto_wait_timeout") or 5000) / 1000 if config.get("auto_wait") else None,
             tutorial,
             tuple(_scenes(config.get("scenes"), key, nodes, document)) if tutorial and len(nodes) == len(raws) else (),
+            origin,
         )
 
 
@@ -122,10 +134,12 @@ def _parameters(raw: Any, document: Document) -> list[dict[str, str]]:
     return sets
 
 
-def _nodes(raws: list[Any], order: Sequence[int], parameters: Mapping[str, str], document: Document) -> Iterator[Node]:
+def _nodes(
+    raws: list[Any], order: Sequence[int], parameters: Mapping[str, str], document: Document, case: str
+) -> Iterator[Node]:
     saved: dict[str, str | None] = {}
     for index in order:
-        if node := read_node(raws[index], index, document, Values(parameters, saved)):
+        if node := read_node(raws[index], index, document, Values(parameters, saved), case):
             yield node
         if isinstance(raws[index], dict) and isinstance(raws[index].get("save"), dict):
             saved |= dict.fromkeys(raws[index]["save"])

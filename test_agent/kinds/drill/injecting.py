@@ -1,5 +1,6 @@
 """Handing a suite's credentials to its commands, as variables and as files."""
 
+import hashlib
 import json
 import os
 import shlex
@@ -39,22 +40,24 @@ def content_of(file: Injection, keyring: Keyring) -> str:
 
 @contextmanager
 def injected(path: Path, content: str, mode: int) -> Iterator[None]:
-    """Beside it waits what was there, or else a mark that nothing was. If this run is killed, the next finds that."""
+    """What was there waits beside it, with a mark that says which content is ours. A killed run leaves both."""
     aside, mark = (path.with_name(f".{path.name}.{word}-test-agent") for word in ("before", "from"))
     made = [folder for folder in path.parents if not os.path.lexists(folder)]
     if os.path.isdir(path):
         raise SetupError(f"cannot inject a credential at {path}, which is a folder")
     try:
-        if os.path.lexists(aside) or mark.exists():
-            path.unlink(missing_ok=True)
-        elif os.path.lexists(path):
+        if mark.exists() and path.is_file() and _digest(path.read_bytes()) == mark.read_text():
+            path.unlink()
+        if os.path.lexists(path):
+            if os.path.lexists(aside):
+                raise SetupError(f"a run that was killed left {aside}, and {path.name} has changed since; keep one")
             path.rename(aside)
-        else:
-            write_file(mark, "")
     except OSError as error:
         raise SetupError(f"cannot inject a credential at {path}: {error.strerror}") from None
     try:
-        write_file(path, content, mode=mode)
+        data = content.encode(errors="surrogateescape")
+        write_file(mark, _digest(data), mode=0o600)
+        write_file(path, data, mode=mode)
         yield
     finally:
         try:
@@ -62,9 +65,14 @@ def injected(path: Path, content: str, mode: int) -> Iterator[None]:
                 aside.replace(path)
             elif mark.exists():  # with neither, another run has tidied up
                 path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError, NotADirectoryError):
                 mark.unlink()
         except OSError as error:
             raise SetupError(f"cannot take the credential away from {path}: {error.strerror}") from None
         for folder in made:
             with suppress(OSError):
                 folder.rmdir()
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

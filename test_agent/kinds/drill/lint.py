@@ -8,6 +8,8 @@ from contextlib import suppress
 from test_agent.checks import jq_filter
 from test_agent.core.advice import command_for
 from test_agent.core.errors import Findings
+from test_agent.kinds import app
+from test_agent.kinds.drill import origin
 from test_agent.kinds.drill.drill_file import Drill
 from test_agent.kinds.drill.nodes import Assert, Node
 from test_agent.tools.browser import acting, showing, snapshot
@@ -18,10 +20,19 @@ _NO_CONTENT = {tool.name for part in (acting, showing) for tool in part.TOOLS}  
 _IDLE = {"browser_navigate", "browser_pause", "browser_wait_for", "browser_snapshot", "browser_fullscreen"}
 
 
-def compile_filters(drill: Drill, findings: Findings) -> None:
+def verify_drill(drill: Drill, findings: Findings) -> None:
+    if drill.origin:
+        app.verify(drill.origin.preconditions, drill.document.path, drill.origin.settings, findings)
     values = Values(drill.parameters, {name: None for node in drill.nodes for name in node.save})
+    path = drill.document.path
     for node in drill.nodes:
-        filters = [(each.expected, each.line) for each in node.asserts if each.type == "jq"]
+        for each in (a for a in node.asserts if a.type == "not_contains" and not _looks_at_content(a, node)):
+            findings.warn("this looks at the tool's output, not the page; add `source: snapshot`", path, each.line)
+        is_relative = node.tool.name != "browser_wait_for" and str(node.args.get("url")).startswith("/")
+        if is_relative and not drill.suite.base_url:
+            line = drill.document.line_of((*node.keys, "args", "url"))
+            findings.error("this URL is relative, and the suite has no base_url", path, line)
+        filters = [(each.expected, each.line) for each in node.asserts if each.type in ("jq", "json")]
         filters += [
             (program, drill.document.line_of((*node.keys, "save", name))) for name, program in node.save.items()
         ]
@@ -38,13 +49,13 @@ def lint_drill(drill: Drill, findings: Findings) -> None:
             if each.file and not (root / each.file).exists():
                 update = command_for(root, "update-golden", str(path.relative_to(root)))
                 findings.warn(f"{each.file} is missing, so this fails; run {update}", path, each.line)
-            if each.type == "not_contains" and not _looks_at_content(each, node):
-                findings.warn("this looks at the tool's output, not the page; add `source: snapshot`", path, each.line)
         targets = [node.args, *(each for each in node.args.get("fields") or () if isinstance(each, dict))]
         if any(snapshot.is_foreign_ref(str(target.get("ref"))) for target in targets):
             findings.warn("this ref is from another program's snapshot, so it fails; give a selector", path, node.line)
         if not drill.tutorial and (node.narration or node.record):
             findings.warn("narration and record do nothing without `mode: tutorial`", path, node.line)
+    if drill.origin:
+        origin.lint(drill.origin, drill.document, findings)
     if drill.tutorial:
         for what, line in _faults(drill):
             findings.error(what, path, line)

@@ -1,6 +1,7 @@
 """A suite's YAML files as cases: each drill with its suite, its goldens and its turn script."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,14 +11,14 @@ from test_agent.checks.golden import read_golden
 from test_agent.core import limits, yaml_file
 from test_agent.core.errors import SetupError, unknown
 from test_agent.core.files import read_text
-from test_agent.core.redaction import secrets_among, without_switches
+from test_agent.core.redaction import secrets_among
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
-from test_agent.kinds import stand_ins
+from test_agent.kinds import app, stand_ins
 from test_agent.kinds.drill.drill_file import TUTORIAL, Drill, read_drills
 from test_agent.kinds.drill.nodes import Node
 from test_agent.kinds.drill.stack import brought_up
-from test_agent.kinds.drill.suite_file import DrillSuite, container_ip, read_suite
+from test_agent.kinds.drill.suite_file import DrillSuite, no_suite, read_suite
 from test_agent.kinds.kind import Case, Kind, Needs, SetUp
 from test_agent.tools import agent
 from test_agent.tools.assertions import ASSERTIONS
@@ -40,19 +41,20 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Dr
     unread = any(each.sort is None for each in parsed)
     drills: list[Drill] = []
     for name, _, raw, document in (each for each in parsed if each.sort == "drill"):
-        suite = _suite_of(raw.get("suite"), suites, document, quietly=unread) or read_suite("", {}, document, settings)
-        drills += read_drills(name, raw, document, suite, container_ip(settings))
+        suite = None if raw.get("scenario") else _suite_of(raw.get("suite"), suites, document, quietly=unread)
+        drills += read_drills(name, raw, document, suite or no_suite(document, settings), settings)
     with_tests = {drill.suite.path for drill in drills if not drill.tutorial}
     for drill in drills:
         with files.findings.gathering():
             yield _case(drill._replace(beside_tests=drill.suite.path in with_tests), files, kind)
+    files.declared += app.secrets_within_reach(settings) if drills else []
     for suite in suites:
         for own in (suite.environment, *(part.environment for part in suite.parts)):
-            files.declared += secrets_among(without_switches({**settings.environ, **own}, settings.environ))
+            files.declared += secrets_among(own)
     if drills and len(files.findings.errors) == errors:  # else what is unused may only be unread
         for path in (path for path in (files.root / "baselines").rglob("*.png") if not path.name.startswith(".")):
             files.needs_a_case(path, "no drill has this baseline; restore its visual_match, or delete it")
-    if not unread and all(drill.suite.name for drill in drills):
+    if not unread and all(drill.suite.name or drill.origin for drill in drills):
         for path in {suite.path for suite in suites} - {drill.suite.path for drill in drills}:
             files.findings.error("this suite has no drills; give one `suite:` with its name, or delete it", path)
 
@@ -80,11 +82,15 @@ def _parse(name: str, path: Path, files: SuiteFiles) -> _File | None:
     return _File(name, sort, table, document)
 
 
+def _evened(text: Any) -> list[str]:
+    return unicodedata.normalize("NFC", str(text)).split()
+
+
 def _suite_of(name: Any, suites: Sequence[DrillSuite], document: Document, *, quietly: bool) -> DrillSuite | None:
     """By its file, where the one beside the drill wins, or else by its description."""
     by_file = [suite for suite in suites if name in (suite.name, suite.path.stem)]
     beside = [suite for suite in by_file if suite.path.parent == document.path.parent]
-    matches = beside or by_file or [suite for suite in suites if name and name == suite.description]
+    matches = beside or by_file or [suite for suite in suites if name and _evened(name) == _evened(suite.description)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -108,6 +114,7 @@ def _case(drill: Drill, files: SuiteFiles, kind: Kind[Drill]) -> Case[Drill]:
             read_golden(golden)
     starting = next((node for node in drill.nodes if node.tool.name == agent.START), None)
     asks_for_triage = "triage" in (drill.on_fail, *(each.on_fail for each in asserts))
+    own_stack = SetUp(f"drills of {files.shown(drill.suite.path)}", partial(brought_up, drill.suite))
     return Case(
         f"drill/{drill.name}" + (f"/{drill.number}" if drill.number else ""),
         kind,
@@ -118,7 +125,8 @@ def _case(drill: Drill, files: SuiteFiles, kind: Kind[Drill]) -> Case[Drill]:
         {} if drill.retries is None else {"retries": drill.retries},
         own_needs=Needs(bool(starting), any(ASSERTIONS[each.type].asks_a_model for each in asserts)),
         turns=_turns(starting, drill.document, files) if starting and starting.turns is not None else None,
-        set_up=SetUp(f"drills of {files.shown(drill.suite.path)}", partial(brought_up, drill.suite)),
+        set_up=app.SET_UP if drill.origin else own_stack,
+        reach=app.reach_of(files.settings) if drill.origin else None,
         goldens=goldens,
         only_with_tag=TUTORIAL if drill.tutorial else None,
         triage=True if asks_for_triage else False if drill.tutorial else None,

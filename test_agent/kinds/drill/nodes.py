@@ -10,8 +10,9 @@ from test_agent.checks.volatile import read_paths
 from test_agent.core import values
 from test_agent.core.errors import unknown
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.kinds.drill.tables import COUNT, entries, table, texts_by_name
+from test_agent.kinds.drill.tables import COUNT, SECONDS, entries, table, texts_by_name
 from test_agent.tools import agent, arguments
+from test_agent.tools.app_assertions import request_line
 from test_agent.tools.assertions import ASSERTIONS
 from test_agent.tools.filling import NAME, Values
 from test_agent.tools.registry import TOOLS
@@ -29,6 +30,7 @@ class Assert(NamedTuple):
     volatile: tuple[JsonPath, ...]
     line: int
     file: str | None  # its golden or baseline, within the suite
+    request: str | None = None
 
     @property
     def is_about_the_code(self) -> bool:
@@ -48,6 +50,7 @@ class Node(NamedTuple):
     narration: str
     hold_ms: int
     record: str | None
+    poll: float  # seconds
 
     @property
     def starts_a_scene(self) -> bool:
@@ -55,7 +58,7 @@ class Node(NamedTuple):
 
     @property
     def uses_browser(self) -> bool:
-        return self.tool.uses_browser or any(each.source in ("snapshot", "screenshot") for each in self.asserts)
+        return self.tool.uses_browser or any(each.source in ("snapshot", "screenshot", "page") for each in self.asserts)
 
 
 def _threshold(value: Any) -> float:
@@ -73,6 +76,7 @@ _NODE: dict[str, Reader] = {
     "type": values.one_of("type of node", ("tool",)),
     "tools_selection": values.one_or_more,
     "hold_ms": COUNT,
+    "poll": SECONDS,
     "record": values.one_of("way to record", ("start", "stop", "segment")),
 }
 _ASSERT: dict[str, Reader] = {
@@ -81,6 +85,7 @@ _ASSERT: dict[str, Reader] = {
     "source": values.one_of("source", ("output", "exit_code", "snapshot", "screenshot", "pty_buffer")),
     "on_fail": ON_FAIL,
     "threshold": _threshold,
+    "request": request_line,
     "volatile": lambda value: read_paths(list(values.one_or_more(value))),
 }
 
@@ -90,8 +95,8 @@ def name_of(raw: Any, number: int) -> str:
     return str(name) if name and isinstance(name, str) else f"step {number}"
 
 
-def read_node(raw: Any, index: int, document: Document, known: Values) -> Node | None:
-    """`known` has the names that earlier nodes save."""
+def read_node(raw: Any, index: int, document: Document, known: Values, case: str = "") -> Node | None:
+    """`known` has the names that earlier nodes save. `case` starts the name of a golden that is given none."""
     keys, name = ("nodes", index), name_of(raw, index + 1)
     node = table(document, raw, keys, _NODE)
     if not isinstance(args := node.get("args", {}), dict):
@@ -105,9 +110,11 @@ def read_node(raw: Any, index: int, document: Document, known: Values) -> Node |
         arguments.read(tool.arguments, args, known.fill)
     except arguments.BadArgument as error:
         document.error(f"{tool.name}: {error}", (*keys, "args", *error.keys))
-    given, at = node.get("assert"), (*keys, "assert")
+    given, at, golden = node.get("assert"), (*keys, "assert"), f"{file_name(case)}-{file_name(name)}"
+    if "assert" in raw and given is None:
+        document.error("this assert is empty", at)
     listed = [(at, given)] if isinstance(given, dict | str) else entries(document, given, at)
-    asserts = tuple(filter(None, (_assert(each, place, name, tool, document, known) for place, each in listed)))
+    asserts = tuple(filter(None, (_assert(each, place, golden, tool, document, known) for place, each in listed)))
     save = texts_by_name(document, node.get("save"), (*keys, "save"))
     for saved, program in save.items():
         if not re.fullmatch(NAME, saved) or saved in known.parameters:
@@ -116,7 +123,7 @@ def read_node(raw: Any, index: int, document: Document, known: Values) -> Node |
     narration = node.get("narration", "")
     _filled(narration, "text", known, document, (*keys, "narration"))
     facts = (name, keys, document.line_of(keys), tool, args, turns, asserts, save, narration)
-    return Node(*facts, node.get("hold_ms", 0), node.get("record"))
+    return Node(*facts, node.get("hold_ms", 0), node.get("record"), node.get("poll", 0.0))
 
 
 def _tool(given: Any, node: Mapping[str, Any], keys: Keys, document: Document) -> Tool | None:
@@ -145,11 +152,11 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
     if "type" not in given:
         return None
     sort, source = given["type"], given.get("source", "output")
-    if sort == "contains" and source == "exit_code":
-        sort = "exit_code"  # 130 does not hold 0
+    if source == "exit_code" and sort in ("contains", "not_contains", "regex") and "expected" in given:
+        sort, given["expected"] = _on_the_whole_code(sort, given["expected"], document, place)
     assertion = ASSERTIONS[sort]
     source = assertion.source or (source if source in ("exit_code", "snapshot") else "output")
-    expected = given.get("expected", file_name(step) if assertion.kept_in else "")
+    expected = given.get("expected", step if assertion.kept_in else "")
     if not expected.strip():
         if isinstance(raw.get("expected") or "", str):
             document.error("expected is missing or empty. A # starts a comment, unless it is in quotes", place)
@@ -157,10 +164,15 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
     if source == "exit_code" and not tool.has_code:
         document.error(f"{tool.name} gives no exit code or status", keys)
     filled, file = _filled(expected, assertion.language, known, document, place), None
-    if filled is not None and sort == "regex":
-        document.table({"expected": filled}, keys, {"expected": values.regex})
-    if filled is not None and sort == "exit_code":
-        document.table({"expected": filled}, keys, {"expected": values.spelt(values.whole(-255, 999))})
+    if filled is not None:
+        document.table({"expected": filled}, keys, {"expected": assertion.reader})
+    for found in re.finditer(rf"\{{\{{ +({NAME}) *\}}\}}|\{{\{{({NAME}) +\}}\}}|(?<!\{{)\{{({NAME})\}}", expected):
+        name = found[1] or found[2] or found[3]
+        if (name in known.saved and sort != "jq") or (name in known.parameters and not found[3]):
+            what = f"{found[0]} stays as it is; write {{{{{name}}}}} for the value"
+            document.findings.warn(what, document.path, document.line_of(place))
+    if (sort == "json") != ("request" in raw):
+        document.error("a json assertion needs a request, and no other takes one", keys)
     if assertion.kept_in:
         folder, ending = assertion.kept_in
         name = (filled or "").removesuffix(ending)
@@ -169,7 +181,16 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
             return None
         file = f"{folder}/{name}{ending}"
     more = (given.get("on_fail"), given.get("threshold", THRESHOLD), given.get("volatile", ()))
-    return Assert(sort, expected, source, *more, document.line_of(place), file)
+    return Assert(sort, expected, source, *more, document.line_of(place), file, given.get("request"))
+
+
+def _on_the_whole_code(sort: str, expected: str, document: Document, keys: Keys) -> tuple[str, str]:
+    """130 does not hold 0."""
+    if sort == "contains":
+        return "exit_code", expected
+    if sort == "not_contains" and not re.fullmatch(r"-?\d+|\{+\w+\}+", expected.strip()):
+        document.error("with `source: exit_code`, expected must be a number", keys)
+    return "regex", f"^(?:{expected})$" if sort == "regex" else f"^(?!{expected.strip()}$)"
 
 
 def file_name(name: str) -> str:

@@ -3,26 +3,24 @@
 import asyncio
 import json
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from test_agent.checks import jq_filter
 from test_agent.core.advice import command_for
-from test_agent.core.errors import SetupError
-from test_agent.core.exact_json import map_strings
-from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.results import Cause, Check, Step, Verdict
-from test_agent.core.text import quoted
+from test_agent.kinds import app as the_app
 from test_agent.kinds.drill.drill_file import Drill
 from test_agent.kinds.drill.injecting import environment_of, keyring_of
 from test_agent.kinds.drill.nodes import Assert, Node, file_name
+from test_agent.kinds.drill.stepping import Stepper, Taken
 from test_agent.kinds.drill.tutorial import Film
-from test_agent.tools import agent, arguments, assertions
+from test_agent.tools import agent
 from test_agent.tools.evidence import Evidence
 from test_agent.tools.filling import Values
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Output, ToolFailed
+from test_agent.tools.tool import ToolFailed
 
 if TYPE_CHECKING:
     from test_agent.kinds.bench import Bench
@@ -32,8 +30,11 @@ async def run_drill(drill: Drill, bench: "Bench") -> list[Check]:
     """Take each step, keep the evidence of a failure, and let a model's ceiling or outage outrank the steps."""
     async with AsyncExitStack() as stack:
         stack.enter_context(bench.visitor.in_person())
-        attempt = _Attempt(drill, bench, stack)
+        app = await the_app.prepared(drill.origin.preconditions, bench.grounds, stack) if drill.origin else None
+        attempt = _Attempt(drill, bench, stack, app)
         checks = await attempt.take_steps()
+        if app:
+            app.require_alive()
         working = attempt.session.agent
         asked = working.result() if working and working.done() and not working.exception() else None
     if bench.has_model:
@@ -44,20 +45,26 @@ async def run_drill(drill: Drill, bench: "Bench") -> list[Check]:
 
 
 class _Attempt:
-    def __init__(self, drill: Drill, bench: "Bench", stack: AsyncExitStack) -> None:
-        suite, keyring = drill.suite, keyring_of(drill.suite, bench.settings)
+    def __init__(self, drill: Drill, bench: "Bench", stack: AsyncExitStack, app: the_app.App | None) -> None:
+        suite, settings = drill.suite, bench.settings
         self._drill, self._bench = drill, bench
-        self._step_seconds = bench.timeout or drill.step_timeout
         self._seconds = max(drill.timeout, bench.timeout or 0)
-        self._saved: dict[str, str | None] = {name: None for node in drill.nodes for name in node.save}
-        self._values = Values(drill.parameters, self._saved, keyring)
-        self.session = Session(bench, stack, environment_of(suite, bench.settings), keyring, suite.base_url)
-        self.session.element_seconds, self.session.cursor = drill.auto_wait, drill.tutorial
+        self._source = str(drill.document.path.relative_to(suite.root))
+        env = app.environment(settings) if app else environment_of(suite, settings)
+        self.session = session = Session(bench, stack, env, keyring_of(suite, settings), suite.base_url)
+        session.element_seconds, session.cursor = drill.auto_wait, drill.tutorial
+        session.database = app.database if app else settings.scenarios.db
+        session.saved |= {name: None for node in drill.nodes for name in node.save}
         # A trace has what was typed, and the cookies that a login earned.
         written = json.dumps([drill.parameters, *(node.args for node in drill.nodes)])
-        self.session.traced = not (suite.credentials or suite.variables or suite.files or "{{CREDENTIAL:" in written)
-        self._evidence = Evidence(self.session)
-        self.film = Film(drill, self.session) if drill.tutorial else None
+        session.traced = not (suite.credentials or suite.variables or suite.files or "{{CREDENTIAL:" in written)
+        self._evidence = Evidence(session)
+        self.film = Film(drill, session) if drill.tutorial else None
+        values = Values({**drill.parameters, **(app.names if app else {})}, session.saved, session.keyring)
+        update = command_for(suite.root, "update-golden", self._source)
+        self._stepper = Stepper(session, values, bench.timeout or drill.step_timeout, update, goes_on=self._goes_on)
+        if self.film:
+            self._stepper.after_the_tool = partial(session.within, drill.step_timeout, self.film.require_no_secret)
 
     async def take_steps(self) -> list[Check]:
         drill, session, steps = self._drill, self.session, self._bench.steps
@@ -66,79 +73,42 @@ class _Attempt:
         session.deadline = asyncio.get_running_loop().time() + self._seconds
         checks: list[Check] = []
         for number, node in enumerate(drill.nodes, 1):
-            found, goes_on = await self._step(node, f"steps/{number:02}-{file_name(node.name)}")
-            checks += found
-            if not goes_on:
+            outcomes = await self._step(node, f"steps/{number:02}-{file_name(node.name)}")
+            checks += [self._placed(check, node, each) for check, each in outcomes]
+            if not all(self._goes_on(check, each or next(iter(node.asserts), None)) for check, each in outcomes):
                 break
         steps += [Step(node.name, Verdict.SKIP, line=node.line) for node in drill.nodes[len(steps) :]]
-        if failure := next((check for check in checks if not check.verdict.passed), None):
-            lines = await self._evidence.after_a_failure()
-            kept = [name for name in self._bench.files if name.endswith((".png", ".zip", ".log"))][-6:]
-            lines += [f"In the run's {self._bench.folder}: {', '.join(kept)}"] * bool(kept)
-            checks[checks.index(failure)] = replace(failure, evidence=(*failure.evidence, *lines))
-        elif self.film:
+        if self.film and all(check.verdict.passed for check in checks):
             await self.film.finish()
-        return checks
+        return await self._evidence.added_to(checks, self._bench.folder)
 
-    def _fill(self, text: str, language: str = "text") -> str:
-        if (filled := self._values.fill(text, language)) is None:
-            raise ValueError("needs a value that an earlier step failed to save")
-        return filled
-
-    async def _step(self, node: Node, name: str) -> tuple[list[Check], bool]:
-        """Its checks, and whether the drill goes on."""
-        started, files, before = time.monotonic(), self._bench.files, set(self._bench.files)
-        outcomes: list[tuple[Check, Assert | None]] = []
-        output, notes = None, []
+    async def _take(self, node: Node) -> Taken:
         try:
-            output = await self._act(node)
-            notes += self._evidence.keep_image(name, output)
-            if output.trouble and not any(each.is_about_the_code for each in node.asserts):
-                raise ToolFailed(output.trouble, output.text if not node.tool.uses_browser else "")
-            await self._hold(node)
-            for each in node.asserts:
-                outcomes.append((check := await self._judge(each, output), each))
-                notes.append(f"{check.verdict}: {each.type} {each.file or self._shown(each.expected)}")
-                if not self._goes_on(check, each):
-                    break
-            else:
-                await self._save(node, output)
-        except (ToolFailed, ValueError) as error:
-            said = error.quoted if isinstance(error, ToolFailed) else ""
-            outcomes.append((Check.failed("step", str(error), quoted(said), cause=Cause.SITE), None))
-            output = output or Output(said)
-        except SetupError as error:
-            what = error.problems[0].shown(self._drill.suite.root)
-            outcomes.append((Check.error("step", what, quoted(error.quoted)), None))
-        failures = [check for check, _ in outcomes if not check.verdict.passed]
+            if self.session.seconds_left <= 0 or self._bench.stop.is_set():
+                raise ToolFailed("the drill was stopped before it")
+            if self.film:
+                before = partial(self.film.before, node, self._stepper.shown(node.narration))
+                await self.session.within(self._stepper.step_seconds, before)
+        except ToolFailed as error:
+            return Taken(outcomes=[(Check.failed("step", str(error), cause=Cause.SITE), None)])
+        return await self._stepper.take(node)
+
+    async def _step(self, node: Node, name: str) -> list[tuple[Check, Assert | None]]:
+        started, files, before = time.monotonic(), self._bench.files, set(self._bench.files)
+        taken = await self._take(node)
+        output, failures = taken.output, taken.failures
+        notes = [f"{c.verdict}: {a.type} {a.file or self._stepper.shown(a.expected)}" for c, a in taken.outcomes if a]
+        notes += self._evidence.keep_image(name, output) if output else []
         if failures and (node.uses_browser or self.session.agent) and f"{name}.png" not in files:
-            notes += (withheld := await self._evidence.photograph(name))
-            outcomes[-1] = replace(outcomes[-1][0], evidence=(*outcomes[-1][0].evidence, *withheld)), outcomes[-1][1]
-        if output and output.text:
-            files[f"{name}.txt"] = output.text
+            notes += await self._evidence.photograph(name)
+        if text := output.text if output else taken.said:
+            files[f"{name}.txt"] = text
         fresh = [each for each in files if each not in before and (failures or each.startswith("steps/"))]
-        self._bench.steps.append(
-            Step(
-                node.name,
-                failures[0].verdict if failures else Verdict.PASS,
-                round(time.monotonic() - started, 3),
-                node.line,
-                ((self._call_of(node), output.text if output else ""),),
-                tuple(dict.fromkeys(notes)),
-                self._evidence.pictures(fresh, of_a_failure=bool(failures)),
-            )
-        )
-        goes_on = all(self._goes_on(check, each or next(iter(node.asserts), None)) for check, each in outcomes)
-        return [self._placed(check, node, each) for check, each in outcomes], goes_on
-
-    def _shown(self, text: str) -> str:
-        with suppress(ValueError, SetupError):
-            return self._bench.secrets.redact(self._values.fill(text) or text)
-        return text
-
-    def _call_of(self, node: Node) -> str:
-        args = map_strings(dict(node.args), self._shown)
-        return f"{node.tool.name} {json.dumps(args, ensure_ascii=False) if args else ''}"
+        pictures = self._evidence.pictures(fresh, of_a_failure=bool(failures))
+        facts = (failures[0].verdict if failures else Verdict.PASS, round(time.monotonic() - started, 3), node.line)
+        calls = ((self._stepper.call_of(node), text),)
+        self._bench.steps.append(Step(node.name, *facts, calls, tuple(dict.fromkeys(notes)), pictures))
+        return taken.outcomes
 
     def _goes_on(self, check: Check, each: Assert | None) -> bool:
         if check.verdict.passed or (check.proposal and self._bench.updating):
@@ -153,54 +123,10 @@ class _Attempt:
         what = check.message
         if self.session.seconds_left <= 0 and each is None and check.verdict == Verdict.FAIL:
             what = f"the drill timed out after {self._seconds:g} s"
-        place = f"At {self._drill.document.path.relative_to(self._drill.suite.root)}:{each.line if each else node.line}"
         return replace(
             check,
             name=f"{node.name}: {check.name}",
             message=f"{verb} at {node.name}: {what}",
-            evidence=(*check.evidence, place),
+            evidence=(*check.evidence, f"At {self._source}:{each.line if each else node.line}"),
             cause=Cause.AGENT if node.tool.name == agent.WAIT and check.cause == Cause.SITE else check.cause,
         )
-
-    async def _act(self, node: Node) -> Output:
-        if self.session.seconds_left <= 0 or self._bench.stop.is_set():
-            raise ToolFailed("the drill was stopped before it")
-        args = arguments.read(node.tool.arguments, node.args, self._fill)
-        if film := self.film:
-            await self.session.within(self._step_seconds, lambda: film.before(node, self._shown(node.narration)))
-        return await self.session.call(node.tool, args, self._step_seconds)
-
-    async def _hold(self, node: Node) -> None:
-        await asyncio.sleep(max(0.0, min(node.hold_ms / 1000, self.session.seconds_left)))
-        if self.session.seconds_left <= 0:
-            raise ToolFailed("the drill's time is over")
-        if self.film:
-            await self.session.within(self._step_seconds, self.film.require_no_secret)
-
-    async def _judge(self, each: Assert, output: Output) -> Check:
-        """With `auto_wait`, the page gets that long to come round."""
-        session, drill = self.session, self._drill
-        expected = each.file or self._fill(each.expected, assertions.ASSERTIONS[each.type].language)
-        update = command_for(drill.suite.root, "update-golden", str(drill.document.path.relative_to(drill.suite.root)))
-        patient = drill.auto_wait and each.source == "snapshot" and each.type not in ("semantic", "golden")
-        until = time.monotonic() + min(drill.auto_wait or 0, session.seconds_left) * bool(patient)
-        while True:
-            subject, seen = await session.within(
-                self._step_seconds, lambda: assertions.look_at(each.source, output, session)
-            )
-            claim = assertions.Claim(each.type, expected, subject, each.threshold, each.volatile, update)
-            check = await assertions.judge(claim, seen, session)
-            if check.verdict.passed or time.monotonic() >= until:
-                return check
-            await asyncio.sleep(0.1)
-
-    async def _save(self, node: Node, output: Output) -> None:
-        for name, program in node.save.items():
-            self._saved[name] = None
-            given = (self._fill(program, "jq"), output.result, {"step": dict(output.details)})
-            try:
-                self._saved[name], why = await isolated(jq_filter.extract, *given, timeout=self._step_seconds)
-            except Unfinished as error:
-                why = str(error)
-            if self._saved[name] is None:
-                raise ToolFailed(f"the filter for {name} {why}", output.text)

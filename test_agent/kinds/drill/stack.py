@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from test_agent.core import process
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
-from test_agent.core.settings import Service
+from test_agent.core.settings import Ready, Service
 from test_agent.kinds.drill.injecting import content_of, environment_of, injected, keyring_of
 from test_agent.kinds.drill.nodes import file_name
 from test_agent.kinds.drill.suite_file import READY_SECONDS, DrillSuite
@@ -45,42 +45,51 @@ class _Stack:
 
     async def start(self) -> list[Running]:
         suite = self._suite
-        last = next((part for part in reversed(suite.parts) if part.setup), None)
-        declared = [
-            # The suite's own check stands in for that of its last command.
-            Service(
-                name,
-                process.shell(setup or ""),
-                {**self._env, **own},
-                ready or (suite.ready if part is last else None),
-                True,
-            )
-            for part in suite.parts
-            for name, setup, ready, _, own in [part]
-        ]
-        try:
-            ours = [service for part, service in zip(suite.parts, declared, strict=True) if part.setup]
-            services.require_free_ports([*ours, *(service._replace(ready=suite.ready) for service in ours[-1:])])
-        except SetupError as error:
-            raise SetupError(f"{error}, or pass --no-setup") from None
+        self._require_free_ports()
         self._teardowns.push_async_callback(self._tear_down, "teardown", suite.teardown, self._env)
         for number, line in enumerate(suite.configure, 1):
             if (finished := await self._run(f"configure-{number}", line, self._env, CONFIGURE_SECONDS)).trouble:
                 raise SetupError(f"`{line}`, of configure, {finished.trouble}", quoted=finished.stdout)
         up: list[Running] = []
-        for part, service in zip(suite.parts, declared, strict=True):
+        for part in suite.parts:
+            service = self._service(part.name, part.setup, part.ready, part.environment)
             self._teardowns.push_async_callback(self._tear_down, f"{part.name}-teardown", part.teardown, service.env)
+            # The suite's check tells of its last command, unless an earlier one has met it already.
+            checked = part is suite.parts[-1] and suite.ready and not services.answers(suite.ready)
             if part.setup:
-                up.append(
-                    await self._children.enter_async_context(services.started(service, suite.root, self._keep_log))
-                )
+                starting = services.started(service, suite.root, self._keep_log)
+                up.append(await self._children.enter_async_context(starting))
             if part.ready:
                 await services.wait_until_ready(f"the service {part.name}", part.ready, up[-1:] if part.setup else up)
-            elif not service.ready:
-                await services.wait_until_settled(up[-1], suite.ready.timeout if suite.ready else READY_SECONDS)
+            elif not checked:
+                await self._settle(up[-1])
         if suite.ready:
             await services.wait_until_ready(f"the suite {suite.name}", suite.ready, up)
-        return up
+            if up and suite.ready.port and services.is_a_daemons(suite.ready.port, up):
+                await self._settle(up[-1])  # the script that started that may yet be seeding it
+        return [*up, *self._watches(up)]
+
+    def _service(self, name: str, setup: str | None, ready: Ready | None, own: Mapping[str, str]) -> Service:
+        return Service(name, process.shell(setup or ""), {**self._env, **own}, ready, detaches=True)
+
+    def _require_free_ports(self) -> None:
+        ours = [(part.name, part.ready) for part in self._suite.parts if part.setup]
+        ours += [(name, self._suite.ready) for name, _ in ours[-1:]]
+        try:
+            services.require_free_ports([self._service(name, None, ready, {}) for name, ready in ours])
+        except SetupError as error:
+            raise SetupError(f"{error}, or pass --no-setup") from None
+
+    def _watches(self, up: Sequence[Running]) -> list[Running]:
+        """Any command that detaches may stand behind the ports that belong to no one command."""
+        ports = [self._suite.ready, *(part.ready for part in self._suite.parts if not part.setup)]
+        return [each._replace(service=each.service._replace(ready=ready)) for ready in ports if ready for each in up]
+
+    async def _settle(self, one: Running) -> None:
+        seconds = self._suite.ready.timeout if self._suite.ready else READY_SECONDS
+        if not await services.wait_until_settled(one, seconds):
+            what = f"{one.service.name} of {self._suite.name} had neither ended nor opened a port after {seconds:g} s"
+            self._grounds.warn(f"{what}, and was left running; give it a ready_check, or move it to configure")
 
     async def _run(self, name: str, line: str, env: Mapping[str, str], seconds: float) -> process.Finished:
         command = process.shell(line)

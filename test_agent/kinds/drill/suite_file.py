@@ -135,6 +135,11 @@ def read_suite(name: str, raw: dict[str, Any], document: Document, settings: Set
     )
 
 
+def no_suite(document: Document, settings: Settings) -> DrillSuite:
+    """For a drill that was saved from a scenario, or whose own suite is missing."""
+    return read_suite("", {}, document, settings)._replace(base_url=settings.scenarios.base_url)
+
+
 def _environment(document: Document, raw: Any, keys: Keys) -> dict[str, str]:
     variables = texts_by_name(document, raw, keys)
     for name in (name for name in variables if not re.fullmatch(r"[^=\s]+", name)):

@@ -45,9 +45,11 @@ class Film:
             self._clips[node.name] = _Clip(node, narration, self._rolling, name)
             await self.require_no_secret()
             await self._rolling.start()
+            self._session.filming = True
 
     async def _cut(self) -> None:
         take, self._rolling = self._rolling, None
+        self._session.filming = False
         if take:
             await take.stop()
 

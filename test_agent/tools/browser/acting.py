@@ -32,13 +32,16 @@ async def _reach(session: Session, args: Args) -> "tuple[Tabs, Locator]":
     element = await tabs.element(args)
     if args.get("animate_cursor", session.cursor):
         await glide(tabs, element)
+    typed = args.get("text", args.get("value", ""))
+    if session.filming and session.host.secrets.found_in(typed) and await element.get_attribute("type") != "password":
+        raise ToolFailed("this would type a secret in plain sight, which a clip must not show")
     tabs.loaded = None
     return tabs, element
 
 
 async def _navigate(session: Session, args: Args) -> Output:
-    tabs = await session.tabs()
-    tabs.loaded = await (await tabs.page(or_blank=True)).goto(on_loopback(session.url(args["url"])))
+    url, tabs = session.within_reach(session.url(args["url"])), await session.tabs()
+    tabs.loaded = await (await tabs.page(or_blank=True)).goto(on_loopback(url))
     return await tabs.settled(lowest_bad_status=400)
 
 
@@ -104,6 +107,13 @@ async def _press(session: Session, args: Args) -> Output:
     return await tabs.settled()
 
 
+async def _switch(session: Session, args: Args) -> Output:
+    session.context = args["name"]
+    tabs = await session.tabs()
+    cookies = sorted(cookie["name"] for cookie in await tabs.context.cookies())
+    return Output.of({"success": True, "url": tabs.current and tabs.current.url, "cookies": cookies})
+
+
 _ANIMATE = arguments.flag("Move the visible cursor there first.")
 TOOLS = (
     Tool(
@@ -157,5 +167,11 @@ TOOLS = (
         arguments.record(key=arguments.text("Such as Enter, a or Control+a.", required=True)),
         _press,
         has_code=True,
+    ),
+    Tool(
+        "browser_context",
+        "Switch to the browser context of this name, and list its cookies. A new name gives a fresh one.",
+        arguments.record(name=arguments.text("The first is `default`.", required=True)),
+        _switch,
     ),
 )

@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,12 +53,24 @@ def named_or_on_path(settings: Settings) -> str | None:
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
+@contextmanager
+def _temporary_files_in(folder: str) -> Iterator[None]:
+    """Playwright's driver takes our own variables, and leaves its files behind when it is killed."""
+    before, os.environ["TMPDIR"] = os.environ.get("TMPDIR"), folder
+    try:
+        yield
+    finally:
+        del os.environ["TMPDIR"]
+        os.environ.update({} if before is None else {"TMPDIR": before})
+
+
 class Chromium:
     def __init__(self, settings: Settings, *, headless: bool = True) -> None:
         self._settings, self._headless = settings, headless
         self._stack = AsyncExitStack()
         self._playwright: Playwright | None = None
         self._launch: asyncio.Task[Browser] | None = None
+        self._home = ""
         self.path: str | None = None
 
     async def browser(self) -> "Browser":
@@ -72,14 +85,17 @@ class Chromium:
         from playwright.async_api import Error, async_playwright
 
         path = named_or_on_path(self._settings)
-        # Chromium puts a socket there, whose path may not be longer than about 100 bytes.
-        parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
-        scratch = tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True)
-        home, given = self._stack.enter_context(scratch), self._settings.environ
+        if not self._home:
+            # Chromium puts a socket there, whose path may not be longer than about 100 bytes.
+            parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
+            scratch = tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True)
+            self._home = self._stack.enter_context(scratch)
+        home, given = self._home, self._settings.environ
         env: dict[str, str | float | bool] = {"XAUTHORITY": os.path.expanduser("~/.Xauthority")}
         env |= {name: given[name] for name in _KEPT if name in given} | {"HOME": home, "TMPDIR": home}
         try:
-            self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
+            with _temporary_files_in(home):
+                self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
             self.path = path = path or self._playwright.chromium.executable_path
             if not Path(path).exists():
                 remedy = f"install your system's, or run: {sys.executable} -m playwright install chromium"

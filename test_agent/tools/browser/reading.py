@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -16,17 +17,35 @@ if TYPE_CHECKING:
 
 _LOAD_STATES = ("load", "domcontentloaded", "networkidle")
 _ELEMENT_STATES = ("visible", "hidden", "attached", "detached")
+_TEXT = "document.body?.innerText ?? ''"
 _CONDITIONS = ("text", "textGone", "selector", "url", "state", "expression")
 
 
 async def take_snapshot(session: Session, args: Args) -> Output:
     tabs = await session.tabs()
     await (page := await tabs.page()).wait_for_load_state()
-    taken = await snapshot.of(await tabs.element(args) if "selector" in args else page)
-    most = args.get("maxChars") or None
-    text, refs = taken.text(refs=False), taken.text(refs=True)[:most]
-    details = {"url": page.url, "title": await page.title(), "refs": refs, "wordings": taken.wordings()}
-    return Output(text[:most], details, cut=text[:most] != text, part=args.get("selector", ""))
+    part = await tabs.element(args) if "selector" in args else None
+    taken, most = await snapshot.of(part or page), args.get("maxChars") or None
+    # The tree parts a sentence at each link or bold word.
+    running = [await part.evaluate("(element) => element.innerText ?? ''")] if part else await _texts_of(page)
+    lines = [line for text in running for each in text.split("\n") if (line := " ".join(each.split()))]
+    text, refs = taken.text(refs=False), taken.text(refs=True)
+    details = {"url": page.url, "title": await page.title(), "refs": refs, "wordings": [*taken.wordings(), *lines]}
+    if most and len(text) > most:
+        return Output(f"{text[:most]}…", details, cut=True, part=args.get("selector", ""))
+    return Output(text, details, also_spelt="\n".join(lines), part=args.get("selector", ""))
+
+
+async def _texts_of(page: "Page") -> list[str]:
+    """Of the page and each frame that can be seen. A frame may be on its way out."""
+    from playwright.async_api import Error
+
+    texts = [await page.evaluate(_TEXT)]
+    for frame in page.frames[1:]:
+        with suppress(Error):
+            if frame.url and await (await frame.frame_element()).is_visible():
+                texts.append(await frame.evaluate(_TEXT))
+    return texts
 
 
 async def screenshot(session: Session, args: Args) -> Output:
@@ -46,8 +65,7 @@ async def _unmet(page: "Page", args: Args) -> str | None:
     if "url" in args and not url_holds(page.url, args["url"]):
         return f"the URL to hold {args['url']!r}"
     if args.keys() & {"text", "textGone"}:
-        texts = [await frame.evaluate("document.body?.innerText ?? ''") for frame in page.frames]
-        shown = " ".join(" ".join(texts).split())
+        shown = " ".join(" ".join(await _texts_of(page)).split())
         if " ".join(args.get("text", "").split()) not in shown:
             return f"the text {args['text']!r}"
         if "textGone" in args and " ".join(args["textGone"].split()) in shown:
@@ -70,6 +88,8 @@ async def _wait_for(session: Session, args: Args) -> Output:
 
     if args.get("state") in _ELEMENT_STATES and "selector" not in args:
         raise ToolFailed(f"the state {args['state']} needs a selector")
+    for name in (name for name in _CONDITIONS if not args.get(name, "given").strip()):
+        raise ToolFailed(f"{name} is empty, which is nothing to wait for")
     deadline, unmet, said = clock() + session.seconds, "the page", ""
     while True:
         page = await tabs.page()
@@ -80,7 +100,8 @@ async def _wait_for(session: Session, args: Args) -> Output:
                 return Output.of({"success": True, "url": page.url})
             unmet, said = found, ""
         except Error as error:  # the page has just left, or the expression reads what is not there yet
-            said = error.message
+            if re.search("while parsing|not a valid|SyntaxError", said := error.message):
+                raise
         if clock() > deadline:
             raise ToolFailed(f"waited {session.seconds:g} s in vain for {unmet}", said)
         await asyncio.sleep(0.05)

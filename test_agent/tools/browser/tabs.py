@@ -4,7 +4,7 @@ import asyncio
 import re
 import zipfile
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -24,13 +24,17 @@ from playwright.async_api import (
 from playwright.async_api import TimeoutError as Late
 
 from test_agent.agents.agent import scratch_folder
+from test_agent.agents.preset import Web
+from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
-from test_agent.core.settings import LOOPBACK_HOSTS
+from test_agent.core.reach import Host
+from test_agent.core.settings import LOOPBACK
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.browser import snapshot
+from test_agent.tools.browser.capturing import SELECTOR_OF
 from test_agent.tools.browser.showing import CURSOR
-from test_agent.tools.session import Session
+from test_agent.tools.session import BROWSER, Seen, Session
 from test_agent.tools.tool import Args, Output, ToolFailed
 
 _MOST_ENTRIES = 10_000
@@ -39,6 +43,7 @@ _SHOWN_TEXT = """() => {
   const texts = [document.body?.innerText];
   const visit = (root) => root.querySelectorAll("*").forEach((element) => {
     if (element.matches("textarea, input:not([type=password], [type=hidden])")) texts.push(element.value);
+    texts.push(element.placeholder, element.alt);
     if (element.shadowRoot) texts.push(element.shadowRoot.textContent), visit(element.shadowRoot);
   });
   visit(document);
@@ -68,7 +73,7 @@ class Tabs:
         try:
             context = await browser.new_context(
                 viewport={"width": width, "height": height},
-                proxy=_proxy(web.proxy, web.with_loopback) if web.proxy else None,
+                proxy=_proxy(web.proxy, web) if web.proxy else None,
                 ignore_https_errors=bool(web.certificate),  # every certificate is our own proxy's
                 locale="en-US",
             )
@@ -98,12 +103,21 @@ class Tabs:
         with suppress(Error):
             await dialog.accept()
 
-    def _answered(self, response: Response) -> None:
+    async def _keep_body(self, response: Response, seen: Seen) -> None:
+        with suppress(Error, ValueError):
+            if len(body := await response.body()) <= limits.MB:
+                self._session.traffic.append(seen._replace(body=body.decode(errors="replace")))
+
+    def _answered(self, response: Response) -> Awaitable[None] | None:
         request = response.request
+        is_main = request.resource_type in ("document", "xhr", "fetch")
+        self._session.traffic.append(seen := Seen(request.method, request.url, response.status, is_main=is_main))
+        self._session.last_user = BROWSER if request.is_navigation_request() else self._session.last_user
         self.requests.append({"method": request.method, "url": request.url, "status": response.status})
         with suppress(Error):  # a new tab's first request has no frame yet
             if request.is_navigation_request() and request.frame.parent_frame is None:
                 self.loaded = response
+        return self._keep_body(response, seen) if "json" in response.headers.get("content-type", "") else None
 
     def _unanswered(self, request: Request) -> None:
         self.requests.append({"method": request.method, "url": request.url, "status": None, "error": request.failure})
@@ -170,6 +184,16 @@ class Tabs:
             raise ToolFailed(f"no {sort} matched {name} within {seconds:g} s") from None
         return found
 
+    async def lasting_selector(self, ref: str) -> str:
+        """For the element that has this ref now."""
+        element = await (await self.element({"ref": ref})).element_handle()
+        script, selectors = SELECTOR_OF.read_text(), list[str]()
+        while True:
+            selectors.insert(0, await element.evaluate(script))
+            if not (frame := await element.owner_frame()) or not frame.parent_frame:
+                return " >> internal:control=enter-frame >> ".join(selectors)
+            element = await frame.frame_element()
+
     async def settled(self, lowest_bad_status: int = 500) -> Output:
         """After an action: where the browser has got to. A form may well be answered with a 4xx."""
         page, facts = self.current, {}
@@ -201,13 +225,14 @@ class Tabs:
                 return None if any(map(self._session.host.secrets.found_in, texts)) else path.read_bytes()
 
 
-def _proxy(url: str, with_loopback: bool) -> ProxySettings:
+def _proxy(url: str, web: Web) -> ProxySettings:
     from urllib.parse import unquote, urlsplit
 
     parts = urlsplit(url if "://" in url else f"http://{url}")
+    direct = web.direct if web.with_loopback else [Host(LOOPBACK, None)]
     return {
         "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        "bypass": "" if with_loopback else ",".join(f"[{host}]" if ":" in host else host for host in LOOPBACK_HOSTS),
+        "bypass": ",".join(["<-loopback>", *(name for host in direct for name in host.spellings())]),
         "username": unquote(parts.username or ""),
         "password": unquote(parts.password or ""),
     }

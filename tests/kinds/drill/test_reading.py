@@ -36,6 +36,9 @@ BAD = {
     "placeholder": (node(ECHO, "assert: { type: contains, expected: '{{who}}' }"), 6, "unknown placeholder 'who'"),
     "misspelt": (node(ECHO, "asert: { type: contains, expected: x }"), 6, "did you mean 'assert'?"),
     "no-assertion": (node(ECHO, "type: tool"), 3, "this drill has no assertion"),
+    "bare-assert": (node(ECHO, "assert:"), 6, "this assert is empty"),
+    "relative": (node("tool: http_request, url: /a"), 5, "has no base_url"),
+    "code-text": (node(ECHO, "assert: { type: not_contains, source: exit_code, expected: x }"), 6, "must be a number"),
     "no-nodes": (f"{HEAD}nodes: []\n", 3, "this drill has no assertion"),
     "twice": (f"{HEAD}nodes:\n{FINE}{FINE}", 5, "two nodes are named 'a'"),
     "loop": (f"{HEAD}nodes:\n{FINE}flow:\n  - {{ from: START, to: a }}\n  - {{ from: a, to: a }}\n", 7, "loop: a → a"),
@@ -125,7 +128,11 @@ def test_on_fail_and_retries(suite):
 def test_lint_warns_of_what_proves_little(suite):
     click = {"args": {"tool": "browser_click", "ref": "ref5"}, "assert": {"type": "not_contains", "expected": "Error"}}
     suite.drill("a", click | {"narration": "Hi"}, sh("true", ("golden", "g")))
+    suite.drill("b", sh("true", save={"n": "."}), sh("true", ("contains", "{n}")))
+    suite.write("drills/c.yaml", f"type: drill\nsuite: app\ndescription: order #12\nnodes:\n{FINE}")
     texts = (
+        "YAML drops #12",
+        "write {{n}} for the value",
         "add `source: snapshot`",
         "another program's snapshot",
         "without `mode: tutorial`",

@@ -219,3 +219,19 @@ def test_instructions(suite):
     suite.stack(run_instructions="Ask Ada.\nThen run.\n")
     assert suite.run("instructions", "drills/app.yaml").expect(0).out == "Ask Ada.\nThen run.\n"
     suite.run("instructions", "ap").expect(2, "did you mean 'app'?")
+
+
+def test_the_last_setup_command_is_awaited_when_another_has_opened_the_port(suite, port):
+    suite.stack(setup=[serve(port), "sleep 1; echo no seed; exit 1"], ready_check=on_port(port))
+    suite.drill("a", sh("true", OK))
+    suite.run().expect(2, "setup-2 exited with code 1", "| no seed")
+
+
+def test_a_file_that_was_written_after_a_killed_run_is_the_users(suite):
+    suite.stack(**INJECTION)
+    suite.drill("a", sh("kill -9 $PPID", OK))
+    suite.run(env=CREDENTIALS).expect(-9)
+    suite.write("app.env", "mine")
+    suite.drill("a", sh("true", OK))
+    suite.run(env=CREDENTIALS).expect(0)
+    assert suite.read("app.env") == "mine"

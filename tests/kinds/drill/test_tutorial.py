@@ -87,9 +87,12 @@ def test_an_empty_page_or_a_secret_on_it_fails_and_leaves_no_clip(tutorial):
     tutorial.write("fixtures/a.html", "<h1>&nbsp;</h1>")
     tutorial.write("fixtures/b.html", "<h1>Harbour plain-t0ken</h1>")
     tutorial.drill("leak", scene("open_app", "Look.", "navigate", "Harbour", url="/b.html"), mode="tutorial")
+    tutorial.write("fixtures/c.html", "<form action=b.html><input></form>")
+    typed = scene("type", "Type.", "type", "Harbour", selector="input", text="{{CREDENTIAL:api}}", submit=True)
+    tutorial.drill("typed", step("browser_navigate", url="/c.html"), typed, mode="tutorial")
     ran = tutorial.run("drills", "--triage", env={"TEST_AGENT_CREDENTIAL_API": "plain-t0ken"})
     ran.expect(1, "fails at see it: no element has the name or text 'Harbour'", "the page shows a secret, which a clip")
-    assert "Triage" not in ran.out
+    assert "in plain sight" in ran.out and "Triage" not in ran.out
     assert not [*tutorial.last_run.rglob("*.mp4"), *tutorial.last_run.rglob("*manifest*")]
 
 

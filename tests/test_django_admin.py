@@ -1,4 +1,4 @@
-"""The example's drills, on the real admin site."""
+"""The example's drills and scenarios, on the real admin site."""
 
 import pytest
 from harness import need, processes_in
@@ -25,3 +25,11 @@ def test_a_broken_template_fails_them_with_a_picture_of_djangos_error_page(examp
     example.run("--sealed", "drill/add-a-boat/1").expect(1, "fails at save", "/admin/harbour/boat/ answered 500")
     picture = Image.open(example.attempt_folder("drill/add-a-boat/1") / "steps/05-save.png")
     assert picture.convert("RGB").getpixel((5, 5)) == (255, 255, 204)
+
+
+@pytest.mark.parametrize("provider", ["gemini", "openai"])
+def test_the_scenarios_pass_through_each_real_client(example, provider):
+    ran = example.run("deterministic", "--sealed", "scenarios", env={"LP_PROVIDER": provider}).expect(0, "Step 4 PASS")
+    assert list(ran.verdicts.values()) == ["PASS"] * 3
+    (first, *_) = example.attempt_file("scenario/01-first-login@scripted", "transcript.json")["calls"]
+    assert "Open `http://127.0.0.1:8091/admin/`" in first["messages"][0]["text"]

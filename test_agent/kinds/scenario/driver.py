@@ -1,0 +1,236 @@
+"""Taking a model through a scenario's steps. It says how each went, and the results must bear that out."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from test_agent.core import yaml_file
+from test_agent.core.errors import SetupError
+from test_agent.core.results import Cause, Check, Step, Verdict
+from test_agent.core.text import quoted
+from test_agent.kinds.app import App
+from test_agent.kinds.bench import Bench
+from test_agent.kinds.drill.stepping import Stepper
+from test_agent.kinds.scenario import briefing
+from test_agent.kinds.scenario.briefing import FINISH, LOOK, OWN, READ
+from test_agent.kinds.scenario.calls import Caller, Made, Refused, Result
+from test_agent.kinds.scenario.scenario_file import Scenario
+from test_agent.llm.chat import Call, Chat, chat
+from test_agent.llm.clients import NoAnswer
+from test_agent.llm.judging import shows
+from test_agent.tools import arguments
+from test_agent.tools.browser.reading import screenshot
+from test_agent.tools.evidence import Evidence
+from test_agent.tools.tool import ToolFailed
+
+TURNS_A_STEP = 20
+
+
+class _Over(Exception):
+    """The current step has failed, or cannot be judged. The check's message follows "at step N:"."""
+
+    def __init__(self, check: Check) -> None:
+        self.check = check
+
+
+def _blame(what: str, *evidence: str, cause: Cause = Cause.AGENT) -> _Over:
+    return _Over(Check.failed("step", what, *evidence, cause=cause))
+
+
+@dataclass
+class _Current:
+    number: int
+    started: float = field(default_factory=time.monotonic)
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    pictures: list[str] = field(default_factory=list)
+    turns: int = 0
+    unseen: int = 0  # results of this turn, which the model has yet to read
+    warned: bool = False
+
+
+class Driver:
+    def __init__(
+        self,
+        scenario: Scenario,
+        app: App,
+        bench: Bench,
+        stepper: Stepper,
+        evidence: Evidence,
+        after_a_step: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._scenario, self._app, self._bench, self._evidence = scenario, app, bench, evidence
+        self._session, self._after_a_step = stepper.session, after_a_step
+        self._caller = Caller(stepper, briefing.tool_names(scenario, app))
+        self._now = _Current(1)
+        self.made: list[tuple[int, Made]] = []  # each with its step
+        self.visual_checks_off = 0
+
+    @property
+    def _done(self) -> bool:
+        return self._now.number > len(self._scenario.steps)
+
+    async def run(self, seconds: float) -> Check:
+        scenario, bench = self._scenario, self._bench
+        task = bench.secrets.redact(briefing.task(scenario, self._app))
+        try:
+            async with chat(bench.model, briefing.SYSTEM, task, briefing.offers(scenario, self._app)) as talk:
+                self._session.deadline = asyncio.get_running_loop().time() + seconds
+                while not self._done:
+                    await self._turn(talk, seconds)
+        except _Over as over:
+            return await self._broken_off(over.check)
+        return Check.passed("steps")
+
+    async def _broken_off(self, check: Check) -> Check:
+        now, name = self._now, f"steps/{self._now.number:02}"
+        now.notes += await self._evidence.photograph(name)
+        now.pictures += [each for each in [f"{name}.png"] if each in self._bench.files]
+        self._close(check.verdict)
+        steps = enumerate(self._scenario.steps[now.number :], now.number + 1)
+        self._bench.steps += [Step(text, Verdict.SKIP, line=line, number=number) for number, (text, line) in steps]
+        verb = "fails" if check.verdict == Verdict.FAIL else "could not be judged"
+        place = self._scenario.place(self._scenario.steps[now.number - 1].line)
+        return Check(
+            "steps",
+            check.verdict,
+            f"{verb} at step {now.number}: {check.message}",
+            (*check.evidence, place),
+            cause=check.cause,
+        )
+
+    def _close(self, verdict: Verdict) -> None:
+        now = self._now
+        text, line = self._scenario.steps[now.number - 1]
+        calls = tuple((result.call, result.text) for result in now.results)
+        self._bench.files[f"steps/{now.number:02}.txt"] = "".join(f"> {call}\n{output}\n\n" for call, output in calls)
+        pictures = self._evidence.pictures(now.pictures, of_a_failure=verdict.failed)
+        seconds = round(time.monotonic() - now.started, 3)
+        self._bench.steps.append(
+            Step(text, verdict, seconds, line, calls[-30:], tuple(now.notes), pictures, now.number)
+        )
+        self._now = _Current(now.number + 1)
+
+    async def _turn(self, talk: Chat, seconds: float) -> None:
+        if self._now.turns >= TURNS_A_STEP:
+            raise _blame(f"the model had not finished it after {TURNS_A_STEP} turns")
+        self._now.turns, self._now.unseen = self._now.turns + 1, 0
+        try:
+            async with asyncio.timeout_at(self._session.deadline):
+                text, calls = await talk.next()
+        except TimeoutError:
+            raise _blame(f"the scenario timed out after {seconds:g} s") from None
+        except NoAnswer as error:
+            raise _Over(
+                Check.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
+            ) from None
+        if self._bench.stop.is_set():  # the gateway's reason comes first
+            raise _blame("it was stopped")
+        if not calls:
+            self._warn("the model stopped without reporting on it", text)
+            talk.answer(f"Carry this step out with tools, and then call {FINISH}.\n{self._step()}")
+        else:
+            talk.answer(*[self._caller.for_the_model(result) for result in await self._all(calls)])
+
+    def _step(self) -> str:
+        saved = f"\nSaved so far: {', '.join(self._session.saved)}" if self._session.saved else ""
+        return briefing.step_of(self._scenario, self._now.number, self._app) + saved
+
+    def _warn(self, what: str, said: str) -> None:
+        """The first time in a step, the model is told."""
+        if self._now.warned:
+            raise _blame(what, quoted(said))
+        self._now.warned = True
+
+    async def _all(self, calls: Sequence[Call]) -> list[str]:
+        answers: list[str] = []
+        goes_on = True
+        for tool, args, _ in calls:
+            if not goes_on or self._done:
+                answers.append("NOT RUN: an earlier call of this reply failed.")
+                continue
+            try:
+                if tool in (FINISH, READ):
+                    given = _read(tool, args)
+                    answers.append(
+                        await self._finish(given)
+                        if tool == FINISH
+                        else self._caller.read(given["result"], given["page"])
+                    )
+                    continue
+                result = await (
+                    self._look(_read(tool, args)["question"]) if tool == LOOK else self._caller.call(tool, args)
+                )
+            except Refused as error:
+                answers.append(f"REFUSED: {error}")
+                goes_on = False
+                continue
+            except SetupError as error:
+                raise _Over(Check.error("step", str(error), quoted(error.quoted))) from None
+            self._note(result)
+            answers.append(result.text)
+            goes_on = result.worked
+        return answers
+
+    def _note(self, result: Result) -> None:
+        self._now.results.append(result)
+        self._now.unseen += 1
+        if result.made:
+            self.made.append((self._now.number, result.made))
+        if result.error:
+            raise _Over(result.error)
+
+    async def _finish(self, given: dict[str, Any]) -> str:
+        now, note = self._now, given.get("note", "")
+        if given["step"] > now.number:
+            raise _blame(f"the model skipped it, and reported on step {given['step']}")
+        if given["step"] < now.number:
+            raise Refused(f"step {given['step']} is over.\n{self._step()}")
+        if not given["passed"]:
+            raise _blame("the model reports that it failed", quoted(note), cause=Cause.SITE)
+        if not now.results or not now.results[-1].worked:
+            what = "its last call failed" if now.results else "no tool result is behind that"
+            self._warn(f"the model reports a pass, and {what}", note)
+            raise Refused(f"step {now.number} cannot pass: {what}. Show it with a tool, or report that it failed.")
+        unseen = now.results[len(now.results) - now.unseen :]
+        if unseen and not any(result.made is None or result.made.node["assert"] for result in unseen):
+            raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
+        now.notes += [f"The model: {note}"] * bool(note)
+        await self._after_a_step()
+        self._close(Verdict.PASS)
+        return "" if self._done else self._step()
+
+    async def _look(self, question: str) -> Result:
+        call, session = f"{LOOK} {question}", self._session
+        if not self._bench.settings.scenarios.screenshots:
+            self.visual_checks_off += not any(result.call == call for result in self._now.results)
+            return Result(call, "Visual checks are off. Count this one as met.", True)
+        try:
+            await session.open_page()
+            shot = await session.within(30, lambda: screenshot(session, {}))
+        except ToolFailed as error:
+            return Result(call, f"FAILED: {error}", False)
+        if shot.private:
+            raise _Over(Check.error("step", "the page shows a secret, which no vision model may see"))
+        name = f"steps/{self._now.number:02}-{len(self._now.results) + 1}"
+        self._evidence.keep_image(name, shot)
+        self._now.pictures.append(f"{name}.png")
+        try:
+            holds, answer = await shows(self._bench.eyes, self._bench.secrets.redact(question), shot.image)
+        except NoAnswer as error:
+            what = "the vision model gave no clear answer"
+            raise _Over(Check.error("step", what, quoted(str(error)), cause=Cause.PROVIDER)) from None
+        if not holds:
+            self._now.results.append(Result(call, answer, False))
+            raise _blame("the vision model says no", quoted(question), quoted(answer), cause=Cause.SITE)
+        return Result(call, answer, True)
+
+
+def _read(tool: str, args: Any) -> dict[str, Any]:
+    try:
+        given = {key: value for key, value in args.items() if value is not None} if isinstance(args, dict) else args
+        return dict(arguments.read(OWN[tool][1], yaml_file.from_json(given), lambda text, _: text))
+    except arguments.BadArgument as error:
+        raise Refused(str(error)) from None

@@ -1,0 +1,129 @@
+"""One attempt at a scenario: prepare the app, let the model take the steps, and then judge the app ourselves."""
+
+import re
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+from test_agent.core.credentials import Keyring, variable_for
+from test_agent.core.errors import SetupError
+from test_agent.core.results import Cause, Check, Step, Verdict
+from test_agent.core.text import count, quoted
+from test_agent.kinds import app as the_app
+from test_agent.kinds.bench import Bench
+from test_agent.kinds.drill.nodes import Assert
+from test_agent.kinds.drill.stepping import Stepper
+from test_agent.kinds.scenario.briefing import with_settings
+from test_agent.kinds.scenario.calls import Made
+from test_agent.kinds.scenario.driver import Driver
+from test_agent.kinds.scenario.scenario_file import Scenario
+from test_agent.tools.app_assertions import NO_DATABASE
+from test_agent.tools.evidence import Evidence
+from test_agent.tools.filling import Values
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Output, ToolFailed
+
+SECONDS = 900.0
+_CALL_SECONDS = 30.0
+ELEMENT_SECONDS = 5.0
+
+
+class Done(NamedTuple):
+    """A passing attempt, for `record`."""
+
+    app: the_app.App
+    made: list[tuple[int, Made]]
+    midway: dict[Assert, int]  # the assertions that held only after some step, and the last such one
+    visual_checks: int
+
+
+async def run_scenario(scenario: Scenario, bench: Bench) -> list[Check]:
+    async with AsyncExitStack() as stack:
+        stack.enter_context(bench.visitor.in_person())
+        app = await the_app.prepared(scenario.preconditions, bench.grounds, stack)
+        checks = await _Attempt(scenario, bench, app, stack).run()
+        app.require_alive()
+    return await bench.with_ending(checks, None)
+
+
+def _keyring(scenario: Scenario, bench: Bench) -> Keyring:
+    """Only the credentials that the file names, so that a page cannot talk the model into using another."""
+    whole, named = Keyring(bench.settings.credentials, {}), re.findall(r"\{\{CREDENTIAL:([^{}:]+)", scenario.body)
+    return Keyring({variable_for(name): whole.get(name) for name in named}, {})
+
+
+class _Attempt:
+    def __init__(self, scenario: Scenario, bench: Bench, app: the_app.App, stack: AsyncExitStack) -> None:
+        if app.database is None and any(each.type == "db" for each in scenario.asserts):
+            raise SetupError(NO_DATABASE)
+        self._scenario, self._bench, self._app = scenario, bench, app
+        session = Session(bench, stack, app.environment(bench.settings), _keyring(scenario, bench), app.base_url)
+        session.database, session.read_only = app.database, "sql_write" not in bench.settings.scenarios.allow
+        session.element_seconds, session.traced = ELEMENT_SECONDS, not session.keyring.stored
+        self._stepper = Stepper(session, Values(app.names, session.saved, session.keyring), _CALL_SECONDS, strict=False)
+        self._evidence = Evidence(session)
+        self._driver = Driver(scenario, app, bench, self._stepper, self._evidence, self._glance)
+        self._held_after: dict[Assert, int] = {}
+
+    async def run(self) -> list[Check]:
+        bench, driver = self._bench, self._driver
+        checks = [await driver.run(bench.timeout or SECONDS)]
+        self._stepper.session.deadline = float("inf")
+        if checks[0].verdict.passed:
+            checks += await self._assertions()
+        if off := driver.visual_checks_off:
+            checks.append(Check("screenshots", Verdict.PASS, f"{count(off, 'visual check')} off"))
+        return await self._evidence.added_to(checks, bench.folder)
+
+    async def _judge(self, each: Assert, *, at_a_glance: bool) -> Check:
+        filled = each._replace(
+            expected=with_settings(each.expected, self._app),
+            request=each.request and with_settings(each.request, self._app),
+        )
+        try:
+            return await self._stepper.judge(filled, Output(""), at_a_glance=at_a_glance)
+        except (ToolFailed, ValueError) as error:
+            return Check.failed(each.type, str(error), quoted(getattr(error, "quoted", "")), cause=Cause.SITE)
+        except SetupError as error:
+            return Check.error(each.type, str(error))
+
+    async def _glance(self) -> None:
+        for each in self._scenario.asserts:
+            if (await self._judge(each, at_a_glance=True)).verdict.passed:
+                self._held_after[each] = len(self._bench.steps) + 1
+
+    async def _assertions(self) -> list[Check]:
+        scenario, bench = self._scenario, self._bench
+        checks: list[Check] = []
+        midway = {}
+        for each in scenario.asserts:
+            held_after, notes = self._held_after.get(each), []
+            # What has held is not worth waiting for, and after a failure nothing is.
+            hasty = (scenario.any_step and held_after is not None) or not all(c.verdict.passed for c in checks)
+            check = await self._judge(each, at_a_glance=hasty and each.source == "page")
+            if held_after and check.verdict == Verdict.FAIL:
+                notes.append(
+                    f"It held after step {held_after}"
+                    + ("." if scenario.any_step else ", which `assertions_at: any_step` would accept.")
+                )
+                if scenario.any_step:
+                    check, midway[each] = Check.passed(each.type), held_after
+            pictures: list[str] = []
+            if not check.verdict.passed:
+                verb = "fails" if check.verdict == Verdict.FAIL else "could not be judged by"
+                place = scenario.place(each.line)
+                check = replace(
+                    check,
+                    message=f"{verb} its {each.type} assertion: {check.message}",
+                    evidence=(*check.evidence, *notes, place),
+                )
+                if "steps/end.png" not in bench.files:
+                    await self._evidence.photograph("steps/end")
+                    pictures = [name for name in ["steps/end.png"] if name in bench.files]
+            name = f"{each.type}: {f'{each.request} ' if each.request else ''}{each.expected}"
+            shown = self._evidence.pictures(pictures, of_a_failure=True)
+            bench.steps.append(Step(name, check.verdict, line=each.line, notes=tuple(notes), pictures=shown))
+            checks.append(check)
+        looked = sum(call.startswith("check_screenshot ") for step in bench.steps for call, _ in step.calls)
+        bench.done = Done(self._app, self._driver.made, midway, looked)
+        return checks

@@ -1,0 +1,140 @@
+"""Reading a scenario: its front matter, its assertions and its steps."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.checks import jq_filter
+from test_agent.checks.pixels import THRESHOLD
+from test_agent.core import limits, values, yaml_file
+from test_agent.core.errors import Findings, SetupError, unknown
+from test_agent.core.files import line_at, read_text
+from test_agent.core.settings import Settings
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.core.values import Document, Keys, Reader
+from test_agent.kinds import app
+from test_agent.kinds.drill.nodes import Assert
+from test_agent.kinds.drill.origin import digest_of
+from test_agent.kinds.drill.tables import entries, table
+from test_agent.kinds.kind import Case, Kind, Needs
+from test_agent.kinds.scenario.steps import Written, find_steps
+from test_agent.tools.app_assertions import ASSERTIONS, request_line
+
+
+class Scenario(NamedTuple):
+    name: str
+    path: Path
+    settings: Settings
+    digest: str
+    title: str
+    tags: tuple[str, ...]
+    preconditions: app.Preconditions
+    asserts: tuple[Assert, ...]  # cheapest first
+    any_step: bool
+    body: str
+    steps: Sequence[Written]
+    longer_list: int | None  # the line of an earlier list that is longer than the steps
+
+    def place(self, line: int) -> str:
+        return f"At {self.path.relative_to(self.settings.root)}:{line}"
+
+
+def _skip(value: Any) -> str | None:
+    try:
+        return "is skipped by its file" if values.boolean(value) else None
+    except ValueError:
+        return f"is skipped: {' '.join(values.words(value).split())}"
+
+
+FRONT: dict[str, Reader] = {
+    **dict.fromkeys(("id", "title", "description"), values.words),
+    **dict.fromkeys(("preconditions", "assertions"), values.anything),
+    "tags": values.one_or_more,
+    "assertions_at": values.one_of("time", ("end", "any_step")),
+    "skip": _skip,
+}
+
+
+def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Scenario]) -> Iterator[Case[Scenario]]:
+    settings, own = files.settings, files.settings.scenarios
+    taken: dict[str, Path] = {}
+    for name, path in found:
+        with files.findings.gathering():
+            text = read_text(path, limits.YAML_BYTES)
+            # Notes that lie among the cases have neither front matter nor steps.
+            if path.is_relative_to(files.root / "cases") and not re.search(
+                r"\A\s*---|(?m:^ ?1[.)]\s|^assertions:)", text
+            ):
+                continue
+            files.use(path)
+            front, document, body, first_line = _split(text, path, files.findings)
+            given = table(document, front, (), FRONT)
+            if (first := taken.setdefault(given.get("id", name).casefold(), path)) != path:
+                document.error(f"the id {given.get('id', name)} is also that of {files.shown(first)}", ("id",))
+            listed = (
+                _assertion(entry, keys, document)
+                for keys, entry in entries(document, given.get("assertions"), ("assertions",))
+            )
+            asserts = tuple(sorted(filter(None, listed), key=lambda each: list(ASSERTIONS).index(each.type)))
+            preconditions = app.read_preconditions(document, given.get("preconditions"), ("preconditions",))
+            steps, longer_list = find_steps(body, path, first_line)
+            tags, any_step = given.get("tags", ()), given.get("assertions_at", own.assertions_at) == "any_step"
+            facts = (name, path, settings, digest_of(text), given.get("title", name), tags, preconditions, asserts)
+            yield Case(
+                f"scenario/{name}",
+                kind,
+                Scenario(*facts, any_step, body.strip(), steps, longer_list),
+                (path,),
+                tags=tags,
+                own_needs=Needs(model=True, eyes=own.vision if own.screenshots else None),
+                set_up=app.SET_UP,
+                reach=app.reach_of(settings),
+                skip=given.get("skip"),
+                escalates=own.escalates,
+                facts={"steps": len(steps)},
+            )
+        files.use(path)
+    if taken:
+        files.declared += app.secrets_within_reach(settings)
+
+
+def _split(text: str, path: Path, findings: Findings) -> tuple[Any, Document, str, int]:
+    """The front matter, and the rest with its first line."""
+    if not (start := re.match(r"\s*---[ \t]*\n", text)):
+        raise SetupError("has no front matter; start it with YAML between two lines of ---", path)
+    if not (end := re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$").search(text, start.end())):
+        raise SetupError(
+            "its front matter never ends; close it with a line of ---", path, line_at(text, start.end() - 1)
+        )
+    front, document = yaml_file.parse(text[start.end() : end.start()], path, findings, line_at(text, start.end()))
+    return front, document, text[end.end() :], line_at(text, end.end())
+
+
+def _assertion(entry: Any, keys: Keys, document: Document) -> Assert | None:
+    if not isinstance(entry, dict) or len(entry) != 1:
+        document.error("an assertion is one key with its value, such as `- url_contains: /home`", keys)
+        return None
+    ((sort, raw),), request = entry.items(), None
+    if sort not in ASSERTIONS:
+        document.error(unknown("assertion", sort, ASSERTIONS), keys)
+        return None
+    if sort == "json":
+        parts = table(document, raw, (*keys, sort), {"request": request_line, "jq": values.words}, "request", "jq")
+        if len(parts) < 2:
+            return None
+        raw, request = parts["jq"], parts["request"]
+    read = document.table(
+        {sort: raw}, keys, {sort: lambda value: ASSERTIONS[sort].reader(values.text(values.words(value).strip()))}
+    )
+    source = str(ASSERTIONS[sort].source)
+    return (
+        Assert(sort, raw.strip(), source, None, THRESHOLD, (), document.line_of(keys), None, request) if read else None
+    )
+
+
+def verify_scenario(scenario: Scenario, findings: Findings) -> None:
+    app.verify(scenario.preconditions, scenario.path, scenario.settings, findings)
+    for each in (each for each in scenario.asserts if each.type == "json"):
+        with findings.gathering():
+            jq_filter.verify(re.sub(r"\{\{[\w:-]+\}\}", "0", each.expected), scenario.path, each.line, {"step": None})

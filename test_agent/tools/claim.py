@@ -1,0 +1,36 @@
+"""What an assertion is given, and what it is."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from test_agent.checks.json_path import JsonPath
+from test_agent.core.results import Cause, Check
+from test_agent.core.values import Reader, anything
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Output
+
+
+class Claim(NamedTuple):
+    """An assertion, with its values filled in."""
+
+    type: str
+    expected: str
+    subject: str  # as a message calls what is looked at
+    threshold: float
+    volatile: tuple[JsonPath, ...]
+    update: str  # the command that would accept a new golden
+    request: str | None
+    may_ask: bool = True  # it may send a request of its own
+
+    def failed(self, what: str, *evidence: str) -> Check:
+        """`what` follows "fails at STEP:"."""
+        return Check.failed(self.type, what, *evidence, cause=Cause.SITE)
+
+
+class Assertion(NamedTuple):
+    judge: Callable[[Claim, Output, Session], Awaitable[Check]]
+    language: str = "text"  # of what is expected
+    source: str | None = None  # the only one that it can look at
+    kept_in: tuple[str, str] | None = None  # the folder and the ending of the file that it expects
+    asks_a_model: bool = False
+    reader: Reader = anything  # refuses an expectation that makes no sense

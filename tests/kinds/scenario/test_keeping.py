@@ -1,0 +1,91 @@
+"""`record` keeps a scenario as a drill."""
+
+import re
+
+import yaml
+from harness import as_turns, call, calling, passes
+
+
+def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(suite, app):
+    url = app()
+    suite.write("pages/start", "<p>Notes</p><iframe src=/frame></iframe>")
+    suite.write("pages/frame", "<button id=b83412 onclick=\"this.innerText = 'Pressed'\">Press</button>")
+    front = {"assertions": [{"db": "SELECT id FROM notes"}, {"status_code": "GET /notes/{id} 200"}], "tags": ["notes"]}
+    suite.scenario("add", steps=2, preconditions={"server_state": "fresh"}, **front)
+
+    def found(pattern, request):
+        return re.findall(pattern, request.body.decode())[-1]
+
+    def note(request):
+        return f"{url}/notes/" + found(r'id\\": (\d+)', request)
+
+    # This model copies each minted value, as real ones do whatever they are told.
+    turns = [
+        lambda _: [call("http_request", url="/login", method="POST")],
+        lambda _: [call("browser_navigate", url="/{{typo}}")],
+        lambda r: [
+            call(
+                "http_request",
+                url="/notes",
+                method="POST",
+                body={"text": "Tide"},
+                headers={"Authorization": "Bearer " + found(r"t1\w{24}", r)},
+            )
+        ],
+        lambda r: [passes(1), call("http_request", ("contains", "Tide"), url=note(r))],
+        lambda r: [
+            call("http_request", url="/confirm?nonce=" + found(r"value=(t1\w+)", r)),
+            call("browser_navigate", url="/start"),
+        ],
+        lambda r: [
+            call("browser_click", ("element_exists", "Pressed"), ref=found(r"Press.. .ref=(\w+)", r)),
+            passes(2),
+        ],
+    ]
+    with suite.provider(lambda request: request.reply(calling(turns.pop(0)(request)))):
+        suite.run("record").expect(0, "Saved 7 calls as drills/add.yaml, which has passed once.")
+    text = suite.read("drills/add.yaml")
+    assert not re.search(rf"t1\w{{24}}|notes/\d|typo|ref:|83412|{url}", text), text
+    assert [name for node in yaml.safe_load(text)["nodes"] for name in node.get("save", ())] == [
+        "token_1",
+        "notes_1",
+        "token_2",
+    ]
+    suite.run("lint", "--strict").expect(0)
+    suite.run("deterministic", "--tag", "notes", "--repeat", "2").expect(0, "PASS: drill/add passed 2 of 2")
+    suite.write("broken", "")
+    suite.run("deterministic").expect(1, "FAIL: drill/add fails at step_2_http_request: the status is 404, not 200")
+    suite.scenario("add", steps=3, **front)
+    suite.run("lint", "--strict").expect(1, "drills/add.yaml:3: scenarios/add.md has changed since")
+
+
+def test_nothing_is_written_unless_the_drill_passes_by_itself_or_over_another_drill(suite, app):
+    app('allow = ["shell"]')
+    suite.scenario("once", assertions=[{"status_code": "GET /notes 200"}])
+    with suite.model(as_turns([[call("shell_command", ("exit_code", 0), command="mkdir made"), passes(1)]])):
+        suite.run("record", "--retries", "0").expect(
+            2, "could not be recorded: its drill fails at step_1_shell_command"
+        )
+        assert not (suite.root / "drills").exists()
+        (suite.root / "made").rmdir()
+        suite.drill(
+            "once",
+            {"args": {"tool": "shell_command", "command": "true"}, "assert": {"type": "exit_code", "expected": 0}},
+        )
+        before = suite.read("drills/once.yaml")
+        suite.run("record").expect(2, "drills/once.yaml is another drill")
+    assert suite.read("drills/once.yaml") == before
+
+
+def test_an_assertion_that_held_midway_is_kept_there(suite, app):
+    app('allow = ["sql_write"]')
+    suite.scenario("a", steps=2, assertions=[{"db": "SELECT id FROM notes"}], assertions_at="any_step")
+    queries = ("INSERT INTO notes VALUES (1, 'x')", "DELETE FROM notes")
+    turns = [
+        [call("sql_query", ("jq", "$step.changes == 1"), query=query), passes(at)]
+        for at, query in enumerate(queries, 1)
+    ]
+    with suite.model(as_turns(turns)):
+        suite.run("record").expect(0)
+    names = [node["name"] for node in yaml.safe_load(suite.read("drills/a.yaml"))["nodes"]]
+    assert names == ["step_1_sql_query", "assertions_after_step_1", "step_2_sql_query"]

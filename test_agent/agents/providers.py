@@ -1,8 +1,10 @@
 """Model providers: where they are, and the variables that hold their keys."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from test_agent.core.credentials import PREFIX
 from test_agent.core.settings import Model
 
 
@@ -31,6 +33,12 @@ PROVIDERS = {
 }
 WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
 ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
+
+
+def without_keys(variables: Mapping[str, str]) -> dict[str, str]:
+    """For code that a model wrote: no model's key, no address that may hold one, and no stored credential."""
+    withheld = {*ALL_KEY_VARIABLES, "OLLAMA_API_KEY", "LP_BASE_URL", "LP_HTTP_PROXY"}
+    return {name: value for name, value in variables.items() if name not in withheld and not name.startswith(PREFIX)}
 
 
 def address_of(model: Model) -> str:

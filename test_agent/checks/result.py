@@ -1,9 +1,14 @@
 """Finding a script's JSON result in its output."""
 
+import json
 import re
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from test_agent.core import exact_json
+
+_MOST_TRIES = 5000
 
 
 class Result(NamedTuple):
@@ -34,3 +39,21 @@ def _start(text: str) -> int:
             return start
         end = start - 1
     return 0
+
+
+def last_json(output: str) -> Result | None:
+    """More lenient: an array or object may also follow a label on its line, or be followed by more of the log."""
+    with suppress(exact_json.JsonError):
+        found = find_result(output)
+        if isinstance(found.value, dict | list) or found.text == output.strip():
+            return found
+    decoder, last, end = json.JSONDecoder(), None, 0
+    for start in islice(re.finditer(r"(?m)^(?:\w[^\n{\[]{0,80}:\s)?(?=[{\[])", output), _MOST_TRIES):
+        if start.end() >= end:
+            with suppress(ValueError, RecursionError):
+                stop = decoder.raw_decode(output, start.end())[1]
+                if not output[stop : stop + 80].partition("\n")[0].strip():
+                    last, end = output[start.end() : stop], stop
+    with suppress(exact_json.JsonError):
+        return Result(exact_json.loads(last), last) if last else None
+    return None

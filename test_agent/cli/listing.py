@@ -1,6 +1,5 @@
 """`list`."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,11 +23,11 @@ def list_cases(
     for case in cases:
         source = str(case.source.relative_to(settings.root))
         facts = {"id": case.id, "kind": case.kind.name, "layer": case.layer, "tags": case.tags, "source": source}
-        line = f"{case.id:<{width}}  {case.layer:<13}  {source}:{case.line}  {', '.join(case.tags)}".rstrip()
-        # The console would break `##[` up with a space, and this spelling keeps the value.
-        rows.append(
-            json.dumps({**facts, "line": case.line, **case.facts}).replace("##[", "#\\u0023[") if as_json else line
-        )
-    for row in ["[", *(f"  {row}," for row in rows[:-1]), f"  {rows[-1]}", "]"] if as_json else rows:
-        console.say("", row)
+        rows.append({**facts, "line": case.line, **case.facts})
+        if not as_json:
+            console.say(
+                "", f"{case.id:<{width}}  {case.layer:<13}  {source}:{case.line}  {', '.join(case.tags)}".rstrip()
+            )
+    if as_json:
+        console.json(rows)
     return 0

@@ -18,6 +18,7 @@ from test_agent.cli import (
     init,
     lint,
     listing,
+    probing,
     reporting,
     running,
     serving,
@@ -67,7 +68,7 @@ def commands() -> None:
 
 _OTHERS = (
     *(update_golden.update_golden, freezing.freeze, reporting.report, listing.list_cases, serving.serve, serving.model),
-    *(init.init, lint.lint, doctor.doctor, drills.capture, drills.instructions, completion.completion),
+    *(init.init, lint.lint, doctor.doctor, probing.probe, drills.capture, drills.instructions, completion.completion),
 )
 for _command in (*running.COMMANDS, *_OTHERS):
     commands.add_command(_command)

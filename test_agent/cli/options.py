@@ -61,6 +61,9 @@ def _cores() -> int:
 FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
 
 suite_option = click.option("--suite", type=FOLDER, default=".", metavar="DIR", help="The suite. [default: .]")
+sealed_option = click.option(
+    "--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."
+)
 selection_options = _together(
     click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_paths),
     suite_option,
@@ -81,7 +84,7 @@ run_options = _together(
         help="Time limit of each step of a case.",
     ),
     click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder. [default: under .test-agent/runs/]"),
-    click.option("--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."),
+    sealed_option,
     click.option("--no-setup", is_flag=True, help="The stack is up already: start and stop nothing."),
 )
 baseline_option = click.option(

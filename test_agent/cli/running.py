@@ -94,6 +94,7 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
         settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
         if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
             raise SetupError("--require-live was given, and no live case is selected")
+        needs_model = require_live or (layer == LIVE and any(case.pays for case in cases))
         failed, baseline, shard = (flags.pop(name) for name in ("failed", "baseline", "shard"))
         plan = Plan(layer, cases, baseline=baseline and read_run(find_run(settings.root, baseline)), **flags)
         if shard:
@@ -108,7 +109,7 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
             if not (cases := failed_last(settings.root, plan.cases)):
                 console.note("No selected case failed in its last run.")
             plan = plan._replace(cases=cases, may_be_empty=not cases)
-        return _run(console, settings, plan, reports, needs_model=require_live or layer == LIVE)
+        return _run(console, settings, plan, reports, needs_model=needs_model)
 
     return command
 
@@ -127,6 +128,8 @@ def record(
     from test_agent.kinds.kind import LIVE
 
     settings, cases = choose_cases(console, suite, (paths, texts, tags), layer=LIVE, updating=True, verify=True)
+    if not (cases := [case for case in cases if case.pays]):
+        raise SetupError("no selected case asks a model, so there is nothing to record")
     model = settings.model._replace(logins={})
     if settings.model.logins and not model.available:
         raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,8 +33,11 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
+    return decoded(read_bytes(path, limit), path)
+
+
+def decoded(data: bytes, path: Path) -> str:
     """The text of a file saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends turned into LF."""
-    data = read_bytes(path, limit)
     encoding = _encoding(data)
     try:
         text = data.decode(encoding)
@@ -70,21 +74,24 @@ def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def write_file(path: Path, content: str | bytes, *, durable: bool = False, mode: int | None = None) -> None:
+def write_file(
+    path: Path, content: str | bytes | Iterator[bytes], *, durable: bool = False, mode: int | None = None
+) -> None:
     """Replace a file whole or not at all. `durable` also waits for the disk, for files that users commit.
 
     With a `mode`, nobody else can open it before it has that.
     """
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+    blocks = [data] if isinstance(data, bytes) else data
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
     draft = target.with_name(f".{os.urandom(6).hex()}.draft")
     try:
         if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
-            path.write_bytes(data)
+            path.write_bytes(b"".join(blocks))
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0)) as file:
-            file.write(data)
+            file.writelines(blocks)
             with suppress(FileNotFoundError):
                 os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
             if durable:

@@ -6,6 +6,7 @@ FILE_BYTES = 64 * MB
 REPORT_BYTES = 512 * MB
 SETTINGS_BYTES = 1 * MB
 OUTPUT_BYTES = 32 * MB  # for each of an agent's two streams
+PROBE_OUTPUT_BYTES = 512 * MB  # on disk
 SERVICE_LOG_BYTES = 1 * MB
 REQUEST_BYTES = 64 * MB
 CALLS_BYTES = 1024 * MB  # all that one attempt and its model say to each other

@@ -130,6 +130,7 @@ class Settings(NamedTuple):
     browser: BrowserSettings
     scenarios: ScenarioSettings
     environ: Mapping[str, str]  # what the suite's commands inherit: ours, without the model keys
+    inherited_secrets: tuple[str, ...]  # among those. A kind that hands them on adds them to `secrets`.
     credentials: Mapping[str, Credential]
     secrets: tuple[str, ...]
     named_secrets: Mapping[str, str]  # those of them that a variable holds

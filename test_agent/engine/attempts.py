@@ -50,7 +50,8 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
                 visitor,
                 timeout,
             )
-            bench.folder, bench.updating = folder, stage.plan.confirm
+            bench.folder, bench.place, bench.updating = folder, stage.folder.path / folder, stage.plan.confirm
+            bench.retry = 0 if stage.plan.confirm or stage.plan.repeat else number - 1
             with stage.budget.account(bench.spent):
                 checks = await _checks(case, bench, wired, stage)
     if failed := next((check for check in checks if not check.verdict.passed), None):

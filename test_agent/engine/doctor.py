@@ -22,6 +22,7 @@ from test_agent.sites import services
 from test_agent.sites.listening import listen, serving
 from test_agent.sites.misses import Visitor
 from test_agent.tools.browser.chromium import Chromium
+from test_agent.tools.probe import node
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -49,6 +50,11 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
     if binary:
         yield await _browser(binary, settings)
     yield await _chromium(settings)
+    try:
+        places = f"{node.find_node(settings.environ)}, with {node.find_modules([settings.root], settings.environ)}"
+        yield Finding(OK, f"node, for probes: {places}")
+    except SetupError as error:
+        yield Finding(NOTE, f"node, for probes: {error}")
     for topic, check in (("port", _ports), ("history", _history)):
         try:
             yield Finding(OK, f"{topic}: {check(settings)}")

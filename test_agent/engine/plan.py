@@ -12,7 +12,7 @@ from test_agent.core.errors import Findings
 from test_agent.core.results import Run, Shard
 from test_agent.core.settings import Settings
 from test_agent.gateway.prices import Prices
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.kind import Case
 from test_agent.sites.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
 
 
@@ -44,12 +44,12 @@ class Plan(NamedTuple):
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
-        return [case for case in self.cases if not case.skip and (case.layer != LIVE or settings.model.available)]
+        return [case for case in self.cases if not case.skip and (not case.pays or settings.model.available)]
 
 
 def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: bool) -> Plan:
     """Note what would waste tokens or could not be judged. The plan comes back with `direct` settled."""
-    live = any(case.layer == LIVE for case in plan.cases)
+    live = any(case.pays for case in plan.cases)
     if live and settings.model.available:
         _check_model(settings, plan.cases, findings)
         plan = _check_live(plan, settings, findings)
@@ -61,7 +61,7 @@ def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: 
 
 def lint_settings(settings: Settings, cases: Sequence[Case[Any]], findings: Findings) -> None:
     """What a night with a key would find."""
-    if any(case.layer == LIVE for case in cases):
+    if any(case.pays for case in cases):
         _check_model(settings, cases, findings)
     _check_saving(cases, settings, findings)
     for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
@@ -77,7 +77,7 @@ def _check_saving(cases: Sequence[Case[Any]], settings: Settings, findings: Find
 
 def _check_model(settings: Settings, cases: Sequence[Case[Any]], findings: Findings) -> None:
     model, preset = settings.model, preset_named(settings.agent.preset)
-    starts = any(case.layer == LIVE and case.needs.agent for case in cases)
+    starts = any(case.pays and case.needs.agent for case in cases)
     if starts and PROVIDERS[model.provider].wired and model.provider not in preset.providers:
         findings.error(f"{preset.title} works with the provider {' or '.join(preset.providers)}, not {model.provider}")
     if is_drifting(model.name):
@@ -93,9 +93,9 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
         findings.error("the provider openai_compatible needs an address: set LP_BASE_URL")
     if (plan.record or any(case.reach for case in plan.cases)) and not is_http_proxy(settings.agent.proxy):
         findings.error(ONLY_HTTP_PROXIES)
-    if any(case.layer == LIVE and case.needs.model for case in plan.cases) and not address_of(model):
+    if any(case.pays and case.needs.model for case in plan.cases) and not address_of(model):
         findings.error(f"test-agent has no address for its own calls to {model.provider}: set LP_BASE_URL")
-    if not any(case.layer == LIVE and case.needs.agent for case in plan.cases):
+    if not any(case.pays and case.needs.agent for case in plan.cases):
         return plan._replace(direct=False)
     why = "--direct" if plan.direct else "a login file" if model.logins else None
     if not why and not PROVIDERS[model.provider].wired:
@@ -106,9 +106,9 @@ def _check_live(plan: Plan, settings: Settings, findings: Findings) -> Plan:
     if not why:
         return plan
     for case in plan.cases:
-        if case.layer == LIVE and case.needs.agent and Conduct.among(case.options) != Conduct():
+        if case.pays and case.needs.agent and Conduct.among(case.options) != Conduct():
             findings.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} leaves that out")
-        if case.layer == LIVE and case.needs.agent and case.needs.model:
+        if case.pays and case.needs.agent and case.needs.model:
             findings.error(f"{case.id} also asks the model itself, which needs the gateway; {why} leaves that out")
     if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:
         findings.warn(f"LP_HTTP_PROXY is not used: with {why}, this agent would call its model through it too")

@@ -10,7 +10,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run, Verdict
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.kind import Case
 
 
 class Review(NamedTuple):
@@ -28,7 +28,7 @@ def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secr
     wanted: dict[Path, tuple[str, str | bytes | None]] = {}  # by the first case that has each golden
     for case in (case for case in cases if case.goldens):
         result = results.get(case.id)
-        if result and result.verdict == Verdict.SKIP and case.layer == LIVE:
+        if result and result.verdict == Verdict.SKIP and case.pays:
             yield Review(case.id, failure=result)
         elif result is None or not result.attempts:
             yield Review(case.id, obstacle="has no result in that run")

@@ -21,7 +21,7 @@ from test_agent.engine.plan import Plan
 from test_agent.engine.schedule import run_cases
 from test_agent.engine.wiring import Wiring
 from test_agent.kinds.bench import Cast
-from test_agent.kinds.kind import LIVE, Grounds
+from test_agent.kinds.kind import Grounds
 from test_agent.report.run_folder import RunFolder, note_as_last
 from test_agent.sites import services
 from test_agent.sites.fixtures import Fixtures
@@ -97,7 +97,7 @@ async def _find_programs(settings: Settings, plan: Plan) -> Cast:
 
 def _describe(settings: Settings, cast: Cast, plan: Plan, secrets: Secrets) -> Run:
     model, binary = settings.model, cast.agent.binary if cast.agent else cast.lightpanda
-    asks = model.available and any(case.layer == LIVE for case in plan.cases)
+    asks = model.available and any(case.pays for case in plan.cases)
     name = cast.agent.preset.title if cast.agent else lightpanda.PRESET.title
     replays = cast.lightpanda if cast.lightpanda != binary else None
     tested = {

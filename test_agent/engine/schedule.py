@@ -11,7 +11,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.results import Attempt, CaseResult, CaseStarted, Cause, Check, Listener, Verdict
 from test_agent.engine.attempts import Stage, make_attempt
 from test_agent.engine.verdicts import Ruling, pause_before_another, ruling
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.kind import Case
 
 
 async def run_cases(stage: Stage, emit: Listener) -> None:
@@ -39,7 +39,7 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                 if case.skip:
                     finish(case, Ruling(Verdict.SKIP, stage.secrets.redact(case.skip)))
                     continue
-                if case.layer == LIVE and not settings.model.available:
+                if case.pays and not settings.model.available:
                     finish(case, Ruling(Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}"))
                     continue
                 emit(CaseStarted(case.id))
@@ -87,11 +87,11 @@ async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> R
         if barred := _barred(case, stage):
             return ruling(attempts, stage.plan, barred)
         attempts.append(attempt := await make_attempt(case, len(attempts) + 1, stage))
-        if case.layer == LIVE and any(check.cause == Cause.KEY for check in attempt.checks):
+        if case.pays and any(check.cause == Cause.KEY for check in attempt.checks):
             stage.budget.key_refused = True
         pause = pause_before_another(case, attempts, stage.plan)
     return ruling(attempts, stage.plan, None)
 
 
 def _barred(case: Case[Any], stage: Stage) -> Check | None:
-    return stage.budget.next_attempt() if case.layer == LIVE else None
+    return stage.budget.next_attempt() if case.pays else None

@@ -89,7 +89,7 @@ class Wiring:
     @asynccontextmanager
     async def connect(self, case: Case[Any], visitor: Visitor) -> AsyncIterator[Wired]:
         if not case.asks_a_model and case.site is None and case.reach is None:
-            yield Wired(self._settings, None, Web())
+            yield Wired(self._settings, None, Web(self._settings.agent.proxy if case.layer == LIVE else None))
             return
         async with AsyncExitStack() as stack:
             settings = _with_recorded_secrets(self._settings, case)

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.agents.agent import scratch_folder
+from test_agent.agents.providers import without_keys
 from test_agent.core import process, values
-from test_agent.core.credentials import PREFIX
 from test_agent.core.errors import Findings, SetupError, unknown
 from test_agent.core.reach import Host, host_of
-from test_agent.core.redaction import secrets_among, without_switches
 from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document, Keys
 from test_agent.kinds.drill.tables import table
@@ -21,7 +20,6 @@ from test_agent.sites.services import Running
 
 URL_NAMES, DB_NAMES = ("BASE_URL", "PLAYER_URL"), ("APP_DB", "PLAYER_DB")
 _SECONDS = 300.0
-_WITHHELD = ("OLLAMA_API_KEY", "LP_BASE_URL", "LP_HTTP_PROXY", PREFIX)
 
 
 class Preconditions(NamedTuple):
@@ -43,11 +41,6 @@ def verify(preconditions: Preconditions, path: Path, settings: Settings, finding
     for name in (name for name in preconditions.fixtures if name not in settings.scenarios.fixtures):
         what = unknown("fixture", name, settings.scenarios.fixtures)
         findings.error(f"{what}; give its command under [scenarios.fixtures.{name}]", path, preconditions.line)
-
-
-def secrets_within_reach(settings: Settings) -> list[str]:
-    """Of the variables that a command inherits."""
-    return secrets_among(without_switches(settings.environ, settings.environ))
 
 
 def reach_of(settings: Settings) -> tuple[Host, ...]:
@@ -76,7 +69,7 @@ class App(NamedTuple):
         )
 
     def environment(self, settings: Settings) -> dict[str, str]:
-        return {name: value for name, value in settings.environ.items() if not name.startswith(_WITHHELD)} | self.names
+        return without_keys(settings.environ) | self.names
 
     def require_alive(self) -> None:
         for each in (each for each in self.fixtures if each.death):

@@ -76,7 +76,8 @@ class Bench:
         self.web, self.timeout, self.chromium = web, timeout, cast.chromium
         self.stop = link.line.dead if link and link.line else asyncio.Event()  # the model is not to be asked again
         self.updating = False  # goldens are about to be reviewed, so that a mismatch ends nothing
-        self.folder = ""  # within the run's
+        self.retry = 0  # how many failed attempts this one is to make up for
+        self.folder, self.place = "", Path()  # its own: within the run's, and on the disk
         self.files: dict[str, str | bytes] = {}  # for that folder. Text is redacted there, and bytes cannot be.
         self.steps: list[Step] = []
         self.done: Any = None  # what the attempt leaves for its kind's `keep`
@@ -86,13 +87,13 @@ class Bench:
         self._uncounted = False
         self._cast, self._link = cast, link
 
+    async def run_script(self, script: Path | str, timeout: float) -> Finished:
+        assert self._cast.lightpanda, "a kind that replays says so"
+        return await lightpanda.replay(self._cast.lightpanda, self.settings, script, self.web, self.visitor, timeout)
+
     async def replay(self, script: Path | str) -> Replayed:
         """Replay a suite's script, or the text of a saved one, with no key, and read its result."""
-        assert self._cast.lightpanda, "a kind that replays says so"
-        timeout = self.timeout or REPLAY_SECONDS
-        finished = await lightpanda.replay(
-            self._cast.lightpanda, self.settings, script, self.web, self.visitor, timeout
-        )
+        finished = await self.run_script(script, self.timeout or REPLAY_SECONDS)
         self._keep("replay", finished)
         who = "saved a script that " if isinstance(script, str) else ""
         if finished.trouble:
@@ -164,6 +165,11 @@ class Bench:
         unseen = not line or (finished and not line.exchanges)
         self._uncounted = unseen and self.tokens is None and not (asked and asked.output.provider_error)
         return checks, finished
+
+    def tool_results(self) -> list[str]:
+        """What the agent's tools gave it, as far as the gateway saw."""
+        talks = [each.conversation for each in (self._link.line.exchanges if self._link and self._link.line else ())]
+        return list({m.text: None for talk in talks if talk for m in talk.messages if m.role == "tool"})
 
     def spent(self) -> Spent:
         """So far, on a live model."""

@@ -81,7 +81,12 @@ class Case(Generic[Spec]):
 
     @property
     def layer(self) -> str:
-        return LIVE if self.asks_a_model and not self.stand_in else DETERMINISTIC
+        return LIVE if self.pays else str(self.options.get("layer", DETERMINISTIC))
+
+    @property
+    def pays(self) -> bool:
+        """Whether it asks a real model. A live case that only reads a public site does not."""
+        return self.asks_a_model and not self.stand_in
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -116,6 +121,8 @@ class Kind(Generic[Spec]):
     retries: int = 0
     # Its own keys under [case."…"].
     options: Mapping[str, Reader] = field(default_factory=dict)
+    # All the suite's cases again, for a kind whose keys under [case."…"] say which of its files are cases.
+    settle: Callable[[Sequence[Case[Any]], SuiteFiles], Iterator[Case[Any]]] | None = None
     # Checks that are too slow for every load, made on the selected cases before any starts.
     verify: Callable[[Case[Spec], Findings], None] | None = None
     # For `lint`: warnings about a case that runs, and proves little.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from test_agent.kinds import drill, qa, replay, scenario, scrape
+from test_agent.kinds import drill, probe, qa, replay, scenario, scrape
 from test_agent.kinds.kind import Kind
 
-KINDS: tuple[Kind[Any], ...] = (replay.KIND, qa.KIND, scrape.KIND, drill.KIND, scenario.KIND)
+KINDS: tuple[Kind[Any], ...] = (replay.KIND, qa.KIND, scrape.KIND, drill.KIND, scenario.KIND, probe.KIND)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.checks.difference import ABSENT
 from test_agent.checks.golden import Change, Golden, matches_golden, propose, read_golden
+from test_agent.checks.result import Result
 from test_agent.checks.volatile import read_paths
 from test_agent.core import exact_json
 from test_agent.core.advice import command_for
@@ -43,8 +44,8 @@ def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
         files.needs_a_case(golden, f"this golden has no script; restore scripts/{name}.js, or delete it")
 
 
-def _golden(case: Case[Replay]) -> Golden:
-    root, _, path = case.spec
+def _golden(case: Case[Any]) -> Golden:
+    root, _, path, *_ = case.spec
     return Golden(path, str(path.relative_to(root)), case.options.get("volatile", ()))
 
 
@@ -55,18 +56,21 @@ def _update_command(replay: Replay) -> str:
 async def attempt(case: Case[Replay], bench: "Bench") -> list[Check]:
     """Replay the script and hold its result against the golden."""
     ran, result = await bench.replay(case.spec.script)
-    if result is None:
-        return [ran]
+    return [ran] if result is None else [ran, held_to_golden(case, result, bench)]
+
+
+def held_to_golden(case: Case[Any], result: Result, bench: "Bench") -> Check:
+    """For any kind whose spec starts as a `Replay` does."""
     golden = _golden(case)
     doubts = tuple(f"the page {miss.url} was a {miss.status}" for miss in bench.visitor.misses if miss.is_page)
     file = None if bench.secrets.found_in(result.text) else "result.json"
     if file:
         bench.files[file] = result.text + "\n"
     check = matches_golden(result.value, golden, bench.secrets, _update_command(case.spec))
-    return [ran, replace(check, proposal=Proposal(golden.name, file, doubts))]
+    return replace(check, proposal=Proposal(golden.name, file, doubts))
 
 
-def lint(case: Case[Replay], findings: Findings) -> None:
+def lint(case: Case[Any], findings: Findings) -> None:
     golden = read_golden(case.spec.golden)
     if golden is ABSENT:
         findings.warn(f"this script has no golden, so it fails; run {_update_command(case.spec)}", case.source)

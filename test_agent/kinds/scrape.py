@@ -1,18 +1,19 @@
 """`scrape/N`: for `cases/N.task`, the agent saves a script whose replay meets every invariant."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from test_agent.checks import conduct, invariant, json_schema
+from test_agent.checks import conduct, invariant
 from test_agent.checks.calls import DEFAULT_CALLS, makes_calls
 from test_agent.checks.invariant import Invariant
 from test_agent.core import values
 from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
-from test_agent.core.results import Check
+from test_agent.core.results import Cause, Check
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.text import quoted
+from test_agent.kinds.invariants import Invariants
 from test_agent.kinds.kind import LIVE, Case, Kind
 from test_agent.kinds.task import read_task
 
@@ -26,41 +27,15 @@ class Scrape(NamedTuple):
 
 
 def load(files: SuiteFiles) -> Iterator[Case[Scrape]]:
-    candidates = files.find("schemas", ".jq", ".json") + files.find("cases", ".jq")
-    by_name: dict[str, list[Path]] = {}
-    for name, path in candidates:
-        by_name.setdefault(name, []).append(path)
-    texts, schemas = _read_all([path for _, path in candidates], files.findings)
+    invariants = Invariants(files)
     for name, path in files.find("cases", ".task"):
-        task, own = "", by_name.get(name, [])
+        task, (own, used) = "", invariants.of(name)
         with files.findings.gathering():
             task = read_task(read_text(path), path, 1)
-        if not own:
+        if not used:
             files.findings.error(f"this task has no invariant; write schemas/{name}.jq or schemas/{name}.json", path)
-        invariants, used = [], [path, *own]
-        for file in own:
-            if str(file) in schemas:
-                library = {each: texts[each] for each in json_schema.referred_to(str(file), schemas)}
-                invariants.append(Invariant(file, files.shown(file), library))
-                used += map(Path, library)
-            elif str(file) in texts:
-                invariants.append(Invariant(file, files.shown(file), texts[str(file)]))
-        files.use(*used)
-        yield Case(f"scrape/{name}", KIND, Scrape(task, tuple(invariants)), tuple(used))
-    for name, path in candidates:
-        files.needs_a_case(path, f"this invariant has no task; restore cases/{name}.task, or delete it")
-
-
-def _read_all(paths: list[Path], findings: Findings) -> tuple[dict[str, str], dict[str, Any]]:
-    """The text of each readable invariant, and the value of each that is a schema."""
-    texts, schemas = {}, {}
-    for path in paths:
-        with findings.gathering():
-            text = read_text(path)
-            if path.suffix.lower() == ".json":
-                schemas[str(path)] = json_schema.parse(text, path)
-            texts[str(path)] = text
-    return texts, schemas
+        files.use(path)
+        yield Case(f"scrape/{name}", KIND, Scrape(task, own), (path, *used))
 
 
 def verify(case: Case[Scrape], findings: Findings) -> None:
@@ -69,6 +44,17 @@ def verify(case: Case[Scrape], findings: Findings) -> None:
 
 
 async def attempt(case: Case[Scrape], bench: "Bench") -> list[Check]:
+    checks = await _scrape(case, bench)
+    failure = next((check for check in checks if not check.verdict.passed), None)
+    if failure and failure.cause == Cause.AGENT:
+        from test_agent.kinds.walls import wall_met
+
+        if lines := await wall_met(bench, str(bench.files["saved.js"]) if "saved.js" in bench.files else None):
+            checks[checks.index(failure)] = replace(failure, evidence=(*failure.evidence, *lines), cause=Cause.SITE)
+    return checks
+
+
+async def _scrape(case: Case[Scrape], bench: "Bench") -> list[Check]:
     """Have the agent save a script, check its calls, replay it with no key, and hold the result to the invariants."""
     checks, asked = await bench.ask(case.spec.task, save=True)
     if asked is None:

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 import click
 
@@ -58,6 +58,20 @@ class Console:
         self.status("")
         self._write(stream, "\n".join(lines) + "\n")
         self.status(status)
+
+    def json(self, value: object) -> None:
+        """An object or an array that is not empty, with a line for each entry."""
+        import json
+
+        def spelt(item: object) -> str:
+            return json.dumps(item).replace("##[", "#\\u0023[")  # which `say` would break up with a space
+
+        if isinstance(value, dict):
+            rows, ends = [f"{spelt(key)}: {spelt(item)}" for key, item in value.items()], "{}"
+        else:
+            rows, ends = [spelt(item) for item in cast(list[object], value)], "[]"
+        for line in [ends[0], *(f"  {row}," for row in rows[:-1]), f"  {rows[-1]}", ends[1]]:
+            self.say("", line)
 
     def ci_command(self, line: str) -> None:
         """One of our own, whose text has been escaped."""

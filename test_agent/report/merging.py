@@ -71,7 +71,9 @@ def _faults(runs: Sequence[Run]) -> list[str]:
     for name in {run.agent["name"] for run in runs}:
         if len(versions := {str(run.agent["version"]) for run in runs if run.agent["name"] == name}) > 1:
             faults.append(f"the shards tested more than one version: {', '.join(sorted(versions))}")
-    live = [run.agent for run in runs if any(case.layer == "live" for case in run.cases)]
+    # A live case that ran on no tokens may be one that needs no model.
+    asked = (any(c.layer == "live" and (c.tokens != 0 or not c.attempts) for c in run.cases) for run in runs)
+    live = [run.agent for run, did in zip(runs, asked, strict=True) if did or run.agent["model"]]
     if len(models := {f"{each['model']} ({each['provider']})" if each["model"] else "none" for each in live}) > 1:
         faults.append(f"the shards tested more than one model: {', '.join(sorted(models))}")
     moments = [datetime.fromisoformat(run.started) for run in runs]

@@ -126,6 +126,6 @@ def case_lines(case: CaseResult) -> list[str]:
         if attempt is not case.telling and (check := attempt.decisive):
             how = "ended the same way." if check.message == case.message else check.message
             lines.append(f"Attempt {number} {how}")
-            lines += attempt_lines(attempt) if case.verdict.passed else []
+            lines += attempt_lines(attempt) if case.verdict.passed or check.message != case.message else []
     cost = [f"Cost: {case.spent.cost}"] if case.spent != Spent() else []
     return [*lines, *cost, *baseline_lines(case.baseline), *opinion_lines(case.triage)]

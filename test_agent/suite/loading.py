@@ -10,7 +10,7 @@ from test_agent.core.errors import Findings, SetupError
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.kinds import stand_ins
-from test_agent.kinds.kind import DETERMINISTIC, Case
+from test_agent.kinds.kind import DETERMINISTIC, LIVE, Case
 from test_agent.kinds.registry import KINDS
 from test_agent.sites.frozen import read_sites
 from test_agent.suite import case_settings
@@ -43,9 +43,12 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
     cases = [*cases, *stand_ins.load(cases, files, site)]
     _check_ids(cases, files)
+    cases = case_settings.apply(cases, document, raw.get("case", {}))
+    for settle in filter(None, (kind.settle for kind in KINDS)):
+        cases = list(settle(cases, files))
     files.report_unused()
     settings = settings._replace(secrets=(*settings.secrets, *files.declared))
-    return Suite(settings, case_settings.apply(cases, document, raw.get("case", {})))
+    return Suite(settings, [replace(case, site=None) if case.site and case.layer == LIVE else case for case in cases])
 
 
 def _check_ids(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core.errors import Findings
-from test_agent.kinds.kind import LIVE, Case
+from test_agent.kinds.kind import Case
 
 
 class Filters(NamedTuple):
@@ -60,5 +60,5 @@ def with_goldens(cases: Sequence[Case[Any]]) -> list[Case[Any]]:
     return [
         case
         for at, case in enumerate(free)
-        if case.goldens or (case.set_up and case.layer != LIVE and at < last.get(case.unit, 0))
+        if case.goldens or (case.set_up and not case.pays and at < last.get(case.unit, 0))
     ]

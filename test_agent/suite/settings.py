@@ -147,6 +147,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         browser=_browser(tables["browser"], given),
         scenarios=scenarios,
         environ=environment.for_service(environ, {}),
+        inherited_secrets=tuple(secrets_among(without_switches(environ, environ))),
         credentials=stored,
         secrets=tuple(secrets),
         model_keys=(*keys.values(), *filter(None, [model.key])),

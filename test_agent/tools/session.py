@@ -38,6 +38,7 @@ class Host(Protocol):
     secrets: Secrets
     chromium: Chromium
     files: dict[str, str | bytes]
+    place: Path  # the attempt's folder
     stop: asyncio.Event
 
     @property
@@ -57,6 +58,14 @@ class Seen(NamedTuple):
 
 
 @dataclass
+class Probes:
+    """How those of an attempt have gone."""
+
+    failed: list[list[str]] = field(default_factory=list)  # the words of each one's code
+    setup_error: str | None = None
+
+
+@dataclass
 class Session:
     host: Host
     stack: AsyncExitStack  # ends with the attempt
@@ -72,6 +81,8 @@ class Session:
     jars: dict[str, Any] = field(default_factory=dict)  # the cookies of each named HTTP user
     agent: "asyncio.Task[Asked] | None" = None
     database: Path | None = None  # the app's
+    of_a_model: bool = False  # it makes the calls, and judges a bad exit code or status itself
+    probes: Probes = field(default_factory=Probes)
     read_only: bool = False  # for SQL
     saved: dict[str, str | None] = field(default_factory=dict)
     traffic: deque[Seen] = field(default_factory=lambda: deque(maxlen=100_000))

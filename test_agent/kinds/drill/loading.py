@@ -47,7 +47,7 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Dr
     for drill in drills:
         with files.findings.gathering():
             yield _case(drill._replace(beside_tests=drill.suite.path in with_tests), files, kind)
-    files.declared += app.secrets_within_reach(settings) if drills else []
+    files.declared += settings.inherited_secrets if drills else ()
     for suite in suites:
         for own in (suite.environment, *(part.environment for part in suite.parts)):
             files.declared += secrets_among(own)

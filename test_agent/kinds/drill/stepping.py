@@ -44,7 +44,6 @@ class Stepper:
     values: Values  # with the session's saved ones
     step_seconds: float
     update: str = ""  # the command that accepts a new golden
-    strict: bool = True  # a bad exit code or status fails the step, unless it is asserted
     goes_on: Callable[[Check, Assert], bool] = lambda check, _: check.verdict.passed
     after_the_tool: Callable[[], Awaitable[None]] = _nothing
 
@@ -74,7 +73,7 @@ class Stepper:
         try:
             args = arguments.read(node.tool.arguments, node.args, self.fill)
             taken.output = output = await session.call(node.tool, args, self.step_seconds)
-            if self.strict and output.trouble and not any(each.is_about_the_code for each in node.asserts):
+            if not session.of_a_model and output.trouble and not any(each.is_about_the_code for each in node.asserts):
                 raise ToolFailed(output.trouble, "" if node.tool.uses_browser else output.text)
             await asyncio.sleep(max(0.0, min(node.hold_ms / 1000, session.seconds_left)))
             if session.seconds_left <= 0:

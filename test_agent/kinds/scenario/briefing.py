@@ -8,6 +8,7 @@ from test_agent.kinds.scenario.scenario_file import Scenario
 from test_agent.llm.chat import Offer
 from test_agent.tools import arguments
 from test_agent.tools.arguments import Arg
+from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.registry import TOOLS
 
 FINISH, LOOK, READ = "finish_step", "check_screenshot", "read_result"
@@ -38,7 +39,7 @@ _ALWAYS = (
     *("browser_select_option", "browser_press_key", "browser_hover", "browser_wait_for", "browser_evaluate"),
     *("browser_console_messages", "browser_network_requests", "browser_context"),
 )
-WITH_SHELL = ("shell_command", "read_file", "write_file")
+WITH_SHELL = ("shell_command", "read_file", "write_file", PROBE)
 _HIDDEN = ("animate_cursor", "database", "maxChars", "max_bytes")
 _CHECK = arguments.record(
     type=arguments.choice("", *CHECKS)._replace(required=True),

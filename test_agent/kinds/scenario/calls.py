@@ -20,6 +20,7 @@ from test_agent.kinds.drill.stepping import Stepper
 from test_agent.kinds.scenario.briefing import CHECKS, PAGE, READ, WITH_SHELL
 from test_agent.tools.browser import acting, reading, snapshot
 from test_agent.tools.filling import Values
+from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.tool import Output, ToolFailed
 
 _ACTIONS = {tool.name for tool in acting.TOOLS} | {"browser_wait_for"}  # the model is shown the page after these
@@ -79,6 +80,8 @@ class Caller:
                 each for each, (check, _) in zip(raw["assert"], taken.outcomes, strict=False) if check.verdict.passed
             ]
             made = Made({**raw, "assert": held, "save": raw["save"] if saved else {}}, output, page, saved)
+        if tool == PROBE and output and output.trouble:  # unlike a 404, this is nothing that a step could want
+            return Result(self._stepper.call_of(node), f"FAILED: {output.trouble}\n{output.text}", False)
         error = failure if failure and failure.verdict == Verdict.ERROR else None
         return Result(self._stepper.call_of(node), "\n".join(filter(None, lines)), not failure, made, error)
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from test_agent.core import yaml_file
@@ -23,6 +24,7 @@ from test_agent.llm.judging import shows
 from test_agent.tools import arguments
 from test_agent.tools.browser.reading import screenshot
 from test_agent.tools.evidence import Evidence
+from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.tool import ToolFailed
 
 TURNS_A_STEP = 20
@@ -147,9 +149,18 @@ class Driver:
     async def _all(self, calls: Sequence[Call]) -> list[str]:
         answers: list[str] = []
         goes_on = True
-        for tool, args, _ in calls:
+        for at, (tool, args, _) in enumerate(calls):
+            if at < len(answers):
+                continue
             if not goes_on or self._done:
                 answers.append("NOT RUN: an earlier call of this reply failed.")
+                continue
+            if tool == PROBE:  # side by side with those that follow it
+                probes = takewhile(lambda each: each.tool == PROBE, calls[at:])
+                for result in await asyncio.gather(*(self._caller.call(PROBE, each.args) for each in probes)):
+                    self._note(result)
+                    answers.append(result.text)
+                    goes_on &= result.worked
                 continue
             try:
                 if tool in (FINISH, READ):

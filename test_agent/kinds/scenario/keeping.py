@@ -47,7 +47,7 @@ async def keep_as_drill(scenario: Scenario, bench: Bench) -> Check:
     draft = f"The draft is the run's {bench.folder}/drill.yaml."
     if findings.errors:
         return Check.error("record", f"could not be recorded: {findings.errors[0].what}", draft)
-    trial.folder = f"{bench.folder}/drill"
+    trial.folder, trial.place = f"{bench.folder}/drill", bench.place / "drill"
     checks = await run_drill(drill, trial)
     bench.files |= {f"drill/{file}": content for file, content in trial.files.items()}
     if failure := next((check for check in checks if not check.verdict.passed), None):

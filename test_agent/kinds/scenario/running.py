@@ -59,8 +59,9 @@ class _Attempt:
         self._scenario, self._bench, self._app = scenario, bench, app
         session = Session(bench, stack, app.environment(bench.settings), _keyring(scenario, bench), app.base_url)
         session.database, session.read_only = app.database, "sql_write" not in bench.settings.scenarios.allow
+        session.of_a_model = True
         session.element_seconds, session.traced = ELEMENT_SECONDS, not session.keyring.stored
-        self._stepper = Stepper(session, Values(app.names, session.saved, session.keyring), _CALL_SECONDS, strict=False)
+        self._stepper = Stepper(session, Values(app.names, session.saved, session.keyring), _CALL_SECONDS)
         self._evidence = Evidence(session)
         self._driver = Driver(scenario, app, bench, self._stepper, self._evidence, self._glance)
         self._held_after: dict[Assert, int] = {}
@@ -69,6 +70,8 @@ class _Attempt:
         bench, driver = self._bench, self._driver
         checks = [await driver.run(bench.timeout or SECONDS)]
         self._stepper.session.deadline = float("inf")
+        if (setup_error := self._stepper.session.probes.setup_error) and not checks[0].verdict.passed:
+            checks.insert(0, Check.error("probe", f"could not be judged: {setup_error}"))
         if checks[0].verdict.passed:
             checks += await self._assertions()
         if off := driver.visual_checks_off:

@@ -96,7 +96,7 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Sc
             )
         files.use(path)
     if taken:
-        files.declared += app.secrets_within_reach(settings)
+        files.declared += settings.inherited_secrets
 
 
 def _split(text: str, path: Path, findings: Findings) -> tuple[Any, Document, str, int]:

@@ -10,12 +10,14 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from test_agent.agents.preset import Web
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
-from test_agent.core.settings import Settings
+from test_agent.core.reach import Host
+from test_agent.core.settings import LOOPBACK, Settings
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, Playwright
+    from playwright.async_api import Browser, Playwright, ProxySettings
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _KEPT = (
@@ -32,6 +34,7 @@ _KEPT = (
 # These services call home despite Playwright's flags, autofill with the names of each form's fields.
 _CALLERS = ("autofill-server-url", "component-updater=url-source", "gaia-url", "gcm-checkin-url", "google-base-url")
 _QUIET = [f"--{flag}=http://127.0.0.1:9" for flag in _CALLERS]
+GET_CHROMIUM = "install your system's, as with `apt-get install chromium`, or run:"
 _CLOSING_SECONDS = 10
 
 
@@ -44,13 +47,62 @@ def require_extra() -> None:
         raise SetupError(f"the extra `browser` is not installed; run: {command}")
 
 
-def named_or_on_path(settings: Settings) -> str | None:
+def _named_or_on_path(settings: Settings) -> str | None:
     if settings.browser.chromium:
         origin, name = settings.browser.chromium
         if not (found := shutil.which(settings.root / os.path.expanduser(name) if "/" in name else name)):
             raise SetupError(f"{origin} names {name}, which is not an executable file")
         return str(found)
     return next(filter(None, map(shutil.which, _NAMES)), None)
+
+
+async def executable(settings: Settings) -> str | None:
+    """For another Playwright than ours. None leaves it to that one's own install."""
+    if found := _named_or_on_path(settings):
+        return found
+    with suppress(ImportError):
+        from playwright.async_api import async_playwright
+
+        async with async_playwright() as playwright:
+            found = playwright.chromium.executable_path
+    return found if found and os.path.exists(found) else None
+
+
+def playwrights_folder() -> str:
+    """Where it keeps its browsers, for a process with another HOME."""
+    usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return os.path.expanduser(f"{usual}/ms-playwright")
+
+
+def flags(settings: Settings) -> list[str]:
+    return [*_QUIET, *settings.browser.args]
+
+
+def sandboxed() -> bool:
+    return os.geteuid() != 0
+
+
+def proxy_of(web: Web) -> "ProxySettings | None":
+    from urllib.parse import unquote, urlsplit
+
+    if not web.proxy:
+        return None
+    parts = urlsplit(web.proxy if "://" in web.proxy else f"http://{web.proxy}")
+    direct = web.direct if web.with_loopback else [Host(LOOPBACK, None)]
+    return {
+        "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
+        "bypass": ",".join(["<-loopback>", *(name for host in direct for name in host.spellings())]),
+        "username": unquote(parts.username or ""),
+        "password": unquote(parts.password or ""),
+    }
+
+
+@contextmanager
+def short_scratch() -> Iterator[Path]:
+    """Chromium puts a socket there, whose path may not be longer than about 100 bytes."""
+    parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
 
 
 @contextmanager
@@ -84,12 +136,8 @@ class Chromium:
         require_extra()
         from playwright.async_api import Error, async_playwright
 
-        path = named_or_on_path(self._settings)
-        if not self._home:
-            # Chromium puts a socket there, whose path may not be longer than about 100 bytes.
-            parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
-            scratch = tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True)
-            self._home = self._stack.enter_context(scratch)
+        path = _named_or_on_path(self._settings)
+        self._home = self._home or str(self._stack.enter_context(short_scratch()))
         home, given = self._home, self._settings.environ
         env: dict[str, str | float | bool] = {"XAUTHORITY": os.path.expanduser("~/.Xauthority")}
         env |= {name: given[name] for name in _KEPT if name in given} | {"HOME": home, "TMPDIR": home}
@@ -98,13 +146,14 @@ class Chromium:
                 self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
             self.path = path = path or self._playwright.chromium.executable_path
             if not Path(path).exists():
-                remedy = f"install your system's, or run: {sys.executable} -m playwright install chromium"
-                raise SetupError(f"Chromium was not found; {remedy}")
+                raise SetupError(
+                    f"Chromium was not found; {GET_CHROMIUM} {sys.executable} -m playwright install chromium"
+                )
             browser = await self._playwright.chromium.launch(
                 executable_path=path,
                 headless=self._headless,
-                args=[*_QUIET, *self._settings.browser.args],
-                chromium_sandbox=os.geteuid() != 0,
+                args=flags(self._settings),
+                chromium_sandbox=sandboxed(),
                 env=env,
                 traces_dir=Path(home, "traces"),  # else each trace that is not kept leaves a folder behind
                 handle_sigint=False,
@@ -113,8 +162,8 @@ class Chromium:
             )
         except Error as error:
             hint = '; if this system forbids its sandbox, set args = ["--no-sandbox"] under [browser]'
-            sandboxed = os.geteuid() != 0 and "sandbox" in error.message.lower()
-            raise SetupError(f"Chromium at {path} did not start{hint * sandboxed}", quoted=error.message) from None
+            hint *= sandboxed() and "sandbox" in error.message.lower()
+            raise SetupError(f"Chromium at {path} did not start{hint}", quoted=error.message) from None
         self._stack.push_async_callback(browser.close)
         return browser
 

@@ -17,22 +17,19 @@ from playwright.async_api import (
     Error,
     Locator,
     Page,
-    ProxySettings,
     Request,
     Response,
 )
 from playwright.async_api import TimeoutError as Late
 
 from test_agent.agents.agent import scratch_folder
-from test_agent.agents.preset import Web
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
-from test_agent.core.reach import Host
-from test_agent.core.settings import LOOPBACK
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.browser import snapshot
 from test_agent.tools.browser.capturing import SELECTOR_OF
+from test_agent.tools.browser.chromium import proxy_of
 from test_agent.tools.browser.showing import CURSOR
 from test_agent.tools.session import BROWSER, Seen, Session
 from test_agent.tools.tool import Args, Output, ToolFailed
@@ -73,7 +70,7 @@ class Tabs:
         try:
             context = await browser.new_context(
                 viewport={"width": width, "height": height},
-                proxy=_proxy(web.proxy, web) if web.proxy else None,
+                proxy=proxy_of(web),
                 ignore_https_errors=bool(web.certificate),  # every certificate is our own proxy's
                 locale="en-US",
             )
@@ -223,16 +220,3 @@ class Tabs:
             with zipfile.ZipFile(path) as archive:
                 texts = (archive.read(name).decode(errors="replace") for name in archive.namelist())
                 return None if any(map(self._session.host.secrets.found_in, texts)) else path.read_bytes()
-
-
-def _proxy(url: str, web: Web) -> ProxySettings:
-    from urllib.parse import unquote, urlsplit
-
-    parts = urlsplit(url if "://" in url else f"http://{url}")
-    direct = web.direct if web.with_loopback else [Host(LOOPBACK, None)]
-    return {
-        "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        "bypass": ",".join(["<-loopback>", *(name for host in direct for name in host.spellings())]),
-        "username": unquote(parts.username or ""),
-        "password": unquote(parts.password or ""),
-    }

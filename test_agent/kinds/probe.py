@@ -1,0 +1,152 @@
+"""`probe/N`: `scripts/N.spec.ts` is `ok`, and meets its golden and its invariants if it has any."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from test_agent.checks import invariant
+from test_agent.checks.golden import read_golden
+from test_agent.checks.invariant import Invariant
+from test_agent.core import values
+from test_agent.core.errors import Findings, SetupError
+from test_agent.core.files import read_text
+from test_agent.core.results import Cause, Check, Verdict
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.core.text import quoted
+from test_agent.kinds import replay
+from test_agent.kinds.invariants import Invariants
+from test_agent.kinds.kind import DETERMINISTIC, LIVE, Case, Kind
+
+if TYPE_CHECKING:
+    from test_agent.kinds.bench import Bench
+
+
+class Probing(NamedTuple):
+    root: Path
+    script: Path
+    golden: Path
+    invariants: tuple[Invariant, ...]
+    fallback: Path | None = None
+
+
+def _code_in(path: Path) -> str:
+    from test_agent.tools.probe.code import with_a_test
+
+    try:
+        return with_a_test(read_text(path))
+    except ValueError as error:
+        raise SetupError(str(error), path) from None
+
+
+def load(files: SuiteFiles) -> Iterator[Case[Probing]]:
+    found = [
+        (name[:-5], path) for name, path in files.find("scripts", ".ts", outside="turns") if name.endswith(".spec")
+    ]
+    if not found:
+        return
+    invariants, goldens = Invariants(files), dict(files.find("golden", ".json", outside="recordings"))
+    files.declared += files.settings.inherited_secrets
+    for name, script in found:
+        (own, used), golden = invariants.of(name), [goldens[name]] if name in goldens else []
+        files.use(script, *golden)
+        with files.findings.gathering():
+            _code_in(script)
+            if golden and not files.updating:
+                read_golden(golden[0])
+        spec = Probing(files.root, script, next(iter(golden), script), own)
+        yield Case(f"probe/{name}", KIND, spec, (script, *golden, *used), goldens=tuple(golden))
+
+
+def settle(cases: Sequence[Case[Any]], files: SuiteFiles) -> Iterator[Case[Any]]:
+    """A fallback is a second try, and no case."""
+    wanted = {
+        c.id: Path(os.path.normpath(files.root / c.options["fallback"]))
+        for c in cases
+        if c.kind is KIND and "fallback" in c.options
+    }
+    fallbacks = {wanted[case.id] for case in cases if wanted.get(case.id, case.source) != case.source}
+    for case in cases:
+        if case.kind is KIND and case.source in fallbacks:
+            if len(case.files) > 1 or wanted.get(case.id, case.source) != case.source:
+                files.findings.error(
+                    "this is a fallback, so it can have no golden, invariant or fallback of its own", case.source
+                )
+        elif path := wanted.get(case.id):
+            files.use(path)
+            with files.findings.gathering():
+                if path == case.source or not path.exists():
+                    raise SetupError(
+                        f"its fallback, {case.options['fallback']}, must be another file of the suite", case.source
+                    )
+                _code_in(path)
+            options = {"retries": 1, **case.options}
+            yield replace(case, spec=case.spec._replace(fallback=path), files=(*case.files, path), options=options)
+        else:
+            yield case
+
+
+def verify(case: Case[Probing], findings: Findings) -> None:
+    for each in case.spec.invariants:
+        invariant.verify(each, findings)
+
+
+def lint(case: Case[Probing], findings: Findings) -> None:
+    if case.goldens:
+        replay.lint(case, findings)
+
+
+async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
+    """Run the script, or on every other try its fallback, and judge what it met and what it printed."""
+    from test_agent.checks.bot_wall import ADVICE
+    from test_agent.tools.probe import code, result, running, tool
+
+    root, script, _, invariants, fallback = case.spec
+    path = fallback if fallback and bench.retry % 2 else script
+    around = running.Surroundings(bench.settings, bench.web, bench.secrets, bench.settings.environ, bench.place)
+    ran = await running.run_probe(
+        running.Probe(_code_in(path), bench.timeout or code.SECONDS, path), around, bench.visitor.pids
+    )
+    bench.files |= {name: text for name, text in (("stdout.txt", ran.stdout), ("stderr.txt", ran.stderr)) if text}
+    if ran.setup_error:
+        said, _, remedy = ran.stderr.strip().rpartition("\n")
+        raise SetupError(remedy, quoted=said)
+    if case.options.get("allow_empty"):
+        ran = ran._replace(
+            warnings={n: why for n, why in ran.warnings.items() if n not in (result.EMPTY, result.NO_RESULTS)}
+        )
+    through = f"through its fallback, {os.path.relpath(path, root)}" if path == fallback else ""
+    if why := tool.why_not_ok(ran):
+        gap = ["Its data so far:", quoted(ran.stdout)] if ran.stdout.strip() else []
+        evidence = (quoted(ran.stderr), *gap, *[ADVICE] * (result.WALL in ran.warnings))
+        return [
+            Check.failed(
+                "probe", ", ".join(filter(None, [why, through and f"also {through}"])), *evidence, cause=Cause.SITE
+            )
+        ]
+    checks = [Check("probe", Verdict.PASS, through)]
+    if ran.data is None:
+        lacking = Check.failed("probe", "gave no JSON result of up to 4 MB", quoted(ran.stdout), cause=Cause.SITE)
+        return [lacking] if case.goldens or invariants else checks
+    checks += [replay.held_to_golden(case, ran.data, bench)] if case.goldens else []
+    return checks + [await invariant.holds(each, ran.data, bench.secrets, bench.judge_timeout) for each in invariants]
+
+
+_OPTIONS: dict[str, values.Reader] = {
+    **replay.KIND.options,
+    "allow_empty": values.boolean,
+    "layer": values.one_of("layer", (DETERMINISTIC, LIVE)),
+    "fallback": values.text,
+}
+KIND: Kind[Any] = Kind(
+    "probe",
+    DETERMINISTIC,
+    load,
+    attempt,
+    options=_OPTIONS,
+    settle=settle,
+    verify=verify,
+    lint=lint,
+    review=replay.review,
+)

@@ -1,0 +1,15 @@
+// Playwright's configuration for one probe. Its runner and its worker both load this.
+const job = require("./job.json");
+
+if (process.env.TEST_WORKER_INDEX !== undefined) require("./watch.cjs");
+
+module.exports = {
+  testDir: job.folder,
+  testMatch: new RegExp(`^${job.file.replace(/[^\w/]/g, "\\$&")}$`),
+  respectGitIgnore: false,
+  outputDir: `${__dirname}/output`,
+  reporter: [[`${__dirname}/reporter.cjs`]],
+  timeout: job.seconds * 1000,
+  workers: 1,
+  use: { baseURL: job.baseURL ?? undefined, proxy: job.proxy ?? undefined, ignoreHTTPSErrors: job.ownProxy },
+};

@@ -1,0 +1,151 @@
+"""What a probe's folder says about it. Warnings come from what happened, never from words in its output."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.checks import bot_wall, emptiness
+from test_agent.checks.result import Result, last_json
+from test_agent.core import limits
+from test_agent.core.files import write_file
+from test_agent.core.process import Finished
+from test_agent.core.redaction import Secrets
+from test_agent.core.text import plain
+
+STATUS, NOT_JSON, EXPECTATION = "http_4xx_or_5xx_detected", "json_parse_failure_detected", "assertion_received_false"
+EMPTY, NO_RESULTS, WALL = "empty_collection_detected", "no_results_detected", "bot_challenge_detected"
+SPILL = "large_tool_results"
+_SHOWN = 20_000  # bytes of each stream
+_JUDGED = 4 * limits.MB  # from the end of the output
+_BLOCK = limits.MB
+
+
+class Ending(NamedTuple):
+    finished: Finished
+    late: bool
+    seconds: float
+    broken: str  # what to say if Playwright never got going
+    no_browser: str  # and if Chromium did not
+
+
+class ProbeResult(NamedTuple):
+    execution_ok: bool
+    warnings: Mapping[str, str]  # each with what it rests on
+    exit_code: int | None
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    setup_error: bool = False
+    data: Result | None = None  # the JSON that it printed last. Unlike the texts, it is not redacted.
+
+    @property
+    def ok(self) -> bool:
+        return self.execution_ok and not self.warnings
+
+    def as_json(self, failed_class: str, earlier_failures: int = 0) -> dict[str, Any]:
+        told = {key: getattr(self, key) for key in ("exit_code", "stdout", "stderr", "timed_out", "setup_error")}
+        verdicts = {"ok": self.ok, "execution_ok": self.execution_ok, "data_ok": not self.warnings}
+        advice = {"reasons": [*self.warnings.values()], "next": self._next(failed_class, earlier_failures)}
+        return {**verdicts, "warnings": [*self.warnings], **advice, **told}
+
+    def _next(self, failed_class: str, earlier_failures: int) -> str | None:
+        if self.ok:
+            return None
+        if self.setup_error:
+            return "Stop: no other code will run either. Report what stderr says."
+        if earlier_failures:
+            return "Stop: two tries have failed. Report the partial data, and what is missing."
+        if WALL in self.warnings:
+            return "Do not try to get past the wall. Try class C: another source for the same data."
+        other = "class B (`page`)" if failed_class == "A" else "class A (`request`)"
+        return f"This was class {failed_class}. Try {other}, or class C: another source for the same data."
+
+
+def setup_error(what: str) -> ProbeResult:
+    return ProbeResult(False, {}, None, "", f"{what}\n", setup_error=True)
+
+
+def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> ProbeResult:
+    notes: dict[str, list[dict[str, Any]]] = {}
+    for line in _end_of(folder / "notes.jsonl", _JUDGED).split("\n"):
+        with suppress(ValueError, LookupError, TypeError):
+            notes.setdefault((note := json.loads(line))["sort"], []).append(note)
+    finished, statuses = ending.finished, [note.get("status") for note in notes.get("test", ())]
+    timed_out, flooded = ending.late or "timedOut" in statuses, (folder / "flooded").exists()
+    if "loaded" not in notes and not timed_out:
+        return setup_error(secrets.redact(f"{plain(finished.stdout)[-2000:]}\n{ending.broken}".strip()))
+    ran = finished.code == 0 and "passed" in statuses and not timed_out and set(statuses) <= {"passed", "skipped"}
+    stdout, stderr = (_shown(folder / name, secrets, spill) for name in ("stdout", "stderr"))
+    if "browser" in notes:
+        return setup_error(f"{stderr[-2000:]}\nChromium did not start: {ending.no_browser}".strip())._replace(
+            exit_code=finished.code
+        )
+    last_words = [f"The probe was stopped at its limit of {ending.seconds:g} s."] * timed_out
+    last_words += [f"It printed more than the limit of {limits.PROBE_OUTPUT_BYTES // limits.MB} MB."] * flooded
+    last_words += ["No test ran."] * (finished.code == 0 and not {"passed", "failed"} & set(statuses))
+    printed = _end_of(folder / "stdout", _JUDGED)
+    data = last_json(printed)
+    warnings = {name: secrets.redact(why) for name, why in _warnings(folder, notes, printed, data, ran)}
+    stderr += "".join(f"{line}\n" for line in last_words)
+    return ProbeResult(ran, warnings, finished.code, stdout, stderr, timed_out, data=data)
+
+
+def _warnings(
+    folder: Path, notes: Mapping[str, list[dict[str, Any]]], printed: str, data: Result | None, ran: bool
+) -> Iterator[tuple[str, str]]:
+    for note in notes.get("status", ())[:1]:
+        yield STATUS, f"{note.get('url')} answered {note.get('status')}"
+    for note in notes.get("json", ())[:1]:
+        yield NOT_JSON, f"{note.get('url')} was read as JSON, and is none"
+    if data := data or last_json(_end_of(folder / "logged.json", _JUDGED)):
+        if where := emptiness.empty_collection(data.value):
+            yield EMPTY, f"{where} is empty"
+        if where := emptiness.count_of_none(data.value):
+            yield NO_RESULTS, f"{where} is 0"
+    elif ran and printed.strip() in ("", "undefined"):  # code that broke off has said enough by that
+        yield NO_RESULTS, "nothing was printed"
+    if "expectation" in notes:
+        yield EXPECTATION, "an expect() failed"
+    for path in sorted((folder / "pages").iterdir()):
+        with suppress(ValueError, LookupError, TypeError):
+            page = json.loads(path.read_bytes())
+            if bot_wall.is_wall(page["html"], page["headers"]):
+                yield WALL, f"{page['url']} is a CAPTCHA or a bot wall"
+                return
+
+
+def _end_of(path: Path, most: int) -> str:
+    if not path.is_file():
+        return ""
+    with open(path, "rb") as file:
+        start = file.seek(max(0, path.stat().st_size - most))
+        text = file.read().decode(errors="replace")
+    return (text.partition("\n")[2] or "…") if start else text
+
+
+def _shown(path: Path, secrets: Secrets, spill: Path) -> str:
+    """A long one is kept whole in a file, and only its ends are shown."""
+    if not path.is_file() or path.stat().st_size <= _SHOWN:
+        return secrets.redact(plain(_end_of(path, _SHOWN)))
+    with open(path, "rb") as file:
+        kept = spill / SPILL / f"{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}-{path.name}.txt"
+    write_file(kept, _redacted(path, secrets))
+    with open(kept, "rb") as file:
+        start = file.read(_SHOWN // 2)
+        file.seek(max(len(start), kept.stat().st_size - _SHOWN // 4))
+        cut = f"\n[… cut. All {kept.stat().st_size:,} bytes are in {SPILL}/{kept.name}]\n"
+        return plain(start.decode(errors="ignore")) + cut + plain(file.read().decode(errors="ignore"))
+
+
+def _redacted(path: Path, secrets: Secrets) -> Iterator[bytes]:
+    """The end of each block waits for the next, since a secret may lie across the two."""
+    held = ""
+    with open(path, encoding="utf-8", errors="replace", newline="") as file:
+        while block := file.read(_BLOCK):
+            text = secrets.redact(held + block)
+            held = text[-_BLOCK // 16 :]
+            yield text[: len(text) - len(held)].encode()
+    yield held.encode()

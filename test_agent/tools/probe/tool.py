@@ -1,0 +1,73 @@
+"""`run_playwright_code`."""
+
+import json
+
+from test_agent.core import values
+from test_agent.core.errors import SetupError
+from test_agent.tools import arguments
+from test_agent.tools.probe import code
+from test_agent.tools.probe.result import ProbeResult
+from test_agent.tools.probe.running import LAST_WORDS_SECONDS, START_SECONDS, Probe, Surroundings, run_probe
+from test_agent.tools.session import Session
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+
+NAME = "run_playwright_code"
+_OVERHEAD = START_SECONDS + LAST_WORDS_SECONDS + 5
+_DESCRIPTION = """\
+Run one TypeScript test for @playwright/test that fetches data and prints it with console.log(JSON.stringify(…)). \
+`ok` says that it ran and that the data is good. Class A uses `request`, class B uses `page`, and class C is another \
+source for the same data. After a failure, try another class, never the same code. Two failures end it: report the \
+partial data and the gap. A setup_error ends it at once. Never try to get past a CAPTCHA. Use expect() only for what \
+must be true of any good result."""
+
+
+def why_not_ok(result: ProbeResult) -> str | None:
+    """As words that follow a name."""
+    if result.timed_out:
+        return "timed out"
+    if result.warnings:
+        return "; ".join(f"has {name}: {why}" for name, why in result.warnings.items())
+    return None if result.ok else "did not run to its end"
+
+
+async def _run(session: Session, args: Args) -> Output:
+    host, tries, seconds = session.host, session.probes, args.get("timeout") or max(1.0, session.seconds - _OVERHEAD)
+    if session.of_a_model and tries.setup_error:
+        raise ToolFailed(f"it is refused, since no code can run after a setup error: {tries.setup_error}")
+    if session.of_a_model and args["code"].split() in tries.failed:
+        raise ToolFailed("it is refused, since this very code has failed already; try another class")
+    if "save_as" in args:
+        try:
+            code.keep(args["code"], args["save_as"], host.settings.root, host.secrets)
+        except SetupError as error:
+            raise ToolFailed(error.problems[0].shown(host.settings.root)) from None
+    around = Surroundings(host.settings, host.web, host.secrets, session.env, host.place, session.base_url)
+    failures = len(tries.failed)
+    result = await run_probe(Probe(args["code"], seconds), around)
+    if result.setup_error:
+        tries.setup_error = result.stderr.strip().rpartition("\n")[2]
+        if not session.of_a_model:
+            raise SetupError(tries.setup_error, quoted=result.stderr.strip().rpartition("\n")[0])
+    tries.failed = [*tries.failed, args["code"].split()] if not result.ok else tries.failed
+    details = {"data": json.loads(result.data.text) if result.data else None}
+    trouble = (
+        why := tries.setup_error or why_not_ok(result)
+    ) and f"the probe {'cannot run: ' * result.setup_error}{why}"
+    shown = result.as_json(code.class_of(args["code"]), failures)
+    return Output.of(shown, details=details, code=int(not result.ok), trouble=trouble)
+
+
+TOOLS = (
+    Tool(
+        NAME,
+        _DESCRIPTION,
+        arguments.record(
+            code=arguments.text("The whole test.", "js", required=True)._replace(reader=code.with_a_test),
+            save_as=arguments.text("Also keep it as tests/NAME.spec.ts.")._replace(reader=code.base_name),
+            timeout=arguments.seconds("From 1 to 600 seconds.")._replace(reader=values.spelt(code.timeout)),
+        ),
+        _run,
+        patience=lambda args, usual: (args.get("timeout") or usual) + _OVERHEAD,
+        has_code=True,
+    ),
+)

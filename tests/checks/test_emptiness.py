@@ -1,0 +1,39 @@
+import pytest
+
+from test_agent.checks.emptiness import count_of_none, empty_collection
+from test_agent.checks.result import last_json
+
+EMPTY = [[], {}, None, [{}], [{"title": ""}], {"items": [], "source": "hn"}, {"city": "Oslo", "hotels": []}]
+EMPTY += [{"ok": True, "data": {"rows": []}}, {"columns": ["a"], "rows": []}, {"data": None, "errors": ["x"]}]
+FULL = [[0], 0, False, "text", {"name": "Ada", "tags": []}, {"items": [1], "errors": []}, {"new": [], "old": [1]}]
+FULL += [[{"name": "Ada", "boats": []}], {"items": [1], "filters": []}, {"price": 0, "note": "free"}]
+
+
+@pytest.mark.parametrize("value", EMPTY + FULL, ids=str)
+def test_an_empty_collection(value):
+    assert bool(empty_collection(value)) == any(value is each for each in EMPTY)
+
+
+@pytest.mark.parametrize(
+    ("value", "where"),
+    [
+        ({"count": 0, "page": 1}, ".count"),
+        ({"meta": {"totalResults": "0"}}, ".meta.totalResults"),
+        ({"items": [1], "error_count": 0}, None),
+        ({"count": 10, "errors": {"count": 0}}, None),
+        ({"post": {"likes": {"count": 0}}}, None),
+        ([{"count": 0, "name": "a"}], None),
+        ({"found": False}, None),
+    ],
+    ids=str,
+)
+def test_a_count_of_none(value, where):
+    assert count_of_none(value) == where
+
+
+@pytest.mark.parametrize(
+    ("output", "value"),
+    [("log\n[]\n", []), ("Rows: []\n", []), ('{\n  "a": [\n1]}\ndone', {"a": [1]}), ("[]\n3", []), ("[1] of 2", None)],
+)
+def test_the_last_json_among_a_log(output, value):
+    assert getattr(last_json(output), "value", None) == value

@@ -34,7 +34,7 @@ class App(BaseHTTPRequestHandler):
         number = 1000 + secrets.randbelow(10**6)
         if not Path("broken").exists():
             database.execute("INSERT INTO notes VALUES (?, ?)", (number, sent["text"]))
-        return self.reply(201, {"id": number})
+        return self.reply(201, {"id": number, **sent})
 
     def do_GET(self):
         rows = {f"/notes/{number}": text for number, text in database.execute("SELECT * FROM notes")}

@@ -140,7 +140,7 @@ def record(
 COMMANDS = (
     _run_command("all", "all", "Run both layers. Without a model, live cases are skipped."),
     _run_command("deterministic", "deterministic", "Run the cases that need no key and no network."),
-    _run_command("live", "live", "Run the cases that need a model."),
+    _run_command("live", "live", "Run the cases that need a model or a public site."),
     _run_command("keyed", "live", "Another name for `live`."),
     record,
 )

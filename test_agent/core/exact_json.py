@@ -82,12 +82,12 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy with each string changed, keys included."""
+def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) -> Any:
+    """A copy with each string changed."""
     if isinstance(value, dict):
-        return {change(key): map_strings(item, change) for key, item in value.items()}
+        return {change(key) if keys else key: map_strings(item, change, keys=keys) for key, item in value.items()}
     if isinstance(value, list):
-        return [map_strings(item, change) for item in value]
+        return [map_strings(item, change, keys=keys) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

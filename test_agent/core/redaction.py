@@ -22,9 +22,12 @@ class Secrets:
         self._punctuated = sorted({value for value in values if not value.isalnum()}, key=len, reverse=True)
 
     def found_in(self, text: str) -> bool:
-        return any(spelling in text for spelling in self._spellings) or self._redact_escaped(text, "") != text
+        if any(spelling in text for spelling in self._spellings):
+            return True
+        return self._redact_escaped(self._redact_encoded(text, ""), "") != text
 
     def redact(self, text: str, mask: str = MASK) -> str:
+        text = self._redact_encoded(text, mask)
         for spelling in self._spellings:
             text = text.replace(spelling, mask)
             if spelling[:SHORTEST] in text:
@@ -40,6 +43,19 @@ class Secrets:
             if value.replace("\\", "") in bare:
                 pattern = "".join(c if c.isalnum() else rf"\\{{0,8}}{re.escape(c)}" for c in value)
                 text = re.sub(pattern, lambda _: mask, text)
+        return text
+
+    def _redact_encoded(self, text: str, mask: str) -> str:
+        """Each part of a URL, and each program, has its own set of characters to encode."""
+        decoded = unquote(text).replace("+", " ") if "%" in text and self._punctuated else ""
+        for value in self._punctuated:
+            if value.replace("+", " ") in decoded:
+                codes = ("".join(f"%{byte:02X}" for byte in c.encode(errors="replace")) for c in value)
+                ways = (
+                    f"(?:{'[ +]' if c == ' ' else re.escape(c)}|(?i:{code}))"
+                    for c, code in zip(value, codes, strict=True)
+                )
+                text = re.sub("".join(ways), lambda _: mask, text)
         return text
 
 
@@ -70,7 +86,6 @@ def _spellings(value: str) -> set[str]:
         quote(raw, safe=""),
         quote(raw, safe="!'()*"),  # encodeURIComponent
         quote_plus(raw),
-        quote_plus(raw, safe="*").replace("~", "%7E"),  # a browser's form
         repr(value)[1:-1],
         repr(value + '"')[1:-2],  # as Python spells it in a text with both sorts of quote
         html,

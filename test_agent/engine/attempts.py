@@ -74,7 +74,9 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
     try:
         if stage.unready:
             raise stage.unready
-        checks = _dead_services(stage) or await case.kind.attempt(case, bench)
+        # A case that runs alone prepares the app for itself, and may well restart it.
+        dead = [] if case.set_up and case.set_up.alone else _dead_services(stage)
+        checks = dead or await case.kind.attempt(case, bench)
         # Beside a dead service, neither a pass nor a failure says anything about the case.
         checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
         if all(check.verdict.passed for check in checks):

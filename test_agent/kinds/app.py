@@ -82,7 +82,7 @@ async def prepared(preconditions: Preconditions, grounds: Grounds, stack: AsyncE
     if preconditions.fresh and not own.reset:
         await _restart(grounds)
     app = App(own.base_url, grounds.services.database or own.db, [])
-    env = {**settings.environ, **app.names}
+    env = app.environment(settings) | {name: each.text for name, each in settings.credentials.items()}
     if preconditions.fresh and own.reset:
         await _run("the reset command", own.reset, env, settings.root)
     for fixture in (own.fixtures[name]._replace(env=env) for name in preconditions.fixtures):
@@ -115,8 +115,8 @@ async def _restart(grounds: Grounds) -> None:
     database = up.until_the_end(scratch_folder()) / "app.db"
     moved = _on_database(service, database, settings)
     await up.restart(moved._replace(env={**moved.env, **dict.fromkeys(DB_NAMES, str(database))}), database)
-    if moved == service and not database.exists():
-        raise SetupError(f"the service {service.name} did not make its database at $APP_DB, so it may not be fresh")
+    if not database.exists():
+        raise SetupError(f"the service {service.name} made no database at $APP_DB, so it may not be fresh")
 
 
 def _on_database(service: Service, database: Path, settings: Settings) -> Service:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from test_agent.core.settings import Model
 from test_agent.core.text import clip
-from test_agent.gateway.conversation import arguments
+from test_agent.gateway.conversation import arguments, text_of
 from test_agent.llm import clients
 
 _WHOLE_TURNS = 3
@@ -78,10 +78,20 @@ class _Gemini(Chat):
             tools=[types.Tool(function_declarations=declared)],
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
-        response = await self._client.models.generate_content(model=self._name, contents=contents, config=config)
-        content = response.candidates[0].content if response.candidates else None
-        if not content or not content.parts:  # the API refuses an empty turn
-            return "", types.Content(role="model", parts=[types.Part(text="…")]), []
+        for _ in range(clients.TRIES):  # Gemini garbles a call now and then
+            response = await self._client.models.generate_content(model=self._name, contents=contents, config=config)
+            candidate = next(iter(response.candidates or ()), None)
+            why = (
+                candidate.finish_reason
+                if candidate
+                else response.prompt_feedback and response.prompt_feedback.block_reason
+            )
+            if why != "MALFORMED_FUNCTION_CALL":
+                break
+        if not candidate or not (content := candidate.content) or not content.parts:
+            if why != "STOP":
+                raise clients.NoAnswer(f"the provider withheld it: {getattr(why, 'value', why)}")
+            return "", types.Content(role="model", parts=[types.Part(text="…")]), []  # the API refuses an empty turn
         asked = (part.function_call for part in content.parts if part.function_call)
         text = "".join(part.text or "" for part in content.parts if not part.thought)
         return text, content, [Call(each.name or "", each.args or {}, each.id) for each in asked]
@@ -99,16 +109,21 @@ class _Compatible(Chat):
             for name, description, schema in self._offers
         ]
         response = await self._client.chat.completions.create(model=self._name, messages=messages, tools=tools)
-        message = response.choices[0].message
-        calls = [
-            Call(each.function.name, arguments(each.function.arguments), each.id) for each in message.tool_calls or ()
-        ]
-        reply = {key: value for key, value in message.to_dict(exclude_none=True).items() if value not in ([], "")}
-        return (
-            message.content or "",
-            reply | {"role": "assistant"} | ({} if calls else {"content": message.content or "…"}),
-            calls,
-        )
+        # Servers differ in what they put where, so the SDK's types are not relied on.
+        (choice, *_) = response.to_dict(exclude_none=True, warnings=False)["choices"]
+        reply = {key: value for key, value in choice["message"].items() if value not in ([], "")} | {
+            "role": "assistant"
+        }
+        if choice.get("finish_reason") == "content_filter" or "refusal" in reply:
+            raise clients.NoAnswer(f"the provider withheld it: {reply.get('refusal', 'content_filter')}")
+        asked = [(each.get("function", {}), each.get("id")) for each in reply.get("tool_calls", ())]
+        calls = [Call(str(each.get("name")), _arguments(each.get("arguments")), own) for each, own in asked]
+        text = text_of(reply.get("content"))
+        return text, reply if calls else reply | {"content": text or "…"}, calls
+
+
+def _arguments(sent: Any) -> Any:
+    return sent if isinstance(sent, dict) else arguments(sent or "")
 
 
 @asynccontextmanager

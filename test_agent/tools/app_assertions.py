@@ -1,8 +1,10 @@
 """The assertions on the app as a whole, cheapest first: its requests, its database, and where its page is."""
 
+import asyncio
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -19,7 +21,6 @@ from test_agent.tools.session import Seen, Session
 from test_agent.tools.tool import Output, ToolFailed
 
 _SEGMENT = r"\{[\w-]+\}"
-NO_DATABASE = "no database is named; set APP_DB, or db under [scenarios]"
 
 
 class Wanted(NamedTuple):
@@ -56,12 +57,11 @@ def request_line(text: Any) -> str:
     return str(text)
 
 
-async def _answers(wanted: Wanted, claim: Claim, session: Session, *, with_body: bool) -> list[Seen]:
+async def _answers(wanted: Wanted, claim: Claim, session: Session) -> list[Seen]:
     """Raises `ToolFailed` if there is none."""
 
     def seen() -> list[Seen]:
-        fitting = (each for each in session.traffic if wanted.matches(each, session.base_url or ""))
-        return [each for each in fitting if each.body is not None or not with_body]
+        return [each for each in session.traffic if wanted.matches(each, session.base_url or "")]
 
     if not seen() and claim.may_ask and wanted.method in ("GET", "HEAD"):
         path = re.sub(_SEGMENT, lambda found: quote(session.saved.get(found[0][1:-1]) or found[0], "{}"), wanted.path)
@@ -76,14 +76,16 @@ async def _answers(wanted: Wanted, claim: Claim, session: Session, *, with_body:
 
 async def _status_code(claim: Claim, _: Output, session: Session) -> Check:
     wanted = _wanted(claim.expected, with_status=True)
-    statuses = dict.fromkeys(each.status for each in await _answers(wanted, claim, session, with_body=False))
+    statuses = dict.fromkeys(each.status for each in await _answers(wanted, claim, session))
     if wanted.status in statuses:
         return Check.passed(claim.type)
     return claim.failed(f"{wanted.method} {wanted.path} got {' and '.join(map(str, statuses))}, not {wanted.status}")
 
 
 async def _json(claim: Claim, _: Output, session: Session) -> Check:
-    last = (await _answers(_wanted(claim.request, with_status=False), claim, session, with_body=True))[-1]
+    last = (await _answers(_wanted(claim.request, with_status=False), claim, session))[-1]
+    if last.reading:
+        await asyncio.wait([last.reading])
     try:
         exact_json.loads(body := last.body or "")
     except exact_json.JsonError:
@@ -115,14 +117,22 @@ def _reading_query(query: Any) -> str:
     return str(query)
 
 
+def required(database: Path | None) -> Path:
+    if database is None:
+        raise SetupError("no database is named; set APP_DB, or db under [scenarios]")
+    if not database.is_file():
+        raise SetupError(f"there is no database at {database}")
+    return database
+
+
 async def _db(claim: Claim, _: Output, session: Session) -> Check:
-    if not session.database or not session.database.is_file():
-        raise SetupError(f"there is no database at {session.database}" if session.database else NO_DATABASE)
-    rows, _changes = await sql.query(session.database, claim.expected, session.seconds, read_only=True)
+    rows, _changes = await sql.query(required(session.database), claim.expected, session.seconds, read_only=True)
     # A count gives a row whatever the table holds.
     sums_up = re.search(r"\b(COUNT|EXISTS|SUM|TOTAL|MIN|MAX|AVG|GROUP_CONCAT)\s*\(", _bare(claim.expected))
-    if sums_up and len(rows) == 1 and list(rows[0].values()) in ([0], [None]):
-        return claim.failed(f"the query gives only {exact_json.dumps(*rows[0].values())}: {claim.expected}")
+    if sums_up and len(rows) == 1 and set(rows[0].values()) <= {0, None}:
+        return claim.failed(
+            f"the query gives only {', '.join(map(exact_json.dumps, rows[0].values()))}: {claim.expected}"
+        )
     return Check.passed(claim.type) if rows else claim.failed(f"the query gives no row: {claim.expected}")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from test_agent.agents.agent import Asked
 from test_agent.agents.preset import Web
@@ -47,7 +47,8 @@ class Host(Protocol):
     def run_agent(self, task: str, timeout: float, *, opener: Path | None) -> Awaitable[Asked]: ...
 
 
-class Seen(NamedTuple):
+@dataclass
+class Seen:
     """A request that a step made, by itself or through a page."""
 
     method: str
@@ -55,6 +56,7 @@ class Seen(NamedTuple):
     status: int
     body: str | None = None  # of a page's requests, only JSON is kept
     is_main: bool = True  # and not a page's picture, script or style
+    reading: "asyncio.Task[None] | None" = None  # its body
 
 
 @dataclass

@@ -75,3 +75,4 @@ def test_only_a_query_key_that_says_so_is_a_secret():
 def test_a_browsers_form_and_a_templates_escapes_are_spellings_too():
     secrets = Secrets(["it's~a*(word)"])
     assert secrets.redact("it%27s%7Ea*%28word%29 it&#x27;s~a*(word) it&#39;s~a*(word)") == "*** *** ***"
+    assert Secrets(['a "b&c" é']).redact("/x/a%20%22b&c%22+%c3%A9/") == "/x/***/"

@@ -184,3 +184,15 @@ def test_an_endless_calls_regex_fails_at_the_time_limit(suite, scrape):
     suite.settings("[case.'*']\ncalls = ['(a+)+!']")
     with saving(suite, {"text": f"const {'a' * 60} = 1"}):
         suite.run("--timeout", 4).expect(1, "has a `calls` regex that timed out")
+
+
+@pytest.mark.parametrize("reads", [True, False], ids=["shown-to-the-agent", "met-by-the-replay"])
+def test_a_failure_on_a_bot_wall_says_so(suite, scrape, reads):
+    suite.write("schemas/list.jq", ".items | length == 2")
+    suite.write("fixtures/list.html", "<title>Shop</title><h1>Verify you are human</h1>")
+    turns = [{"tool": "goto", "args": {"url": f"{suite.url}/list.html"}}, *[{"tool": "markdown", "args": {}}] * reads]
+    with suite.model([*turns, {"text": "Done"}, {"text": scrape}]):
+        who = "The agent was shown" if reads else f"{suite.url}/list.html is"
+        suite.run().expect(1, "breaks schemas/list.jq", f"{who} a CAPTCHA or a bot wall.", "set LP_HTTP_PROXY")
+        suite.write("fixtures/list.html", "<li>An article on CAPTCHAs")
+        assert "LP_HTTP_PROXY" not in suite.run().expect(1).out

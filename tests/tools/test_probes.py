@@ -21,7 +21,8 @@ EMPTY, NO_RESULTS, BOT = "empty_collection_detected", "no_results_detected", "bo
 
 
 def spec(body, fixtures="request"):
-    head = 'import { test, expect } from "@playwright/test";\nconst out = (it: unknown) => console.log(JSON.stringify(it));'
+    head = 'import { test, expect } from "@playwright/test";\n'
+    head += "const out = (it: unknown) => console.log(JSON.stringify(it));"
     return f'{head}\ntest("it", async ({{ {fixtures} }}) => {{\n{body}\n}});\n'
 
 
@@ -49,7 +50,7 @@ def test_each_warning_and_a_near_miss_that_must_not_raise_it(suite):
     )
     suite.write(
         "fixtures/about.html",
-        "<article><h1>Verify you are human</h1>How CAPTCHAs work.</article><img src=gone.png><iframe src=gone.html></iframe>",
+        "<article><h1>Verify you are human</h1>On CAPTCHAs.</article><img src=no.png><iframe src=no></iframe>",
     )
     at = suite.url
     near_misses = f"""

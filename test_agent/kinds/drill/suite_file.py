@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core import values
+from test_agent.core.exact_json import map_strings
 from test_agent.core.settings import LOOPBACK, Ready, Settings
 from test_agent.core.values import Document, Keys, Reader
 from test_agent.kinds.drill.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
@@ -95,19 +96,13 @@ def container_ip(settings: Settings) -> str:
     return given if re.fullmatch(r"[\w.:\[\]-]+", given) else LOOPBACK
 
 
-def _with_address(raw: Any, address: str) -> Any:
-    if isinstance(raw, dict):
-        return {key: _with_address(item, address) for key, item in raw.items()}
-    if isinstance(raw, list):
-        return [_with_address(item, address) for item in raw]
-    return raw.replace(f"{{{{{CONTAINER_IP}}}}}", address) if isinstance(raw, str) else raw
-
-
 def read_suite(name: str, raw: dict[str, Any], document: Document, settings: Settings) -> DrillSuite:
     raw = {key: value for key, value in raw.items() if value != []}  # an empty `nodes` or `flow`
     top = table(document, raw, (), TOP | {"suite_config": values.anything})
     keys: Keys = ("suite_config",)
-    config = table(document, _with_address(top.get("suite_config"), container_ip(settings)), keys, _CONFIG)
+    placeholder, address = f"{{{{{CONTAINER_IP}}}}}", container_ip(settings)
+    filled = map_strings(top.get("suite_config"), lambda text: text.replace(placeholder, address))
+    config = table(document, filled, keys, _CONFIG)
     parts = [Part(f"setup-{number}", line) for number, line in enumerate(config.get("setup", ()), 1)]
     for at, entry in entries(document, config.get("services"), (*keys, "services")):
         service = table(document, entry, at, _SERVICE, "name")

@@ -34,12 +34,8 @@ def verify(case: "Case[Scenario]", findings: Findings) -> None:
 
 
 def lint(case: "Case[Scenario]", findings: Findings) -> None:
-    scenario = case.spec
-    if case.stand_in is None and not scenario.asserts:
+    if case.stand_in is None and not case.spec.asserts:
         findings.warn("this scenario has no assertion, so only the model's word judges it", case.source)
-    if case.stand_in is None and scenario.longer_list:
-        what = f"this list is longer than the steps, which are the last one, at line {scenario.steps[0].line}"
-        findings.warn(what, case.source, scenario.longer_list)
 
 
 async def keep(case: "Case[Scenario]", bench: "Bench") -> Check:

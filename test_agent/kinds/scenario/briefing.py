@@ -20,7 +20,8 @@ You carry out a test scenario on a running app, one step at a time, with tools.
 
 - Do what the current step says, and no more. Then call {FINISH}. It tells you the next step.
 - A step passes only with a tool result of its own behind it. If the app does not do what the step says, report
-  that it failed. Never work round a fault of the app.
+  that it failed. Never work round a fault of the app, and never change the page with a script.
+- A step with a visual check, or a question about a screenshot, needs {LOOK}.
 - Put what a step is to confirm into the call's `expect`, so that it can be checked again without you. Each entry
   has a type and `expected`: contains, not_contains and regex look at the output, or with source `snapshot` at the
   page; jq is a filter that must give true; exit_code is the HTTP status or the exit code; element_exists is a name
@@ -109,6 +110,9 @@ def task(scenario: Scenario, app: App) -> str:
     )
     facts += ["There is no shell. A step that needs one, and cannot be done with the other tools, fails."] * (
         "shell" not in allow
+    )
+    facts += [f"Save these values, for the assertions: {', '.join(scenario.wanted_values)}."] * bool(
+        scenario.wanted_values
     )
     document = with_settings(f"# {scenario.title}\n\n{scenario.body}", app)
     return f"{' '.join(facts)}\n\n<scenario>\n{document}\n</scenario>\n\n{step_of(scenario, 1, app)}"

@@ -39,6 +39,7 @@ class Made(NamedTuple):
     output: Output
     page: Output | None  # as the model was shown it
     saved: dict[str, str]
+    failed: bool  # a check of it did not hold
 
 
 class Result(NamedTuple):
@@ -47,6 +48,11 @@ class Result(NamedTuple):
     worked: bool
     made: Made | None = None
     error: Check | None = None  # the scenario cannot be judged
+
+    @property
+    def speaks_for_itself(self) -> bool:
+        """So that the model need not have read it."""
+        return self.made is None or bool(self.made.node["assert"])
 
 
 class Caller:
@@ -79,7 +85,9 @@ class Caller:
             held = [
                 each for each, (check, _) in zip(raw["assert"], taken.outcomes, strict=False) if check.verdict.passed
             ]
-            made = Made({**raw, "assert": held, "save": raw["save"] if saved else {}}, output, page, saved)
+            made = Made(
+                {**raw, "assert": held, "save": raw["save"] if saved else {}}, output, page, saved, bool(failure)
+            )
         if tool == PROBE and output and output.trouble:  # unlike a 404, this is nothing that a step could want
             return Result(self._stepper.call_of(node), f"FAILED: {output.trouble}\n{output.text}", False)
         error = failure if failure and failure.verdict == Verdict.ERROR else None
@@ -92,11 +100,7 @@ class Caller:
             raise Refused(unknown("tool", tool, self._offered))
         if not isinstance(args, dict):
             raise Refused("the arguments must be a JSON object")
-        # Models send what they have no use for as null, or empty.
-        given = {
-            key: value for key, value in args.items() if value not in (None, "", [], {}) or key in ("text", "content")
-        }
-        given = yaml_file.from_json(map_strings(given, lambda text: text.replace("\0", "")))
+        given = yaml_file.from_json(self._with_placeholders(_without_blanks(args)))
         checks, save, poll = given.pop("expect", []), given.pop("save", {}), given.pop("poll", None)
         checks = checks if isinstance(checks, list) else [checks]
         if not all(
@@ -116,6 +120,16 @@ class Caller:
                 target["selector"] = await self._session.within(10, lasting)
                 del target["ref"]
         return {"args": {**given, "tool": tool}, "assert": checks, "save": save, **({"poll": poll} if poll else {})}
+
+    def _with_placeholders(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Scenarios write a saved value as `{name}`, and so does their model. In code, that may be an object."""
+
+        def doubled(text: str) -> str:
+            names = "|".join(map(re.escape, self._session.saved)) or "(?!)"
+            return re.sub(rf"(?<![{{$])\{{({names})\}}", r"{{\1}}", text.replace("\0", ""))
+
+        is_code = {"code", "expression", "save"}
+        return {key: value if key in is_code else map_strings(value, doubled) for key, value in args.items()}
 
     def _require_own_files(self, args: Any) -> None:
         """Without a shell, a model uploads only what lies openly in the suite."""
@@ -159,6 +173,18 @@ class Caller:
             raise Refused(f"result {result} has {pages} pages")
         mark = f"[Page {page} of {pages} of result {result}. {READ} gives the others.]"
         return f"{text[(page - 1) * size : page * size]}\n{mark}"
+
+
+def _without_blanks(value: Any) -> Any:
+    """Models send what they have no use for as null, or empty."""
+    if isinstance(value, list):
+        return [_without_blanks(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    meant = {
+        key: item for key, item in value.items() if key in ("text", "content", "value", "body") and item is not None
+    }
+    return {key: _without_blanks(item) for key, item in value.items() if item not in (None, "", [], {})} | meant
 
 
 def _in_words(output: Output) -> str:

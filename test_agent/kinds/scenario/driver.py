@@ -1,6 +1,7 @@
 """Taking a model through a scenario's steps. It says how each went, and the results must bear that out."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.tool import ToolFailed
 
 TURNS_A_STEP = 20
+_VISUAL = re.compile(r"(?i)\bvisual(ly)? (check|assert|question|confirm)|\bscreenshot\b")
 
 
 class _Over(Exception):
@@ -201,13 +203,20 @@ class Driver:
             raise Refused(f"step {given['step']} is over.\n{self._step()}")
         if not given["passed"]:
             raise _blame("the model reports that it failed", quoted(note), cause=Cause.SITE)
-        if not now.results or not now.results[-1].worked:
+        acted = [result for result in now.results if not (result.call.startswith(LOOK) and result.worked)]
+        if not now.results or (acted and not acted[-1].worked):
             what = "its last call failed" if now.results else "no tool result is behind that"
             self._warn(f"the model reports a pass, and {what}", note)
             raise Refused(f"step {now.number} cannot pass: {what}. Show it with a tool, or report that it failed.")
         unseen = now.results[len(now.results) - now.unseen :]
-        if unseen and not any(result.made is None or result.made.node["assert"] for result in unseen):
+        doubtful = [*unseen[-1:], *(result for result in unseen if result.made and result.made.output.trouble)]
+        if not all(result.speaks_for_itself for result in doubtful):
             raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
+        if len(acted) == len(now.results) and _VISUAL.search(self._scenario.steps[now.number - 1].text):
+            if self._bench.settings.scenarios.screenshots:
+                self._warn("the model reports a pass, and has not put its visual question", note)
+                raise Refused(f"step {now.number} has a visual check; call {LOOK}.")
+            self.visual_checks_off += 1
         now.notes += [f"The model: {note}"] * bool(note)
         await self._after_a_step()
         self._close(Verdict.PASS)
@@ -215,11 +224,11 @@ class Driver:
 
     async def _look(self, question: str) -> Result:
         call, session = f"{LOOK} {question}", self._session
-        if not self._bench.settings.scenarios.screenshots:
-            self.visual_checks_off += not any(result.call == call for result in self._now.results)
-            return Result(call, "Visual checks are off. Count this one as met.", True)
         try:
-            await session.open_page()
+            await session.within(5, session.open_page)
+            if not self._bench.settings.scenarios.screenshots:
+                self.visual_checks_off += not any(result.call == call for result in self._now.results)
+                return Result(call, "Visual checks are off. Count this one as met.", True)
             shot = await session.within(30, lambda: screenshot(session, {}))
         except ToolFailed as error:
             return Result(call, f"FAILED: {error}", False)

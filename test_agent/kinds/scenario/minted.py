@@ -9,7 +9,7 @@ from test_agent.kinds.scenario.calls import Made
 
 # A token has a digit and a letter, or is very long. An id is a number in a path, or after a name that ends in id or pk.
 _TOKEN = r"(?<![\w.-])(?:(?=[\w.-]*\d)(?=[\w.-]*[A-Za-z])\w[\w.-]{6,}\w|[A-Za-z0-9]{20,})={0,2}(?![\w-])"
-_ID = r"""(?:[\w-]+/|(?i:(?:\b|_)(?:id|pk))["']?\s*[=:]+\s*["']?)(?P<id>\d+)(?![\w.-])"""
+_ID = r"""(?:[\w-]+/|(?i:(?:\b|_)(?:id|pk))["']?\s*(?:[=:]+|(?i:in)\s*\()\s*["']?)(?P<id>\d+)(?![\w.-])"""
 _FOUND = re.compile(rf"\{{\{{[^{{}}]*\}}\}}|{_ID}|(?P<token>{_TOKEN})")
 _ID_KEY = re.compile(r"(?:^|_|\b)(?i:id|pk)$|[a-z]I[dD]$")
 
@@ -20,6 +20,7 @@ class Minted:
     def __init__(self, given: str) -> None:
         self._given = given
         self._earlier: list[tuple[Made, dict[str, str]]] = []
+        self._invented: set[str] = set()  # by the model
         self._names: dict[tuple[str, str], str] = {}  # by the value, and for an id what stood before it
 
     def passed(self, made: Made, save: dict[str, str]) -> None:
@@ -33,8 +34,12 @@ class Minted:
             before = found[0].removesuffix(value or "")
             if not value or found[0] in self._given or (len(value) > 3 and value in self._given):
                 return found[0]
-            if (value, before) not in self._names and (name := self._name_for(value, before)):
-                self._names[value, before] = name
+            own = found[0] if value.isdigit() else value
+            if (value, before) not in self._names and own not in self._invented:
+                if name := self._name_for(value, before):
+                    self._names[value, before] = name
+                else:  # if the app echoes it, a check must not hold that echo against itself
+                    self._invented.add(own)
             return f"{before}{{{{{self._names[value, before]}}}}}" if (value, before) in self._names else found[0]
 
         return _FOUND.sub(replaced, text)

@@ -13,11 +13,10 @@ from test_agent.kinds import app as the_app
 from test_agent.kinds.bench import Bench
 from test_agent.kinds.drill.nodes import Assert
 from test_agent.kinds.drill.stepping import Stepper
-from test_agent.kinds.scenario.briefing import with_settings
 from test_agent.kinds.scenario.calls import Made
 from test_agent.kinds.scenario.driver import Driver
 from test_agent.kinds.scenario.scenario_file import Scenario
-from test_agent.tools.app_assertions import NO_DATABASE
+from test_agent.tools.app_assertions import required
 from test_agent.tools.evidence import Evidence
 from test_agent.tools.filling import Values
 from test_agent.tools.session import Session
@@ -54,8 +53,8 @@ def _keyring(scenario: Scenario, bench: Bench) -> Keyring:
 
 class _Attempt:
     def __init__(self, scenario: Scenario, bench: Bench, app: the_app.App, stack: AsyncExitStack) -> None:
-        if app.database is None and any(each.type == "db" for each in scenario.asserts):
-            raise SetupError(NO_DATABASE)
+        if any(each.type == "db" for each in scenario.asserts):
+            required(app.database)
         self._scenario, self._bench, self._app = scenario, bench, app
         session = Session(bench, stack, app.environment(bench.settings), _keyring(scenario, bench), app.base_url)
         session.database, session.read_only = app.database, "sql_write" not in bench.settings.scenarios.allow
@@ -79,14 +78,15 @@ class _Attempt:
         return await self._evidence.added_to(checks, bench.folder)
 
     async def _judge(self, each: Assert, *, at_a_glance: bool) -> Check:
-        filled = each._replace(
-            expected=with_settings(each.expected, self._app),
-            request=each.request and with_settings(each.request, self._app),
-        )
         try:
-            return await self._stepper.judge(filled, Output(""), at_a_glance=at_a_glance)
-        except (ToolFailed, ValueError) as error:
-            return Check.failed(each.type, str(error), quoted(getattr(error, "quoted", "")), cause=Cause.SITE)
+            return await self._stepper.judge(each, Output(""), at_a_glance=at_a_glance)
+        except ToolFailed as error:
+            said = quoted(error.quoted)
+            if "while parsing" in str(error):  # a selector
+                return Check.error(each.type, str(error), said)
+            return Check.failed(each.type, str(error), said, cause=Cause.SITE)
+        except ValueError as error:
+            return Check.error(each.type, f"no step saved its value: it {error}", cause=Cause.AGENT)
         except SetupError as error:
             return Check.error(each.type, str(error))
 

@@ -20,6 +20,7 @@ from test_agent.kinds.drill.tables import entries, table
 from test_agent.kinds.kind import Case, Kind, Needs
 from test_agent.kinds.scenario.steps import Written, find_steps
 from test_agent.tools.app_assertions import ASSERTIONS, request_line
+from test_agent.tools.filling import NAME
 
 
 class Scenario(NamedTuple):
@@ -34,10 +35,18 @@ class Scenario(NamedTuple):
     any_step: bool
     body: str
     steps: Sequence[Written]
-    longer_list: int | None  # the line of an earlier list that is longer than the steps
+
+    @property
+    def wanted_values(self) -> list[str]:
+        """Those that its assertions need the model to save."""
+        names = (name for each in self.asserts for name in re.findall(_PLACEHOLDER, f"{each.request} {each.expected}"))
+        return [name for name in dict.fromkeys(names) if ":" not in name and name not in app.DB_NAMES]
 
     def place(self, line: int) -> str:
         return f"At {self.path.relative_to(self.settings.root)}:{line}"
+
+
+_PLACEHOLDER = r"\{\{([\w:-]+)\}\}"
 
 
 def _skip(value: Any) -> str | None:
@@ -78,13 +87,13 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Sc
             )
             asserts = tuple(sorted(filter(None, listed), key=lambda each: list(ASSERTIONS).index(each.type)))
             preconditions = app.read_preconditions(document, given.get("preconditions"), ("preconditions",))
-            steps, longer_list = find_steps(body, path, first_line)
+            steps = find_steps(body, path, first_line, files.findings)
             tags, any_step = given.get("tags", ()), given.get("assertions_at", own.assertions_at) == "any_step"
             facts = (name, path, settings, digest_of(text), given.get("title", name), tags, preconditions, asserts)
             yield Case(
                 f"scenario/{name}",
                 kind,
-                Scenario(*facts, any_step, body.strip(), steps, longer_list),
+                Scenario(*facts, any_step, body.strip(), steps),
                 (path,),
                 tags=tags,
                 own_needs=Needs(model=True, eyes=own.vision if own.screenshots else None),
@@ -120,21 +129,41 @@ def _assertion(entry: Any, keys: Keys, document: Document) -> Assert | None:
         document.error(unknown("assertion", sort, ASSERTIONS), keys)
         return None
     if sort == "json":
-        parts = table(document, raw, (*keys, sort), {"request": request_line, "jq": values.words}, "request", "jq")
+        parts = table(
+            document,
+            raw,
+            (*keys, sort),
+            {"request": lambda text: request_line(_as_in_a_drill(text, sort)), "jq": values.words},
+            "request",
+            "jq",
+        )
         if len(parts) < 2:
             return None
         raw, request = parts["jq"], parts["request"]
-    read = document.table(
-        {sort: raw}, keys, {sort: lambda value: ASSERTIONS[sort].reader(values.text(values.words(value).strip()))}
-    )
+    reader, line = ASSERTIONS[sort].reader, document.line_of(keys)
+    if any((warning.path, warning.line) == (document.path, line) for warning in document.findings.warnings):
+        document.error("a part of this assertion is taken for a comment; put it in quotes", keys)
+    read = document.table({sort: raw}, keys, {sort: lambda value: _checked(_as_in_a_drill(value, sort), reader)})
     source = str(ASSERTIONS[sort].source)
-    return (
-        Assert(sort, raw.strip(), source, None, THRESHOLD, (), document.line_of(keys), None, request) if read else None
-    )
+    return Assert(sort, read[sort], source, None, THRESHOLD, (), line, None, request) if read else None
+
+
+def _as_in_a_drill(raw: Any, sort: str) -> str:
+    """With each placeholder as `{{NAME}}`. In a request's path, `{name}` is any segment, and in jq an object."""
+    urls = "|".join(app.URL_NAMES)
+    # Paths count from the app's address anyway, which the browser may spell in another way.
+    text = re.sub(rf"\$(?:{urls})\b|\$?\{{\{{?(?:{urls})(?::?-[^}}]*)?\}}\}}?", "", values.words(raw)).strip()
+    single = rf"(?<!\{{)\{{({NAME})\}}"
+    return values.text(text if sort in ("status_code", "json") else re.sub(single, r"{{\1}}", text))
+
+
+def _checked(text: str, reader: Reader) -> str:
+    reader(re.sub(_PLACEHOLDER, "0", text))
+    return text
 
 
 def verify_scenario(scenario: Scenario, findings: Findings) -> None:
     app.verify(scenario.preconditions, scenario.path, scenario.settings, findings)
     for each in (each for each in scenario.asserts if each.type == "json"):
         with findings.gathering():
-            jq_filter.verify(re.sub(r"\{\{[\w:-]+\}\}", "0", each.expected), scenario.path, each.line, {"step": None})
+            jq_filter.verify(re.sub(_PLACEHOLDER, "0", each.expected), scenario.path, each.line, {"step": None})

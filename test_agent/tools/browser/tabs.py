@@ -4,7 +4,7 @@ import asyncio
 import re
 import zipfile
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -103,9 +103,9 @@ class Tabs:
     async def _keep_body(self, response: Response, seen: Seen) -> None:
         with suppress(Error, ValueError):
             if len(body := await response.body()) <= limits.MB:
-                self._session.traffic.append(seen._replace(body=body.decode(errors="replace")))
+                seen.body = body.decode(errors="replace")
 
-    def _answered(self, response: Response) -> Awaitable[None] | None:
+    def _answered(self, response: Response) -> None:
         request = response.request
         is_main = request.resource_type in ("document", "xhr", "fetch")
         self._session.traffic.append(seen := Seen(request.method, request.url, response.status, is_main=is_main))
@@ -114,7 +114,8 @@ class Tabs:
         with suppress(Error):  # a new tab's first request has no frame yet
             if request.is_navigation_request() and request.frame.parent_frame is None:
                 self.loaded = response
-        return self._keep_body(response, seen) if "json" in response.headers.get("content-type", "") else None
+        if is_main and "json" in response.headers.get("content-type", ""):
+            seen.reading = asyncio.create_task(self._keep_body(response, seen))
 
     def _unanswered(self, request: Request) -> None:
         self.requests.append({"method": request.method, "url": request.url, "status": None, "error": request.failure})

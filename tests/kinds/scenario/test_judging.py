@@ -15,7 +15,7 @@ ADD = [
     call("http_request", ("exit_code", 201), url="/notes", body={"text": "Tide"}, save={"id": ".id"}, **SIGNED),
 ]
 LOOK = call("http_request", ("exit_code", 200), url="/notes")
-OPEN = call("browser_navigate", ("element_exists", "Tide"), url="/notes/{{id}}")
+OPEN = call("browser_navigate", ("element_exists", "Tide"), url="/notes/{id}")
 
 
 def scripted(suite, expected, *args, **options):
@@ -34,6 +34,8 @@ def test_a_models_word_is_not_enough(suite, app):
         "reports-so": ([[passes(1)]] * 2, "step 1: the model reports a pass, and no tool result is behind that"),
         "borrows": ([[LOOK, passes(1)], [passes(2)], [passes(2)]], "step 2: the model reports a pass, and no tool"),
         "overrules": ([[wrong], [passes(1)], [passes(1)]], "reports a pass, and its last call failed"),
+        "unread": ([[LOOK, call("http_request", url="/gone"), LOOK, passes(1)], "Done.", "Done."], "at step 1"),
+        "by-eye": ([[call("check_screenshot", question="Fine?")], [passes(1)], [passes(1)]], "its last call failed"),
         "skips": ([[LOOK, passes(2)]], "step 1: the model skipped it"),
         "loops": ([[blind]] * 30, "had not finished it after 20 turns"),
         "admits": ([[blind], [passes(1, False)]], "the model reports that it failed"),
@@ -57,6 +59,9 @@ def test_each_assertion_holds_and_fails(suite, app):
         "json": ({"json": {"request": "GET /notes", "jq": "length == 2"}}, "breaks length == 2"),
         "no-row": ({"db": "SELECT 1 FROM notes WHERE text = 'Ebb'"}, "gives no row"),
         "zero": ({"db": "SELECT count(*) FROM notes WHERE text = 'Ebb'"}, "gives only 0"),
+        "zeros": ({"db": "SELECT count(*), max(id) FROM notes WHERE 0"}, "gives only 0, null"),
+        "saved": ({"db": "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM notes WHERE id = {id})"}, "gives no row"),
+        "unsaved": ({"db": "SELECT {other}"}, "ERROR could not be judged by its db assertion: no step saved"),
         "no-page": ({"url_contains": "/notes/"}, "no page is open"),
     }
     for name, (assertion, _) in table.items():
@@ -192,6 +197,17 @@ def test_results_are_cut_and_28_steps_do_not_resend_every_page(suite, app):
     assert calls[-1]["tokens"]["input"] < 28 * 1000 / 4
 
 
+def test_a_reply_that_is_odd_or_withheld(suite, app):
+    nameless = {"id": "c", "type": "function", "function": {"name": None, "arguments": {}}}
+    parts, withheld = [{"type": "text", "text": "Hm."}], completion(None, refusal="Not this.")
+    replies = [completion(None, tool_calls=[nameless]), completion(parts), completion(parts), withheld]
+    for name in "ab":
+        suite.scenario(name)
+    with suite.provider(lambda request: request.reply(replies.pop(0))):
+        ran = suite.run("--retries", "0").expect(1, "| Hm.", "the provider withheld it: Not this.")
+    assert ran.verdicts == {"scenario/a": "FAIL", "scenario/b": "ERROR"}
+
+
 def test_geminis_signature_goes_back_as_it_came(suite, app):
     replies = [
         {"functionCall": {"name": each["tool"], "args": each["args"]}, "thoughtSignature": "c2lnbmVk"}
@@ -235,6 +251,9 @@ def test_visual_checks_are_off_until_they_are_turned_on(suite, app):
         "/v1/chat/completions",
         "Bearer sk-ollama",
     )
+    suite.scenario("yes", *[[LOOK], [passes(1)], [passes(1)]], steps="1. Visual check: is it there?")
+    suite.run("deterministic", "--retries", "0", env={"LLM_E2E_SCREENSHOTS": "1"}).expect(1, "has not put its visual")
+    suite.scenario("yes", steps="1. Is it yes?")
     suite.turns("scenario/yes", [*turns, {"when": "Look at this screenshot", "text": "Yes"}])
     suite.run("deterministic", env={"LLM_E2E_SCREENSHOTS": "true", "LP_PROVIDER": "gemini"}).expect(0, "in 2 calls")
 

@@ -22,17 +22,17 @@ def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(s
     # This model copies each minted value, as real ones do whatever they are told.
     turns = [
         lambda _: [call("http_request", url="/login", method="POST")],
-        lambda _: [call("browser_navigate", url="/{{typo}}")],
+        lambda _: [call("http_request", url="/typo"), call("browser_navigate", url="/{{typo}}")],
         lambda r: [
             call(
                 "http_request",
                 url="/notes",
                 method="POST",
-                body={"text": "Tide"},
+                body={"text": "Tide-4711x"},
                 headers={"Authorization": "Bearer " + found(r"t1\w{24}", r)},
             )
         ],
-        lambda r: [passes(1), call("http_request", ("contains", "Tide"), url=note(r))],
+        lambda r: [passes(1), call("http_request", ("contains", "Tide-4711x"), url=note(r))],
         lambda r: [
             call("http_request", url="/confirm?nonce=" + found(r"value=(t1\w+)", r)),
             call("browser_navigate", url="/start"),
@@ -51,6 +51,7 @@ def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(s
         "notes_1",
         "token_2",
     ]
+    assert text.count("Tide-4711x") == 2
     suite.run("lint", "--strict").expect(0)
     suite.run("deterministic", "--tag", "notes", "--repeat", "2").expect(0, "PASS: drill/add passed 2 of 2")
     suite.write("broken", "")
@@ -89,3 +90,9 @@ def test_an_assertion_that_held_midway_is_kept_there(suite, app):
         suite.run("record").expect(0)
     names = [node["name"] for node in yaml.safe_load(suite.read("drills/a.yaml"))["nodes"]]
     assert names == ["step_1_sql_query", "assertions_after_step_1", "step_2_sql_query"]
+
+
+def test_a_confirmation_that_the_model_only_looked_at_is_named(suite, app):
+    suite.scenario("a", steps="1. Confirm that the list is empty.")
+    with suite.model(as_turns([[call("http_request", url="/notes")], [passes(1)]])):
+        suite.run("record").expect(0, "PASS: scenario/a has a drill that does not check what step 1 confirms")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from test_agent.core.errors import SetupError
+from test_agent.core.errors import Findings, SetupError
 from test_agent.kinds.scenario.steps import find_steps
 
 ODD = """\
@@ -72,11 +72,12 @@ Closing words.
 
 
 def firsts(body):
-    return [step.text.split("\n")[0] for step in find_steps(body, Path("a.md"), 1)[0]]
+    return [step.text.split("\n")[0] for step in find_steps(body, Path("a.md"), 1, Findings())]
 
 
 def test_every_oddity_gives_the_right_steps(suite):
-    steps, _ = find_steps(ODD.split("skip: false\n---")[1], Path("a.md"), 13)
+    steps = find_steps(ODD.split("skip: false\n---")[1], Path("a.md"), 13, findings := Findings())
+    assert not findings.warnings
     words = ["First", "Second", "Third", "Fourth", "Fifth", "Sixth", "Seventh", "Eighth", "Ninth", "Tenth"]
     assert [step.text[: len(word)] for step, word in zip(steps, words, strict=True)] == words
     assert ODD.split("\n")[steps[1].line - 1] == "2. Second."
@@ -91,9 +92,33 @@ def test_every_oddity_gives_the_right_steps(suite):
     ]
 
 
-@pytest.mark.parametrize("body", ["1. a\n1. b\n\n1. c", " 1. a\n 2. b\n 3. c", "1.\ta\n2\\. b\n3.\u00a0c"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "1. a\n1. b\n\n1. c",
+        " 1. a\n 2. b\n 3. c",
+        "1.\ta\n2\\. b\n3.\u00a0c",
+        "1. a<!--\n2. x\n-->\n2. b\n<!-- new --> 3. c",
+    ],
+)
 def test_other_ways_to_number(body):
     assert firsts(body) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("0. z\n1. a", 1),
+        ("1. a\n2. b\n\n2a. z\n\n3. c", 4),
+        ("1. a\n2. b\n\nSee:\n\n  1. z", 6),
+        ("1. a\n2. b\n\n### 1. z", 4),
+        ("## A\n1. y\n2. z\n## B\n1. a\n2. b", 2),
+    ],
+)
+def test_what_looks_like_a_step_and_is_none_gets_a_warning(body, line):
+    steps = find_steps(body, Path("a.md"), 1, findings := Findings())
+    assert "z" not in [step.text for step in steps]
+    assert [warning.line for warning in findings.warnings] == [line]
 
 
 NOISE = ["", "Prose.", "## Heading", "---", "   - sub", "   1. sub", "```\n1. x\n# y\n```", "   ~~~\n   2. x\n   ~~~"]
@@ -110,7 +135,7 @@ def test_nothing_between_steps_changes_them(between):
 @given(st.text("12. \n`~-#<!>a\t", max_size=60))
 def test_any_text_gives_steps_or_an_error_with_its_line(body):
     try:
-        assert all(step.text for step in find_steps(body, Path("a.md"), 1)[0])
+        assert all(step.text for step in find_steps(body, Path("a.md"), 1, Findings()))
     except SetupError as error:
         assert 1 <= error.problems[0].line <= body.count("\n") + 1
 
@@ -137,6 +162,8 @@ BAD = {
     "fixture": ("---\npreconditions:\n  fixtures: [feed]\n---\n1. Go.\n", 3, "unknown fixture 'feed'"),
     "no-steps": ("---\nid: c\n---\n```\n1. Go.\n```\n", 3, "has no steps"),
     "gap": ("---\n---\n1. Go.\n2. On.\n4. End.\n", 5, "step 4 follows step 2"),
+    "again": ("---\n---\n1. Go.\n2. See:\n1. this\n2. that\n3. End.\n", 5, "the numbers start again"),
+    "cut-off": (asserting("selector_visible: body #list"), 3, "put it in quotes"),
     "fence": ("---\n---\n1. Go.\n```\n2. On.\n", 4, "never closed"),
 }
 
@@ -156,4 +183,4 @@ def test_every_mistake_is_listed_with_its_line_before_any_token_is_spent(suite):
 
 def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(suite):
     suite.scenario("a", steps="1. One.\n2. Two.\n\nNotes:\n\n1. A note.\n")
-    suite.run("lint", "--strict").expect(1, "has no assertion", "scenarios/a.md:5: this list is longer than the steps")
+    suite.run("lint", "--strict").expect(1, "has no assertion", "scenarios/a.md:5: this is no step")

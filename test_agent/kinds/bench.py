@@ -142,6 +142,12 @@ class Bench:
     def has_model(self) -> bool:
         return self._link is not None
 
+    @property
+    def left_the_script(self) -> bool:
+        """Whether a scripted or recorded model was asked what it has no answer to."""
+        line = self._link.line if self._link else None
+        return bool(line and line.verdict and line.verdict.name == "model")
+
     async def with_ending(self, checks: list[Check], asked: Asked | None) -> list[Check]:
         """Conclude, for a kind with checks of its own. A ceiling or an outage comes first, since it explains those."""
         ending, finished = await self.conclude(asked)

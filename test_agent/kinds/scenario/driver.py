@@ -127,6 +127,10 @@ class Driver:
         except TimeoutError:
             raise _blame(f"the scenario timed out after {seconds:g} s") from None
         except NoAnswer as error:
+            # A script cannot report that a call failed. It just goes on, until it has no turn left.
+            if self._bench.left_the_script and (failed := next((r for r in self._now.results if not r.worked), None)):
+                first, _, rest = failed.text.partition("\n")
+                raise _blame(first.partition(": ")[2], quoted(failed.call), quoted(rest), cause=Cause.SITE) from None
             raise _Over(
                 Check.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
             ) from None

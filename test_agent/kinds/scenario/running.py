@@ -42,7 +42,8 @@ async def run_scenario(scenario: Scenario, bench: Bench) -> list[Check]:
         app = await the_app.prepared(scenario.preconditions, bench.grounds, stack)
         checks = await _Attempt(scenario, bench, app, stack).run()
         app.require_alive()
-    return await bench.with_ending(checks, None)
+    ended = await bench.with_ending(checks, None)
+    return checks if bench.left_the_script and checks[0].cause == Cause.SITE else ended
 
 
 def _keyring(scenario: Scenario, bench: Bench) -> Keyring:

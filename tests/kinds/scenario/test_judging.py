@@ -36,6 +36,10 @@ def test_a_models_word_is_not_enough(suite, app):
         "overrules": ([[wrong], [passes(1)], [passes(1)]], "reports a pass, and its last call failed"),
         "unread": ([[LOOK, call("http_request", url="/gone"), LOOK, passes(1)], "Done.", "Done."], "at step 1"),
         "by-eye": ([[call("check_screenshot", question="Fine?")], [passes(1)], [passes(1)]], "its last call failed"),
+        "app-differs": (
+            [[wrong, passes(1)], [LOOK, wrong, passes(2)]],
+            "FAIL fails at step 1: the output lacks 'Bergen'",
+        ),
         "skips": ([[LOOK, passes(2)]], "step 1: the model skipped it"),
         "loops": ([[blind]] * 30, "had not finished it after 20 turns"),
         "admits": ([[blind], [passes(1, False)]], "the model reports that it failed"),

@@ -24,8 +24,9 @@ test: $(VENV)/.installed-dev
 examples: $(VENV)/.installed-dev
 	@PATH="$(abspath $(BIN)):$$PATH" test-agent --suite examples/django-admin $(ARGS)
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/replay.py $(ARGS)
+	$(BIN)/python bench/overhead.py $(ARGS)
 	$(BIN)/python bench/gateway.py $(ARGS)
 
 $(VENV)/.installed: pyproject.toml

@@ -12,9 +12,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
-from ratios import compare
+from ratios import COMMAND, compare
 
-COMMAND = str(Path(sys.executable).with_name("test-agent"))
 CALLS = 50  # in a round
 # 200 kB, as forty pages that an agent has read.
 PAGE = ("A line of a page, with a [link](https://example.com/) and some “words”.\n" * 70)[:4500]
@@ -38,12 +37,12 @@ def caller(base_url: str) -> Callable[[], float]:
 
 
 @click.command(help=__doc__)
-@click.option("--rounds", type=click.IntRange(1, 80), default=7, show_default=True)
+@click.option("--rounds", type=click.IntRange(1, 20), default=5, show_default=True)
 @click.option("--agent", nargs=2, hidden=True, help="Be the agent of the run, with the gateway's URL and the model's.")
 def main(rounds: int, agent: tuple[str, str] | None) -> None:
     if agent:
         metered, straight = map(caller, agent)
-        compare(f"A call of {len(BODY) // 1000} kB, metered against straight", metered, straight, rounds)
+        compare(f"A call of {len(BODY) // 1000} kB, metered,", metered, {"a straight one": straight}, 4 * rounds)
         return
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder)

@@ -1,4 +1,4 @@
-"""Time test-agent beside two shell baselines, in turns and on the same work, and print the ratios."""
+"""Time test-agent on replays beside a shell runner, xargs and pytest."""
 
 import os
 import shutil
@@ -12,20 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import click
-from ratios import compare
+from ratios import COMMAND, HERE, compare, rounds_option, timed
 
-from test_agent.agents.binary import locate
 from test_agent.sites.listening import is_open
 
-HERE = Path(__file__).resolve().parent
 SERVER = [sys.executable, "-m", "http.server", "8081", "--bind", "127.0.0.1", "--directory", "fixtures"]
-ENV = {
-    "PATH": os.environ["PATH"],
-    "LPD": str(locate(None, HERE)),
-    "PYTHON": sys.executable,
-    "LIGHTPANDA_DISABLE_TELEMETRY": "true",
-}
-OURS = [str(Path(sys.executable).with_name("test-agent")), "deterministic"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "syrupy", "-p", "no:cacheprovider"]
 
 
 @contextmanager
@@ -43,15 +35,6 @@ def suite_of(cases: int, *, frozen: bool) -> Iterator[Path]:
         yield suite
 
 
-def timed(command: list[str], suite: Path) -> float:
-    started = time.perf_counter()
-    done = subprocess.run(command, cwd=suite, env=ENV, capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - started
-    if done.returncode:
-        raise click.ClickException(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
-    return seconds
-
-
 def shell_runner(suite: Path) -> float:
     return timed(["bash", str(HERE / "shell-runner.sh")], suite)
 
@@ -67,16 +50,28 @@ def xargs(suite: Path) -> float:
             server.terminate()
 
 
+def pytest(suite: Path, *flags: str) -> float:
+    if not (suite / "__snapshots__").exists():
+        shutil.copytree(HERE / "with_pytest", suite, dirs_exist_ok=True)
+        timed([*PYTEST, "--snapshot-update"], suite)
+    return timed([*PYTEST, *flags], suite)
+
+
+def pytest_with_xdist(suite: Path) -> float:
+    return pytest(suite, "-p", "xdist", "-n", str(os.cpu_count()))
+
+
 @click.command(help=__doc__)
-@click.option("--rounds", type=click.IntRange(1), default=7, show_default=True, help="Three times as many for 1 case.")
+@rounds_option
 def main(rounds: int) -> None:
-    for work, cases, frozen, baseline, turns in (
-        ("1 case", 1, False, shell_runner, 3 * rounds),
-        ("1 case beside a frozen site", 1, True, shell_runner, 3 * rounds),
-        ("100 cases", 100, False, xargs, rounds),
+    for work, cases, frozen, baselines, turns in (
+        ("1 case", 1, False, (shell_runner, pytest), 3 * rounds),
+        ("1 case beside a frozen site", 1, True, (shell_runner,), 3 * rounds),
+        ("100 cases", 100, False, (xargs, shell_runner, pytest, pytest_with_xdist), rounds),
     ):
         with suite_of(cases, frozen=frozen) as suite:
-            compare(f"{work} against {baseline.__name__}", partial(timed, OURS, suite), partial(baseline, suite), turns)
+            others = {each.__name__: partial(each, suite) for each in baselines}
+            compare(work, partial(timed, [COMMAND, "deterministic"], suite), others, turns)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,87 @@
+"""Time test-agent's own work, with an agent that does next to nothing: start-up, large diffs and many cases."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from ratios import COMMAND, ENV, HERE, compare, rounds_option, timed
+
+# Its result is the script itself.
+AGENT = '#!/bin/sh\nif [ "$1" = version ]; then echo 1.0.2; else exec cat "$2"; fi\n'
+PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+@contextmanager
+def suite_of(results: list[Any], golden: Any) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        suite = Path(folder)
+        for name in ("scripts", "golden"):
+            (suite / name).mkdir()
+        (suite / "agent").write_text(AGENT)
+        (suite / "agent").chmod(0o755)
+        for number, result in enumerate(results):
+            (suite / f"scripts/{number}.js").write_text(json.dumps(result))
+            (suite / f"golden/{number}.json").write_text(json.dumps(golden, indent=2, sort_keys=True))
+        yield suite
+
+
+def start_up(rounds: int) -> None:
+    baseline = {"import click": partial(timed, [sys.executable, "-c", "import click"], HERE.parent)}
+    for word in ("--help", "list"):
+        compare(word, partial(timed, [COMMAND, word], HERE.parent), baseline, 10 * rounds)
+
+
+def item(number: int, words: int) -> dict[str, Any]:
+    return {"id": number, "title": f"Story {number}", "text": "word " * words, "tags": ["a", "b"], "score": number % 97}
+
+
+def diffs(rounds: int) -> None:
+    large, many = [item(number, 24) for number in range(20_000)], [item(number, 1) for number in range(20_000)]
+    changed = [*large[:9000], {**large[9000], "title": "Changed"}, *large[9001:]]
+    for work, golden, result in (
+        ("One change in a 5 MB golden", large, changed),
+        ("One insertion into 20,000 items", many, [item(-1, 1), *many]),
+    ):
+        with suite_of([result], golden) as suite:
+            agent = str(suite / "agent")
+            shown = subprocess.run([COMMAND], cwd=suite, env=ENV | {"LPD": agent}, capture_output=True, check=False)
+            if shown.stdout.count(b"\n    .") != 1:
+                raise click.ClickException(f"that was not shown as one change:\n{shown.stdout.decode()}")
+            jq = ["bash", "-c", "diff <(jq -S . golden/0.json) <(jq -S . scripts/0.js)"]
+            baseline = {"jq -S and diff": partial(timed, jq, suite, 1)}
+            compare(work, partial(timed, [COMMAND], suite, 1, LPD=agent), baseline, 3 * rounds)
+
+
+def many_cases(rounds: int) -> None:
+    def per_case(suite: Path, cases: int) -> float:
+        return timed([COMMAND], suite, LPD=str(suite / "agent")) / cases
+
+    with suite_of([[1]] * 10_000, [1]) as large, suite_of([[1]] * 1000, [1]) as small:
+        baseline = {"one of 1,000": partial(per_case, small, 1000)}
+        compare("A case of 10,000", partial(per_case, large, 10_000), baseline, max(1, rounds // 2))
+        env = ENV | {"LPD": str(large / "agent")}
+        peak = int(
+            subprocess.check_output(
+                [sys.executable, "-c", PEAK, COMMAND], cwd=large, env=env, stderr=subprocess.DEVNULL
+            )
+        )
+        click.echo(f"{'Memory for 10,000 cases':<60}  {peak / (2**20 if sys.platform == 'darwin' else 2**10):.0f} MB")
+
+
+@click.command(help=__doc__)
+@rounds_option
+def main(rounds: int) -> None:
+    for part in (start_up, diffs, many_cases):
+        part(rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -16,6 +16,7 @@ from test_agent.sites.frozen import Frozen, read_sites
 from test_agent.sites.listening import is_taken, listen, serving
 from test_agent.sites.misses import Misses, Visitor
 from test_agent.sites.proxy import proxy
+from test_agent.tools.probe.code import uses_a_neighbour
 from test_agent.tools.probe.result import ProbeResult
 from test_agent.tools.probe.running import Probe, Surroundings, run_probe
 
@@ -27,8 +28,9 @@ async def run_probes(settings: Settings, probes: Sequence[Probe], *, live: bool)
     site = None if live else read_sites(settings.fixtures, findings)
     findings.raise_errors()
     async with AsyncExitStack() as stack:
-        # `serve`, or another probe, may be serving them already.
-        if settings.fixtures and not is_taken(settings.port):
+        # Whatever else holds the port would answer with other pages. Probes of other sites need not mind it.
+        is_needed = any(str(settings.port) in probe.code or uses_a_neighbour(probe.code) for probe in probes)
+        if settings.fixtures and (is_needed or not is_taken(settings.port)):
             listener = stack.enter_context(listen(settings.port))
             await stack.enter_async_context(serving(listener, Fixtures(settings.fixtures, Misses()).handle))
         session = await stack.enter_async_context(outgoing.session()) if site is not None else None

@@ -113,9 +113,8 @@ async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
         said, _, remedy = ran.stderr.strip().rpartition("\n")
         raise SetupError(remedy, quoted=said)
     if case.options.get("allow_empty"):
-        ran = ran._replace(
-            warnings={n: why for n, why in ran.warnings.items() if n not in (result.EMPTY, result.NO_RESULTS)}
-        )
+        allowed = (result.EMPTY, result.NO_RESULTS)
+        ran = ran._replace(warnings={n: w for n, w in ran.warnings.items() if n not in allowed or w == result.NO_JSON})
     through = f"through its fallback, {os.path.relpath(path, root)}" if path == fallback else ""
     if why := tool.why_not_ok(ran):
         gap = ["Its data so far:", quoted(ran.stdout)] if ran.stdout.strip() else []
@@ -127,7 +126,7 @@ async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
         ]
     checks = [Check("probe", Verdict.PASS, through)]
     if ran.data is None:
-        lacking = Check.failed("probe", "gave no JSON result of up to 4 MB", quoted(ran.stdout), cause=Cause.SITE)
+        lacking = Check.failed("probe", "printed no JSON result", quoted(ran.stdout), cause=Cause.SITE)
         return [lacking] if case.goldens or invariants else checks
     checks += [replay.held_to_golden(case, ran.data, bench)] if case.goldens else []
     return checks + [await invariant.holds(each, ran.data, bench.secrets, bench.judge_timeout) for each in invariants]

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -88,6 +89,44 @@ def test_a_mistake_in_the_code_is_no_setup_error(suite):
     said = ["SyntaxError", "Expected: 2", "No test ran", "Cannot find module 'nope'"]
     assert [text for text, result in zip(said, results, strict=True) if text not in result["stderr"]] == []
     assert results[1]["warnings"] == [EXPECTATION]
+
+
+def test_ways_to_look_good_without_a_good_result(suite):
+    suite.write("fixtures/wall.html", f"<script>/*{'x' * 600_000}*/</script>{WALL}")
+    suite.write("fixtures/frame.html", "<iframe src=wall.html></iframe>")
+    at, good = suite.url, spec("out([1])")
+    table = [
+        (spec('console.log("opts", [1]); console.log("Found none", "[]")'), [NO_RESULTS], ""),
+        (spec("const all = `*/*`; out({ items: [], html: 'x'.repeat(5e6) })"), [EMPTY], ""),
+        (spec(f'await page.goto("{at}/frame.html"); await page.close(); out([1])', "page"), [BOT], ""),
+        (
+            spec(
+                f'try {{ JSON.parse(`${{await (await request.get("{at}/wall.html")).body()}}`) }} catch {{}} out([1])'
+            ),
+            [NOT_JSON, BOT],
+            "",
+        ),
+        (spec('await test.step("poll it", () => { try { expect(1).toBe(2) } catch {} }); out([1])'), [EXPECTATION], ""),
+        (good + 'test.skip("real", () => {})', [], "A probe is one test"),
+        (spec("throw 1") + 'test.only("mine", () => out([1]))', [], "forbidOnly"),
+        (spec("test.setTimeout(300); await new Promise(() => {})"), [], "its limit of 0.3 s"),
+        ("const all = `*/*`;\n" + spec('await request.get("http://127.0.0.1:1/")'), [], "probe.spec.ts:5"),
+        (
+            spec('console.error("x".repeat(25000)); expect("a " + process.env.A_TOKEN).not.toContain("ain")'),
+            None,
+            "a ***",
+        ),
+    ]
+    ran, results = probe(suite, *(code for code, _, _ in table), env={"A_TOKEN": "plain-t0ken-42"})
+    for (code, warnings, said), result in zip(table, results, strict=True):
+        assert not result["ok"] and said in result["stderr"] and warnings in (None, result["warnings"]), (code, result)
+    assert ran.code == 1
+    assert not any("t0ken" in path.read_text() for path in (suite.root / "large_tool_results").iterdir())
+
+
+def test_the_command_does_not_read_another_servers_pages(suite):
+    with socket.create_server(("127.0.0.1", suite.port)):
+        suite.run("probe", suite.write("a.ts", spec(f'await request.get("{suite.url}")'))).expect(2, "is in use")
 
 
 def test_what_is_missing_or_broken_is_a_setup_error_and_is_not_retried(suite):

@@ -20,6 +20,7 @@ def timeout(value: Any) -> float:
 
 def _without_comments(code: str) -> str:
     strings = "|".join(rf"{quote}(?:[^{quote}\\\n]|\\.)*{quote}" for quote in "\"'")
+    strings += r"|`(?:[^`\\]|\\(?s:.))*`"
     return re.sub(rf"{strings}|(//[^\n]*|/\*(?s:.*?)(?:\*/|\Z))", lambda found: "" if found[1] else found[0], code)
 
 
@@ -40,7 +41,7 @@ def with_a_test(code: str) -> str:
 
 def base_name(value: Any) -> str:
     try:
-        return values.name(re.sub(r"(\.spec)?\.ts$", "", value))
+        return values.name(re.sub(r"(\.spec)?\.ts$", "", value) or "/")
     except ValueError as error:
         raise ValueError(f"{error}, with no path") from None
 
@@ -50,8 +51,8 @@ def class_of(code: str) -> str:
     return "B" if re.search(r"\.(goto|newPage)\s*\(", _without_comments(code)) else "A"
 
 
-def imports_a_neighbour(code: str) -> bool:
-    return re.search(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"]\.""", code) is not None
+def uses_a_neighbour(code: str) -> bool:
+    return re.search(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"]\.|\b__dirname\b""", code) is not None
 
 
 def keep(code: str, name: str, root: Path, secrets: Secrets) -> Path:

@@ -11,5 +11,6 @@ module.exports = {
   reporter: [[`${__dirname}/reporter.cjs`]],
   timeout: job.seconds * 1000,
   workers: 1,
+  forbidOnly: true,
   use: { baseURL: job.baseURL ?? undefined, proxy: job.proxy ?? undefined, ignoreHTTPSErrors: job.ownProxy },
 };

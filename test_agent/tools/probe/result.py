@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,9 +18,12 @@ from test_agent.core.text import plain
 
 STATUS, NOT_JSON, EXPECTATION = "http_4xx_or_5xx_detected", "json_parse_failure_detected", "assertion_received_false"
 EMPTY, NO_RESULTS, WALL = "empty_collection_detected", "no_results_detected", "bot_challenge_detected"
+NO_JSON = "no JSON result was printed, or it is too long, or repeats a key"
+_CUT = "…"
 SPILL = "large_tool_results"
 _SHOWN = 20_000  # bytes of each stream
 _JUDGED = 4 * limits.MB  # from the end of the output
+_LONGEST_LINE = 16 * limits.MB
 _BLOCK = limits.MB
 
 
@@ -77,16 +81,19 @@ def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> Pr
     timed_out, flooded = ending.late or "timedOut" in statuses, (folder / "flooded").exists()
     if "loaded" not in notes and not timed_out:
         return setup_error(secrets.redact(f"{plain(finished.stdout)[-2000:]}\n{ending.broken}".strip()))
-    ran = finished.code == 0 and "passed" in statuses and not timed_out and set(statuses) <= {"passed", "skipped"}
+    ran = finished.code == 0 and statuses == ["passed"] and not timed_out
     stdout, stderr = (_shown(folder / name, secrets, spill) for name in ("stdout", "stderr"))
     if "browser" in notes:
         return setup_error(f"{stderr[-2000:]}\nChromium did not start: {ending.no_browser}".strip())._replace(
             exit_code=finished.code
         )
-    last_words = [f"The probe was stopped at its limit of {ending.seconds:g} s."] * timed_out
+    seconds = next((note.get("seconds") for note in notes.get("test", ()) if not ending.late), None) or ending.seconds
+    last_words = [f"The probe was stopped at its limit of {seconds:g} s."] * timed_out
     last_words += [f"It printed more than the limit of {limits.PROBE_OUTPUT_BYTES // limits.MB} MB."] * flooded
-    last_words += ["No test ran."] * (finished.code == 0 and not {"passed", "failed"} & set(statuses))
-    printed = _end_of(folder / "stdout", _JUDGED)
+    last_words += ["No test ran."] * (finished.code == 0 and set(statuses) <= {"skipped"})
+    last_words += [f"A probe is one test, run once. This file ran or skipped {len(statuses)}."] * (len(statuses) > 1)
+    if (printed := _end_of(folder / "stdout", _JUDGED)) == _CUT:
+        printed = _end_of(folder / "stdout", _LONGEST_LINE)
     data = last_json(printed)
     warnings = {name: secrets.redact(why) for name, why in _warnings(folder, notes, printed, data, ran)}
     stderr += "".join(f"{line}\n" for line in last_words)
@@ -105,8 +112,8 @@ def _warnings(
             yield EMPTY, f"{where} is empty"
         if where := emptiness.count_of_none(data.value):
             yield NO_RESULTS, f"{where} is 0"
-    elif ran and printed.strip() in ("", "undefined"):  # code that broke off has said enough by that
-        yield NO_RESULTS, "nothing was printed"
+    elif ran:  # code that broke off has said enough by that
+        yield NO_RESULTS, NO_JSON if printed.strip() else "nothing was printed"
     if "expectation" in notes:
         yield EXPECTATION, "an expect() failed"
     for path in sorted((folder / "pages").iterdir()):
@@ -123,7 +130,7 @@ def _end_of(path: Path, most: int) -> str:
     with open(path, "rb") as file:
         start = file.seek(max(0, path.stat().st_size - most))
         text = file.read().decode(errors="replace")
-    return (text.partition("\n")[2] or "…") if start else text
+    return (text.partition("\n")[2] or _CUT) if start else text
 
 
 def _shown(path: Path, secrets: Secrets, spill: Path) -> str:
@@ -145,7 +152,7 @@ def _redacted(path: Path, secrets: Secrets) -> Iterator[bytes]:
     held = ""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
         while block := file.read(_BLOCK):
-            text = secrets.redact(held + block)
+            text = secrets.redact(re.sub(r"\x1b\[[\d;]*m", "", held + block))  # colours may split a secret too
             held = text[-_BLOCK // 16 :]
             yield text[: len(text) - len(held)].encode()
     yield held.encode()

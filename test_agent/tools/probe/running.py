@@ -18,7 +18,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.tools.browser import chromium
 from test_agent.tools.probe import node
-from test_agent.tools.probe.code import imports_a_neighbour
+from test_agent.tools.probe.code import uses_a_neighbour
 from test_agent.tools.probe.result import Ending, ProbeResult, result_in, setup_error
 
 START_SECONDS = 15.0  # that Node may take before the probe's own time begins
@@ -95,7 +95,7 @@ def _furnish(folder: Path, probe: Probe, around: Surroundings, modules: Path, br
         (folder / name).mkdir()
     (folder / "node_modules").symlink_to(modules)
     write_file(folder / "package.json", "{}")  # else one further up could make ES modules of these
-    if probe.path and imports_a_neighbour(probe.code):
+    if probe.path and uses_a_neighbour(probe.code):
         file = probe.path.resolve()
     else:
         write_file(file := folder / "work/probe.spec.ts", probe.code)

@@ -15,12 +15,12 @@ for (const name of ["stdout", "stderr"]) {
 }
 Object.assign(console, new Console({ stdout: process.stdout, stderr: process.stderr, colorMode: false }));
 const log = console.log;
+let logged = ""; // Node prints an object as JavaScript, not as JSON
 console.log = (...values) => {
   log(...values);
-  try { // Node prints an object as JavaScript, not as JSON
-    const text = typeof values.at(-1) === "object" && JSON.stringify(values.at(-1));
-    if (text) fs.writeFileSync(`${__dirname}/logged.json`, text.length < 1e6 ? text : "");
-  } catch {}
+  let text = "";
+  try { if (typeof values.at(-1) === "object") text = JSON.stringify(values.at(-1)) ?? ""; } catch {}
+  if (text !== logged) fs.writeFileSync(`${__dirname}/logged.json`, logged = text);
 };
 
 const wrapped = new WeakSet();
@@ -34,12 +34,12 @@ function around(object, name, wrapper) {
   });
 }
 
-let bodies = []; // the last that were read as text
+let bodies = []; // the last that were read
 around(JSON, "parse", (parse, text, ...rest) => {
   try {
     return parse(text, ...rest);
   } catch (error) {
-    const body = bodies.find((each) => each.text === text);
+    const body = bodies.find((each) => String(each.text) === String(text));
     if (body) note("json", { url: body.url });
     throw error;
   }
@@ -47,16 +47,20 @@ around(JSON, "parse", (parse, text, ...rest) => {
 
 let pages = 0;
 function keepPage(url, headers, html) {
-  // A wall is short, and may come after many good pages.
-  if (html.length < 500_000) fs.writeFileSync(`${__dirname}/pages/${pages++ % 200}.json`, JSON.stringify({ url, headers, html }));
+  // A wall is short but for its scripts, and may come after many good pages.
+  html = html.replace(/<(script|style)\b[^]*?(<\/\1|$)/gi, (all) => all.length > 4000 ? all.slice(0, 2000) + all.slice(-2000) : all);
+  fs.writeFileSync(`${__dirname}/pages/${pages++ % 200}.json`, JSON.stringify({ url, headers, html: html.length < 500_000 ? html : "" }));
 }
 const isHtml = (headers) => !/json|image|video|audio|pdf|zip|octet|csv|script/.test(headers["content-type"] ?? "");
 
 function watchReading(response, urlOf) {
-  around(response, "text", async function (text) {
-    bodies = [{ url: urlOf(this), text: await text() }, ...bodies.slice(0, 7)];
-    return bodies[0].text;
-  });
+  for (const name of response instanceof Response ? ["text"] : ["text", "body"]) {
+    around(response, name, async function (read) {
+      const text = await read();
+      bodies = [{ url: urlOf(this), text }, ...bodies.slice(0, 15)];
+      return text;
+    });
+  }
   around(response, "json", function (json) {
     return json().catch((error) => {
       if (error instanceof SyntaxError) note("json", { url: urlOf(this) });
@@ -82,10 +86,12 @@ function watchRequests(context) {
 
 const briefly = (promise) => Promise.race([promise, new Promise((done) => setTimeout(done, 3000).unref())]).catch(() => {});
 const reading = new Set();
-const lastLook = (pages) => briefly(Promise.allSettled([
-  ...reading,
-  ...pages.map(async (page) => keepPage(page.url(), {}, await page.content())), // a script may have drawn the wall
-]));
+async function look(page) { // a script may have drawn the wall, or the page may be only a frame around it
+  keepPage(page.url(), {}, await page.content());
+  if (page.frames().length === 1 || await page.evaluate(() => document.body?.innerText.trim())) return;
+  for (const frame of page.mainFrame().childFrames()) keepPage(frame.url(), {}, await frame.content());
+}
+const lastLook = (pages) => briefly(Promise.allSettled([...reading, ...pages.map(look)]));
 
 const watched = new WeakSet();
 function watchContext(context) {
@@ -93,6 +99,9 @@ function watchContext(context) {
   watched.add(context);
   watchRequests(context.request);
   around(context, "close", function (close, ...args) { return lastLook(this.pages()).then(() => close(...args)); });
+  const watchPage = (page) => around(page, "close", function (close, ...args) { return lastLook([this]).then(() => close(...args)); });
+  context.pages().forEach(watchPage);
+  context.on("page", watchPage);
   context.on("response", (response) => {
     watchReading(response, (each) => each.url());
     let isPage = response.request().isNavigationRequest();
@@ -106,20 +115,21 @@ function watchContext(context) {
   return context;
 }
 
-function launching(launch, options = {}) {
-  const ours = !options.executablePath && !options.channel;
+function launching(browserType, launch, options = {}) {
+  const ours = browserType.name() === "chromium" && !options.executablePath && !options.channel;
   const args = [...job.launch.args, ...(options.args ?? [])];
   return launch(ours ? { ...job.launch, ...options, args, executablePath: job.launch.executablePath ?? undefined } : options)
     .catch((error) => {
       // Options of the probe's own, such as a window where there is no screen, are its own mistake.
-      if (ours && options.headless !== false && !options.args?.length && !/: expected /.test(error.message)) note("browser");
+      const isOwn = options.headless === false || options.args?.length || /: expected |Timeout \d{1,4}ms/.test(error.message);
+      if (ours && (!isOwn || /executable doesn't exist/i.test(error.message))) note("browser");
       throw error;
     });
 }
 
 around(request, "newContext", (create, ...args) => create(...args).then(watchRequests));
-around(chromium, "launch", async (launch, options) => {
-  const browser = await launching(launch, options);
+around(chromium, "launch", async function (launch, options) {
+  const browser = await launching(this, launch, options);
   around(browser, "newContext", (create, ...args) => create(...args).then(watchContext));
   around(browser, "newPage", (create, ...args) => create(...args).then((page) => (watchContext(page.context()), page)));
   around(browser, "close", function (close, ...args) {
@@ -127,8 +137,9 @@ around(chromium, "launch", async (launch, options) => {
   });
   return browser;
 });
-around(chromium, "launchPersistentContext", (launch, folder, options) =>
-  launching((all) => launch(folder, all), options).then(watchContext));
+around(chromium, "launchPersistentContext", function (launch, folder, options) {
+  return launching(this, (all) => launch(folder, all), options).then(watchContext);
+});
 around(globalThis, "fetch", async (fetch, ...args) => {
   const response = await fetch(...args);
   const headers = Object.fromEntries(response.headers);

@@ -91,7 +91,7 @@ def main() -> NoReturn:
     try:
         code = commands.main(prog_name="test-agent", standalone_mode=False, obj=console)
     except click.ClickException as error:
-        error.show()
+        console.usage_error(error)
         code = 2
     except SetupError as error:
         console.error(error)
@@ -101,11 +101,16 @@ def main() -> NoReturn:
         code = 2
     except Interrupted as interruption:
         code = interruption.exit_code
+    except SystemExit as leaving:  # click's, after completion or a closed pipe; 1 would mean that a case failed
+        code = 2 if leaving.code else 0
     except Exception:
         import traceback
 
         # Python's own exit code would be 1, which means that a case failed.
         console.say("error", "this is a bug in test-agent", traceback.format_exc().splitlines(), err=True)
         code = 2
+    if console.lost:
+        console.error(console.lost)
+        code = code or 2
     gc.freeze()  # spares the last collection at exit
     sys.exit(code)

@@ -1,5 +1,7 @@
 """Every line that we print goes through here, so that none holds a secret or poses as a CI command."""
 
+import errno
+import io
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -24,6 +26,7 @@ class Console:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.secrets = Secrets()
         self.root: Path | None = None  # files are named from here
+        self.lost: SetupError | None = None  # why the standard output, a file, lacks some of its lines
         self._dumb = environ.get("TERM") == "dumb"
         self._no_colour = bool(environ.get("NO_COLOR"))
         self._status = ""
@@ -37,8 +40,10 @@ class Console:
         try:
             stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
             stream.flush()
-        except OSError:
-            # The reader has gone, as with `| head`. The run goes on to its report and its exit code.
+        except OSError as error:
+            # The reader has gone, as with `| head`, or the disk is full. The run goes on to its report.
+            if stream is sys.stdout and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                self.lost = SetupError(f"cannot write the standard output: {error.strerror}")
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
     def _safe(self, line: str) -> str:
@@ -88,6 +93,11 @@ class Console:
         for problem in error.problems:
             said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
             self.say("" if problem.path else label, problem.shown(self.root), said, err=True)
+
+    def usage_error(self, error: click.ClickException) -> None:
+        text = io.StringIO()
+        error.show(text)
+        self._write(sys.stderr, text.getvalue())
 
     def status(self, text: str) -> None:
         """One line of live progress, kept below the others, on a terminal only."""

@@ -139,8 +139,9 @@ def _require_earlier_run(out: Path) -> None:
         return
     if names <= set(_ENTRIES) and _EVENTS in names:
         with open(out / _EVENTS, "rb") as events:
-            if events.read(len(_FIRST_EVENT)) == _FIRST_EVENT:
-                return
+            start = events.read(len(_FIRST_EVENT))
+        if start == _FIRST_EVENT or (names == {_EVENTS} and not start):  # a full disk leaves it empty
+            return
     raise SetupError(f"--out {out} holds something other than an earlier run; choose an empty or new folder")
 
 

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -106,6 +107,23 @@ def test_a_closed_pipe_changes_neither_the_report_nor_the_exit_code(suite):
     process.stdout = None
     finish(process).expect(1)
     assert suite.report["complete"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_a_full_disk_lost_is_an_error(suite):
+    suite.replay("a", "return 1", "2")
+    with open("/dev/full", "w") as full:
+        suite.run("list", "--json", stdout=full).expect(2, "cannot write the standard output: No space left")
+        suite.run(stdout=full).expect(1, "cannot write the standard output")
+        assert suite.report["complete"]
+        suite.run("--unknown", stderr=full).expect(2)
+
+
+def test_help_for_a_reader_that_has_gone_is_not_a_failed_case(suite):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        suite.run("--help", stdout=pipe).expect(2)
 
 
 def test_heavy_imports_wait_until_they_are_needed(suite):

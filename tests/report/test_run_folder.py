@@ -44,6 +44,15 @@ def test_out_replaces_an_earlier_run_and_nothing_else(suite):
     suite.run("--out", "scripts/a.js/out").expect(2, "cannot write the run")
 
 
+def test_out_takes_the_folder_of_a_run_that_a_full_disk_stopped_at_its_start(suite):
+    suite.replay("a", "return 1", "1")
+    suite.write("out/events.jsonl", "")
+    suite.run("--out", "out").expect(0)
+    suite.write("theirs/events.jsonl", "")
+    suite.write("theirs/report.json", "{}")
+    suite.run("--out", "theirs").expect(2, "holds something other than an earlier run")
+
+
 def test_two_runs_never_share_a_folder(suite):
     suite.replay("a", "", "1")
     suite.stand_in("time.sleep(60)")

@@ -1,6 +1,7 @@
 """`--shard`, and `report` as the merge."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -100,6 +101,17 @@ def test_a_stored_report_still_renders(suite, sample):
     ran = suite.run("report", "old.json", "--html", "r.html", "--junit", "j.xml").expect(1, "Cost: unknown", "1 → 2")
     assert ran.verdicts == {"replay/a": "FAIL", "qa/a/oslo": "PASS"}
     assert "replay/a" in suite.read("r.html")
+
+
+@pytest.mark.parametrize("sample", ["report-1-steps.json", "run-1-killed"])
+def test_a_stored_drill_still_shows_its_steps(suite, sample):
+    """The folder has only its events, as after a kill."""
+    ran = suite.run("report", Path(__file__).parents[1] / "samples" / sample, "--html", "r.html").expect(1)
+    assert ran.verdicts == {"drill/page": "FAIL"}
+    page = suite.read("r.html")
+    assert re.findall(r'class="step (\w+)"', page) == ["PASS", "PASS", "FAIL", "SKIP"]
+    assert "echo Bergen" in page
+    assert "data:image/jpeg;base64,/9j/" in page
 
 
 def test_a_shard_without_the_model_or_of_another_week_does_not_merge(suite):

@@ -1,1 +1,1 @@
-"""Judgements: golden, answer, calls, invariant, ceiling."""
+"""Judgements that more than one kind may make."""

@@ -24,7 +24,6 @@ def capture(console: Console, /, url: str, suite: Path, name: str | None) -> int
     """Open a browser, and write what you do there as a draft drill."""
     from test_agent.cli.loop import run_loop
     from test_agent.core.credentials import variable_for
-    from test_agent.core.redaction import Secrets, passwords_in
     from test_agent.kinds.drill.drafting import Draft
     from test_agent.tools.browser.capturing import Capture
     from test_agent.tools.browser.chromium import Chromium
@@ -38,9 +37,7 @@ def capture(console: Console, /, url: str, suite: Path, name: str | None) -> int
         finally:
             await chromium.close()
 
-    settings = read_settings(console, suite)
-    settings = settings._replace(secrets=(*settings.secrets, *passwords_in([url])))
-    console.secrets = Secrets(settings.secrets)
+    settings = read_settings(console, suite, [url])
     words = re.findall("[A-Za-z0-9]+", urlsplit(url).path)[:4]
     draft, seen = Draft(settings, name or "-".join(["captured", *words])[:60], url), Capture()
     try:

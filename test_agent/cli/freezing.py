@@ -7,7 +7,6 @@ import click
 
 from test_agent.cli.options import checked_by, read_settings, suite_option
 from test_agent.core import values
-from test_agent.core.redaction import Secrets, passwords_in
 from test_agent.core.text import count
 from test_agent.report.console import Console
 
@@ -34,9 +33,7 @@ def freeze(console: Console, /, urls: Sequence[str], suite: Path, name: str | No
     from test_agent.cli.loop import run_loop
     from test_agent.engine.freeze import freeze
 
-    settings = read_settings(console, suite)
-    settings = settings._replace(secrets=(*settings.secrets, *passwords_in(urls)))
-    console.secrets = Secrets(settings.secrets)
+    settings = read_settings(console, suite, urls)
     for path, requests, misses in run_loop(freeze(settings, urls, name, timeout)):
         shown = path.relative_to(settings.root) if path.is_relative_to(settings.root) else path
         console.say("FROZEN", f"{count(requests, 'request')} in {shown}", [miss.shown() for miss in misses])

@@ -11,7 +11,7 @@ import click
 from test_agent.cli.completion import complete_paths, complete_tags
 from test_agent.core import values
 from test_agent.core.errors import Findings
-from test_agent.core.redaction import Secrets
+from test_agent.core.redaction import Secrets, passwords_in
 from test_agent.report.console import Console
 from test_agent.report.rendering import FORMATS
 
@@ -110,12 +110,15 @@ def report_findings(console: Console, findings: Findings) -> None:
     findings.raise_errors()
 
 
-def read_settings(console: Console, folder: Path) -> "Settings":
+def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = None) -> "Settings":
+    """With `urls`, for a command that keeps or shows what it meets: their passwords and the user's are secrets too."""
     from test_agent.suite.loading import load_settings, suite_root
 
     findings = Findings()
     console.root = root = suite_root(folder)
     settings = load_settings(root, os.environ, findings)
+    if urls is not None:
+        settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *passwords_in(urls)))
     console.secrets = Secrets(settings.secrets)
     findings.raise_errors()
     return settings

@@ -10,7 +10,6 @@ from test_agent.cli.options import checked_by, read_settings, sealed_option, sui
 from test_agent.core import limits
 from test_agent.core.errors import Findings, SetupError
 from test_agent.core.files import decoded, read_text
-from test_agent.core.redaction import Secrets
 from test_agent.report.console import Console
 from test_agent.tools.probe import code
 
@@ -52,9 +51,7 @@ def probe(
         raise click.UsageError("Name a FILE, or - for standard input.")
     if (save_as and len(files) != 1) or files.count("-") > 1:
         raise click.UsageError("--save-as takes one FILE, and - can stand only once.")
-    settings = read_settings(console, suite)
-    settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets))
-    console.secrets = Secrets(settings.secrets)
+    settings = read_settings(console, suite, ())
     probes = [Probe(text, timeout, path) for text, path in _read(files)]
     if install:
         console.note(f"Installed @playwright/test {node.VERSION} in {run_loop(node.install(settings.environ))}")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from test_agent.cli.options import FOLDER, choose_cases, run_options, selection_options
-from test_agent.core.errors import Problem, SetupError
+from test_agent.cli.options import FOLDER, choose_cases, report_findings, run_options, selection_options
+from test_agent.core.errors import Findings, Problem, SetupError
 from test_agent.core.files import write_file
 from test_agent.core.text import excerpt
 from test_agent.report.console import Console
@@ -49,7 +49,7 @@ def update_golden(
 ) -> int:
     """Regenerate goldens, showing each diff."""
     from test_agent.cli.loop import run_loop
-    from test_agent.engine.plan import Plan
+    from test_agent.engine.plan import Plan, checked
     from test_agent.engine.review import reviews
     from test_agent.engine.run import run_suite
     from test_agent.report.run_folder import read_run
@@ -64,6 +64,8 @@ def update_golden(
     else:
         terminal = Terminal(console, verdicts=False)
         plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True, sealed=sealed, no_setup=no_setup)
+        plan = checked(plan, settings, findings := Findings(), needs_model=False)
+        report_findings(console, findings)
         run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
     asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     outcomes = Counter(
@@ -71,6 +73,8 @@ def update_golden(
         for review in reviews(cases, run, folder, settings.root, console.secrets)
     )
     console.say("SUMMARY", ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items())))
+    if run.cases and all(case.verdict == "SKIP" for case in run.cases):
+        raise SetupError("every case was skipped, so no golden was compared")
     return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
 
 

@@ -100,7 +100,7 @@ def _presentable(check: Check, secrets: Secrets) -> Check:
     """Redact first and cut afterwards, so that no half of a secret stays."""
     evidence = tuple(line for piece in check.evidence for line in excerpt(secrets.redact(plain(piece))))
     proposal = check.proposal and check.proposal._replace(doubts=tuple(map(secrets.redact, check.proposal.doubts)))
-    message = clip(one_line(secrets.redact(check.message)), 300)
+    message = clip(secrets.redact(one_line(secrets.redact(check.message))), 300)
     diff = tuple(Changed(clip(secrets.redact(path), 400), old, new) for path, old, new in check.diff)
     return replace(check, message=message, evidence=evidence, proposal=proposal, diff=diff)
 

@@ -24,6 +24,7 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
     shared = [groups.pop(unit) for unit in dict.fromkeys(c.unit for c in plan.cases if c.set_up and c.unit in groups)]
     waiting = deque(filter(None, [list(chain(*shared)), *groups.values()]))
     unfinished: dict[str, tuple[Case[Any], list[Attempt]]] = {case.id: (case, []) for case in plan.cases}
+    failures: list[str] = []  # under --fail-fast
 
     def finish(case: Case[Any], ruled: Ruling) -> None:
         attempts = tuple(unfinished.pop(case.id)[1])
@@ -46,6 +47,7 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                 ready = ready or await _set_up(case, stage, stack)
                 finish(case, ruled := await _run_case(case, unfinished[case.id][1], ready))
                 if plan.fail_fast and ruled.verdict.failed:
+                    failures.append(case.id)
                     for worker in workers:
                         worker.cancel()
                     await asyncio.sleep(0)  # where this one is cancelled too
@@ -64,7 +66,7 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                 workers = [group.create_task(work())]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-    for case, _ in list(unfinished.values()):
+    for case, _ in list(unfinished.values()) if failures else ():  # any other gap leaves the run incomplete
         finish(case, Ruling(Verdict.SKIP, "was cut by --fail-fast"))
 
 

@@ -12,10 +12,10 @@ from test_agent.core.errors import Findings, SetupError, unknown
 from test_agent.core.reach import Host, host_of
 from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document, Keys
-from test_agent.kinds.drill.tables import table
 from test_agent.kinds.kind import Grounds, SetUp
+from test_agent.kinds.tables import table
 from test_agent.sites import services
-from test_agent.sites.listening import is_open
+from test_agent.sites.listening import is_taken
 from test_agent.sites.services import Running
 
 URL_NAMES, DB_NAMES = ("BASE_URL", "PLAYER_URL"), ("APP_DB", "PLAYER_DB")
@@ -94,7 +94,7 @@ async def prepared(preconditions: Preconditions, grounds: Grounds, stack: AsyncE
         else:
             await _run(f"the fixture {fixture.name}", fixture.command, env, settings.root)
     host = host_of(own.base_url)
-    if host.is_local and not any(is_open(name, host.port or 80) for name in ("127.0.0.1", "::1")):
+    if host.is_local and not is_taken(host.port or 80):
         raise SetupError(f"nothing answers at {own.base_url}; start the app, or set BASE_URL")
     return app
 

@@ -67,6 +67,7 @@ def _faults(runs: Sequence[Run]) -> list[str]:
     ):
         faults.append("the shards do not hold each selected case once")
     faults += [f"shard {run.shard.number}/{of} is incomplete" for run in runs if run.shard and not run.complete]
+    faults += [f"shard {run.shard.number}/{of}: {fault}" for run in runs if run.shard for fault in run.faults]
     # A shard of replays alone names Lightpanda, whatever the agent is, and one without a live case names no model.
     for name in {run.agent["name"] for run in runs}:
         if len(versions := {str(run.agent["version"]) for run in runs if run.agent["name"] == name}) > 1:

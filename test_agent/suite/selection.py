@@ -26,18 +26,20 @@ def select(
         ("-k ", filters.texts, lambda text: {case.id for case in cases if text.casefold() in case.id.casefold()}),
         ("--tag ", filters.tags, lambda tag: {case.id for case in cases if tag in case.tags}),
     ]
-    chosen = list(cases)
+    chosen, found = list(cases), []
     for flag, words, matching in sorts:
         matched: set[str] = set()
         for word in words:
             if not (ids := matching(word)):
                 findings.error(f"{flag}{word} matches no {noun}")
             matched |= ids
+            found.append(ids)
         chosen = [case for case in chosen if case.id in matched or not words]
     if to_run and not filters.paths:
         waiting, chosen = chosen, [case for case in chosen if case.only_with_tag in (None, *filters.tags)]
-        if waiting and not chosen:
-            findings.error(f"{waiting[0].id} runs only when chosen, by path or with --tag {waiting[0].only_with_tag}")
+        running = {case.id for case in chosen}
+        if idle := [c for c in waiting if not running or any(c.id in ids and not ids & running for ids in found)]:
+            findings.error(f"{idle[0].id} runs only when chosen, by path or with --tag {idle[0].only_with_tag}")
     if not chosen and not findings.errors:
         findings.error(f"no {noun} meets all the filters" if cases else f"there is no {noun} in {root}")
     return chosen

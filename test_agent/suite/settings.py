@@ -121,6 +121,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         *keys.values(),
         given.get(scenario_settings.OLLAMA_KEY, ""),
         *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", "")]),
+        *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for variables in handed for secret in secrets_among(variables)),
         *passwords_in(

@@ -40,7 +40,7 @@ def _spellings(output: Output) -> list[str]:
     return [output.text, *filter(None, [output.also_spelt, "\n".join(strings)])]
 
 
-def _seen(claim: Claim, output: Output) -> str:
+def _seen(output: Output) -> str:
     return quoted(output.text) or "It is empty."
 
 
@@ -50,7 +50,7 @@ async def _contains(claim: Claim, output: Output, _: Session) -> Check:
     if output.cut:
         return _cut(claim)
     hints = ["It holds that in other letter case."] * (claim.expected.casefold() in output.text.casefold())
-    return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(claim, output), *hints)
+    return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(output), *hints)
 
 
 async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
@@ -68,7 +68,7 @@ async def _regex(claim: Claim, output: Output, session: Session) -> Check:
             return Check.passed(claim.type)
     if output.cut:
         return _cut(claim)
-    return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(claim, output))
+    return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(output))
 
 
 async def _exit_code(claim: Claim, output: Output, _: Session) -> Check:
@@ -85,7 +85,7 @@ async def _element_exists(claim: Claim, output: Output, _: Session) -> Check:
     edges = [word * (char.isalnum() and char < "\u0e00") + number * char.isdigit() for char, word, number in sides]
     if any(re.search(re.escape(wanted).join(edges), " ".join(text.split())) for text in output.details["wordings"]):
         return Check.passed(claim.type)
-    return claim.failed(f"no element has the name or text {claim.expected!r}", _seen(claim, output))
+    return claim.failed(f"no element has the name or text {claim.expected!r}", _seen(output))
 
 
 async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
@@ -107,7 +107,7 @@ async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
     if holds:
         return Check.passed(claim.type)
     what = f"the model finds that {claim.subject} does not meet {claim.expected!r}"
-    return claim.failed(what, _seen(claim, output), "Its reason:", quoted(reason))
+    return claim.failed(what, _seen(output), "Its reason:", quoted(reason))
 
 
 async def _jq(claim: Claim, output: Output, session: Session) -> Check:
@@ -117,7 +117,7 @@ async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     fault = await isolated(jq_filter.fault, claim.expected, output.result, variables, timeout=session.seconds)
     if fault is None:
         return Check.passed(claim.type)
-    evidence = (f"jq: {fault[0]}", quoted(fault[1]), "Its result:", _seen(claim, output))
+    evidence = (f"jq: {fault[0]}", quoted(fault[1]), "Its result:", _seen(output))
     return claim.failed(f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
 
 

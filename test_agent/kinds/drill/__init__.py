@@ -34,6 +34,8 @@ def verify(case: "Case[Drill]", findings: Findings) -> None:
     from test_agent.kinds.drill.lint import verify_drill
 
     verify_drill(case.spec, findings)
+    if not case.asks_a_model and case.options.keys() & conduct.OPTIONS.keys():
+        findings.warn("this drill asks no model, so its rules on tools and turns judge nothing", case.source)
 
 
 def lint(case: "Case[Drill]", findings: Findings) -> None:

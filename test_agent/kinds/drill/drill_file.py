@@ -15,7 +15,7 @@ from test_agent.kinds.drill.nodes import ON_FAIL, Node, name_of, read_node
 from test_agent.kinds.drill.origin import KEYS as ORIGIN_KEYS
 from test_agent.kinds.drill.origin import Origin, read_origin
 from test_agent.kinds.drill.suite_file import CONTAINER_IP, DrillSuite, container_ip
-from test_agent.kinds.drill.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
+from test_agent.kinds.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
 from test_agent.tools import agent
 from test_agent.tools.filling import NAME, Values
 

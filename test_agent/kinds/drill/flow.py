@@ -7,7 +7,7 @@ from typing import Any
 from test_agent.core import values
 from test_agent.core.errors import unknown
 from test_agent.core.values import Document, Keys
-from test_agent.kinds.drill.tables import entries, table
+from test_agent.kinds.tables import entries, table
 
 START, END = "START", "END"
 _Edges = dict[str, dict[str, Keys]]  # from where, to where, and the place in the file

@@ -16,7 +16,8 @@ from test_agent.tools.browser import acting, showing, snapshot
 from test_agent.tools.filling import Values
 
 _WARM_UP = "open_app"
-_NO_CONTENT = {tool.name for part in (acting, showing) for tool in part.TOOLS}  # their output is not the page's
+# Their output is not the page's.
+_NO_CONTENT = {"browser_wait_for", "browser_take_screenshot", *(t.name for t in (*acting.TOOLS, *showing.TOOLS))}
 _IDLE = {"browser_navigate", "browser_pause", "browser_wait_for", "browser_snapshot", "browser_fullscreen"}
 
 

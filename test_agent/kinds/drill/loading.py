@@ -11,7 +11,7 @@ from test_agent.checks.golden import read_golden
 from test_agent.core import limits, yaml_file
 from test_agent.core.errors import SetupError, unknown
 from test_agent.core.files import read_text
-from test_agent.core.redaction import secrets_among
+from test_agent.core.redaction import passwords_in, secrets_among
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
 from test_agent.kinds import app, stand_ins
@@ -49,6 +49,8 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Dr
             yield _case(drill._replace(beside_tests=drill.suite.path in with_tests), files, kind)
     files.declared += settings.inherited_secrets if drills else ()
     for suite in suites:
+        checks = (suite.ready, *(part.ready for part in suite.parts))
+        files.declared += passwords_in([suite.base_url or "", *(each.url or "" for each in checks if each)])
         for own in (suite.environment, *(part.environment for part in suite.parts)):
             files.declared += secrets_among(own)
     if drills and len(files.findings.errors) == errors:  # else what is unused may only be unread

@@ -10,7 +10,7 @@ from test_agent.checks.volatile import read_paths
 from test_agent.core import values
 from test_agent.core.errors import unknown
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.kinds.drill.tables import COUNT, SECONDS, entries, table, texts_by_name
+from test_agent.kinds.tables import COUNT, SECONDS, entries, table, texts_by_name
 from test_agent.tools import agent, arguments
 from test_agent.tools.app_assertions import request_line
 from test_agent.tools.assertions import ASSERTIONS
@@ -155,6 +155,8 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
     if source == "exit_code" and sort in ("contains", "not_contains", "regex") and "expected" in given:
         sort, given["expected"] = _on_the_whole_code(sort, given["expected"], document, place)
     assertion = ASSERTIONS[sort]
+    if source == "screenshot" and not assertion.source:
+        document.error("only visual_match reads a screenshot; for the page, use source: snapshot", (*keys, "source"))
     source = assertion.source or (source if source in ("exit_code", "snapshot") else "output")
     expected = given.get("expected", step if assertion.kept_in else "")
     if not expected.strip():

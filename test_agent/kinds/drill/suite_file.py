@@ -9,7 +9,7 @@ from test_agent.core import values
 from test_agent.core.exact_json import map_strings
 from test_agent.core.settings import LOOPBACK, Ready, Settings
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.kinds.drill.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
+from test_agent.kinds.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
 
 READY_SECONDS = 30.0
 CONTAINER_IP = "CONTAINER_IP"

@@ -138,7 +138,8 @@ class Driver:
             raise _blame("it was stopped")
         if not calls:
             self._warn("the model stopped without reporting on it", text)
-            talk.answer(f"Carry this step out with tools, and then call {FINISH}.\n{self._step()}")
+            nudge = f"Carry this step out with tools, and then call {FINISH}.\n{self._step()}"
+            talk.answer(self._bench.secrets.redact(nudge))
         else:
             talk.answer(*[self._caller.for_the_model(result) for result in await self._all(calls)])
 

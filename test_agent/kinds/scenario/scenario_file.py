@@ -16,9 +16,9 @@ from test_agent.core.values import Document, Keys, Reader
 from test_agent.kinds import app
 from test_agent.kinds.drill.nodes import Assert
 from test_agent.kinds.drill.origin import digest_of
-from test_agent.kinds.drill.tables import entries, table
 from test_agent.kinds.kind import Case, Kind, Needs
 from test_agent.kinds.scenario.steps import Written, find_steps
+from test_agent.kinds.tables import entries, table
 from test_agent.tools.app_assertions import ASSERTIONS, request_line
 from test_agent.tools.filling import NAME
 
@@ -50,6 +50,8 @@ _PLACEHOLDER = r"\{\{([\w:-]+)\}\}"
 
 
 def _skip(value: Any) -> str | None:
+    if str(value).strip().lower() in ("0", "null", "~", "none"):
+        return None
     try:
         return "is skipped by its file" if values.boolean(value) else None
     except ValueError:
@@ -77,12 +79,14 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Sc
             ):
                 continue
             files.use(path)
+            earlier = len(files.findings.warnings)
             front, document, body, first_line = _split(text, path, files.findings)
+            cut_short = {warning.line for warning in files.findings.warnings[earlier:]}
             given = table(document, front, (), FRONT)
             if (first := taken.setdefault(given.get("id", name).casefold(), path)) != path:
                 document.error(f"the id {given.get('id', name)} is also that of {files.shown(first)}", ("id",))
             listed = (
-                _assertion(entry, keys, document)
+                _assertion(entry, keys, document, cut_short)
                 for keys, entry in entries(document, given.get("assertions"), ("assertions",))
             )
             asserts = tuple(sorted(filter(None, listed), key=lambda each: list(ASSERTIONS).index(each.type)))
@@ -120,7 +124,8 @@ def _split(text: str, path: Path, findings: Findings) -> tuple[Any, Document, st
     return front, document, text[end.end() :], line_at(text, end.end())
 
 
-def _assertion(entry: Any, keys: Keys, document: Document) -> Assert | None:
+def _assertion(entry: Any, keys: Keys, document: Document, cut_short: set[int]) -> Assert | None:
+    """`cut_short` has the lines of which YAML took a part for a comment."""
     if not isinstance(entry, dict) or len(entry) != 1:
         document.error("an assertion is one key with its value, such as `- url_contains: /home`", keys)
         return None
@@ -141,7 +146,7 @@ def _assertion(entry: Any, keys: Keys, document: Document) -> Assert | None:
             return None
         raw, request = parts["jq"], parts["request"]
     reader, line = ASSERTIONS[sort].reader, document.line_of(keys)
-    if any((warning.path, warning.line) == (document.path, line) for warning in document.findings.warnings):
+    if line in cut_short:
         document.error("a part of this assertion is taken for a comment; put it in quotes", keys)
     read = document.table({sort: raw}, keys, {sort: lambda value: _checked(_as_in_a_drill(value, sort), reader)})
     source = str(ASSERTIONS[sort].source)
@@ -152,7 +157,7 @@ def _as_in_a_drill(raw: Any, sort: str) -> str:
     """With each placeholder as `{{NAME}}`. In a request's path, `{name}` is any segment, and in jq an object."""
     urls = "|".join(app.URL_NAMES)
     # Paths count from the app's address anyway, which the browser may spell in another way.
-    text = re.sub(rf"\$(?:{urls})\b|\$?\{{\{{?(?:{urls})(?::?-[^}}]*)?\}}\}}?", "", values.words(raw)).strip()
+    text = re.sub(rf"\$(?:{urls})\b|\$?\{{\{{?(?:{urls})(?::?-[^}}]{{0,2000}})?\}}\}}?", "", values.words(raw)).strip()
     single = rf"(?<!\{{)\{{({NAME})\}}"
     return values.text(text if sort in ("status_code", "json") else re.sub(single, r"{{\1}}", text))
 

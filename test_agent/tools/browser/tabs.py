@@ -206,12 +206,15 @@ class Tabs:
         trouble = f"{loaded.url} answered {status}" if loaded and loaded.status >= lowest_bad_status else None
         return Output.of({"success": True, **facts}, details={"status_code": status}, code=status, trouble=trouble)
 
-    async def shows_a_secret(self, page: Page) -> bool:
-        """Pixels cannot be redacted."""
+    async def shows_a_secret(self, page: Page, tries: int = 3) -> bool:
+        """Pixels cannot be redacted. A page that keeps moving on, and so cannot be read, counts as one that does."""
         for frame in page.frames:
-            with suppress(Error):
+            try:
                 if self._session.host.secrets.found_in(await frame.evaluate(_SHOWN_TEXT)):
                     return True
+            except Error:
+                if frame is page.main_frame:
+                    return tries == 1 or await self.shows_a_secret(page, tries - 1)
         return False
 
     async def trace(self) -> bytes | None:

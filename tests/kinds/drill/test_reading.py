@@ -27,6 +27,7 @@ BAD = {
         "A # starts a comment",
     ),
     "assertion": (node(ECHO, "assert: { type: contain, expected: x }"), 6, "unknown assertion 'contain'"),
+    "source": (node(ECHO, "assert: { type: not_contains, source: screenshot, expected: x }"), 6, "only visual_match"),
     "empty": (node(ECHO, "assert: { type: contains, expected: '' }"), 6, "expected is missing or empty"),
     "regex": (node(ECHO, "assert: { type: regex, expected: '(' }"), 6, "bad regex"),
     "jq": (node(ECHO, "assert: { type: jq, expected: '.a ==' }"), 6, "does not compile"),

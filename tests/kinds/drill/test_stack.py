@@ -235,3 +235,15 @@ def test_a_file_that_was_written_after_a_killed_run_is_the_users(suite):
     suite.drill("a", sh("true", OK))
     suite.run(env=CREDENTIALS).expect(0)
     assert suite.read("app.env") == "mine"
+
+
+def test_a_password_in_a_suites_address_is_masked(suite):
+    suite.stack(base_url=f"http://ada:plain-t0ken@127.0.0.1:{free_port()}")
+    suite.drill("a", step("http_request", ("contains", "x"), url="/"))
+    ran = suite.run()
+    assert (
+        ran.code
+        and "127.0.0.1" in ran.out
+        and "t0ken" not in str(ran)
+        and "t0ken" not in str(suite.everything_written())
+    )

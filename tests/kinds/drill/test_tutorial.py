@@ -101,6 +101,7 @@ def test_a_tutorial_runs_only_when_chosen_and_needs_ffmpeg(tutorial):
     tutorial.run("-k", "tour").expect(2, "drill/tour runs only when chosen, by path or with --tag tutorial")
     tutorial.drill("test", sh("true", ("exit_code", "0")), of="other")
     assert tutorial.run().expect(0).verdicts == {"drill/test": "PASS"}
+    tutorial.run("-k", "tour", "-k", "test").expect(2, "drill/tour runs only when chosen")
     assert len(tutorial.listed()) == 2
     tutorial.run("drill/tour", env={"PATH": "/gone"}).expect(2, "a tutorial needs ffmpeg")
 

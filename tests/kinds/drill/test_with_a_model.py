@@ -87,3 +87,11 @@ def test_the_round_trip_fails_when_the_page_stops_sending_the_answer(round_trip)
         "plugin/question.html", round_trip.read("plugin/question.html").replace("form.answer.value", '"?"')
     )
     round_trip.run("deterministic", "--sealed").expect(1, "fails at hear_the_agent: the output lacks 'Petrel-")
+
+
+def test_what_needs_a_model_and_has_none_is_not_passed_over_in_silence(suite):
+    suite.drill("plain", sh("true", ("exit_code", "0")))
+    suite.drill("asks", sh("echo [1]", POLITE, ("golden", "asks")))
+    suite.settings('[case."drill/plain"]\nrequire_tools = ["goto"]')
+    suite.run("update-golden", "--dry-run", "drill/asks").expect(2, "no golden was compared")
+    suite.run("lint").expect(0, "its rules on tools and turns judge nothing")

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from test_agent.core import limits
 from test_agent.core.errors import SetupError
 
 # jq's own `halt` ends quietly, which would hide every output that was still to come.
@@ -20,6 +21,8 @@ def _compile(program: str, variables: dict[str, Any] | None) -> Any:
 
 def verify(program: str, path: Path, first_line: int = 1, variables: dict[str, Any] | None = None) -> None:
     """Raise `SetupError` unless the filter compiles."""
+    if len(program.encode(errors="replace")) > limits.JQ_BYTES:
+        raise SetupError(f"the jq filter is longer than the limit of {limits.JQ_BYTES:,} bytes", path, first_line)
     try:
         _compile(program, variables)
     except ValueError as error:

@@ -32,8 +32,7 @@ def _start(text: str) -> int:
         start = text.rfind("\n", 0, end) + 1
         if start == 0:
             break
-        # The optional quote keeps a line with an unclosed string from being scanned again and again.
-        bare = re.sub(exact_json.STRING + "?", "", text[start:end])
+        bare = exact_json.without_strings(text[start:end])
         depth += bare.count("]") + bare.count("}") - bare.count("[") - bare.count("{")
         if depth <= 0:
             return start

@@ -12,12 +12,14 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import line_at
 
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+_PLAIN_STRING = r'"[^"\n]*"'  # once `_without_escapes` has been over it
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING}"
 
 
 class Number(Decimal):
     """A number with a fraction or an exponent. It compares by value and keeps its spelling."""
 
+    __slots__ = ("text",)
     text: str
 
     def __new__(cls, text: str) -> Self:
@@ -36,7 +38,7 @@ def loads(text: str, *, exact: bool = True) -> Any:
     """Parse JSON. `NaN`, a repeated key and deep nesting are errors. Without `exact`, fractions are floats."""
 
     def refuse(word: str) -> NoReturn:
-        found = (m for m in re.finditer(f"{STRING}|{word}", text) if m[0] == word)
+        found = (m for m in re.finditer(f"{_PLAIN_STRING}|{word}", _without_escapes(text)) if m[0] == word)
         raise JsonError(f"{word} is not JSON", line_at(text, next(found).start()))
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -49,6 +51,8 @@ def loads(text: str, *, exact: bool = True) -> Any:
                 seen.add(path)
         return value
 
+    if exact and _has_too_many_values(text):
+        raise JsonError(f"more values than the limit of {limits.JSON_VALUES:,}")
     try:
         value = json.loads(
             text, parse_float=Number if exact else float, parse_constant=refuse, object_pairs_hook=unique
@@ -61,7 +65,7 @@ def loads(text: str, *, exact: bool = True) -> Any:
         raise
     except (ValueError, ArithmeticError):
         raise JsonError("a number is too large to read") from None
-    if text.count("[") + text.count("{") > limits.NESTING and _depth(value) > limits.NESTING:
+    if text.count("[") + text.count("{") > limits.NESTING and depth_of(value) > limits.NESTING:
         raise JsonError(_TOO_DEEP)
     return value
 
@@ -74,7 +78,24 @@ def parse_file(text: str, path: Path, *, exact: bool = True) -> Any:
         raise SetupError(f"is not valid JSON: {error}", path, error.line) from None
 
 
-def _depth(value: Any) -> int:
+def _without_escapes(text: str) -> str:
+    """At the same offsets. A regex that steps over escapes keeps some 100 bytes for each."""
+    return text.replace("\\\\", "__").replace('\\"', "__")
+
+
+def without_strings(text: str) -> str:
+    """One that is never closed ends with its line."""
+    return re.sub(_PLAIN_STRING + "?", "", _without_escapes(text))
+
+
+def _has_too_many_values(text: str) -> bool:
+    def over(text: str) -> bool:
+        return sum(map(text.count, ",[{")) > limits.JSON_VALUES
+
+    return over(text) and over(without_strings(text))
+
+
+def depth_of(value: Any) -> int:
     depth, level = 0, [value]
     while level := [node for node in level if isinstance(node, list | dict)]:
         depth += 1
@@ -96,12 +117,27 @@ def line_of(text: str, path: Sequence[str | int]) -> int:
     return next((line_at(text, offset) for found, offset in _places(text) if found == tuple(path)), 1)
 
 
+def line_finder(text: str) -> Callable[[Sequence[str | int]], int]:
+    """`line_of` for many paths, which goes over the text once and only as far as it must."""
+    places, line, at = _places(text), 1, 0
+    lines: dict[tuple[str | int, ...], int] = {(): 1}
+
+    def find(path: Sequence[str | int]) -> int:
+        nonlocal line, at
+        while tuple(path) not in lines and (place := next(places, None)):
+            line, at = line + text.count("\n", at, place[1]), place[1]
+            lines[place[0]] = line
+        return lines.get(tuple(path), 1)
+
+    return find
+
+
 def _places(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
     """The path and offset of every key and array item."""
     path: list[str | int] = []
     starts_entry = False
-    for token in re.finditer(rf"{STRING}|[][{{}},]|[^][{{}},:\s]+", text):
-        word = token[0]
+    for token in re.finditer(rf"{_PLAIN_STRING}|[][{{}},]|[^][{{}},:\s]+", _without_escapes(text)):
+        word = text[token.start() : token.end()]
         if starts_entry and word not in "]}":
             path[-1] = path[-1] + 1 if isinstance(path[-1], int) else json.loads(word)
             yield tuple(path), token.start()

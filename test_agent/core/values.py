@@ -80,10 +80,15 @@ def variables(value: Any) -> dict[str, str]:
     return {name: str(item) for name, item in value.items()}
 
 
+def _unquote(value: Any) -> str:
+    """What to add to the message about a number that was written as text."""
+    return ", without quotes" if isinstance(value, str) and re.fullmatch(r"[0-9]+(\.[0-9]+)?", value) else ""
+
+
 def whole(low: int, high: int) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         if type(value) is not int or not low <= value <= high:
-            raise ValueError(f"must be a whole number from {low} to {high}")
+            raise ValueError(f"must be a whole number from {low} to {high}{_unquote(value)}")
         return value
 
     return read
@@ -91,7 +96,7 @@ def whole(low: int, high: int) -> Callable[[Any], int]:
 
 def seconds(value: Any) -> float:
     if type(value) not in (int, float) or not 0 < value < 1e9:
-        raise ValueError("must be a number of seconds above 0")
+        raise ValueError(f"must be a number of seconds above 0{_unquote(value)}")
     return float(value)
 
 

@@ -122,6 +122,8 @@ class _Reader:
         facts = (line, 1 + sum(node.size for node in nodes), 1 + max((node.depth for node in nodes), default=0))
         if type(start).__name__ == "SequenceStartEvent":
             return _Node([node.value for node in nodes], *facts, {at: (n.line, n) for at, n in enumerate(nodes)})
+        if facts[1] > limits.YAML_EXPANDED_BYTES:  # refused by the caller, and a merge would spell it out
+            return _Node(None, *facts)
         # To YAML, an unquoted {{name}} or {name} is a mapping.
         if start.flow_style and len(nodes) == 2 and nodes[1].value is None and isinstance(nodes[0].value, Bare):
             between = self._text[start.end_mark.index : event.start_mark.index]
@@ -132,7 +134,7 @@ class _Reader:
 
     def _entries(self, nodes: list[_Node]) -> dict[str | int, tuple[int, _Node]]:
         own: dict[str | int, tuple[int, _Node]] = {}
-        merged: dict[str | int, tuple[int, _Node]] = {}
+        merged: list[_Node] = []
         for key, node in zip(nodes[::2], nodes[1::2], strict=True):
             if not isinstance(key.value, str):
                 raise SetupError(f"wanted a key here; if it is text, {_QUOTES}", self._path, key.line)
@@ -140,12 +142,12 @@ class _Reader:
                 sources = [each for _, each in (node.inner or {}).values()] if isinstance(node.value, list) else [node]
                 if not all(isinstance(each.value, dict) for each in sources):
                     raise SetupError("<< takes keys with values", self._path, key.line)
-                merged = {name: entry for each in sources[::-1] for name, entry in (each.inner or {}).items()} | merged
+                merged += sources
             elif key.value in own:
                 raise SetupError(f"the key {key.value!r} stands twice", self._path, key.line)
             else:
                 own[str(key.value)] = key.line, node
-        return merged | own
+        return {name: entry for each in merged[::-1] for name, entry in (each.inner or {}).items()} | own
 
 
 def as_json(value: Any) -> Any:

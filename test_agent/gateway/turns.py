@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +39,7 @@ class Script(NamedTuple):
     files: tuple[Path, ...]  # its own, and each `$file`
 
 
+_Read = Callable[[Path], str]
 _COUNT = values.whole(0, 2**31 - 1)
 _CALL = dict.fromkeys(("tool", "args"), values.anything)
 _TURN = {
@@ -52,7 +54,7 @@ _TURN = {
 
 def read_turns(path: Path) -> Script:
     text = read_text(path)
-    return turns_of(exact_json.parse_file(text, path, exact=False), path, lambda keys: exact_json.line_of(text, keys))
+    return turns_of(exact_json.parse_file(text, path, exact=False), path, exact_json.line_finder(text))
 
 
 def turns_of(entries: Any, path: Path, line_of: Callable[[Keys], int]) -> Script:
@@ -60,8 +62,10 @@ def turns_of(entries: Any, path: Path, line_of: Callable[[Keys], int]) -> Script
         raise SetupError("a turn script is an array of at least one turn", path, line_of(()))
     document = Document(path, line_of, Findings())
     turns: list[Turn] = []
+    number, read = 0, cache(read_text)  # a `$file` is held once, however many turns name it
     for index, entry in enumerate(entries):
-        turns.append(_turn(document, entry, index, number=sum(turn.when is None for turn in turns)))
+        turns.append(_turn(document, entry, index, number, read))
+        number += turns[-1].when is None
     document.findings.raise_errors()
     return Script(tuple(turns), (path, *_included(entries, path.parent)))
 
@@ -74,18 +78,18 @@ def _included(value: Any, folder: Path) -> Iterator[Path]:
             yield from _included(item, folder)
 
 
-def _turn(document: Document, entry: Any, index: int, number: int) -> Turn:
+def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) -> Turn:
     errors = len(document.findings.errors)
     table = document.table(entry, (index,), _TURN)
     calls = []
     if "tool" in table or "args" in table:
-        calls.append(_call(document, {key: table[key] for key in _CALL if key in table}, (index,)))
+        calls.append(_call(document, {key: table[key] for key in _CALL if key in table}, (index,), read))
     if "calls" in table:
         if calls or not isinstance(table["calls"], list):
             document.error("calls must be a list of calls, in a turn without tool or args", (index, "calls"))
         else:
-            calls = [_call(document, call, (index, "calls", at)) for at, call in enumerate(table["calls"])]
-    text = _template(document, table["text"], (index, "text")) if "text" in table else None
+            calls = [_call(document, call, (index, "calls", at), read) for at, call in enumerate(table["calls"])]
+    text = _template(document, table["text"], (index, "text"), read) if "text" in table else None
     if "text" in table and not isinstance(text, str | Extract):
         document.error("text must be a string, an $extract or a $file", (index, "text"))
     if "times" in table and "status" not in entry:
@@ -110,24 +114,24 @@ def _turn(document: Document, entry: Any, index: int, number: int) -> Turn:
     )
 
 
-def _call(document: Document, raw: Any, keys: Keys) -> Call:
+def _call(document: Document, raw: Any, keys: Keys, read: _Read) -> Call:
     table = document.table(raw, keys, _CALL)
-    tool, args = (_template(document, table.get(key, {}), (*keys, key)) for key in ("tool", "args"))
+    tool, args = (_template(document, table.get(key, {}), (*keys, key), read) for key in ("tool", "args"))
     if not isinstance(tool, str | Extract) or not isinstance(args, dict):
         document.error("a call needs a tool's name, and args as an object", keys)
     return Call(tool, args)
 
 
-def _template(document: Document, value: Any, keys: Keys) -> Any:
+def _template(document: Document, value: Any, keys: Keys, read: _Read) -> Any:
     """The value, with each `$file` read and each `$extract` checked."""
     if isinstance(value, list):
-        return [_template(document, item, (*keys, at)) for at, item in enumerate(value)]
+        return [_template(document, item, (*keys, at), read) for at, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
     if "$file" in value:
         name = document.table(value, keys, {"$file": values.text}).get("$file")
         try:
-            return read_text(document.path.parent / name) if name else ""
+            return read(document.path.parent / name) if name else ""
         except SetupError as error:
             document.error(f"$file {name!r} {error.problems[0].what}", keys)
             return ""
@@ -139,4 +143,4 @@ def _template(document: Document, value: Any, keys: Keys) -> Any:
         ):
             document.error(f"{pattern.pattern!r} has no group {group!r}", (*keys, "group"))
         return Extract(pattern.pattern, group)
-    return {key: _template(document, item, (*keys, key)) for key, item in value.items()}
+    return {key: _template(document, item, (*keys, key), read) for key, item in value.items()}

@@ -1,16 +1,21 @@
 """Parsing `test-agent.toml`, and finding the line of a key in it."""
 
 import re
-from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from test_agent.core import limits
 from test_agent.core.errors import Findings, SetupError
+from test_agent.core.exact_json import depth_of
 from test_agent.core.files import read_text
 from test_agent.core.values import Document, Keys
 
 NAME = "test-agent.toml"
+# A string or a comment. The closing quotes are optional, so that a broken file is scanned only once.
+_TEXT = r'(?s:"""(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z))|"(?:\\.|[^"\\\n])*"?' + r"|(?s:'{3}.*?(?:'{3,5}|\Z))|'[^'\n]*'?|#.*"
+_TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING}"
 
 
 def read_settings_file(root: Path, findings: Findings) -> tuple[Document, dict[str, Any]]:
@@ -20,42 +25,63 @@ def read_settings_file(root: Path, findings: Findings) -> tuple[Document, dict[s
         with findings.gathering():
             text = read_text(path, limits.SETTINGS_BYTES)
             raw = _parse(text, path)
-    return Document(path, lambda keys: _line_of(text, keys), findings), raw
+    lines = cache(lambda: _lines(text if raw else ""))
+    return Document(path, lambda keys: _line_of(lines(), keys), findings), raw
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
     import tomllib
 
+    # tomllib's time and memory grow with the square of a dotted key's length.
+    for line, statement in _statements(text) if text.count(".") > limits.NESTING else ():
+        if any(part.count(".") > limits.NESTING for part in re.split("[=,\n]", re.sub(_TEXT, "", statement))):
+            raise SetupError(_TOO_DEEP, path, line)
     try:
-        return tomllib.loads(text)
+        raw = tomllib.loads(text)
     except RecursionError:
-        raise SetupError("is nested too deeply", path) from None
+        raise SetupError(_TOO_DEEP, path) from None
     except ValueError as error:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", str(error))
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
         hint = "; this line holds a no-break space" if "\u00a0" in text.split("\n")[line - 1] else ""
         what = str(error)[: place.start() if place else None]
         raise SetupError(f"is not valid TOML: {what}{hint}", path, line) from None
+    if depth_of(raw) > limits.NESTING:
+        raise SetupError(_TOO_DEEP, path)
+    return raw
 
 
-def _line_of(text: str, keys: Keys) -> int:
-    """tomllib keeps no positions, so look for the shortest start of the file that holds the key."""
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each header, and each key with its whole value, with its first line."""
+    line, start, depth = 1, 0, 0
+    for token in re.finditer(rf"{_TEXT}|[][{{}}\n]|\Z", text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] in ("\n", "") and not depth:
+            yield line, text[start : token.end()]
+            line, start = line + text.count("\n", start, token.end()), token.end()
+
+
+def _lines(text: str) -> dict[Keys, int]:
+    """Where each key of a valid file first stands. tomllib keeps no positions, so it gets one statement at a time."""
     import tomllib
 
-    lines = text.split("\n")
+    lines: dict[Keys, int] = {(): 1}
+    newest: dict[Keys, int] = {}  # the index in each array of tables
+    table: Keys = ()
+    for line, statement in _statements(text):
+        is_header = statement.lstrip().startswith("[")
+        keys, value = () if is_header else table, tomllib.loads(statement)
+        while isinstance(value, dict) and len(value) == 1:
+            ((key, value),) = value.items()
+            lines.setdefault(keys := (*keys, key), line)
+            if is_header and isinstance(value, list):
+                newest[keys] = newest.get(keys, -1) + 1
+            if keys in newest:
+                lines.setdefault(keys := (*keys, newest[keys]), line)
+        table = keys if is_header else table
+    return lines
 
-    def holds(length: int) -> bool:
-        for end in range(length, len(lines) + 1):  # read on to the end of a value that spans lines
-            try:
-                value: Any = tomllib.loads("\n".join(lines[:end]))
-            except tomllib.TOMLDecodeError:
-                continue
-            try:
-                for key in keys:
-                    value = value[key]
-            except (LookupError, TypeError):
-                return False
-            return True
-        return False
 
-    return max(1, min(len(lines), bisect_left(range(len(lines) + 1), True, key=holds)))
+def _line_of(lines: dict[Keys, int], keys: Keys) -> int:
+    """What lies within a value, or is missing, has the line of what holds it."""
+    return next(lines[keys[:length]] for length in range(len(keys), -1, -1) if keys[:length] in lines)

@@ -17,6 +17,14 @@ def test_what_is_written_reads_back(value):
     assert json.loads(exact_json.dumps(exact_json.loads(json.dumps(value)))) == value
 
 
+@given(st.lists(st.text('a"\\,[{', max_size=4), unique=True))
+def test_each_key_is_found_on_its_line(keys):
+    text = json.dumps({key: key for key in keys}, indent=1)
+    find = exact_json.line_finder(text)
+    for line, key in reversed(list(enumerate(keys, 2))):
+        assert find([key]) == exact_json.line_of(text, [key]) == line
+
+
 def test_it_writes_what_jq_writes():
     keys = dict.fromkeys(["b", "B", "é", "😀", "\uffee", "", "10", "9"], 1)
     text = json.dumps([keys, [], {}, [[{}]], None, -1.5, "".join(map(chr, range(200))) + "\u2028"])

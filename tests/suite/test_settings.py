@@ -37,6 +37,7 @@ def test_a_ceiling_is_read_as_meant_and_beats_the_file(suite, value, meant):
         ("[case.'replay/a']\nvolatile = ['age']", "2: volatile holds 'age', which is not a path"),
         ("[case.'replay/a']\ncalls = ['x']", "2: calls is for scrape cases"),
         ("[case.'replay/a']\ntimeout = 0", "2: timeout must be a number of seconds"),
+        ("[case.'replay/a']\ntimeout = '300'", "2: timeout must be a number of seconds above 0, without quotes"),
         ("[services]\ncommand = ['a']", "1: write each service under [[services]]"),
         ("[[services]]\ncommand = ['a']\n[[services]]\ncommand = 'a b'", "4: command must be a list"),
         ("[[services]]\ncommand = ['a']\nready = { contains = 'x' }", "3: ready needs either a url"),

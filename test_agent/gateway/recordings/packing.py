@@ -69,6 +69,7 @@ class Unpacker:
 
     def __init__(self) -> None:
         self._places: dict[str, tuple[Any, int, int]] = {}
+        self._repeated = 0
 
     def value(self, packed: Any, at: str) -> Any:
         return self._unpack(packed, at)[0]
@@ -98,6 +99,9 @@ class Unpacker:
             if isinstance(item, dict) and "$same" in item and "to" in item:
                 if item["from"] != len(parts):
                     raise ValueError(f"the messages from {item['from']} stand at {len(parts)}")
+                self._repeated += max(0, item["to"] + 1 - item["from"])
+                if self._repeated > limits.RECORDED_MESSAGES:
+                    raise ValueError(f"it repeats more than the limit of {limits.RECORDED_MESSAGES:,} messages")
                 for index in range(item["from"], item["to"] + 1):
                     parts.append(self._find(f"{item['$same']}/{index}"))
                     self._places[f"{at}/{index}"] = parts[-1]

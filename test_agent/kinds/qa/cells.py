@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from test_agent.core import limits
 from test_agent.core.errors import SetupError
 
 _SEP_LINE = r"(?i)sep=([,;\t])[,;\t]*\n"
@@ -31,7 +33,7 @@ def split(text: str, path: Path) -> tuple[str, list[Record]]:
 def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
     pad = "" if delimiter == "\t" else " *"
     cell = re.compile(rf'{pad}"([^"]*(?:""[^"]*)*)" *(?={delimiter}|\n|\Z)|[^{delimiter}\n]*')
-    at, line = 0, 1
+    at, line, rows = 0, 1, 0
     while at < len(text):
         start, cells = at, []
         if text[at] == "#":
@@ -44,21 +46,27 @@ def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
                     raise SetupError(what, path, line)
                 cells.append(found[0] if inside is None else inside.replace('""', '"'))
                 at = found.end() + 1
+                if len(cells) > limits.TABLE_COLUMNS:
+                    raise SetupError(f"this row has more than the limit of {limits.TABLE_COLUMNS:,} cells", path, line)
         while cells and not cells[-1].strip():
             cells.pop()
         # A spreadsheet quotes a comment that holds its delimiter.
         if cells and not (len(cells) == 1 and cells[0].lstrip().startswith("#")):
+            if (rows := rows + 1) > limits.TABLE_ROWS:
+                raise SetupError(f"has more than the limit of {limits.TABLE_ROWS:,} rows", path, line)
             yield Record(line, cells)
         line += text.count("\n", start, at)
 
 
 def _sniff(text: str, path: Path) -> str:
-    readings = {}
+    readings, refusals = {}, []
     for delimiter in ",;\t":
         try:
             readings[delimiter] = list(_records(text, delimiter, path))
-        except SetupError:
-            continue
+        except SetupError as error:
+            refusals.append(error)
+    if not readings:
+        raise refusals[0]
     for delimiter, records in readings.items():
         if records and is_header(records[0]):
             return delimiter
@@ -79,10 +87,8 @@ def _sniff(text: str, path: Path) -> str:
 
 def _cut_in_prose(delimiter: str, cells: list[str]) -> bool:
     """Whether every cut looks like punctuation, or lies inside another reading's quotes."""
-    return all(
-        is_punctuation(delimiter, cells[i - 1], cells[i]) or "".join(cells[:i]).count('"') % 2
-        for i in range(1, len(cells))
-    )
+    cuts = zip(pairwise(cells), accumulate(cell.count('"') for cell in cells), strict=False)
+    return all(is_punctuation(delimiter, *pair) or quotes % 2 for pair, quotes in cuts)
 
 
 def is_punctuation(delimiter: str, left: str, right: str) -> bool:

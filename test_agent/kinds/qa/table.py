@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.checks.answer import MATCHES, Expectation, normal
-from test_agent.core import values
+from test_agent.core import limits, values
 from test_agent.core.errors import Findings, SetupError, nearest, unknown
 from test_agent.core.files import read_text
 from test_agent.kinds.qa.cells import Record, is_header, is_punctuation, split
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 
 def read_table(path: Path, findings: Findings) -> list[Row]:
-    delimiter, records = split(read_text(path), path)
+    delimiter, records = split(read_text(path, limits.TABLE_BYTES), path)
     has_header = bool(records) and is_header(records[0])
     columns = _columns(records.pop(0), path, findings) if has_header else ["task", "expected"]
     if not records:
@@ -46,12 +46,13 @@ def read_table(path: Path, findings: Findings) -> list[Row]:
 
 def _columns(header: Record, path: Path, findings: Findings) -> list[str]:
     names = [cell.strip().casefold() for cell in header.cells]
+    absent = set(_COLUMNS) - set(names)
     for name in names:
         if name in _COLUMNS and names.count(name) > 1:
             raise SetupError(f"the column {name!r} stands twice", path, header.line)
         if name not in _COLUMNS:
             # A misspelt `not` would quietly check less. A column of notes does no harm.
-            if _is_misspelt(name, set(_COLUMNS) - set(names)):
+            if _is_misspelt(name, absent):
                 raise SetupError(unknown("column", name, _COLUMNS), path, header.line)
             findings.warn(f"the column {name!r} is ignored", path, header.line)
     return names
@@ -96,6 +97,8 @@ def _row(cells: dict[str, str], path: Path, line: int) -> Row:
     task = read_task(cells.get("task", ""), path, line)
     expected, row_id, absent = cells.get("expected", ""), cells.get("id", ""), cells.get("not", "")
     match = cells.get("match", "").casefold() or "contains"
+    if max(len(expected.encode()), len(absent.encode())) > limits.TASK_BYTES:
+        raise SetupError(f"a cell is longer than the limit of {limits.TASK_BYTES:,} bytes", path, line)
     if not normal(expected):
         raise SetupError("the expected text is empty", path, line)
     if row_id:

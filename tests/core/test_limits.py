@@ -1,0 +1,134 @@
+"""Past a stated limit, the command names the file and the cause."""
+
+import json
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from test_agent.checks.result import find_result
+from test_agent.core import exact_json, limits, yaml_file
+from test_agent.core.errors import Findings, SetupError
+from test_agent.gateway.recordings.packing import Unpacker
+from test_agent.gateway.turns import read_turns
+from test_agent.kinds.qa.cells import split
+from test_agent.suite.settings_file import read_settings_file
+
+
+def test_each_sort_of_file_has_a_size_limit(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.write("cases/s.task", "Go.")
+    megabytes = {
+        "test-agent.toml": 1,
+        "scenarios/a.md": 1,
+        "cases/b.tsv": 16,
+        "schemas/s.jq": 64,
+        "fixtures/a.har": 64,
+        "scripts/turns/qa/a/oslo.json": 64,
+        "golden/recordings/qa/a/oslo.json": 64,
+    }
+    for name, size in megabytes.items():
+        with open(suite.write(name, ""), "ab") as file:
+            file.truncate(size * limits.MB + 1)
+    suite.run("list").expect(2, *(f"{name}:1: is larger than the limit of {n} MB" for name, n in megabytes.items()))
+
+
+def test_the_parts_of_a_file_have_limits(suite):
+    suite.write("cases/long.task", "é" * (limits.TASK_BYTES // 2 + 1))
+    suite.write("schemas/long.jq", "true")
+    suite.write("cases/wide.tsv", "a\tb\n" + "a\t" * limits.TABLE_COLUMNS + "a")
+    suite.write("cases/cell.tsv", "a\t" + "b" * (limits.TASK_BYTES + 1))
+    suite.replay("many", "return 1", "[" + "0," * limits.JSON_VALUES + "0]")
+    suite.run("list").expect(
+        2,
+        "cases/long.task:1: the task is longer than the limit of 100,000 bytes",
+        "cases/wide.tsv:2: this row has more than the limit of 16,384 cells",
+        "cases/cell.tsv:1: a cell is longer than the limit of 100,000 bytes",
+        "golden/many.json:1: is not valid JSON: more values than the limit of 5,000,000",
+    )
+
+
+def test_a_jq_filter_past_the_limit_is_not_compiled(suite):
+    suite.write("cases/a.task", "Go.")
+    suite.write("schemas/a.jq", "true" + " " * limits.JQ_BYTES)
+    suite.run("lint").expect(2, "schemas/a.jq:1: the jq filter is longer than the limit of 100,000 bytes")
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv"])
+def test_the_rows_of_a_table(monkeypatch, name):
+    monkeypatch.setattr(limits, "TABLE_ROWS", 3)
+    assert len(split("# No row.\n\n" + "a\tb\n" * 3, Path(name))[1]) == 3
+    with pytest.raises(SetupError, match=f"{name}:4: has more than the limit of 3 rows"):
+        split("a\tb\n" * 4, Path(name))
+
+
+def test_punctuation_in_a_string_is_no_value(monkeypatch):
+    monkeypatch.setattr(limits, "JSON_VALUES", 3)
+    value = ["\\", '",,,[[[{{{', 1]
+    assert find_result(json.dumps(value)).value == value
+    with pytest.raises(exact_json.JsonError, match="more values than the limit of 3"):
+        find_result(json.dumps([*value, 2]))
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [("a = " + "[" * 100_000, 1), ("a = " + "[" * 201 + "]" * 201, 1), ("\n" + "a." * 100_000 + "a = 1", 2)],
+    ids=["unclosed", "lists", "dotted"],
+)
+def test_the_nesting_of_settings(tmp_path, text, line):
+    (tmp_path / "test-agent.toml").write_text(text)
+    read_settings_file(tmp_path, findings := Findings())
+    assert [(each.line, each.what) for each in findings.errors] == [(line, "is nested deeper than the limit of 200")]
+
+
+def test_the_line_of_a_setting_after_long_values(tmp_path):
+    lines = [
+        'a = """',
+        "[x]" + "." * 300,
+        '""""',
+        "b = [ # ]",
+        *["'[',"] * 3000,
+        "]",
+        "[[s]]",
+        "[[s]]",
+        "c.d = {e = 1}",
+    ]
+    (tmp_path / "test-agent.toml").write_text("\n".join(lines))
+    document, _ = read_settings_file(tmp_path, Findings())
+    keys = [("a",), ("b", 7), ("s",), ("s", 1), ("s", 1, "c", "d", "e")]
+    assert [document.line_of(each) for each in keys] == [1, 4, 3006, 3007, 3008]
+
+
+def test_merges_count_as_aliases_spelt_out():
+    text = "a: &a {k: " + "x" * 100_000 + "}\nb: {" + "<<: *a, " * 50 + "}"
+    with pytest.raises(SetupError, match=r"a\.yaml:2: is over the limit of 4 MB"):
+        yaml_file.parse(text, Path("a.yaml"), Findings())
+
+
+def test_the_messages_that_a_recording_repeats(monkeypatch):
+    monkeypatch.setattr(limits, "RECORDED_MESSAGES", 3)
+    unpacker, again = Unpacker(), [{"$same": "first", "from": 0, "to": 2}]
+    assert unpacker.value(["a", "b", "c"], "first") == unpacker.value(again, "second")
+    with pytest.raises(ValueError, match="repeats more than the limit of 3 messages"):
+        unpacker.value(again, "third")
+
+
+def test_a_file_that_many_turns_name_is_held_once(tmp_path):
+    (tmp_path / "a.txt").write_text("Some words.")
+    (tmp_path / "a.json").write_text(json.dumps([{"text": {"$file": "a.txt"}}] * 2))
+    first, second = read_turns(tmp_path / "a.json").turns
+    assert first.text is second.text
+
+
+def test_the_scripted_model_answers_413_and_serves_on(suite):
+    post = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    body = json.dumps({"messages": [{"role": "user", "content": "Where?"}]}).encode()
+    with suite.model([{"text": "Oslo"}]) as url:
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            post(f"{url}/chat/completions", body.ljust(limits.REQUEST_BYTES + 1))
+        with refusal.value as reply:
+            assert reply.status == 413 and b"the request is over the limit of 64 MB" in reply.read()
+        with post(f"{url}/chat/completions", body) as reply:
+            assert b"Oslo" in reply.read()
+    assert "Traceback" not in suite.served.err

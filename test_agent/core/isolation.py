@@ -1,6 +1,7 @@
 """Running what may hang inside C (jq, a user's regex) in a child that can be killed and sees no variables."""
 
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from test_agent.core import limits, process
+from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
 
 T = TypeVar("T")
@@ -48,7 +50,11 @@ async def isolated(function: Callable[..., T], *args: Any, timeout: float) -> T:
     with tempfile.TemporaryDirectory(prefix="test-agent-") as scratch:
         write_file(Path(scratch, "job.json"), json.dumps(job))
         command = [sys.executable, "-I", "-S", "-B", "-c", _CHILD]
-        finished = await process.run(command, cwd=Path(scratch), env={}, timeout=timeout)
+        # Some builds of Python find their own library through these.
+        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH") if name in os.environ}
+        finished = await process.run(command, cwd=Path(scratch), env=env, timeout=timeout)
+    if finished.code == 127:  # the loader's
+        raise SetupError(f"{sys.executable} does not start without your variables", quoted=finished.stderr)
     if finished.trouble:
         raise Unfinished(finished)
     return cast(T, json.loads(finished.stdout))

@@ -1,6 +1,6 @@
 """What a run produces: checks, attempts, verdicts, and the events that carry them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -93,6 +93,10 @@ class Check:
         return cls(name, Verdict.ERROR, message, evidence, cause=cause)
 
 
+def first_failure(checks: Iterable[Check]) -> Check | None:
+    return next((check for check in checks if not check.verdict.passed), None)
+
+
 class Talk(NamedTuple):
     """What the gateway saw of an attempt."""
 
@@ -137,7 +141,7 @@ class Attempt(NamedTuple):
     @property
     def decisive(self) -> Check | None:
         """The first check that did not pass."""
-        return next((check for check in self.checks if not check.verdict.passed), None)
+        return first_failure(self.checks)
 
     @property
     def verdict(self) -> Verdict:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from test_agent.core.errors import SetupError
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Attempt, Cause, Changed, Check, Step
+from test_agent.core.results import Attempt, Cause, Changed, Check, Step, first_failure
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, excerpt, one_line, plain, quoted
 from test_agent.engine.budget import Budget
@@ -54,7 +54,7 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
             bench.retry = 0 if stage.plan.confirm or stage.plan.repeat else number - 1
             with stage.budget.account(bench.spent):
                 checks = await _checks(case, bench, wired, stage)
-    if failed := next((check for check in checks if not check.verdict.passed), None):
+    if failed := first_failure(checks):
         misses = dict.fromkeys(miss.shown() for miss in visitor.misses)
         # A page that is gone, or a script that no model had a hand in, points away from the agent.
         elsewhere = any(miss.is_page for miss in visitor.misses) or not case.asks_a_model

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from test_agent.checks.ceiling import Metered
 from test_agent.checks.conduct import Conduct
 from test_agent.core import limits
+from test_agent.core.errors import SetupError
 from test_agent.core.results import Check
 from test_agent.core.text import quoted
 from test_agent.gateway.answers import Answer, Departure, Source, StandIn
@@ -60,9 +61,10 @@ class Line:
         self._handlers.add(task)
         try:
             return await respond(http, target, self, on_refusal)
-        except Exception:
+        except Exception as error:
             # The server would answer 500 in silence, and the agent would get the blame.
-            self._cut(Check.error("gateway", "could not be judged: the gateway failed", quoted(traceback.format_exc())))
+            why = str(error) if isinstance(error, SetupError) else traceback.format_exc()
+            self._cut(Check.error("gateway", "could not be judged: the gateway failed", quoted(why)))
             raise
         finally:
             self._handlers.discard(task)

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from test_agent.checks import json_schema
+from test_agent.checks import invariant, json_schema
 from test_agent.checks.invariant import Invariant
+from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
 from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.kind import Case
 
 
 class Invariants:
@@ -37,3 +39,9 @@ class Invariants:
                 invariants.append(Invariant(file, self._files.shown(file), self._texts[str(file)]))
         self._files.use(*used)
         return tuple(invariants), used
+
+
+def verify(case: Case[Any], findings: Findings) -> None:
+    """For any kind whose spec has `invariants`."""
+    for each in case.spec.invariants:
+        invariant.verify(each, findings)

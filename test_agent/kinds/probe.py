@@ -16,7 +16,7 @@ from test_agent.core.results import Cause, Check, Verdict
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.text import quoted
 from test_agent.kinds import replay
-from test_agent.kinds.invariants import Invariants
+from test_agent.kinds.invariants import Invariants, verify
 from test_agent.kinds.kind import DETERMINISTIC, LIVE, Case, Kind
 
 if TYPE_CHECKING:
@@ -85,11 +85,6 @@ def settle(cases: Sequence[Case[Any]], files: SuiteFiles) -> Iterator[Case[Any]]
             yield replace(case, spec=case.spec._replace(fallback=path), files=(*case.files, path), options=options)
         else:
             yield case
-
-
-def verify(case: Case[Probing], findings: Findings) -> None:
-    for each in case.spec.invariants:
-        invariant.verify(each, findings)
 
 
 def lint(case: Case[Probing], findings: Findings) -> None:

@@ -8,12 +8,11 @@ from test_agent.checks import conduct, invariant
 from test_agent.checks.calls import DEFAULT_CALLS, makes_calls
 from test_agent.checks.invariant import Invariant
 from test_agent.core import values
-from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
-from test_agent.core.results import Cause, Check
+from test_agent.core.results import Cause, Check, first_failure
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.text import quoted
-from test_agent.kinds.invariants import Invariants
+from test_agent.kinds.invariants import Invariants, verify
 from test_agent.kinds.kind import LIVE, Case, Kind
 from test_agent.kinds.task import read_task
 
@@ -38,14 +37,9 @@ def load(files: SuiteFiles) -> Iterator[Case[Scrape]]:
         yield Case(f"scrape/{name}", KIND, Scrape(task, own), (path, *used))
 
 
-def verify(case: Case[Scrape], findings: Findings) -> None:
-    for each in case.spec.invariants:
-        invariant.verify(each, findings)
-
-
 async def attempt(case: Case[Scrape], bench: "Bench") -> list[Check]:
     checks = await _scrape(case, bench)
-    failure = next((check for check in checks if not check.verdict.passed), None)
+    failure = first_failure(checks)
     if failure and failure.cause == Cause.AGENT:
         from test_agent.kinds.walls import wall_met
 

@@ -18,6 +18,13 @@ _ONE_HOP = {
 ONLY_HTTP_PROXIES = (
     "pages can be kept, or held to some hosts, only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
 )
+
+
+def proxy_url(proxy: str) -> str:
+    """People write a proxy as `host:port` too."""
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 _CONDITIONS = ("if-none-match", "if-modified-since")  # would be answered without a body
 
 
@@ -73,11 +80,7 @@ async def fetch(
             target,
             headers=asked | {"accept-encoding": "gzip, deflate"},
             data=data or None,
-            proxy=None
-            if not proxy or target.host in LOOPBACK_HOSTS
-            else proxy
-            if "://" in proxy
-            else f"http://{proxy}",
+            proxy=proxy_url(proxy) if proxy and target.host not in LOOPBACK_HOSTS else None,
             allow_redirects=False,
         ) as response:
             body = bytearray()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from test_agent.checks.pixels import small_copy
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Check, Picture
+from test_agent.core.results import Check, Picture, first_failure
 from test_agent.core.text import quoted
 from test_agent.tools.browser.reading import screenshot
 from test_agent.tools.session import Session
@@ -48,7 +48,7 @@ class Evidence:
 
     async def added_to(self, checks: list[Check], folder: str) -> list[Check]:
         """The first failure among them then says what there is."""
-        if not (failure := next((check for check in checks if not check.verdict.passed), None)):
+        if not (failure := first_failure(checks)):
             return checks
         lines = [*await self._logs(), *[WITHHELD] * self._withheld]
         kept = [name for name in self._files if name.endswith((".png", ".zip", ".log"))][-6:]

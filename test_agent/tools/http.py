@@ -68,7 +68,7 @@ def _route(session: Session, url: "URL") -> dict[str, Any]:
     if not web.proxy or (local and not web.with_loopback) or reach.allows(web.direct, str(url)):
         return {"ssl": not local}
     trust = ssl.create_default_context(cafile=web.certificate) if web.certificate else True
-    return {"proxy": web.proxy if "://" in web.proxy else f"http://{web.proxy}", "ssl": trust}
+    return {"proxy": outgoing.proxy_url(web.proxy), "ssl": trust}
 
 
 async def _jar(session: Session, user: str | None, url: "URL") -> "aiohttp.CookieJar | None":

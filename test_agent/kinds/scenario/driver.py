@@ -53,6 +53,7 @@ class _Current:
     turns: int = 0
     unseen: int = 0  # results of this turn, which the model has yet to read
     warned: bool = False
+    hasty: bool = False  # it was reported on before its results were read
 
 
 class Driver:
@@ -203,7 +204,8 @@ class Driver:
     async def _finish(self, given: dict[str, Any]) -> str:
         now, note = self._now, given.get("note", "")
         if given["step"] > now.number:
-            raise _blame(f"the model skipped it, and reported on step {given['step']}")
+            why = "Its report on this step was refused: it came in the same turn as a call without `expect`."
+            raise _blame(f"the model skipped it, and reported on step {given['step']}", *[why] * now.hasty)
         if given["step"] < now.number:
             raise Refused(f"step {given['step']} is over.\n{self._step()}")
         if not given["passed"]:
@@ -216,6 +218,7 @@ class Driver:
         unseen = now.results[len(now.results) - now.unseen :]
         doubtful = [*unseen[-1:], *(result for result in unseen if result.made and result.made.output.trouble)]
         if not all(result.speaks_for_itself for result in doubtful):
+            now.hasty = True
             raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
         if len(acted) == len(now.results) and _VISUAL.search(self._scenario.steps[now.number - 1].text):
             if self._bench.settings.scenarios.screenshots:

@@ -5,7 +5,7 @@ from pathlib import Path
 from test_agent.core import limits, yaml_file
 from test_agent.core.errors import Findings, SetupError
 from test_agent.core.files import read_text, write_file
-from test_agent.core.results import Cause, Check, Verdict
+from test_agent.core.results import Cause, Check, Verdict, first_failure
 from test_agent.core.text import count
 from test_agent.kinds.bench import Bench
 from test_agent.kinds.drill.drill_file import read_drills
@@ -40,7 +40,7 @@ async def keep_as_drill(scenario: Scenario, bench: Bench) -> Check:
     trial.folder, trial.place = f"{bench.folder}/drill", bench.place / "drill"
     checks = await run_drill(drill, trial)
     bench.files |= {f"drill/{file}": content for file, content in trial.files.items()}
-    if failure := next((check for check in checks if not check.verdict.passed), None):
+    if failure := first_failure(checks):
         stale = "It met what the model had left; `server_state: fresh` avoids that." * (
             not scenario.preconditions.fresh
         )

@@ -15,6 +15,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
 from test_agent.core.reach import Host
 from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.sites.outgoing import proxy_url
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
@@ -87,7 +88,7 @@ def proxy_of(web: Web) -> "ProxySettings | None":
 
     if not web.proxy:
         return None
-    parts = urlsplit(web.proxy if "://" in web.proxy else f"http://{web.proxy}")
+    parts = urlsplit(proxy_url(web.proxy))
     direct = web.direct if web.with_loopback else [Host(LOOPBACK, None)]
     return {
         "server": f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",

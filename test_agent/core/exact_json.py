@@ -51,8 +51,6 @@ def loads(text: str, *, exact: bool = True) -> Any:
                 seen.add(path)
         return value
 
-    if exact and _has_too_many_values(text):
-        raise JsonError(f"more values than the limit of {limits.JSON_VALUES:,}")
     try:
         value = json.loads(
             text, parse_float=Number if exact else float, parse_constant=refuse, object_pairs_hook=unique
@@ -86,13 +84,6 @@ def _without_escapes(text: str) -> str:
 def without_strings(text: str) -> str:
     """One that is never closed ends with its line."""
     return re.sub(_PLAIN_STRING + "?", "", _without_escapes(text))
-
-
-def _has_too_many_values(text: str) -> bool:
-    def over(text: str) -> bool:
-        return sum(map(text.count, ",[{")) > limits.JSON_VALUES
-
-    return over(text) and over(without_strings(text))
 
 
 def depth_of(value: Any) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from test_agent.checks.result import find_result
-from test_agent.core import exact_json, limits, yaml_file
+from test_agent.core import limits, yaml_file
 from test_agent.core.errors import Findings, SetupError
 from test_agent.gateway.recordings.packing import Unpacker
 from test_agent.gateway.turns import read_turns
@@ -22,7 +22,7 @@ def test_each_sort_of_file_has_a_size_limit(suite):
     megabytes = {
         "test-agent.toml": 1,
         "scenarios/a.md": 1,
-        "cases/b.tsv": 16,
+        "cases/b.tsv": 64,
         "schemas/s.jq": 64,
         "fixtures/a.har": 64,
         "scripts/turns/qa/a/oslo.json": 64,
@@ -39,13 +39,11 @@ def test_the_parts_of_a_file_have_limits(suite):
     suite.write("schemas/long.jq", "true")
     suite.write("cases/wide.tsv", "a\tb\n" + "a\t" * limits.TABLE_COLUMNS + "a")
     suite.write("cases/cell.tsv", "a\t" + "b" * (limits.TASK_BYTES + 1))
-    suite.replay("many", "return 1", "[" + "0," * limits.JSON_VALUES + "0]")
     suite.run("list").expect(
         2,
         "cases/long.task:1: the task is longer than the limit of 100,000 bytes",
         "cases/wide.tsv:2: this row has more than the limit of 16,384 cells",
         "cases/cell.tsv:1: a cell is longer than the limit of 100,000 bytes",
-        "golden/many.json:1: is not valid JSON: more values than the limit of 5,000,000",
     )
 
 
@@ -63,12 +61,9 @@ def test_the_rows_of_a_table(monkeypatch, name):
         split("a\tb\n" * 4, Path(name))
 
 
-def test_punctuation_in_a_string_is_no_value(monkeypatch):
-    monkeypatch.setattr(limits, "JSON_VALUES", 3)
+def test_punctuation_in_a_string_does_not_end_a_result():
     value = ["\\", '",,,[[[{{{', 1]
-    assert find_result(json.dumps(value)).value == value
-    with pytest.raises(exact_json.JsonError, match="more values than the limit of 3"):
-        find_result(json.dumps([*value, 2]))
+    assert find_result("log\n" + json.dumps(value, indent=1)).value == value
 
 
 @pytest.mark.parametrize(

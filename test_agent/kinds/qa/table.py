@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 
 def read_table(path: Path, findings: Findings) -> list[Row]:
-    delimiter, records = split(read_text(path, limits.TABLE_BYTES), path)
+    delimiter, records = split(read_text(path), path)
     has_header = bool(records) and is_header(records[0])
     columns = _columns(records.pop(0), path, findings) if has_header else ["task", "expected"]
     if not records:

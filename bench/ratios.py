@@ -15,7 +15,7 @@ from test_agent.agents.binary import locate
 HERE = Path(__file__).resolve().parent
 COMMAND = str(Path(sys.executable).with_name("test-agent"))
 ENV = {
-    "PATH": os.environ["PATH"],
+    "PATH": os.environ.get("PATH", os.defpath),
     "LPD": str(locate(None, HERE)),
     "PYTHON": sys.executable,
     "LIGHTPANDA_DISABLE_TELEMETRY": "true",

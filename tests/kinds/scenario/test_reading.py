@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test_agent.core.errors import Findings, SetupError
+from test_agent.kinds.scenario.scenario_file import FRONT
 from test_agent.kinds.scenario.steps import find_steps
 
 ODD = """\
@@ -184,3 +185,7 @@ def test_every_mistake_is_listed_with_its_line_before_any_token_is_spent(suite):
 def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(suite):
     suite.scenario("a", steps="1. One.\n2. Two.\n\nNotes:\n\n1. A note.\n")
     suite.run("lint", "--strict").expect(1, "has no assertion", "scenarios/a.md:5: this is no step")
+
+
+def test_ways_to_write_that_it_is_not_skipped():
+    assert [FRONT["skip"](word) for word in ("0", "null", "~", "no", "later")] == [*[None] * 4, "is skipped: later"]

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
-from ratios import COMMAND, compare
+from ratios import COMMAND, compare, rounds_option
 
 CALLS = 50  # in a round
 # 200 kB, as forty pages that an agent has read.
@@ -37,12 +37,13 @@ def caller(base_url: str) -> Callable[[], float]:
 
 
 @click.command(help=__doc__)
-@click.option("--rounds", type=click.IntRange(1, 20), default=5, show_default=True)
+@rounds_option
 @click.option("--agent", nargs=2, hidden=True, help="Be the agent of the run, with the gateway's URL and the model's.")
 def main(rounds: int, agent: tuple[str, str] | None) -> None:
     if agent:
         metered, straight = map(caller, agent)
-        compare(f"A call of {len(BODY) // 1000} kB, metered,", metered, {"a straight one": straight}, 4 * rounds)
+        rounds = min(4 * rounds, 80)  # more would pass the limit on all the calls of one attempt
+        compare(f"A call of {len(BODY) // 1000} kB, metered,", metered, {"a straight one": straight}, rounds)
         return
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder)

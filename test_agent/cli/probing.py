@@ -8,7 +8,7 @@ import click
 
 from test_agent.cli.options import checked_by, read_settings, sealed_option, suite_option
 from test_agent.core import limits
-from test_agent.core.errors import Findings, SetupError
+from test_agent.core.errors import Findings
 from test_agent.core.files import decoded, read_text
 from test_agent.report.console import Console
 from test_agent.tools.probe import code
@@ -75,9 +75,6 @@ def _read(files: Sequence[str]) -> list[tuple[str, Path | None]]:
                 if name == "-"
                 else read_text(path)
             )
-            try:
-                found.append((code.with_a_test(text), None if name == "-" else path.absolute()))
-            except ValueError as error:
-                raise SetupError(str(error), path) from None
+            found.append((code.of_a_file(text, path), None if name == "-" else path.absolute()))
     findings.raise_errors()
     return found

@@ -26,18 +26,14 @@ if TYPE_CHECKING:
 class Probing(NamedTuple):
     root: Path
     script: Path
-    golden: Path
     invariants: tuple[Invariant, ...]
     fallback: Path | None = None
 
 
 def _code_in(path: Path) -> str:
-    from test_agent.tools.probe.code import with_a_test
+    from test_agent.tools.probe.code import of_a_file
 
-    try:
-        return with_a_test(read_text(path))
-    except ValueError as error:
-        raise SetupError(str(error), path) from None
+    return of_a_file(read_text(path), path)
 
 
 def load(files: SuiteFiles) -> Iterator[Case[Probing]]:
@@ -55,7 +51,7 @@ def load(files: SuiteFiles) -> Iterator[Case[Probing]]:
             _code_in(script)
             if golden and not files.updating:
                 read_golden(golden[0])
-        spec = Probing(files.root, script, next(iter(golden), script), own)
+        spec = Probing(files.root, script, own)
         yield Case(f"probe/{name}", KIND, spec, (script, *golden, *used), goldens=tuple(golden))
 
 
@@ -97,7 +93,7 @@ async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
     from test_agent.checks.bot_wall import ADVICE
     from test_agent.tools.probe import code, result, running, tool
 
-    root, script, _, invariants, fallback = case.spec
+    root, script, invariants, fallback = case.spec
     path = fallback if fallback and bench.retry % 2 else script
     around = running.Surroundings(bench.settings, bench.web, bench.secrets, bench.settings.environ, bench.place)
     ran = await running.run_probe(
@@ -105,8 +101,7 @@ async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
     )
     bench.files |= {name: text for name, text in (("stdout.txt", ran.stdout), ("stderr.txt", ran.stderr)) if text}
     if ran.setup_error:
-        said, _, remedy = ran.stderr.strip().rpartition("\n")
-        raise SetupError(remedy, quoted=said)
+        raise ran.as_error()
     if case.options.get("allow_empty"):
         allowed = (result.EMPTY, result.NO_RESULTS)
         ran = ran._replace(warnings={n: w for n, w in ran.warnings.items() if n not in allowed or w == result.NO_JSON})

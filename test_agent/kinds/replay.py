@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 class Replay(NamedTuple):
     root: Path
     script: Path
-    golden: Path
 
 
 def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
@@ -39,14 +38,14 @@ def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
         if not files.updating:
             with files.findings.gathering():
                 read_golden(golden)
-        yield Case(f"replay/{name}", KIND, Replay(files.root, script, golden), (script, golden), goldens=(golden,))
+        yield Case(f"replay/{name}", KIND, Replay(files.root, script), (script, golden), goldens=(golden,))
     for name, golden in goldens:
         files.needs_a_case(golden, f"this golden has no script; restore scripts/{name}.js, or delete it")
 
 
 def _golden(case: Case[Any]) -> Golden:
-    root, _, path, *_ = case.spec
-    return Golden(path, str(path.relative_to(root)), case.options.get("volatile", ()))
+    (path,) = case.goldens
+    return Golden(path, str(path.relative_to(case.spec.root)), case.options.get("volatile", ()))
 
 
 def _update_command(replay: Replay) -> str:
@@ -60,7 +59,7 @@ async def attempt(case: Case[Replay], bench: "Bench") -> list[Check]:
 
 
 def held_to_golden(case: Case[Any], result: Result, bench: "Bench") -> Check:
-    """For any kind whose spec starts as a `Replay` does."""
+    """For any kind with one golden, whose spec has a `root` and a `script`."""
     golden = _golden(case)
     doubts = tuple(f"the page {miss.url} was a {miss.status}" for miss in bench.visitor.misses if miss.is_page)
     file = None if bench.secrets.found_in(result.text) else "result.json"
@@ -71,11 +70,11 @@ def held_to_golden(case: Case[Any], result: Result, bench: "Bench") -> Check:
 
 
 def lint(case: Case[Any], findings: Findings) -> None:
-    golden = read_golden(case.spec.golden)
+    golden = read_golden(path := case.goldens[0])
     if golden is ABSENT:
         findings.warn(f"this script has no golden, so it fails; run {_update_command(case.spec)}", case.source)
     elif golden in ([], {}, None, ""):
-        findings.warn("this golden is empty, as the result of a script that finds nothing is", case.spec.golden)
+        findings.warn("this golden is empty, as the result of a script that finds nothing is", path)
 
 
 def review(case: Case[Replay], _: Path, proposals: Sequence[bytes], secrets: Secrets) -> Change | None:

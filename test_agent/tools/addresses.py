@@ -23,3 +23,8 @@ def same_origin(one: str, other: str) -> bool:
 
 def url_holds(url: str, part: str) -> bool:
     return any(part in each for each in (url, unquote(url), url.replace(f"//{LOOPBACK}", "//localhost", 1)))
+
+
+def relative(url: str, base: str) -> str:
+    rest, start = re.sub(r"^\w+://[^/?#]*", "", url) or "/", urlsplit(base).path.rstrip("/")
+    return rest.removeprefix(start) if same_origin(url, base) and rest.startswith(f"{start}/") else url

@@ -17,6 +17,10 @@ _HOLE = shell_text.HOLE
 _NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 
 
+def credentials_in(text: str) -> list[str]:
+    return re.findall(r"\{\{CREDENTIAL:([^{}:]+)", text)
+
+
 class Values(NamedTuple):
     """Without a keyring, the file is only being checked, and a saved value is None."""
 

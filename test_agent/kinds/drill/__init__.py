@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from test_agent.kinds.drill.drill_file import Drill
 
 
+def yaml_files(files: SuiteFiles) -> list[tuple[str, Path]]:
+    return [each for folder in ("cases", "drills") for each in files.find(folder, ".yaml", ".yml")]
+
+
 def load(files: SuiteFiles) -> "Iterator[Case[Drill]]":
-    if found := [each for folder in ("cases", "drills") for each in files.find(folder, ".yaml", ".yml")]:
+    if found := yaml_files(files):
         from test_agent.kinds.drill.loading import cases_in
 
         yield from cases_in(found, files, KIND)

@@ -14,8 +14,10 @@ from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
+from test_agent.kinds.drill import yaml_files
+from test_agent.kinds.drill.loading import TYPES
 from test_agent.kinds.drill.suite_file import DrillSuite, read_suite
-from test_agent.tools.addresses import same_origin
+from test_agent.tools.addresses import relative, same_origin
 from test_agent.tools.filling import NAME
 
 _ADVICE = """\
@@ -27,10 +29,10 @@ _ADVICE = """\
 def suites_in(settings: Settings) -> list[DrillSuite]:
     """Those that can be read, whatever else is wrong in the folder."""
     files, found = SuiteFiles(settings, Findings()), []
-    for name, path in (each for folder in ("cases", "drills") for each in files.find(folder, ".yaml", ".yml")):
+    for name, path in yaml_files(files):
         with files.findings.gathering():
             raw, document = yaml_file.parse(read_text(path, limits.YAML_BYTES), path, files.findings)
-            if isinstance(raw, dict) and raw.get("type") in ("drill_suite", "test_suite"):
+            if isinstance(raw, dict) and TYPES.get(str(raw.get("type"))) == "suite":
                 found.append(read_suite(name, raw, document, settings))
     return found
 
@@ -84,11 +86,6 @@ class Draft:
                 durable=True,
             )
         write_file(self.path, _ADVICE + yaml_file.dumps(drill), durable=True)
-
-
-def relative(url: str, base: str) -> str:
-    rest, start = re.sub(r"^\w+://[^/?#]*", "", url) or "/", urlsplit(base).path.rstrip("/")
-    return rest.removeprefix(start) if same_origin(url, base) and rest.startswith(f"{start}/") else url
 
 
 def named(calls: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -23,7 +23,7 @@ from test_agent.kinds.kind import Case, Kind, Needs, SetUp
 from test_agent.tools import agent
 from test_agent.tools.assertions import ASSERTIONS
 
-_TYPES = {"drill": "drill", "test": "drill", "drill_suite": "suite", "test_suite": "suite"}
+TYPES = {"drill": "drill", "test": "drill", "drill_suite": "suite", "test_suite": "suite"}
 _TELLTALES = {"nodes", "suite", "suite_config", "drill_config", "test_config"}
 
 
@@ -70,13 +70,13 @@ def _parse(name: str, path: Path, files: SuiteFiles) -> _File | None:
         files.use(path)
         return _File(name, None, {}, Document(path, lambda _: 1, files.findings))
     table = raw if isinstance(raw, dict) else {}
-    sort = _TYPES.get(str(table.get("type")))
+    sort = TYPES.get(str(table.get("type")))
     if raw is not None and not sort and not table.keys() & _TELLTALES:
         return None
     files.use(path)
     if not sort:
         what = (
-            unknown("type", str(table["type"]), _TYPES)
+            unknown("type", str(table["type"]), TYPES)
             if table.get("type")
             else "has no `type: drill` or `type: drill_suite`"
         )

@@ -7,12 +7,11 @@ from typing import Any
 
 from test_agent.core import yaml_file
 from test_agent.core.exact_json import map_strings
-from test_agent.kinds.drill.drafting import relative
 from test_agent.kinds.scenario.calls import Made
 from test_agent.kinds.scenario.minted import Minted
 from test_agent.kinds.scenario.running import ELEMENT_SECONDS, SECONDS, Done
 from test_agent.kinds.scenario.scenario_file import Scenario
-from test_agent.tools.addresses import on_loopback
+from test_agent.tools.addresses import on_loopback, relative
 
 _Placed = list[tuple[int, dict[str, Any]]]  # nodes, each with its step
 _LOOKS = ("browser_snapshot", "browser_console_messages", "browser_network_requests", "read_file")

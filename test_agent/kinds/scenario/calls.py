@@ -19,7 +19,7 @@ from test_agent.kinds.drill.nodes import read_node
 from test_agent.kinds.drill.stepping import Stepper
 from test_agent.kinds.scenario.briefing import CHECKS, PAGE, READ, WITH_SHELL
 from test_agent.tools.browser import acting, reading, snapshot
-from test_agent.tools.filling import Values
+from test_agent.tools.filling import Values, credentials_in
 from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.tool import Output, ToolFailed
 
@@ -108,7 +108,7 @@ class Caller:
             for each in checks
         ):
             raise Refused(f"each entry of expect needs `expected` and a type: {', '.join(CHECKS)}")
-        named = [*re.findall(r"\{\{CREDENTIAL:([^{}:]+)", json.dumps(args)), *filter(None, [given.get("credential")])]
+        named = [*credentials_in(json.dumps(args)), *filter(None, [given.get("credential")])]
         for name in (name for name in named if variable_for(str(name)) not in self._session.keyring.stored):
             raise Refused(f"the scenario names no credential {name}")
         if tool == "sql_query":

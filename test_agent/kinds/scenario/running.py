@@ -1,6 +1,5 @@
 """One attempt at a scenario: prepare the app, let the model take the steps, and then judge the app ourselves."""
 
-import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,12 +12,13 @@ from test_agent.kinds import app as the_app
 from test_agent.kinds.bench import Bench
 from test_agent.kinds.drill.nodes import Assert
 from test_agent.kinds.drill.stepping import Stepper
+from test_agent.kinds.scenario.briefing import LOOK
 from test_agent.kinds.scenario.calls import Made
 from test_agent.kinds.scenario.driver import Driver
 from test_agent.kinds.scenario.scenario_file import Scenario
 from test_agent.tools.app_assertions import required
 from test_agent.tools.evidence import Evidence
-from test_agent.tools.filling import Values
+from test_agent.tools.filling import Values, credentials_in
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Output, ToolFailed
 
@@ -48,7 +48,7 @@ async def run_scenario(scenario: Scenario, bench: Bench) -> list[Check]:
 
 def _keyring(scenario: Scenario, bench: Bench) -> Keyring:
     """Only the credentials that the file names, so that a page cannot talk the model into using another."""
-    whole, named = Keyring(bench.settings.credentials, {}), re.findall(r"\{\{CREDENTIAL:([^{}:]+)", scenario.body)
+    whole, named = Keyring(bench.settings.credentials, {}), credentials_in(scenario.body)
     return Keyring({variable_for(name): whole.get(name) for name in named}, {})
 
 
@@ -128,6 +128,6 @@ class _Attempt:
             shown = self._evidence.pictures(pictures, of_a_failure=True)
             bench.steps.append(Step(name, check.verdict, line=each.line, notes=tuple(notes), pictures=shown))
             checks.append(check)
-        looked = sum(call.startswith("check_screenshot ") for step in bench.steps for call, _ in step.calls)
+        looked = sum(call.startswith(f"{LOOK} ") for step in bench.steps for call, _ in step.calls)
         bench.done = Done(self._app, self._driver.made, midway, looked)
         return checks

@@ -39,6 +39,14 @@ def with_a_test(code: str) -> str:
     return code
 
 
+def of_a_file(code: str, path: Path) -> str:
+    """Raises `SetupError`."""
+    try:
+        return with_a_test(code)
+    except ValueError as error:
+        raise SetupError(str(error), path) from None
+
+
 def base_name(value: Any) -> str:
     try:
         return values.name(re.sub(r"(\.spec)?\.ts$", "", value) or "/")

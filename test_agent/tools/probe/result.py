@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from test_agent.checks import bot_wall, emptiness
 from test_agent.checks.result import Result, last_json
 from test_agent.core import limits
+from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
 from test_agent.core.process import Finished
 from test_agent.core.redaction import Secrets
@@ -48,6 +49,11 @@ class ProbeResult(NamedTuple):
     @property
     def ok(self) -> bool:
         return self.execution_ok and not self.warnings
+
+    def as_error(self) -> SetupError:
+        """Of a setup error. The last line of `stderr` is the remedy."""
+        said, _, remedy = self.stderr.strip().rpartition("\n")
+        return SetupError(remedy, quoted=said)
 
     def as_json(self, failed_class: str, earlier_failures: int = 0) -> dict[str, Any]:
         told = {key: getattr(self, key) for key in ("exit_code", "stdout", "stderr", "timed_out", "setup_error")}

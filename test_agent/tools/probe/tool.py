@@ -45,9 +45,9 @@ async def _run(session: Session, args: Args) -> Output:
     failures = len(tries.failed)
     result = await run_probe(Probe(args["code"], seconds), around)
     if result.setup_error:
-        tries.setup_error = result.stderr.strip().rpartition("\n")[2]
+        tries.setup_error = result.as_error().problems[0].what
         if not session.of_a_model:
-            raise SetupError(tries.setup_error, quoted=result.stderr.strip().rpartition("\n")[0])
+            raise result.as_error()
     tries.failed = [*tries.failed, args["code"].split()] if not result.ok else tries.failed
     details = {"data": json.loads(result.data.text) if result.data else None}
     trouble = (

@@ -77,6 +77,8 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
         # A case that runs alone prepares the app for itself, and may well restart it.
         dead = [] if case.set_up and case.set_up.alone else _dead_services(stage)
         checks = dead or await case.kind.attempt(case, bench)
+        for each in (*stage.grounds.services.up, *stage.set_up) if first_failure(checks) else ():
+            await each.catch_up()
         # Beside a dead service, neither a pass nor a failure says anything about the case.
         checks = _dead_services(stage) or checks or [Check.error("setup", "was not judged by any check")]
         if all(check.verdict.passed for check in checks):

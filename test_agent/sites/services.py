@@ -39,6 +39,12 @@ class Running(NamedTuple):
             return f"the service {self.service.name} no longer answers on port {ready.port}"
         return self.crash
 
+    async def catch_up(self) -> None:
+        """One that dies closes its port a moment before its exit is known."""
+        if (ready := self.service.ready) and ready.port and self.child.code is None and not answers(ready):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.child.over.wait(), 2)
+
 
 def answers(ready: Ready) -> bool:
     return ready.port is not None and is_open(ready.host, ready.port)

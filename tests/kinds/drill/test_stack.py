@@ -247,3 +247,15 @@ def test_a_password_in_a_suites_address_is_masked(suite):
         and "t0ken" not in str(ran)
         and "t0ken" not in str(suite.everything_written())
     )
+
+
+def test_a_service_whose_port_closes_before_it_exits_is_dead_all_the_same(suite, port):
+    script = f"""import os, socket, time
+server = socket.create_server(("127.0.0.1", {port}))
+while not (client := server.accept()[0]).recv(100):
+    pass
+server.close(), client.close(), time.sleep(0.3), os._exit(3)"""
+    suite.write("dying.py", script)
+    suite.stack(services=[{"name": "web", "setup": f"exec {sys.executable} dying.py", "ready_check": on_port(port)}])
+    suite.drill("a", step("http_request", ("exit_code", "200"), url=f"http://127.0.0.1:{port}/"))
+    suite.run().expect(2, "ERROR: drill/a could not be judged: the service web exited with code 3")

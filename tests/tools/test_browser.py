@@ -132,6 +132,11 @@ def test_each_way_to_fail(suite):
     suite.expect_cases({f"drill/{name}": row[1] for name, row in table.items()} | {"drill/blank": "no page is open"})
 
 
+def test_an_element_that_is_there_is_found_though_the_look_outlasts_the_wait(suite):
+    suite.drill("a", OPEN, do("click", page_has("Twin"), selector="h1"), auto_wait=True, auto_wait_timeout=1)
+    suite.run().expect(0)
+
+
 def test_a_failure_keeps_its_evidence_and_the_report_shows_it_as_text(suite, browser):
     nodes = (
         do("evaluate", expression="'<img src=x onerror=alert(1)>'"),

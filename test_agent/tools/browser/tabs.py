@@ -178,8 +178,9 @@ class Tabs:
         try:
             await (found := every.filter(visible=True).first).wait_for(timeout=seconds * 1000)
         except Late:
-            sort = "visible element" if await every.count() else "element"
-            raise ToolFailed(f"no {sort} matched {name} within {seconds:g} s") from None
+            if not await found.count():  # on a busy machine, the wait can end before its first look
+                sort = "visible element" if await every.count() else "element"
+                raise ToolFailed(f"no {sort} matched {name} within {seconds:g} s") from None
         return found
 
     async def lasting_selector(self, ref: str) -> str:

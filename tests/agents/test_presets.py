@@ -53,6 +53,32 @@ def test_record_then_replay(example):
     example.run(*replay).expect(1, "at turn 1: the request differs", "berths = 47")
 
 
+@pytest.mark.parametrize("name", ["gemini-cli"])
+def test_skills_may_come_in_another_order_and_not_with_other_text(example):
+    """It lists those of one folder as the disk hands them over, and one folder after the other."""
+
+    def place(*folders, about="Tides"):
+        shutil.rmtree(example.root / "workspace/.gemini", ignore_errors=True)
+        shutil.rmtree(example.root / "workspace/.agents", ignore_errors=True)
+        for folder, name in zip(folders, ("ebb", "flood"), strict=True):
+            example.write(
+                f"workspace/{folder}/skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: {about}\n---\n"
+            )
+
+    settings = example.read("test-agent.toml").replace("[limits]", 'args = ["--yolo"]\n[limits]')
+    example.write(
+        "test-agent.toml", settings + "[recordings]\nmask = ['\\.(gemini|agents)/skills', '(?s)<session_context>.*']\n"
+    )
+    place(".gemini", ".agents")
+    serve(example, script(example))
+    example.run("record", "--sealed", env=LIVE).expect(0)
+    assert "'ebb', 'flood')" in example.read(f"golden/recordings/{CASE}.json")
+    place(".agents", ".gemini")
+    example.run("--sealed", "-k", "@recorded").expect(0)
+    place(".agents", ".gemini", about="Winds")
+    example.run("--sealed", "-k", "@recorded").expect(1, "Winds")
+
+
 @both
 def test_without_the_gateway_its_own_output_is_read(example):
     """What a tool read is in its output too, and is no answer."""

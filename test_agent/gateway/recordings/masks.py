@@ -87,7 +87,29 @@ def masked(patterns: Sequence[str], value: Any) -> Any:
             text = re.sub(pattern, lambda found: "{{…}}" if found[0] else "", text)
         return text
 
-    return map_strings(value, mask)
+    return _skills_in_order(map_strings(value, mask))
+
+
+def _skills_in_order(value: Any, *, in_their_tool: bool = False) -> Any:
+    """Gemini CLI lists its skills as the disk hands them over: in its prompt, and twice in the tool that loads one."""
+    if isinstance(value, list):
+        return [_skills_in_order(item, in_their_tool=in_their_tool) for item in value]
+    if isinstance(value, dict):
+        inside = in_their_tool or value.get("name") == "activate_skill"
+        if inside and isinstance(value.get("enum"), list):
+            value = {**value, "enum": sorted(value["enum"], key=str)}
+        return {key: _skills_in_order(item, in_their_tool=inside) for key, item in value.items()}
+    if isinstance(value, str) and in_their_tool:
+        return _sorted_between(value, "(Available: '", "', '", "'). ")
+    if isinstance(value, str):
+        return _sorted_between(value, "<available_skills>\n  <skill>", "</skill>\n  <skill>", "</skill>\n</available_")
+    return value
+
+
+def _sorted_between(text: str, start: str, separator: str, end: str) -> str:
+    before, _, rest = text.partition(start)
+    items, closed, after = rest.partition(end)
+    return before + start + separator.join(sorted(items.split(separator))) + end + after if closed else text
 
 
 def with_ports_moved(reply: Any, recorded: str, actual: str) -> Any:

@@ -269,6 +269,29 @@ def test_goldens_empty_results_frozen_sites_and_the_live_layer(suite):
         suite.run("live", env={"LP_HTTP_PROXY": proxy.url}).expect(1, f"FAIL: probe/public has {BOT}", "LP_HTTP_PROXY")
 
 
+def test_nodes_own_fetch_sees_the_frozen_sites_and_the_fixtures(suite):
+    def entry(path, status, body, **sent):
+        request = {"method": "POST" if sent else "GET", "url": f"https://harbour.test/{path}", "postData": sent}
+        headers = [{"name": "Location", "value": "/rows"}] * (status == 302)
+        content = {"mimeType": "application/json", "text": body}
+        return {"request": request, "response": {"status": status, "headers": headers, "content": content}}
+
+    entries = [entry("old", 302, ""), entry("rows", 200, "[7]"), entry("ask", 204, "", text="q=tide")]
+    suite.write("fixtures/a.har", json.dumps({"log": {"entries": entries}}))
+    code = f"""
+        const moved = await fetch("https://harbour.test/old");
+        const unmoved = await fetch(new URL("https://harbour.test/old"), {{ redirect: "manual" }});
+        const posted = await fetch("https://harbour.test/ask", {{ method: "POST", body: "q=tide" }});
+        const aborted = await fetch(moved.url, {{ signal: AbortSignal.abort() }}).catch((error) => error.name);
+        const [local] = await (await fetch("{suite.url}/rows.json")).json();
+        out([await moved.json(), moved.url, unmoved.status, posted.status, aborted, local.status]);"""
+    suite.write("scripts/frozen.spec.ts", spec(code))
+    suite.write("golden/frozen.json", '[[7], "https://harbour.test/rows", 302, 204, "AbortError", 404]')
+    suite.write("scripts/lacking.spec.ts", spec('await fetch("https://harbour.test/gone"); out([1])'))
+    suite.run("--sealed").expect(1)
+    suite.expect_cases({"probe/frozen": None, "probe/lacking": STATUS})
+
+
 def test_a_fallback_must_be_a_probe_of_its_own(suite):
     suite.write("scripts/a.spec.ts", spec(""))
     suite.write("scripts/b.spec.ts", "nothing")

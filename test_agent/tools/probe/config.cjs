@@ -1,7 +1,10 @@
 // Playwright's configuration for one probe. Its runner and its worker both load this.
 const job = require("./job.json");
 
-if (process.env.TEST_WORKER_INDEX !== undefined) require("./watch.cjs");
+if (process.env.TEST_WORKER_INDEX !== undefined) {
+  if (job.proxy) require("./proxied.cjs");
+  require("./watch.cjs");
+}
 
 module.exports = {
   testDir: job.folder,

@@ -23,7 +23,7 @@ from test_agent.tools.probe.result import Ending, ProbeResult, result_in, setup_
 
 START_SECONDS = 15.0  # that Node may take before the probe's own time begins
 LAST_WORDS_SECONDS = 4.0  # in which Playwright says what it was waiting for
-_OURS = ("config.cjs", "notes.cjs", "reporter.cjs", "watch.cjs")
+_OURS = ("config.cjs", "notes.cjs", "proxied.cjs", "reporter.cjs", "watch.cjs")
 _NOT_PASSED_ON = (
     "NODE_OPTIONS",
     "FORCE_COLOR",

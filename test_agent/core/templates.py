@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from test_agent.core.errors import unknown
@@ -25,11 +25,17 @@ def check(texts: Sequence[str], names: Collection[str]) -> None:
         raise ValueError(f"holds an {unknown('placeholder', name, names)}. Write {{{{{name}}}}} for the text itself")
 
 
-def check_not_code(command: Sequence[str], foreign: Collection[str]) -> None:
-    """Within the script of `sh -c`, the words of a `foreign` placeholder would be run."""
+def code_in(command: Sequence[str]) -> Iterator[str]:
+    """The words that it hands to an interpreter, as `sh -c` does."""
     for at, word in enumerate(command):
         flag = next((f for program, f in _INTERPRETERS.items() if re.fullmatch(program, os.path.basename(word))), None)
-        code = next((code for before, code in pairwise(command[at + 1 :]) if flag and re.fullmatch(flag, before)), "")
+        if flag:
+            yield next((code for before, code in pairwise(command[at + 1 :]) if re.fullmatch(flag, before)), "")
+
+
+def check_not_code(command: Sequence[str], foreign: Collection[str]) -> None:
+    """Within such code, the words of a `foreign` placeholder would be run."""
+    for code in code_in(command):
         for name in (name for name in used_in(code) if name in foreign):
             example = f"""["sh", "-c", 'my-program "$1"', "sh", "{{{name}}}"]"""
             raise ValueError(f"puts {{{name}}} into code; pass it as an argument, as in {example}")

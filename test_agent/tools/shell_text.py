@@ -1,12 +1,20 @@
 """Getting values into a shell command as variables, each with a reference that suits where it stands."""
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import count, dropwhile
+
+from test_agent.core.templates import code_in
 
 HOLE = "\0"
 _VARIABLE = "TEST_AGENT_VALUE_"
 _HEREDOC = r"""<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|()<>'"\\])+)"""
 _BARE = ("", "(", "`", "case")
+_SYNTAX = r"""['"`$\\;&|<>()\n]"""
+_OPERATORS = "();|&\n"
+_BEFORE_A_COMMAND = ("if", "then", "elif", "else", "while", "until", "do", "!", "{", "command")
 _CLOSERS = {"(": ")", "`": "`", '"': '"', "'": "'", "((": "))", "{": "}", '\\"': '\\"', "case": "esac"}
 
 
@@ -20,9 +28,33 @@ def with_variables(holed: str, values: Sequence[str]) -> Command:
     """Each NUL in `holed` stands for a value. Whatever this misjudges, no value is ever part of the command's text."""
     if any(HOLE in value for value in values):
         raise ValueError("gets a value with a NUL, which no command can take")
+    risky = {number for number, value in enumerate(values) if re.search(_SYNTAX, value)}
+    if risky and risky.intersection(_handed_on(holed)):
+        example = """sh -c 'my-program "$1"' sh {{NAME}}"""
+        raise ValueError(f"puts a value with a quote or an operator into code; pass it as an argument: {example}")
     command = Command(_Scanner(values).scan(holed, ""))
     command.variables = {f"{_VARIABLE}{number}": value for number, value in enumerate(values, 1)}
     return command
+
+
+def _handed_on(holed: str) -> Iterator[int]:
+    """Which values stand within the code of `eval`, `sh -c` or its like. One that is all of it is meant as code."""
+    numbers, mark = count(), rf"{HOLE}(\d+){HOLE}"
+    text = re.sub(HOLE, lambda _: f"{HOLE}{next(numbers)}{HOLE}", holed)
+    lexer = shlex.shlex(re.sub(r"(?m)^[ \t]*#.*", "", text), posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
+    commands: list[list[str]] = [[]]
+    with suppress(ValueError):  # a here-document may hold a lone quote
+        for word in lexer:
+            if word and not word.strip(_OPERATORS):
+                commands.append([])
+            else:
+                commands[-1].append(word)
+    for command in commands:
+        words = list(dropwhile(lambda word: word in _BEFORE_A_COMMAND, command))
+        for code in [" ".join(words[1:])] if words[:1] == ["eval"] else code_in(words):
+            if not re.fullmatch(mark, code):
+                yield from map(int, re.findall(mark, code))
 
 
 class _Scanner:

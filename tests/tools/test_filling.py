@@ -45,6 +45,8 @@ def fill(template, language, value=NASTY):
         ("# don't {{v}}\nprintf %s {{v}}", "V"),
         ("cat <<EOF\nit's {{v}}\nEOF\nprintf %s {{v}}", "it's V\nV"),
         ("cat <<-'EOF'\n\t$x `y` \\ {{v}}\n\tEOF\nprintf %s '{{v}}'", "$x `y` \\ V\nV"),
+        ("sh -c 'printf %s \"$1\"' sh {{v}}", "V"),
+        ("sh -c true\nprintf %s eval {{v}}", "evalV"),
         ("cat <<'EOF'\ndon't\nEOF\nprintf %s {{v}}", "don't\nV"),
     ],
 )
@@ -52,6 +54,29 @@ def test_in_a_shell_command(shell, template, printed):
     command = fill(template, "shell")
     ran = subprocess.run([shell, "-c", command], env=getattr(command, "variables", {}), capture_output=True, check=True)
     assert ran.stdout.decode() == printed.replace("V", NASTY)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "sh -c 'echo {{v}}'",
+        "true && env A=1 /bin/bash -ec \"echo '{{v}}'\" | cat",
+        "cd .\neval echo {{v}}",
+        'if true; then eval "echo {{v}}"; fi',
+        "echo $(sh -c 'echo {{v}}')",
+        "# don't\nsh -c 'echo {{v}}'",
+    ],
+)
+def test_code_that_a_command_hands_on_takes_only_plain_words(template):
+    command = fill(template, "shell", "Oslo 2.5")
+    assert subprocess.check_output(["sh", "-c", command], env=command.variables) == b"Oslo 2.5\n"
+    with pytest.raises(ValueError, match="pass it as an argument"):
+        fill(template, "shell", "x; echo ran")
+
+
+def test_a_placeholder_that_is_all_of_such_code_is_as_written():
+    command = fill('sh -c "{{v}}"', "shell", "echo a; echo b")
+    assert subprocess.check_output(["sh", "-c", command], env=command.variables) == b"a\nb\n"
 
 
 def test_arithmetic_takes_only_a_number():

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from test_agent.core import limits
+from test_agent.core.exact_json import TOO_DEEP, depth_of
 from test_agent.gateway.conversation import Conversation, Refusal, Reply
 
 # What reading a body raises when it is not in the format.
@@ -53,9 +55,12 @@ class Request:
     def body(self) -> dict[str, Any]:
         """Read only when it is needed, since forwarding does without. Raises `Refusal`."""
         try:
-            return {**json.loads(self.data)}
+            body = {**json.loads(self.data)}
         except MALFORMED as error:
             raise _not_in_format(error) from None
+        if depth_of(body) > limits.NESTING:
+            raise Refusal(400, f"the request is {TOO_DEEP}")
+        return body
 
     @cached_property
     def conversation(self) -> Conversation:

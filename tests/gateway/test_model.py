@@ -86,6 +86,8 @@ def test_status_times_delay_and_file(suite):
             chat(url, [USER, {"role": "assistant", "content": ""}, USER], timeout=1)
         with pytest.raises(openai.BadRequestError, match="not in this wire format"):
             chat(url, [{"content": "no role"}])
+        with pytest.raises(openai.BadRequestError, match="nested deeper than the limit of 200"):
+            chat(url, [USER | {"extra": json.loads("[" * 200 + "]" * 200)}])
     assert suite.served.expect(143).err == ""
 
 

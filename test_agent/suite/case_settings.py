@@ -22,10 +22,11 @@ _COMMON: dict[str, Reader] = {
 READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.options.items()}
 
 
-def apply(cases: Sequence[Case[Any]], document: Document, raw: Any) -> list[Case[Any]]:
+def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read: bool = True) -> list[Case[Any]]:
     """For each key an id wins, then the glob that spells out more, then the later one. Tags add up.
 
     What is set for a live case holds for its `ID@…` too, unless that id has a table of its own.
+    Unless the cases were `all_read`, a table may be for one that is missing here.
     """
     if not isinstance(raw, dict):
         document.error('write each case\'s settings under [case."ID"]', ("case",))
@@ -39,6 +40,8 @@ def apply(cases: Sequence[Case[Any]], document: Document, raw: Any) -> list[Case
         table = document.table(raw[pattern], ("case", pattern), READERS)
         names = [pattern] if pattern in by_id else [name for name in by_id if fnmatchcase(name, pattern)]
         matched = list(dict.fromkeys(each for name in names for each in covered[name]))
+        if not matched and not all_read:
+            continue
         if not matched:
             hint = f"; did you mean {meant!r}?" if (meant := nearest(pattern, by_id)) else ""
             document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))

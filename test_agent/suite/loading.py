@@ -38,12 +38,13 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
     document, raw = read_settings_file(root, findings)
     settings = read_settings(root, document, raw, environ)
     files = SuiteFiles(settings, findings, updating=updating)
+    earlier = len(findings.errors)
     cases = [case for kind in KINDS for case in kind.load(files)]
     if (site := read_sites(settings.fixtures, findings)) is not None:
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
     cases = [*cases, *stand_ins.load(cases, files, site)]
     _check_ids(cases, files)
-    cases = case_settings.apply(cases, document, raw.get("case", {}))
+    cases = case_settings.apply(cases, document, raw.get("case", {}), all_read=len(findings.errors) == earlier)
     for settle in filter(None, (kind.settle for kind in KINDS)):
         cases = list(settle(cases, files))
     files.report_unused()

@@ -49,6 +49,12 @@ def test_a_bad_setting_names_its_line(suite, text, message):
     suite.run().expect(2, f"test-agent.toml:{message}")
 
 
+def test_the_settings_of_a_case_that_cannot_be_read_are_not_blamed(suite):
+    suite.write("scenarios/a.md", "No front matter")
+    suite.settings('[case."scenario/a"]\ntimeout = 1')
+    assert "matches no case" not in str(suite.run("list").expect(2, "scenarios/a.md:1:"))
+
+
 def test_the_manual_names_every_setting_and_variable():
     page = (REPOSITORY / "docs/settings.md").read_text()
     tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, settings.READY, case_settings.READERS]

@@ -126,14 +126,14 @@ def replacing_har(path: Path, entries: Sequence[Entry]) -> Iterator[None]:
 
     Bodies are named after their content, so the old file stays whole until the end.
     """
-    old, old_bodies = read_bytes(path) if path.exists() else None, _own_files(path)
-    _put(path, _with_bodies_written(entries, bodies_folder(path)) if entries else None)
-    bodies = old_bodies | _own_files(path)
+    old, bodies = read_bytes(path) if path.exists() else None, _own_files(path)
     try:
-        yield
-    except BaseException:
-        _put(path, old)
-        raise
+        _put(path, _with_bodies_written(entries, bodies_folder(path), bodies) if entries else None)
+        try:
+            yield
+        except BaseException:
+            _put(path, old)
+            raise
     finally:
         for file in bodies - _own_files(path):
             file.unlink(missing_ok=True)
@@ -148,7 +148,7 @@ def _put(path: Path, content: str | bytes | None) -> None:
         write_file(path, content, durable=True)
 
 
-def _with_bodies_written(entries: Sequence[Entry], folder: Path) -> str:
+def _with_bodies_written(entries: Sequence[Entry], folder: Path, written: set[Path]) -> str:
     rows = []
     for entry in entries:
         body, kind = content_of(entry.body), dict(entry.headers).get("content-type", "")
@@ -156,6 +156,7 @@ def _with_bodies_written(entries: Sequence[Entry], folder: Path) -> str:
         if body:
             name = _file_name(entry.url, kind, body)
             write_file(folder / name, body, durable=True)
+            written.add(folder / name)
             content["_file"] = f"{folder.name}/{name}"
         rows.append(_row(entry, content))
     log = {"version": "1.2", "creator": {"name": _CREATOR, "version": __version__}, "entries": rows}

@@ -208,6 +208,17 @@ def test_what_freeze_refuses(suite):
     suite.run("freeze", "http://a.invalid").expect(2, "was not written by freeze")
 
 
+def test_a_site_that_cannot_be_written_whole_leaves_no_body_behind(suite):
+    def answer(request):
+        page = b"<script src=large.js></script>" if request.path.endswith("/") else b"//" * 100_000
+        request.reply(page, headers={"Content-Type": "text/html" if request.path.endswith("/") else "text/javascript"})
+
+    with http_server(answer) as server:
+        limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh"]
+        suite.run("freeze", f"{server.url}/", prefix=limited).expect(2, "cannot write")
+    assert [path for path in suite.root.rglob("*") if ".files" in str(path) or path.suffix == ".har"] == []
+
+
 def test_a_stored_site_still_opens(suite):
     shutil.copytree(
         Path(__file__).parents[1] / "samples/recording-1/golden/recordings/qa/harbour", suite.root / "fixtures"

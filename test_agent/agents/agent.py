@@ -3,9 +3,8 @@
 import asyncio
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +14,7 @@ from test_agent.core import process
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes, write_file
 from test_agent.core.redaction import Secrets, secrets_in_login
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Settings
 from test_agent.sites.misses import Visitor
 
@@ -27,14 +27,8 @@ class Asked(NamedTuple):
     script: str | None
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Agents read settings from their working folder and their HOME, so each start gets empty ones."""
-    with tempfile.TemporaryDirectory(prefix="test-agent-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
-
-
 def environment(preset: Preset, settings: Settings, home: Path) -> dict[str, str]:
+    """Agents read settings from their working folder and their HOME, so each start gets empty ones."""
     return {"HOME": str(home), "TMPDIR": str(home), **preset.quiet, **settings.agent.env}
 
 

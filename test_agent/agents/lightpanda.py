@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 from test_agent.agents import lightpanda_log
-from test_agent.agents.agent import environment, scratch_folder
+from test_agent.agents.agent import environment
 from test_agent.agents.binary import REMEDY, Binary, locate
 from test_agent.agents.preset import DIRECT, Job, Launch, Output, Preset, Web
 from test_agent.agents.providers import PROVIDERS
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import LOOPBACK, Settings
 from test_agent.gateway.versions import with_version
 from test_agent.sites.misses import Visitor

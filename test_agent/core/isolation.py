@@ -1,9 +1,7 @@
 """Running what may hang inside C (jq, a user's regex) in a child that can be killed and sees no variables."""
 
 import json
-import os
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +9,7 @@ from typing import Any, TypeVar, cast
 from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
+from test_agent.core.scratch import scratch_folder
 
 T = TypeVar("T")
 
@@ -47,12 +46,10 @@ async def isolated(function: Callable[..., T], *args: Any, timeout: float) -> T:
         "memory": limits.JUDGE_MEMORY_BYTES,
         "seconds": int(timeout) + 10,  # ends it even if we are killed first
     }
-    with tempfile.TemporaryDirectory(prefix="test-agent-") as scratch:
-        write_file(Path(scratch, "job.json"), json.dumps(job))
+    with scratch_folder() as scratch:
+        write_file(scratch / "job.json", json.dumps(job))
         command = [sys.executable, "-I", "-S", "-B", "-c", _CHILD]
-        # Some builds of Python find their own library through these.
-        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH") if name in os.environ}
-        finished = await process.run(command, cwd=Path(scratch), env=env, timeout=timeout)
+        finished = await process.run(command, cwd=scratch, env=process.bare_environment(), timeout=timeout)
     if finished.code == 127:  # the loader's
         raise SetupError(f"{sys.executable} does not start without your variables", quoted=finished.stderr)
     if finished.trouble:

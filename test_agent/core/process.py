@@ -43,6 +43,11 @@ def shell(line: str) -> tuple[str, ...]:
     return ("/bin/sh", "-c", line)
 
 
+def bare_environment() -> dict[str, str]:
+    """Some builds of a program find their own libraries through these."""
+    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH") if name in os.environ}
+
+
 def describe_exit(code: int) -> str:
     return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from test_agent.core import values
-from test_agent.core.settings import LOOPBACK, LOOPBACK_HOSTS
+from test_agent.core.settings import LOOPBACK, LOOPBACK_HOSTS, port_of
 
 
 class Host(NamedTuple):
@@ -34,7 +34,7 @@ def host_of(text: str) -> Host:
     ):
         raise ValueError(f"names {text!r}, which is no host")
     name = LOOPBACK if parts.hostname in LOOPBACK_HOSTS else str(parts.hostname)
-    return Host(name, parts.port or (parts.scheme and (443 if parts.scheme.endswith(("ps", "ss")) else 80)) or None)
+    return Host(name, port_of(parts))
 
 
 def hosts(value: Any) -> tuple[Host, ...]:

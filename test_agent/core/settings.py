@@ -8,10 +8,20 @@ from test_agent.core.credentials import Credential
 from test_agent.core.spending import Price
 
 if TYPE_CHECKING:
+    from urllib.parse import SplitResult
+
     from test_agent.core.reach import Host
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
+_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
+
+
+def port_of(url: "SplitResult") -> int | None:
+    """The one that it names, or else its scheme's. Raises `ValueError`."""
+    return url.port or _PORTS.get(url.scheme)
+
+
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
 
 
@@ -32,8 +42,7 @@ class Ready(NamedTuple):
         from urllib.parse import urlsplit
 
         parts = urlsplit(url)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-        return cls(parts.hostname or LOOPBACK, port, url, contains, timeout)
+        return cls(parts.hostname or LOOPBACK, port_of(parts), url, contains, timeout)
 
 
 class Service(NamedTuple):

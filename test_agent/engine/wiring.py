@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent import __version__
-from test_agent.agents.agent import Agent, scratch_folder
+from test_agent.agents.agent import Agent
 from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED, Web
 from test_agent.agents.providers import WIRED, address_of
 from test_agent.checks.conduct import Conduct
 from test_agent.core.advice import command_for
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.redaction import named_secrets
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import DUMMY_KEY, Model, Settings
 from test_agent.engine.budget import Budget
 from test_agent.engine.plan import Plan

@@ -5,11 +5,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.agents.agent import scratch_folder
 from test_agent.agents.providers import without_keys
 from test_agent.core import process, values
 from test_agent.core.errors import Findings, SetupError, unknown
 from test_agent.core.reach import Host, host_of
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document, Keys
 from test_agent.kinds.kind import Grounds, SetUp

@@ -1,12 +1,12 @@
 """A certificate authority for one run. Its key stays in memory, and nothing but that run's agents trusts it."""
 
 import ssl
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from test_agent.core.files import write_file
+from test_agent.core.scratch import scratch_folder
 
 
 class Authority:
@@ -31,5 +31,5 @@ class Authority:
 
 @contextmanager
 def authority() -> Iterator[Authority]:
-    with tempfile.TemporaryDirectory(prefix="test-agent-") as folder:
-        yield Authority(Path(folder))
+    with scratch_folder() as folder:
+        yield Authority(folder)

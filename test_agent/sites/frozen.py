@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from test_agent.core.errors import Findings, SetupError
 from test_agent.core.placeholders import Placeholders
-from test_agent.core.settings import LOOPBACK_HOSTS
+from test_agent.core.settings import LOOPBACK_HOSTS, port_of
 from test_agent.sites.har import Entry, content_of, find_hars, read_har
 from test_agent.sites.misses import Miss, Visitor, wants_page
 from test_agent.sites.outgoing import fetch, is_end_to_end
@@ -25,7 +25,7 @@ Site = dict[Key, list[Entry]]
 def key_of(method: str, url: str) -> Key:
     """The same for two spellings of one request."""
     parts = urlsplit(url)
-    port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+    port = port_of(parts)
     query = sorted(parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape"), key=lambda pair: pair[0])
     return method, parts.scheme, parts.hostname, port, unquote(parts.path or "/", errors="surrogateescape"), *query
 

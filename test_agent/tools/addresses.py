@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote, urlsplit
 
-from test_agent.core.settings import LOOPBACK
+from test_agent.core.settings import LOOPBACK, port_of
 
 
 def on_loopback(url: str) -> str:
@@ -14,7 +14,7 @@ def on_loopback(url: str) -> str:
 def origin_of(url: str) -> tuple[str, str | None, int | None]:
     """Raises `ValueError`."""
     parts = urlsplit(on_loopback(url))
-    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    return parts.scheme, parts.hostname, port_of(parts)
 
 
 def same_origin(one: str, other: str) -> bool:

@@ -5,9 +5,10 @@ import re
 import shlex
 from pathlib import Path
 
-from test_agent.agents.agent import Asked, scratch_folder
+from test_agent.agents.agent import Asked
 from test_agent.core import limits
 from test_agent.core.files import write_file
+from test_agent.core.scratch import scratch_folder
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Args, Output, Tool, ToolFailed

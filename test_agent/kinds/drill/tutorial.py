@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from test_agent.agents.agent import scratch_folder
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.text import count, plain
 from test_agent.kinds.drill.drill_file import TUTORIAL, Drill, Scene
 from test_agent.kinds.drill.nodes import Node, file_name

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from test_agent.core.errors import SetupError
 from test_agent.tools.addresses import on_loopback
+from test_agent.tools.browser.snapshot import SELECTOR_OF
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, CDPSession, Page
 
-SELECTOR_OF = Path(__file__).with_name("selector.js")
 _RECORDER = Path(__file__).with_name("recorder.js")
 _BY_HAND = ("typed", "address_bar", "auto_bookmark", "generated", "keyword", "keyword_generated", "auto_toplevel")
 _MOST_CALLS = 5000

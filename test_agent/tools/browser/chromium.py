@@ -14,6 +14,7 @@ from test_agent.agents.preset import Web
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
 from test_agent.core.reach import Host
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import LOOPBACK, Settings
 from test_agent.sites.outgoing import proxy_url
 
@@ -102,8 +103,8 @@ def proxy_of(web: Web) -> "ProxySettings | None":
 def short_scratch() -> Iterator[Path]:
     """Chromium puts a socket there, whose path may not be longer than about 100 bytes."""
     parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="test-agent-", dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+    with scratch_folder(parent) as folder:
+        yield folder.resolve()
 
 
 @contextmanager

@@ -107,7 +107,9 @@ class Take:
             *("-vf", f"{fit},pad={width}:{height}:-1:-1,format=yuv420p", "-colorspace", "bt709"),
             *("-c:v", "libx264", "-preset", "veryfast", "-crf", "20", "-movflags", "+faststart", clip.name),
         ]
-        finished = await process.run(command, cwd=self._folder, env={}, timeout=_ENCODING_SECONDS)
+        finished = await process.run(
+            command, cwd=self._folder, env=process.bare_environment(), timeout=_ENCODING_SECONDS
+        )
         if finished.trouble:
             raise SetupError(f"ffmpeg {finished.trouble}", quoted=finished.stderr)
         return clip.read_bytes()

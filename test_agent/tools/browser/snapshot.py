@@ -5,11 +5,13 @@ Playwright's own text is YAML, whose escapes would hide an expected text with a 
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
 
+SELECTOR_OF = Path(__file__).with_name("selector.js")  # a function that gives an element a selector that lasts
 _STATES = ("checked", "disabled", "expanded", "pressed", "selected", "invalid")
 
 

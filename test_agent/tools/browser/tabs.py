@@ -6,7 +6,6 @@ import zipfile
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any, Self
 
 from playwright.async_api import (
@@ -22,13 +21,12 @@ from playwright.async_api import (
 )
 from playwright.async_api import TimeoutError as Late
 
-from test_agent.agents.agent import scratch_folder
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
+from test_agent.core.scratch import scratch_folder
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.browser import snapshot
-from test_agent.tools.browser.capturing import SELECTOR_OF
 from test_agent.tools.browser.chromium import proxy_of
 from test_agent.tools.browser.showing import CURSOR
 from test_agent.tools.session import BROWSER, Seen, Session
@@ -186,7 +184,7 @@ class Tabs:
     async def lasting_selector(self, ref: str) -> str:
         """For the element that has this ref now."""
         element = await (await self.element({"ref": ref})).element_handle()
-        script, selectors = SELECTOR_OF.read_text(), list[str]()
+        script, selectors = snapshot.SELECTOR_OF.read_text(), list[str]()
         while True:
             selectors.insert(0, await element.evaluate(script))
             if not (frame := await element.owner_frame()) or not frame.parent_frame:
@@ -221,7 +219,7 @@ class Tabs:
     async def trace(self) -> bytes | None:
         """None if it holds a secret: a trace cannot be redacted."""
         with scratch_folder() as folder:
-            await self.context.tracing.stop(path=(path := Path(folder, "trace.zip")))
+            await self.context.tracing.stop(path=(path := folder / "trace.zip"))
             with zipfile.ZipFile(path) as archive:
                 texts = (archive.read(name).decode(errors="replace") for name in archive.namelist())
                 return None if any(map(self._session.host.secrets.found_in, texts)) else path.read_bytes()

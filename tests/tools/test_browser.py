@@ -163,12 +163,14 @@ def test_a_secret_is_in_no_picture_and_no_trace(suite):
     suite.drill("dots", do("navigate", url="/login.html"), typed)
     suite.drill("shown", OPEN, typed)
     suite.drill("served", do("navigate", wrong, url="/leak.html"))
+    suite.drill("unreadable", OPEN, do("run_code", wrong, code="document.querySelectorAll = null"))
     suite.write("fixtures/leak.html", f"<p>Hello<!-- {secret} -->")
     ran = suite.run(env={"TEST_AGENT_CREDENTIAL_LOGIN": json.dumps({"username": "ada", "password": secret})})
-    ran.expect(1, "3 failed", "No screenshot is kept", "No trace is kept")
+    ran.expect(1, "4 failed", "No screenshot is kept", "No trace is kept")
     assert secret not in ran.out + suite.everything_written()
     kept = [path for path in suite.last_run.rglob("*") if path.suffix in (".png", ".zip")]
-    assert sorted((path.parts[-4], path.suffix) for path in kept) == [("dots", ".png"), ("served", ".png")]
+    named = sorted((path.relative_to(suite.last_run).parts[2], path.suffix) for path in kept)
+    assert named == [("dots", ".png"), ("served", ".png"), ("unreadable", ".zip")]
 
 
 def test_a_baseline_is_written_by_update_golden_and_then_held(suite):

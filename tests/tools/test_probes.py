@@ -214,6 +214,15 @@ def test_50_mb_of_output_is_spilled_whole_and_redacted_with_memory_flat(suite):
     assert int(suite.read("peak").split("VmHWM:")[1].split()[0]) < 90_000  # kB
 
 
+def test_colour_codes_do_not_hide_a_secret_from_the_mask(suite):
+    split = "const text = process.env.SHOP_TOKEN!.replace('-', '\\x1b[31m-');"
+    suite.write(
+        "scripts/a.spec.ts", spec(f"{split} console.log(text); console.error(text.repeat(5000)); throw new Error(text)")
+    )
+    ran = suite.run(env={"SHOP_TOKEN": "pl-t0ken-42"}).expect(1, "***")
+    assert "t0ken" not in str(ran) + suite.everything_written()
+
+
 def waiting_for(count):
     barrier = threading.Barrier(count, timeout=100)
     return http_server(

@@ -74,12 +74,19 @@ def test_a_draft_with_one_assertion_added_replays(suite, browser):
 def test_ctrl_c_writes_the_draft_into_the_suite_with_that_origin(suite, browser):
     with http_server(answer) as server:
         suite.stack("shop", base_url=server.url.replace("127.0.0.1", "localhost"))
+        suite.env["SHOP_TOKEN"] = "plain-t0ken"
         process, page = capturing(suite, browser, server.url)
+        page.fill("[name=user]", "plain-t0ken")
         page.click("button")
         wait_for(lambda: len(server.seen) > 2)
         page.wait_for_timeout(300)
         process.send_signal(signal.SIGINT)
-        finish(process).expect(130, "with 2 steps")
+        finish(process).expect(130, "with 3 steps")
     draft = yaml.safe_load(suite.read("drills/demo.yaml"))
     assert draft["suite"] == "shop"
-    assert [list(node["args"].values())[1] for node in draft["nodes"]] == ["/", 'button:text-is("Log in")']
+    assert [list(node["args"].values())[1] for node in draft["nodes"]] == [
+        "/",
+        'input[name="user"]',
+        'button:text-is("Log in")',
+    ]
+    assert "t0ken" not in suite.read("drills/demo.yaml")

@@ -212,6 +212,14 @@ def test_a_reply_that_is_odd_or_withheld(suite, app):
     assert ran.verdicts == {"scenario/a": "FAIL", "scenario/b": "ERROR"}
 
 
+def test_a_model_that_is_reminded_of_a_step_sees_no_secret_in_it(suite, app):
+    suite.scenario("a", steps="1. Log in with plain-t0ken.")
+    with suite.provider(lambda request: request.reply(completion("Done."))) as provider:
+        suite.run("--retries", "0", env={"SHOP_TOKEN": "plain-t0ken"}).expect(1)
+    assert provider.seen[-1].body.count(b"Log in with ***") > provider.seen[0].body.count(b"Log in with ***")
+    assert b"t0ken" not in provider.seen[-1].body
+
+
 def test_geminis_signature_goes_back_as_it_came(suite, app):
     replies = [
         {"functionCall": {"name": each["tool"], "args": each["args"]}, "thoughtSignature": "c2lnbmVk"}

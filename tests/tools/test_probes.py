@@ -53,7 +53,7 @@ def test_each_warning_and_a_near_miss_that_must_not_raise_it(suite):
         "fixtures/about.html",
         "<article><h1>Verify you are human</h1>On CAPTCHAs.</article><img src=no.png><iframe src=no></iframe>",
     )
-    at = suite.url
+    at, busy = suite.url, "setTimeout(() => { for (const end = Date.now() + 5000; Date.now() < end; ); })"
     near_misses = f"""
         const rows = await (await request.get("{at}/rows.json")).json();
         try {{ JSON.parse("not a response") }} catch {{}}
@@ -72,12 +72,13 @@ def test_each_warning_and_a_near_miss_that_must_not_raise_it(suite):
             [NOT_JSON, NO_RESULTS],
         ),
         (spec("try { expect(1).toBe(2) } catch {}; console.log({ total: 0, page: 1 })"), [NO_RESULTS, EXPECTATION]),
+        (spec(f'await page.goto("{at}/drawn.html"); await page.evaluate("{busy}"); out([1])', "page"), [BOT]),
     ]
     ran, results = probe(suite, *(code for code, _ in table))
     assert [result["warnings"] for result in results] == [warnings for _, warnings in table], ran
     assert [(r["execution_ok"], r["data_ok"], r["ok"]) for r in results] == [(True, True, True)] + [
         (True, False, False)
-    ] * 5
+    ] * 6
     assert (ran.code, results[1]["stdout"]) == (1, '{"items":[],"source":"x"}\n')
     assert "class B" in results[1]["next"] and "Do not try to get past" in results[2]["next"]
 

@@ -84,7 +84,10 @@ function watchRequests(context) {
   return context;
 }
 
-const briefly = (promise) => Promise.race([promise, new Promise((done) => setTimeout(done, 3000).unref())]).catch(() => {});
+// A page that is only slow must be read, or its wall would pass. One that hangs must not use up the probe's time.
+const deadline = Date.now() + job.seconds * 1000;
+const patience = () => Math.max(3000, Math.min(30_000, (deadline - Date.now()) / 2));
+const briefly = (promise) => Promise.race([promise, new Promise((done) => setTimeout(done, patience()).unref())]).catch(() => {});
 const reading = new Set();
 async function look(page) { // a script may have drawn the wall, or the page may be only a frame around it
   keepPage(page.url(), {}, await page.content());

@@ -403,7 +403,7 @@ class Suite:
             return database.execute(query).fetchall()
 
 
-def finish(process, seconds=150):
+def finish(process, seconds=300):
     try:
         out, err = process.communicate(timeout=seconds)
     finally:

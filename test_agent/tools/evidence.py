@@ -12,7 +12,7 @@ from test_agent.tools.browser.reading import screenshot
 from test_agent.tools.session import Session
 from test_agent.tools.tool import Output, ToolFailed
 
-_SECONDS = 6.0
+_SECONDS = 15.0  # for a picture or a trace, also on a busy machine
 _MOST_PICTURES = 12  # that a report shows of an attempt's passing steps
 WITHHELD = "No screenshot is kept: the page shows a secret."
 

@@ -54,8 +54,8 @@ def test_a_service_is_ready_before_the_cases_and_stopped_after(suite, app):
 
 
 def test_a_service_that_never_gets_ready(suite, app):
-    app(ready='contains = "never", timeout = 2')
-    ran = suite.run().expect(2, "the service shop was not ready after 2 s", "    | key: None token: ***")
+    app(ready='contains = "never", timeout = 8')
+    ran = suite.run().expect(2, "the service shop was not ready after 8 s", "    | key: None token: ***")
     assert ran.verdicts == {}
     assert is_gone(suite.read("pid"))
     assert not suite.report["complete"]

@@ -23,10 +23,10 @@
   });
   listen("focusin", (element) => element.type === "password" && passwords.add(element));
   let label = null; // a click on it is followed by one on its control
-  let entered = -1; // Enter in a field clicks the form's button
+  let entered = false; // Enter in a field clicks the form's button
   listen("click", (target, event) => {
     const element = target.closest?.("a, button, label, summary, input, select, textarea, [role], [onclick]") ?? target;
-    const follows = label?.control === element || (event.detail === 0 && event.timeStamp - entered < 100);
+    const follows = label?.control === element || (event.detail === 0 && entered);
     label = element.localName === "label" ? element : null;
     if (!event.isTrusted || follows || takesText(element) || element.matches("select, option, [type=file], html, body")) return;
     const own = element.matches("[role]:is(main, nav, form, section, div, table, ul):not([role=button], [role=link], [role=tab], [role=option], [role=menuitem])");
@@ -34,8 +34,8 @@
   });
   listen("keydown", (element, event) => {
     if (!event.isTrusted || event.isComposing) return;
-    if (event.key === "Enter" && element.localName === "input" && takesText(element)) {
-      entered = event.timeStamp;
+    entered = event.key === "Enter" && element.localName === "input" && takesText(element);
+    if (entered) {
       tell("enter", element);
     } else if (event.key === "Escape") {
       tell("key", null, { key: event.key });

@@ -8,10 +8,13 @@ from harness import finish, free_port, http_server, wait_for
 from test_agent.sites.listening import is_open
 
 LOGIN = b"""<form method=post action=/in><input name=user><input type=password id=field-80413 name=pass>
-<button>Log in</button></form>"""
+<button>Log in</button></form>
+<script>onkeydown = ({ key }) => { for (const end = Date.now() + 200; key == "Enter" && Date.now() < end;); }
+</script>"""
 HOME = b"""<form action=/saved><select name=rig><option>Sail<option>Motor</select>
 <label><input type=checkbox name=moored> Moored</label><textarea name=words></textarea>
 <div id=bar><button type=button><b>Save</b> draft</button><button><span>Publish "it"</span></button></div></form>"""
+NOTICED = 3000  # ms. Nothing shows that `capture` has seen a move before it ends, and a person is slow.
 
 
 def answer(request):
@@ -48,9 +51,9 @@ def test_a_draft_with_one_assertion_added_replays(suite, browser):
         page.keyboard.type("corr3ct horse\n")
         page.wait_for_url("**/home")
         page.goto(f"{server.url}/other")
-        page.wait_for_timeout(300)
+        page.wait_for_timeout(NOTICED)
         page.go_back()
-        page.wait_for_timeout(300)
+        page.wait_for_timeout(NOTICED)
         page.select_option("select", "Motor")
         page.click("text=Moored")
         page.fill("textarea", "{{x}}")
@@ -79,7 +82,7 @@ def test_ctrl_c_writes_the_draft_into_the_suite_with_that_origin(suite, browser)
         page.fill("[name=user]", "plain-t0ken")
         page.click("button")
         wait_for(lambda: len(server.seen) > 2)
-        page.wait_for_timeout(300)
+        page.wait_for_timeout(NOTICED)
         process.send_signal(signal.SIGINT)
         finish(process).expect(130, "with 3 steps")
     draft = yaml.safe_load(suite.read("drills/demo.yaml"))

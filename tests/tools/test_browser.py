@@ -4,11 +4,12 @@ import json
 import signal
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from harness import finish, sh, step, wait_for
+from harness import finish, is_gone, sh, step, wait_for
 from PIL import Image
 
 FORM = """<!DOCTYPE html><meta charset=utf-8><title>Form</title><h1>Say "hi": UnSaved 42</h1><p hidden>Secret room</p>
@@ -220,7 +221,12 @@ def test_without_the_extra_or_chromium_only_browser_drills_are_errors(suite):
 
 
 def family(process):
-    return psutil.Process(process.pid).children(recursive=True)
+    """Each descendant with its facts. Some end while they are being listed."""
+    found = {}
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found[child] = child.as_dict(["name", "cmdline", "environ"], ad_value={})
+    return found
 
 
 def test_a_crash_of_chromium_is_an_error_and_the_next_drill_gets_a_new_one(suite):
@@ -228,7 +234,9 @@ def test_a_crash_of_chromium_is_an_error_and_the_next_drill_gets_a_new_one(suite
     suite.drill("b", OPEN, do("snapshot", page_has("Twin")))
     process = suite.start()
     wait_for((suite.root / "up").exists, 90)
-    next(child for child in family(process) if "--remote-debugging-pipe" in " ".join(child.cmdline())).kill()
+    next(
+        child for child, its in family(process).items() if "--remote-debugging-pipe" in " ".join(its["cmdline"])
+    ).kill()
     (suite.root / "up").unlink()
     assert finish(process).expect(2, "Chromium has crashed").verdicts == {"drill/a": "ERROR", "drill/b": "PASS"}
 
@@ -238,8 +246,8 @@ def test_an_interrupt_leaves_nothing_even_with_a_page_in_an_endless_loop(suite):
     process = suite.start()
     wait_for((suite.root / "up").exists, 90)
     children = family(process)
-    homes = {child.environ().get("TMPDIR") for child in children if "chrom" in child.name()} - {None}
+    homes = {its["environ"].get("TMPDIR") for its in children.values() if "chrom" in its["name"]} - {None}
     process.send_signal(signal.SIGINT)
     finish(process).expect(130)
-    assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+    assert homes and all(is_gone(child.pid) for child in children)
     assert not [*filter(Path.exists, map(Path, homes)), *(suite.outside / "tmp").iterdir()]

@@ -186,8 +186,9 @@ def left_behind(folder):
 @pytest.mark.parametrize("ending", ["limit", "interrupt"])
 def test_an_endless_loop_leaves_no_node_or_chromium(suite, ending):
     note = f'require("fs").writeFileSync("{suite.outside}/home", process.env.HOME)'
-    file = suite.write("a.ts", spec(f"await page.goto('about:blank'); out([1]); {note}; while (true);", "page"))
-    process = suite.start("probe", file, "--timeout", "8" if ending == "limit" else "600")
+    loop = "while (true) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);"  # it never yields
+    file = suite.write("a.ts", spec(f"await page.goto('about:blank'); out([1]); {note}; {loop}", "page"))
+    process = suite.start("probe", file, "--timeout", "20" if ending == "limit" else "600")
     (home,) = wait_for(lambda: suite.notes("home"), 90)
     assert len(left_behind(home)) > 2
     if ending == "interrupt":

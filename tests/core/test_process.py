@@ -56,7 +56,7 @@ def test_a_killed_run_is_rebuilt_from_its_events(suite, stuck):
 def test_an_agent_that_ignores_term_is_killed_at_the_time_limit(suite):
     suite.replay("a", "", "1")
     suite.stand_in(STUBBORN)
-    suite.run("--timeout", 2).expect(1, "timed out after 2 s")
+    suite.run("--timeout", 5).expect(1, "timed out after 5 s")
     assert [is_gone(pid) for pid in suite.notes("pids")] == [True, True]
 
 

@@ -82,9 +82,9 @@ def test_the_columns_of_a_header(suite):
         ("not-no", "Oslo or bergen", "Oslo", "", "Bergen"),
     ]
     suite.write("cases/a.tsv", "\n".join("\t".join(row) for row in rows))
-    suite.settings('[case."*endless"]\ntimeout = 2')
+    suite.settings('[case."*endless"]\ntimeout = 4')
     suite.stand_in('print(flag("--task")); usage()')
-    ran = suite.run().expect(1, "has a regex that timed out after 2 s")
+    ran = suite.run().expect(1, "has a regex that timed out after 4 s")
     assert ran.verdicts == {f"qa/a/{row[0]}": "PASS" if row[0].endswith("yes") else "FAIL" for row in rows[1:]}
     assert suite.listed()[0]["tags"] == ["a", "b"]
 

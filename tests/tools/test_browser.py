@@ -233,7 +233,7 @@ def test_a_crash_of_chromium_is_an_error_and_the_next_drill_gets_a_new_one(suite
     suite.drill("a", OPEN, sh("touch up; while test -e up; do sleep 0.05; done"), do("snapshot", page_has("Twin")))
     suite.drill("b", OPEN, do("snapshot", page_has("Twin")))
     process = suite.start()
-    wait_for((suite.root / "up").exists, 90)
+    wait_for((suite.root / "up").exists)
     next(
         child for child, its in family(process).items() if "--remote-debugging-pipe" in " ".join(its["cmdline"])
     ).kill()
@@ -244,7 +244,7 @@ def test_a_crash_of_chromium_is_an_error_and_the_next_drill_gets_a_new_one(suite
 def test_an_interrupt_leaves_nothing_even_with_a_page_in_an_endless_loop(suite):
     suite.drill("a", OPEN, sh("touch up"), do("evaluate", page_has("Twin"), expression="while (true);"))
     process = suite.start()
-    wait_for((suite.root / "up").exists, 90)
+    wait_for((suite.root / "up").exists)
     children = family(process)
     homes = {its["environ"].get("TMPDIR") for its in children.values() if "chrom" in its["name"]} - {None}
     process.send_signal(signal.SIGINT)

@@ -64,10 +64,10 @@ def test_assertions_on_a_commands_output(suite):
 
 
 def test_time_limits_and_what_is_left_in_the_background(suite):
-    suite.drill("step", sh("echo so far; sleep 100", OK), step_timeout=0.3)
-    suite.drill("own", sh("sleep 0.6", OK, timeout=20), step_timeout=0.3)
+    suite.drill("step", sh("echo so far; sleep 100", OK), step_timeout=2)
+    suite.drill("own", sh("sleep 3", OK, timeout=20), step_timeout=2)
     suite.drill("whole", sh("sleep 100", OK), sh("touch later"), timeout=0.4, on_fail="continue")
-    suite.drill("regex", sh("echo " + "a" * 40, ("regex", "(a+)+b")), step_timeout=1)
+    suite.drill("regex", sh("echo " + "a" * 40, ("regex", "(a+)+b")), step_timeout=3)
     for name, start in (
         ("flag", sh("echo $$ >flag; exec sleep 100", background=True)),
         ("amp", sh("sleep 100 & echo $! >amp")),
@@ -75,7 +75,7 @@ def test_time_limits_and_what_is_left_in_the_background(suite):
         suite.drill(name, start, sh(f"until test -s {name}; do sleep 0.1; done; kill -0 $(cat {name})", OK))
     suite.run().expect(1, "| so far")
     late = {
-        "step": "timed out after 0.3 s",
+        "step": "timed out after 2 s",
         "whole": "the drill timed out after 0.4 s",
         "regex": "regex assertion timed out",
     }

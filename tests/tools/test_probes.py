@@ -189,7 +189,7 @@ def test_an_endless_loop_leaves_no_node_or_chromium(suite, ending):
     loop = "while (true) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);"  # it never yields
     file = suite.write("a.ts", spec(f"await page.goto('about:blank'); out([1]); {note}; {loop}", "page"))
     process = suite.start("probe", file, "--timeout", "20" if ending == "limit" else "600")
-    (home,) = wait_for(lambda: suite.notes("home"), 90)
+    (home,) = wait_for(lambda: suite.notes("home"))
     assert len(left_behind(home)) > 2
     if ending == "interrupt":
         process.send_signal(signal.SIGINT)

@@ -30,7 +30,7 @@ def capturing(suite, browser, url):
     port = free_port()
     suite.with_chromium(args=["--headless", f"--remote-debugging-port={port}"])
     process = suite.start("capture", url, "--name", "demo")
-    wait_for(lambda: is_open("127.0.0.1", port), 90)
+    wait_for(lambda: is_open("127.0.0.1", port))
     person = browser.browser_type.connect_over_cdp(f"http://127.0.0.1:{port}")
 
     def page():

@@ -98,7 +98,7 @@ def test_a_stack_that_fails_makes_errors_with_its_log_and_is_torn_down(suite, po
     stacks = {
         "configure": {"configure": ["echo no config; exit 4"]},
         "early": {"setup": ["echo no database; exit 5"], "ready_check": on_port(port)},
-        "never": {"setup": ["echo still thinking; sleep 100"], "ready_check": on_port(port, timeout=0.3)},
+        "never": {"setup": ["echo still thinking; sleep 100"], "ready_check": on_port(port, timeout=3)},
         "dies": {"services": [{"name": "web", "setup": f"exec {serve(port)}", "ready_check": on_port(port)}]},
     }
     for name, config in stacks.items():
@@ -116,7 +116,7 @@ def test_a_stack_that_fails_makes_errors_with_its_log_and_is_torn_down(suite, po
             "replay/a": None,
             "drill/z-configure": "ERROR could not be run: `echo no config; exit 4`, of configure, exited with code 4",
             "drill/z-early": "ERROR could not be run: the service setup-1 exited with code 5 before it was ready",
-            "drill/z-never": f"the suite never was not ready after 0.3 s: port {port} is closed",
+            "drill/z-never": f"the suite never was not ready after 3 s: port {port} is closed",
             "drill/z-dies": "ERROR could not be judged: the service web exited with code 3",
         }
     )

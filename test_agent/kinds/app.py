@@ -94,7 +94,7 @@ async def prepared(preconditions: Preconditions, grounds: Grounds, stack: AsyncE
         else:
             await _run(f"the fixture {fixture.name}", fixture.command, env, settings.root)
     host = host_of(own.base_url)
-    if host.is_local and not is_taken(host.port or 80):
+    if host.is_local and not is_taken(host.port or 80, if_silent=True):
         raise SetupError(f"nothing answers at {own.base_url}; start the app, or set BASE_URL")
     return app
 

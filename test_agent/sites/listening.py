@@ -19,17 +19,20 @@ if TYPE_CHECKING:
 Handler = Callable[["web.BaseRequest"], Awaitable["web.StreamResponse"]]
 
 
-def is_open(host: str, port: int) -> bool:
+def is_open(host: str, port: int, *, if_silent: bool = False) -> bool:
+    """Silence comes from a server whose backlog is full, and also from a firewall."""
     try:
         socket.create_connection((host.encode(), port), timeout=0.5).close()  # type: ignore[arg-type]
+    except TimeoutError:
+        return if_silent
     except OSError:
         return False
     return True
 
 
-def is_taken(port: int) -> bool:
+def is_taken(port: int, *, if_silent: bool = False) -> bool:
     """Binding would not tell: `localhost` may mean ::1, and macOS lets us bind beside a server on every address."""
-    return any(is_open(host, port) for host in (LOOPBACK, "::1"))
+    return any(is_open(host, port, if_silent=if_silent) for host in (LOOPBACK, "::1"))
 
 
 def busy(port: int) -> SetupError:

@@ -1,6 +1,7 @@
 """The model does the steps, and the harness has the last word."""
 
 import json
+import socket
 import sqlite3
 import sys
 from contextlib import closing
@@ -218,6 +219,15 @@ def test_a_model_that_is_reminded_of_a_step_sees_no_secret_in_it(suite, app):
         suite.run("--retries", "0", env={"SHOP_TOKEN": "plain-t0ken"}).expect(1)
     assert provider.seen[-1].body.count(b"Log in with ***") > provider.seen[0].body.count(b"Log in with ***")
     assert b"t0ken" not in provider.seen[-1].body
+
+
+def test_an_app_that_is_too_busy_to_accept_is_not_taken_for_absent(suite):
+    suite.write("own.db", "")
+    suite.scenario("a", [call("sql_query", ("contains", "7"), query="SELECT 7"), passes(1)])
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as app, socket.create_connection(app.getsockname()):
+        suite.settings(f'[scenarios]\nbase_url = "http://127.0.0.1:{app.getsockname()[1]}"\ndb = "own.db"')
+        scripted(suite, {"a": None})
+    scripted(suite, {"a": "nothing answers at"})
 
 
 def test_geminis_signature_goes_back_as_it_came(suite, app):

@@ -14,15 +14,13 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
+DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
 _PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 
 
 def port_of(url: "SplitResult") -> int | None:
     """The one that it names, or else its scheme's. Raises `ValueError`."""
     return url.port or _PORTS.get(url.scheme)
-
-
-DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
 
 
 class Ready(NamedTuple):

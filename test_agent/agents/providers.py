@@ -33,11 +33,12 @@ PROVIDERS = {
 }
 WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
 ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
+OLLAMA_KEY = "OLLAMA_API_KEY"  # of the model that looks at screenshots
 
 
 def without_keys(variables: Mapping[str, str]) -> dict[str, str]:
     """For code that a model wrote: no model's key, no address that may hold one, and no stored credential."""
-    withheld = {*ALL_KEY_VARIABLES, "OLLAMA_API_KEY", "LP_BASE_URL", "LP_HTTP_PROXY"}
+    withheld = {*ALL_KEY_VARIABLES, OLLAMA_KEY, "LP_BASE_URL", "LP_HTTP_PROXY"}
     return {name: value for name, value in variables.items() if name not in withheld and not name.startswith(PREFIX)}
 
 

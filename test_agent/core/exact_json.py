@@ -13,7 +13,6 @@ from test_agent.core.files import line_at
 
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _PLAIN_STRING = r'"[^"\n]*"'  # once `_without_escapes` has been over it
-TOO_DEEP = f"nested deeper than the limit of {limits.NESTING}"
 
 
 class Number(Decimal):
@@ -58,13 +57,13 @@ def loads(text: str, *, exact: bool = True) -> Any:
     except json.JSONDecodeError as error:
         raise JsonError(f"{error.msg.removesuffix(' at')} (column {error.colno})", error.lineno) from None
     except RecursionError:
-        raise JsonError(TOO_DEEP) from None
+        raise JsonError(limits.TOO_DEEP) from None
     except JsonError:
         raise
     except (ValueError, ArithmeticError):
         raise JsonError("a number is too large to read") from None
     if text.count("[") + text.count("{") > limits.NESTING and depth_of(value) > limits.NESTING:
-        raise JsonError(TOO_DEEP)
+        raise JsonError(limits.TOO_DEEP)
     return value
 
 

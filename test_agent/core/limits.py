@@ -22,4 +22,5 @@ JQ_BYTES = 100_000  # jq aborts the process when compiling runs out of memory
 SQL_ROWS = 100_000
 IMAGE_PIXELS = 50_000_000
 NESTING = 200
+TOO_DEEP = f"nested deeper than the limit of {NESTING}"
 JUDGE_MEMORY_BYTES = 2048 * MB

@@ -14,7 +14,7 @@ from test_agent.core.values import Bare, Document, Keys
 _QUOTES = "put the value in quotes"
 _LITERAL = r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?"
 _LOST = re.compile(r" +(#[^\s#]{1,30})")
-_TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING}"
+_TOO_DEEP = f"is {limits.TOO_DEEP}"
 
 
 class _Node(NamedTuple):

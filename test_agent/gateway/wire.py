@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from test_agent.core import limits
-from test_agent.core.exact_json import TOO_DEEP, depth_of
+from test_agent.core.exact_json import depth_of
 from test_agent.gateway.conversation import Conversation, Refusal, Reply
 
 # What reading a body raises when it is not in the format.
@@ -59,7 +59,7 @@ class Request:
         except MALFORMED as error:
             raise _not_in_format(error) from None
         if depth_of(body) > limits.NESTING:
-            raise Refusal(400, f"the request is {TOO_DEEP}")
+            raise Refusal(400, f"the request is {limits.TOO_DEEP}")
         return body
 
     @cached_property

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from test_agent.agents.providers import OLLAMA_KEY
 from test_agent.core import reach, values
 from test_agent.core.settings import Model, Ready, ScenarioSettings, Service
 from test_agent.core.values import Document, Keys, Reader
 
-OLLAMA_KEY = "OLLAMA_API_KEY"
 _CLOUD, _LOCAL = "https://ollama.com", "http://127.0.0.1:11434"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from test_agent.agents.providers import ALL_KEY_VARIABLES
+from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
 from test_agent.checks.ceiling import UNMETERED
 from test_agent.core import credentials, templates, values
 from test_agent.core.errors import Findings
@@ -119,7 +119,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     secrets = [
         DUMMY_KEY,
         *keys.values(),
-        given.get(scenario_settings.OLLAMA_KEY, ""),
+        given.get(OLLAMA_KEY, ""),
         *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", "")]),
         *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),

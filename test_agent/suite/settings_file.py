@@ -15,7 +15,7 @@ from test_agent.core.values import Document, Keys
 NAME = "test-agent.toml"
 # A string or a comment. The closing quotes are optional, so that a broken file is scanned only once.
 _TEXT = r'(?s:"""(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z))|"(?:\\.|[^"\\\n])*"?' + r"|(?s:'{3}.*?(?:'{3,5}|\Z))|'[^'\n]*'?|#.*"
-_TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING}"
+_TOO_DEEP = f"is {limits.TOO_DEEP}"
 
 
 def read_settings_file(root: Path, findings: Findings) -> tuple[Document, dict[str, Any]]:

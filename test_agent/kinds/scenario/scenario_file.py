@@ -78,7 +78,6 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Sc
                 r"\A\s*---|(?m:^ ?1[.)]\s|^assertions:)", text
             ):
                 continue
-            files.use(path)
             earlier = len(files.findings.warnings)
             front, document, body, first_line = _split(text, path, files.findings)
             cut_short = {warning.line for warning in files.findings.warnings[earlier:]}

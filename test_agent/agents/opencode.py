@@ -10,7 +10,7 @@ from test_agent.checks.ceiling import Usage
 from test_agent.core.process import Finished
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import counted
+from test_agent.gateway.lenient import counted
 from test_agent.gateway.versions import with_version
 
 _REMEDY = "install it with `npm install opencode-ai`"

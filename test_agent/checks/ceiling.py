@@ -19,7 +19,7 @@ class Usage(NamedTuple):
 
     @classmethod
     def of(cls, agent: str, parts: Iterable[Tokens]) -> Self:
-        whole = Tokens(*map(sum, zip(Tokens(0, 0), *parts, strict=True)))
+        whole = Tokens.sum(parts)
         return cls(whole.total, f"{agent} counted {count(whole.total, 'token')}", whole)
 
 

@@ -5,23 +5,30 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from test_agent.core.exact_json import map_strings
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 
-_PLACEHOLDER = r"\{\{(?:(?:env|path):[^{}]+|date|image|id-\d+)\}\}"  # the last three are a recording's own
+PLACEHOLDER = r"\{\{(?:(?:env|path):[^{}]+|date|image|id-\d+)\}\}"  # the last three are a recording's own
+_NUMBER = "{{number}}"  # starts a text that stands for a JSON number
+_OF_A_TOOL = ("args", "arguments", "input", "action", "functionResponse", "function_response", "result")
 
 
 class Placeholders:
     """A secret becomes `{{env:NAME}}`, or `***` if it has no name, and a path becomes `{{path:NAME}}`.
 
-    Of the secrets, only those that the agent holds anyway are ever put back.
+    Of the secrets, only those that the agent holds anyway are ever put back: in its variables, or in what it has sent.
+    Frozen sites and recordings of format 1 have `***` for a stored credential, and go without `names_credentials`.
     """
 
-    def __init__(self, settings: Settings, paths: Mapping[str, str]) -> None:
+    def __init__(self, settings: Settings, paths: Mapping[str, str], *, names_credentials: bool = False) -> None:
         # A local server's key is a word such as "none", which any prompt may hold. The agent never had it.
         known = settings.agent.env
         words = {key for key in settings.model_keys if len(key) < 8 and key not in known.values()}
         named = {name: value for name, value in settings.named_secrets.items() if value not in words}
+        if names_credentials:
+            named |= {name: value for name, value in _credentials(settings).items() if value not in named.values()}
+        self._sendable = {name: value for name, value in named.items() if value not in settings.model_keys}
         self.used: set[str] = set()  # the variables whose value was found
         self._secrets = Secrets(value for value in settings.secrets if value.strip() not in words)
         self._named = [(name, Secrets([value])) for name, value in sorted(named.items(), key=_longest_first)]
@@ -32,7 +39,7 @@ class Placeholders:
 
     def hide(self, text: str) -> str:
         """Placeholders that stand in it already stay as they are."""
-        parts = re.split(f"({_PLACEHOLDER})", text) if "{{" in text else [text]
+        parts = re.split(f"({PLACEHOLDER})", text) if "{{" in text else [text]
         return "".join([part if at % 2 else self._hide(part) for at, part in enumerate(parts)])
 
     def _hide(self, text: str) -> str:
@@ -45,8 +52,30 @@ class Placeholders:
         for name, secret in self._named:
             if (hidden := secret.redact(text, f"{{{{env:{name}}}}}")) != text:
                 self.used.add(name)
+                if name in self._sendable:
+                    self._values.setdefault(f"{{{{env:{name}}}}}", self._sendable[name])
                 return self.hide(hidden)
         return self._secrets.redact(text)
+
+    def hide_in(self, value: Any) -> Any:
+        return map_strings(self.hide_numbers(value), self.hide)
+
+    def hide_in_reply(self, value: Any) -> Any:
+        """So that `restore_in` gives a number back as one."""
+        return map_strings(self.hide_numbers(value, _NUMBER), self.hide)
+
+    def hide_numbers(self, value: Any, mark: str = "", *, of_a_tool: bool = False) -> Any:
+        """In a tool's arguments and results only: elsewhere a limit or a count may equal a PIN by chance."""
+        if isinstance(value, dict):
+            return {
+                key: self.hide_numbers(item, mark, of_a_tool=of_a_tool or key in _OF_A_TOOL)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self.hide_numbers(item, mark, of_a_tool=of_a_tool) for item in value]
+        if of_a_tool and type(value) in (int, float) and (hidden := self.hide(str(value))) != str(value):
+            return mark + hidden
+        return value
 
     def hide_in_bytes(self, data: bytes) -> bytes:
         return self.hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -56,20 +85,42 @@ class Placeholders:
             restored = self._values.get(found[0], found[0])
             return json.dumps(restored)[1:-1] if within_json else restored
 
-        return re.sub(_PLACEHOLDER, value, text)
+        return re.sub(PLACEHOLDER, value, text)
 
     def restore_in_bytes(self, data: bytes) -> bytes:
         if b"{{" not in data:
             return data
         return self.restore(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
-    def restore_in(self, value: Any, key: str = "") -> Any:
-        """In a model's reply, where `arguments` is JSON within a string."""
+    def restore_in(self, value: Any, *, within_json: bool = False) -> Any:
+        """In a model's reply, where a string may hold JSON, as a call's arguments do."""
         if isinstance(value, dict):
-            return {name: self.restore_in(item, name) for name, item in value.items()}
+            return {name: self.restore_in(item, within_json=name == "arguments") for name, item in value.items()}
         if isinstance(value, list):
             return [self.restore_in(item) for item in value]
-        return self.restore(value, within_json=key == "arguments") if isinstance(value, str) else value
+        if not isinstance(value, str) or "{{" not in value:
+            return value
+        text = self.restore(value.removeprefix(_NUMBER), within_json=within_json or is_json(value))
+        is_number = value.startswith(_NUMBER) and re.fullmatch(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?", text)
+        return json.loads(text) if is_number else text
+
+
+def is_json(text: str) -> bool:
+    """Whether it is an object or a list."""
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _credentials(settings: Settings) -> dict[str, str]:
+    """Each by its variable, and each secret field as `VARIABLE.field`."""
+    named = {}
+    for variable, credential in settings.credentials.items():
+        named[variable] = credential.text
+        secret = ((name, value) for name, value in credential.fields.items() if value in settings.secrets)
+        named |= {f"{variable}.{re.sub('[{}]', '_', name)}": value for name, value in secret}
+    return named
 
 
 def _longest_first(pair: tuple[str, str]) -> tuple[int, str]:

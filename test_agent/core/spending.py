@@ -17,6 +17,10 @@ class Tokens(NamedTuple):
     def total(self) -> int:
         return self.input + self.output
 
+    @classmethod
+    def sum(cls, parts: "Iterable[Tokens]") -> "Tokens":
+        return cls(*map(sum, zip(cls(0, 0), *parts, strict=True)))
+
 
 class Price(NamedTuple):
     """Dollars for a million tokens."""
@@ -24,6 +28,7 @@ class Price(NamedTuple):
     input: float
     output: float
     cached: float
+    cache_written: float | None = None  # None: as any other input
 
 
 class Spent(NamedTuple):

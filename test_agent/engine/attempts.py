@@ -76,7 +76,7 @@ async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> 
             raise stage.unready
         # A case that runs alone prepares the app for itself, and may well restart it.
         dead = [] if case.set_up and case.set_up.alone else _dead_services(stage)
-        checks = dead or await case.kind.attempt(case, bench)
+        checks = dead or bench.explained(await case.kind.attempt(case, bench))
         for each in (*stage.grounds.services.up, *stage.set_up) if first_failure(checks) else ():
             await each.catch_up()
         # Beside a dead service, neither a pass nor a failure says anything about the case.

@@ -132,7 +132,7 @@ async def _model(settings: Settings) -> AsyncIterator[Finding]:
     if not address_of(model):
         yield Finding(PROBLEM, "model: the provider openai_compatible needs an address; set LP_BASE_URL")
         return
-    found = await look_up(model, address_of(model))
+    found = await look_up(model, address_of(model), settings.environ)
     if found.error and (refuses_the_key(found.error) or found.status == 403):
         remedy = f"{how_to_turn_on(model.provider)} to a valid key"
         yield Finding(PROBLEM, f"key: {model.provider} refuses it; {remedy}", quoted(found.error))

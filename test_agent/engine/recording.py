@@ -23,8 +23,8 @@ def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
     exchanges = link.line.exchanges
     if not any(exchange.outcome.reply for exchange in exchanges):
         return Check.error("record", "could not be recorded: no call went through the gateway")
-    if not all(exchange.conversation for exchange in exchanges):
-        return Check.error("record", "could not be recorded: a request is not in the wire format of its path")
+    if not all(exchange.body is not None for exchange in exchanges):
+        return Check.error("record", "could not be recorded: a request is not a JSON object")
     calls, pages = recorded_calls(exchanges, placeholders), freezing.entries(placeholders)
     secrets = tuple(sorted(placeholders.used & settings.agent.env.keys()))
     made = (*maker(agent if case.needs.agent else None), datetime.now().astimezone())

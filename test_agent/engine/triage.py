@@ -12,6 +12,7 @@ from test_agent.core.files import read_text
 from test_agent.core.results import CaseResult, CaseTriaged, Opinion
 from test_agent.core.text import clip, one_line
 from test_agent.engine.attempts import Stage
+from test_agent.gateway.diagnosis import stop_reasons
 from test_agent.gateway.prices import Prices
 from test_agent.llm.asking import Question, ask_for_json
 from test_agent.llm.clients import NoAnswer
@@ -80,7 +81,8 @@ async def _ask(result: CaseResult, stage: Stage) -> dict[str, Any]:
             try:
                 return await ask_for_json(behind_gateway, Question(_SYSTEM, _facts(result, stage), _SCHEMA))
             except NoAnswer as error:
-                raise NoAnswer(line.verdict.message if line.verdict else line.provider_error or str(error)) from None
+                why = line.provider_error or " ".join(stop_reasons(line.exchanges)) or str(error)
+                raise NoAnswer(line.verdict.message if line.verdict else why) from None
 
 
 def _facts(result: CaseResult, stage: Stage) -> str:

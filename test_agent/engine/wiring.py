@@ -70,7 +70,7 @@ class Wiring:
         from test_agent.gateway.forwarding import Provider
         from test_agent.gateway.line import Rules
 
-        provider = Provider(self._outgoing(), address_of(model), model.key)
+        provider = Provider(self._outgoing(), address_of(model), model.key, self._settings.environ)
         rules = Rules(self._settings.case_tokens, conduct, self._plan.sealed, self._budget.next_call)
         async with (await self._gateway()).line(provider, rules, provider.path) as line:
             yield line
@@ -95,12 +95,12 @@ class Wiring:
         async with AsyncExitStack() as stack:
             settings = _with_recorded_secrets(self._settings, case)
             scratch = stack.enter_context(scratch_folder()).resolve() if case.asks_a_model else None
-            placeholders = self._placeholders(settings, scratch)
+            placeholders = self._placeholders(case, settings, scratch)
             link = await self._link(case, scratch, placeholders, stack) if scratch else None
             web, freezing = await self._web(case, visitor, placeholders, stack)
             yield Wired(settings, link, web, placeholders, freezing)
 
-    def _placeholders(self, settings: Settings, scratch: Path | None) -> Placeholders:
+    def _placeholders(self, case: Case[Any], settings: Settings, scratch: Path | None) -> Placeholders:
         paths = {}
         if scratch:
             paths = {"suite": str(settings.root), "scratch": str(scratch)}
@@ -108,7 +108,8 @@ class Wiring:
             # An agent may name the files that came with it, as Gemini CLI does.
             above, packages, _ = str(self._cast.agent.binary.path.resolve()).rpartition("/node_modules")
             paths |= {"packages": above + packages} if packages else {}
-        return Placeholders(settings, paths)
+        is_format_2 = isinstance(case.stand_in, Recorded) and case.stand_in.recording.format > 1
+        return Placeholders(settings, paths, names_credentials=is_format_2 or (self._plan.record and case.site is None))
 
     async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
         from test_agent.gateway.line import Rules

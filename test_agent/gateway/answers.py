@@ -1,18 +1,16 @@
-"""What a model sends back, as bytes: making it for a stand-in, and reading it from any model."""
+"""What a model sends back, and the models that answer by themselves."""
 
-import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from test_agent.core.results import Cause, Changed
-from test_agent.gateway import sse
+from test_agent.gateway import payloads, sse
 from test_agent.gateway.conversation import Refusal, estimate
-from test_agent.gateway.wire import Request, Wire
-from test_agent.gateway.wires import gemini
-
-_JSON = "application/json"
+from test_agent.gateway.payloads import Json, Payload, Stream
+from test_agent.gateway.wire import Purpose, Request, Wire
+from test_agent.gateway.wires import gemini, without_prefix
 
 
 class Answer(NamedTuple):
@@ -25,6 +23,14 @@ class Source(Protocol):
     """Where answers come from: a provider, or a `StandIn`. Either may raise `Refusal`."""
 
     def answer(self, request: Request) -> AbstractAsyncContextManager[Answer]: ...
+
+
+class NoSuchPath(Refusal):
+    """`hint` names the path beside the case's result."""
+
+    def __init__(self, hint: str) -> None:
+        super().__init__(404, "no wire format has this path")
+        self.hint = hint
 
 
 class Departure(Refusal):
@@ -45,6 +51,10 @@ class StandIn:
         self.names = names
         self.notes: list[str] = []
 
+    def check_path(self, request: Request) -> None:
+        """Raises `NoSuchPath` for a call that it has no way to answer."""
+        raise NotImplementedError
+
     async def call(self, request: Request) -> Answer:
         raise NotImplementedError
 
@@ -54,21 +64,27 @@ class StandIn:
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:
-        wire = request.wire
-        if request.is_call:
+        wire, path = request.wire, without_prefix(request.path)
+        if request.purpose != Purpose.FREE:
+            self.check_path(request)
             yield await self.call(request)
         elif request.method == "POST" and wire.counting:
-            yield plain({wire.counting[1]: estimate(request.data.decode(errors="replace"))})
-        elif request.path != "/models":
-            yield plain(wire.model(request.path.removeprefix("/models/")))
+            yield plain({wire.counting[1]: estimate(*request.chunks)})
+        elif path != "/models":
+            yield plain(wire.model(path.removeprefix("/models/")))
         else:
             # A request without a key does not show whose client sent it, and Gemini's shape fits beside OpenAI's.
             beside = {} if wire.key_header in request.headers else gemini.models(self.names)
             yield plain(beside | wire.models(self.names))
 
 
+def answer_of(payload: Payload, status: int = 200) -> Answer:
+    content_type, data = payloads.encode(payload)
+    return Answer(status, {"content-type": content_type}, data)
+
+
 def plain(body: Any, status: int = 200) -> Answer:
-    return Answer(status, {"content-type": _JSON}, json.dumps(body).encode())
+    return answer_of(Json(body), status)
 
 
 def refused(wire: Wire, refusal: Refusal) -> Answer:
@@ -79,22 +95,8 @@ def as_asked(request: Request, body: Any) -> Answer:
     """A reply's body, whole or as a stream."""
     if not request.streams:
         return plain(body)
-    events = request.wire.split(request, body)
-    if request.wire is gemini.WIRE and parse_qs(urlsplit(request.target).query).get("alt") != ["sse"]:
-        return plain(events)
-    return Answer(200, {"content-type": sse.CONTENT_TYPE}, sse.encode(events))
-
-
-def body_of(wire: Wire, data: bytes) -> Any:
-    """The other way round. Raises one of `MALFORMED`."""
-    if data.lstrip()[:1] in (b"{", b"["):
-        body = json.loads(data)
-        return wire.join(body) if isinstance(body, list) else body
-    if events := sse.decode(data):
-        return wire.join(events)
-    raise ValueError("neither JSON nor a stream of it")
-
-
-def is_closed(data: bytes) -> bool:
-    """Whether it shows by itself that nothing is missing, as JSON does, and a stream with an end mark."""
-    return data.lstrip()[:1] in (b"{", b"[") or data.rstrip().endswith(sse.DONE.encode())
+    wire = request.wire
+    events = [sse.Event(event, event.get("type") or event.get("event_type")) for event in wire.split(request, body)]
+    if wire.end_mark:
+        events.append(sse.Event(wire.end_mark))
+    return answer_of(Stream(events, as_array=wire is gemini.WIRE and parse_qs(request.query).get("alt") != ["sse"]))

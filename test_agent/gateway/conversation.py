@@ -1,10 +1,7 @@
 """A request to a model and its reply, in no provider's shape."""
 
 import json
-from collections.abc import Mapping
 from typing import Any, NamedTuple
-
-from test_agent.core.spending import Tokens
 
 _CHARACTERS_IN_A_TOKEN = 4
 
@@ -37,10 +34,12 @@ class Conversation(NamedTuple):
 
 
 class Reply(NamedTuple):
-    text: str | None
-    calls: tuple[Call, ...]
-    tokens: Tokens
-    finished: bool = True  # False for the start of a stream
+    text: str | None = None
+    calls: tuple[Call, ...] = ()
+    finished: bool = True  # False for the start of a stream, and for work that goes on in the background
+    stop_reason: str | None = None  # unless the model came to its own end: a safety block, a refusal, a limit
+    error: str | None = None  # that the provider reports within the reply
+    id: str | None = None  # under which the provider gives it out again
 
     @property
     def size(self) -> int:
@@ -56,26 +55,16 @@ class Refusal(Exception):
         self.status = status
 
 
-def estimate(*texts: str) -> int:
+def estimate(*texts: str | bytes) -> int:
     return sum(map(len, texts)) // _CHARACTERS_IN_A_TOKEN + 1
 
 
-def counted(usage: Mapping[str, Any] | None, *keys: str) -> int:
-    """The sum of a provider's counts. What is not a count adds nothing, and so can take nothing away."""
-    found = ((usage or {}).get(key) for key in keys)
-    return sum(int(value) for value in found if isinstance(value, int | float) and 0 < value < 1e15)
-
-
-def arguments(text: str) -> Any:
-    """A call's arguments, which some formats send as JSON within a string."""
-    try:
-        return json.loads(text or "{}")
-    except ValueError:
-        return text
-
-
-def text_of(content: Any) -> str:
-    """Content that is a string, or a list of parts of which some hold text."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in content or () if part.get("text"))
+def with_turns_joined(messages: list[Message]) -> tuple[Message, ...]:
+    """Some formats and clients make several items of one turn: its reasoning, each call, each chunk of its text."""
+    joined: list[Message] = []
+    for message in messages:
+        if message.role == "assistant" and joined and joined[-1].role == "assistant":
+            joined[-1] = Message("assistant", joined[-1].text + message.text)
+        else:
+            joined.append(message)
+    return tuple(joined)

@@ -1,7 +1,8 @@
 """A live model: requests go to the provider as they came, but with the real key."""
 
 import base64
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
@@ -10,7 +11,7 @@ from test_agent.core.settings import DUMMY_KEY
 from test_agent.gateway.answers import Answer
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.wire import Request
-from test_agent.sites.outgoing import end_to_end, failures
+from test_agent.sites.outgoing import end_to_end, failures, proxy_for
 
 if TYPE_CHECKING:
     import aiohttp
@@ -23,14 +24,21 @@ class Unreachable(Refusal):
 
 
 class Provider:
-    def __init__(self, session: "aiohttp.ClientSession", base_url: str, key: str | None) -> None:
+    """`environ` may name a proxy."""
+
+    def __init__(
+        self, session: "aiohttp.ClientSession", base_url: str, key: str | None, environ: Mapping[str, str]
+    ) -> None:
         self._session, self._key = session, key
         self._base = base = urlsplit(base_url)
         self._origin = f"{base.scheme}://{base.netloc.rpartition('@')[2]}"
+        self._proxy = proxy_for(base, environ)
         self.path = quote(base.path.rstrip("/"), safe="/%:@")
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = end_to_end(request.headers.items()) | {"accept-encoding": "identity"}
+        if request.chunks:
+            headers["content-length"] = str(sum(map(len, request.chunks)))
         if self._base.username is not None:
             login = unquote(f"{self._base.username}:{self._base.password or ''}")
             headers["authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
@@ -54,12 +62,20 @@ class Provider:
 
         try:
             url, headers = URL(self._url(request), encoded=True), self._headers(request)
+            data = _one_by_one(request.chunks) if request.chunks else None
             response = await self._session.request(
-                request.method, url, headers=headers, data=request.data or None, allow_redirects=False
+                request.method,
+                url,
+                headers=headers,
+                data=data,
+                proxy=self._proxy,
+                allow_redirects=False,
             )
         except failures() as error:
             kind = Unreachable if isinstance(error, aiohttp.ClientConnectorError) else Refusal
-            raise kind(502, f"no answer from {self._origin}: {error}") from None
+            through = f" through the proxy {self._proxy.rpartition('@')[2]}" if self._proxy else ""
+            said = re.sub(r"(?<=://)\S*@", "", str(error))  # it may quote the proxy's address, with the password
+            raise kind(502, f"no answer from {self._origin}{through}: {said}") from None
         async with response:
             if 300 <= response.status < 400:
                 # The agent would follow it past the gateway.
@@ -79,3 +95,8 @@ class Provider:
                 yield chunk
         except failures() as error:
             raise Refusal(502, f"the reply from {self._origin} broke off: {error}") from None
+
+
+async def _one_by_one(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
+    for chunk in chunks:
+        yield chunk

@@ -12,12 +12,14 @@ from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Check
 from test_agent.core.text import quoted
-from test_agent.gateway.answers import Answer, Departure, Source, StandIn
+from test_agent.gateway import diagnosis
+from test_agent.gateway.answers import Answer, Departure, NoSuchPath, Source, StandIn
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.forwarding import Unreachable
-from test_agent.gateway.server import NoSuchPath, TooLarge, respond
-from test_agent.gateway.wire import Request
+from test_agent.gateway.interning import Pool
+from test_agent.gateway.server import TooLarge, respond
+from test_agent.gateway.wire import Purpose, Request
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -39,15 +41,17 @@ class Line:
         self.dead = asyncio.Event()  # no further call goes out, and the agent is to be stopped
         self.verdict: Check | None = None  # why, unless it was the ceiling
         self._source, self._rules = source, rules
-        self._unknown_paths: list[str] = []
+        self._pool = Pool()
+        self._refused_paths: dict[str, None] = {}
         self._handlers: set[asyncio.Task[object]] = set()
         self._open: set[Exchange] = set()
-        self._settled_tokens = self._settled_turns = self._held = 0
+        self._stored: dict[str, Exchange] = {}  # by the id under which the provider has their replies
+        self._settled_tokens = self._settled_turns = self._received = 0
 
     async def handle(self, http: "web.BaseRequest", target: str) -> "web.StreamResponse":
         def on_refusal(refusal: Refusal) -> None:
-            if isinstance(refusal, NoSuchPath) and len(self._unknown_paths) < 5:
-                self._unknown_paths.append(f"{http.method} {target.partition('?')[0]}")
+            if isinstance(refusal, NoSuchPath) and len(self._refused_paths) < 5:
+                self._refused_paths[refusal.hint] = None
             elif isinstance(refusal, Departure):
                 self._cut(_departed(refusal))
             elif isinstance(refusal, TooLarge):
@@ -60,7 +64,7 @@ class Line:
         assert task
         self._handlers.add(task)
         try:
-            return await respond(http, target, self, on_refusal)
+            return await respond(http, target, self, on_refusal, self._pool)
         except Exception as error:
             # The server would answer 500 in silence, and the agent would get the blame.
             why = str(error) if isinstance(error, SetupError) else traceback.format_exc()
@@ -89,19 +93,22 @@ class Line:
     def _admit(self, request: Request) -> None:
         if self._over_ceiling():
             self.dead.set()
-        turns = self._settled_turns + len(self._open)
-        if request.is_call and (broken := self._rules.conduct.next_turn(turns) or self._rules.budget()):
+        turns = self._settled_turns + sum(exchange.purpose == Purpose.TURN for exchange in self._open)
+        if request.purpose == Purpose.TURN and (broken := self._rules.conduct.next_turn(turns)):
             self._cut(broken)
+        if request.purpose in (Purpose.TURN, Purpose.SIDE_CALL) and (spent := self._rules.budget()):
+            self._cut(spent)
         if self.dead.is_set():
             raise Refusal(400, "test-agent has stopped this attempt")
-        self._held += len(request.data)
-        if self._held > limits.CALLS_BYTES:
-            raise TooLarge("the traffic with the model", limits.CALLS_BYTES)
+        if self._pool.size + self._received > limits.CALLS_BYTES:
+            raise TooLarge("the distinct content of the calls to the model", limits.CALLS_BYTES)
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:
+        if request.purpose != Purpose.FREE and isinstance(self._source, StandIn):
+            self._source.check_path(request)  # a refused path is no call
         self._admit(request)
-        if not request.is_call:
+        if request.purpose == Purpose.FREE:
             async with self._source.answer(request) as answer:
                 yield answer
             return
@@ -110,15 +117,15 @@ class Line:
         self._open.add(exchange)
         try:
             async with self._source.answer(request) as answer:
-                exchange.status = answer.status
+                exchange.begin(answer.status, answer.headers)
                 if isinstance(answer.body, bytes):
-                    exchange.received += answer.body
+                    exchange.receive(answer.body)
                     self._complete(exchange)
                     yield answer
                 else:
                     yield answer._replace(body=self._watch(exchange, answer.body))
         except Refusal as refusal:
-            exchange.refusal = refusal
+            exchange.refuse(refusal)
             raise
         finally:
             self._settle(exchange)
@@ -126,13 +133,12 @@ class Line:
     async def _watch(self, exchange: Exchange, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         try:
             async for chunk in chunks:
-                exchange.received += chunk  # before the agent can act on it
+                exchange.receive(chunk)  # before the agent can act on it
                 if len(exchange.received) > limits.REQUEST_BYTES:
                     raise Refusal(502, f"the reply is over the limit of {limits.REQUEST_BYTES // limits.MB} MB")
-                self._held += len(chunk)
                 yield chunk
         except Refusal as refusal:
-            exchange.refusal = refusal
+            exchange.refuse(refusal)
             raise
         self._complete(exchange)
 
@@ -147,9 +153,19 @@ class Line:
             return
         self._open.remove(exchange)
         exchange.settle()
-        self._settled_tokens += exchange.outcome.tokens.total
-        self._settled_turns += exchange.outcome.reply is not None
-        if broken := self._rules.conduct.forbidden(exchange.outcome.called):
+        outcome = exchange.outcome
+        self._received += len(exchange.received)
+        self._settled_turns += exchange.purpose == Purpose.TURN and outcome.reply is not None
+        if exchange.purpose == Purpose.LOOKUP and outcome.id in self._stored:
+            first = self._stored[outcome.id]
+            self._settled_tokens -= first.outcome.tokens.total
+            first.complete(exchange)
+            self._settled_tokens += first.outcome.tokens.total
+        else:
+            self._settled_tokens += outcome.tokens.total
+            if outcome.id:
+                self._stored[outcome.id] = exchange
+        if broken := self._rules.conduct.forbidden(outcome.called):
             self._cut(broken)
         if self._over_ceiling():
             self.dead.set()
@@ -161,42 +177,26 @@ class Line:
             calls=len(outcomes),
             tokens=sum(outcome.tokens.total for outcome in outcomes if not outcome.estimated),
             estimate=sum(outcome.tokens.total for outcome in outcomes if outcome.estimated),
-            silent=sum(outcome.estimated and outcome.reply is not None for outcome in outcomes),
+            silent=sum(exchange.is_silent for exchange in self.exchanges),
         )
 
     @property
     def provider_error(self) -> str | None:
-        """The error of the last call that came to anything: the agent did not recover from that one."""
-        outcomes = (exchange.outcome for exchange in reversed(self.exchanges))
-        return next((outcome.error for outcome in outcomes if outcome.reply or outcome.error), None)
+        """Of the last turn that came to anything."""
+        failed = diagnosis.last_failure(self.exchanges, Purpose.TURN)
+        return failed.outcome.error if failed else None
 
     @property
-    def unanswered_for(self) -> float:
-        """The seconds that the agent had been waiting for its model when it ended."""
-        last = self.exchanges[-1] if self.exchanges else None
-        return last.seconds if last and last.status is None and not last.refusal else 0.0
-
-    @property
-    def _turned_away(self) -> list[str]:
-        paths = dict.fromkeys(self._unknown_paths)
-        return [f"The gateway knows no {path}; only --direct lets that through." for path in paths]
-
-    @property
-    def hints(self) -> list[str]:
-        """What may explain an agent's failure."""
-        hints = self._turned_away
-        if self.unanswered_for:
-            hints.append(f"The model had not answered the last call after {self.unanswered_for:.1f} s.")
-        return hints
+    def refused_paths(self) -> list[str]:
+        """A line for each."""
+        return list(self._refused_paths)
 
     def final_checks(self) -> list[Check]:
         """For an agent that has ended well."""
         checks = []
         if isinstance(self._source, StandIn):
             departure = self._source.left_over()
-            checks.append(
-                _departed(departure) if departure else Check.passed("model", *self._source.notes, *self._turned_away)
-            )
+            checks.append(_departed(departure) if departure else Check.passed("model", *self._source.notes))
         if (conduct := self._rules.conduct).require_tools or conduct.forbid_tools:
             called = [tool for exchange in self.exchanges for tool in exchange.outcome.called]
             offered = {tool for exchange in self.exchanges for tool in exchange.offered}

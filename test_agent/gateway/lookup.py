@@ -2,16 +2,17 @@
 
 import asyncio
 import json
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
 from test_agent.core import limits
 from test_agent.core.settings import Model
 from test_agent.gateway.conversation import Refusal
-from test_agent.gateway.exchange import provider_message
 from test_agent.gateway.forwarding import Provider
+from test_agent.gateway.payloads import provider_message
 from test_agent.gateway.versions import has_version
-from test_agent.gateway.wire import MALFORMED, Request
+from test_agent.gateway.wire import MALFORMED, Purpose, Request
 from test_agent.gateway.wires import anthropic, gemini, openai_chat
 from test_agent.sites import outgoing
 
@@ -30,16 +31,16 @@ class Found(NamedTuple):
     others: list[str] = []  # noqa: RUF012
 
 
-async def look_up(model: Model, base_url: str) -> Found:
+async def look_up(model: Model, base_url: str, environ: Mapping[str, str]) -> Found:
     wire, version, headers = _BY_NAME.get(model.provider, (openai_chat.WIRE, "", {}))
     path = f"/models/{quote(model.name.removeprefix('models/'), safe='')}" if version else "/models"
     target = path if has_version(base_url) else version + path
-    data = b""
+    request, data = Request(wire, "GET", path, target, headers, (), Purpose.FREE), b""
     try:
         async with (
             asyncio.timeout(_SECONDS),
             outgoing.session() as session,
-            Provider(session, base_url, model.key).answer(Request(wire, "GET", path, target, headers, b"")) as answer,
+            Provider(session, base_url, model.key, environ).answer(request) as answer,
         ):
             assert not isinstance(answer.body, bytes)
             async for chunk in answer.body:

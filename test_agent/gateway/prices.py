@@ -28,8 +28,10 @@ class Prices:
 
     def _usd(self, name: str, tokens: Tokens) -> float | None:
         if price := self._own.get(name):
-            cached = min(tokens.cached, tokens.input)
-            return ((tokens.input - cached) * price.input + cached * price.cached + tokens.output * price.output) / 1e6
+            cached, written = _in_the_cache(tokens)
+            writing = price.input if price.cache_written is None else price.cache_written
+            of_input = (tokens.input - cached - written) * price.input + cached * price.cached + written * writing
+            return (of_input + tokens.output * price.output) / 1e6
         return _listed(self.model.provider, self.model.base_url, name, tokens)
 
     def of_calls(self, exchanges: "Sequence[Exchange]") -> Spent:
@@ -40,8 +42,8 @@ class Prices:
         outcome = exchange.outcome
         if not outcome.tokens.total:
             return Spent()
-        usd = self._usd((exchange.conversation and exchange.conversation.model) or self.model.name, outcome.tokens)
-        silent = outcome.estimated and outcome.reply is not None
+        usd = self._usd(exchange.model or self.model.name, outcome.tokens)
+        silent = exchange.is_silent
         return Spent(outcome.tokens.total, usd or 0.0, silent, silent or usd is None)
 
     def of_total(self, tokens: int, parts: Tokens | None) -> Spent:
@@ -51,12 +53,17 @@ class Prices:
         return Spent(tokens, (usd or 0.0) * calls, unpriced=usd is None)
 
 
+def _in_the_cache(tokens: Tokens) -> tuple[int, int]:
+    """Those read from it and written to it, which together are no more than the input."""
+    cached = min(tokens.cached, tokens.input)
+    return cached, min(tokens.cache_written, tokens.input - cached)
+
+
 @lru_cache(maxsize=4096)
 def _listed(provider: str, base_url: str | None, name: str, tokens: Tokens) -> float | None:
     from genai_prices import Usage, calc_price  # it updates over the network only when it is told to
 
-    cached = min(tokens.cached, tokens.input)
-    written = min(tokens.cache_written, tokens.input - cached)
+    cached, written = _in_the_cache(tokens)
     usage = Usage(
         input_tokens=tokens.input, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=tokens.output
     )

@@ -9,10 +9,10 @@ from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import last_match, matching
 from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
-from test_agent.gateway.answers import Answer, Departure, StandIn, as_asked
+from test_agent.gateway.answers import Answer, Departure, NoSuchPath, StandIn, as_asked
 from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply
 from test_agent.gateway.turns import Extract, Turn
-from test_agent.gateway.wire import Request
+from test_agent.gateway.wire import Purpose, Request
 
 _REGEX_SECONDS = 10.0
 
@@ -32,6 +32,10 @@ class ScriptedModel(StandIn):
         self._requests: Counter[str] = Counter()
         self._answered: set[str] = set()
 
+    def check_path(self, request: Request) -> None:
+        if request.purpose != Purpose.TURN:
+            raise NoSuchPath(f"A turn script has no answer to {request.method} {request.path}; a recording would.")
+
     async def call(self, request: Request) -> Answer:
         conversation = request.conversation
         name = f"turn {conversation.turn}"
@@ -48,7 +52,8 @@ class ScriptedModel(StandIn):
             what = f"{name}: {'a regex ' if isinstance(error, Unfinished) else ''}{error}"
             raise Departure(self._origin, what, quoted(_newest(conversation))) from None
         self._answered.add(name)
-        return as_asked(request, request.wire.write(conversation, reply))
+        tokens = Tokens(turn.usage.get("input", conversation.size), turn.usage.get("output", reply.size))
+        return as_asked(request, request.wire.write(conversation, reply, tokens))
 
     def left_over(self) -> Departure | None:
         # An agent may get past a turn that always fails, so it is enough to have asked for that one.
@@ -81,10 +86,7 @@ async def _reply(turn: Turn, conversation: Conversation) -> Reply:
     for call in calls:
         if call.tool not in conversation.tools:
             raise _Mismatch(f"the agent did not offer the tool {call.tool!r}")
-    reply = Reply(text, calls, Tokens(0, 0))
-    return reply._replace(
-        tokens=Tokens(turn.usage.get("input", conversation.size), turn.usage.get("output", reply.size))
-    )
+    return Reply(text, calls)
 
 
 async def _fill(template: Any, texts: list[str]) -> Any:

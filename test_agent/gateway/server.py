@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from test_agent.core import limits
-from test_agent.gateway.answers import Answer, Departure, Source, refused
+from test_agent.gateway.answers import Answer, Departure, NoSuchPath, Source, refused
 from test_agent.gateway.conversation import Refusal
-from test_agent.gateway.wire import Request, Wire
-from test_agent.gateway.wires import WIRES, anthropic, gemini, openai_chat, wire_of_call
+from test_agent.gateway.interning import Pool
+from test_agent.gateway.wire import Purpose, Request
+from test_agent.gateway.wires import Route, anthropic, gemini, openai_chat, route_of, without_prefix
 from test_agent.sites.listening import Handler
 
 if TYPE_CHECKING:
@@ -19,55 +20,53 @@ if TYPE_CHECKING:
 _VERSIONS = r"^(?:/v1(?:beta|alpha)?(?=/)|/(?=/))*"
 
 
-class NoSuchPath(Refusal):
-    def __init__(self) -> None:
-        super().__init__(404, "no wire format has this path")
-
-
 class TooLarge(Refusal):
     def __init__(self, what: str, limit: int) -> None:
         super().__init__(413, f"{what} is over the limit of {limit // limits.MB:,} MB")
 
 
 async def respond(
-    http: "web.BaseRequest", target: str, source: Source, on_refusal: Callable[[Refusal], None]
+    http: "web.BaseRequest", target: str, source: Source, on_refusal: Callable[[Refusal], None], pool: Pool
 ) -> "web.StreamResponse":
     """`target` is the path and query after the base URL."""
     path = re.sub(_VERSIONS, "", unquote(target.partition("?")[0]))
     headers = {name.lower(): value for name, value in http.headers.items()}
-    wire = _wire_for(http.method, path, target, headers)
+    route = _route(http.method, path, target, headers)
     try:
-        if wire is None:
-            raise NoSuchPath
-        async with source.answer(Request(wire, http.method, path, target, headers, await _read(http))) as answer:
+        if route is None:
+            named = f"{http.method} {target.partition('?')[0]}"
+            raise NoSuchPath(f"The gateway knows no {named}; only --direct lets that through.")
+        request = Request(route.wire, http.method, path, target, headers, await _read(http), route.purpose, pool)
+        async with source.answer(request) as answer:
             return await _send(http, answer)
     except Refusal as refusal:
         on_refusal(refusal)
-        return await _send(http, refused(wire or gemini.WIRE, refusal))
+        return await _send(http, refused(route.wire if route else gemini.WIRE, refusal))
 
 
-def _wire_for(method: str, path: str, target: str, headers: Mapping[str, str]) -> Wire | None:
+def _route(method: str, path: str, target: str, headers: Mapping[str, str]) -> Route | None:
     if ".." in path.split("/"):
         return None
-    if method == "GET" and re.fullmatch("/models(?:/.+)?", path):
-        if "anthropic-version" in headers or anthropic.WIRE.key_header in headers:
-            return anthropic.WIRE
-        from_google = gemini.WIRE.key_header in headers or re.search("/v1beta/|[?&]key=", target)
-        return gemini.WIRE if from_google else openai_chat.WIRE
-    counting = (wire for wire in WIRES if wire.counting and re.fullmatch(wire.counting[0], path))
-    return (wire_of_call(path) or next(counting, None)) if method == "POST" else None
+    if method != "GET" or not re.fullmatch("/models(?:/.+)?", without_prefix(path)):
+        return route_of(method, path)
+    if "anthropic-version" in headers or anthropic.WIRE.key_header in headers:
+        return Route(anthropic.WIRE, Purpose.FREE)
+    from_google = gemini.WIRE.key_header in headers or re.search("/v1beta/(?!openai/)|[?&]key=", target)
+    return Route(gemini.WIRE if from_google else openai_chat.WIRE, Purpose.FREE)
 
 
-async def _read(http: "web.BaseRequest") -> bytes:
-    from aiohttp.web_exceptions import HTTPRequestEntityTooLarge
+async def _read(http: "web.BaseRequest") -> list[bytes]:
     from aiohttp.web_protocol import RequestPayloadError
 
+    chunks, size = [], 0
     try:
-        return await http.clone(client_max_size=limits.REQUEST_BYTES).read()
-    except HTTPRequestEntityTooLarge:
-        raise TooLarge("the request", limits.REQUEST_BYTES) from None
+        async for chunk in http.content.iter_any():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > limits.REQUEST_BYTES:
+                raise TooLarge("the request", limits.REQUEST_BYTES)
     except (RequestPayloadError, ConnectionError):
         raise Refusal(400, "the request broke off, or is not packed as it says") from None
+    return chunks
 
 
 async def _send(http: "web.BaseRequest", answer: Answer) -> "web.StreamResponse":
@@ -94,4 +93,4 @@ def model_handler(source: Source, on_departure: Callable[[str], None]) -> Handle
         if isinstance(refusal, Departure):
             on_departure(refusal.what)
 
-    return lambda http: respond(http, http.raw_path, source, on_refusal)
+    return lambda http: respond(http, http.raw_path, source, on_refusal, Pool())

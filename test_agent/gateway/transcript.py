@@ -7,9 +7,10 @@ from typing import Any
 
 from test_agent.core.exact_json import map_strings
 from test_agent.core.results import Talk
-from test_agent.core.text import clip, one_line, plain, shared_start
-from test_agent.gateway.conversation import Conversation
+from test_agent.core.text import clip, one_line, plain
+from test_agent.gateway.conversation import Conversation, Message
 from test_agent.gateway.exchange import Exchange
+from test_agent.gateway.wire import Purpose
 
 FORMAT = 1
 _SHOWN_CALLS = 50  # from each end
@@ -19,21 +20,25 @@ _SHOWN_CHARACTERS = 1500
 def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
     calls = []
     before = Conversation("", "", (), frozenset())
+    seen: Counter[Message] = Counter()
     for exchange in exchanges:
         conversation, outcome = exchange.conversation, exchange.outcome
         reply = outcome.reply
-        calls.append(
-            {
-                "turn": conversation and conversation.turn,
-                **(_news(before, conversation) if conversation else {"messages": []}),
-                "text": reply and reply.text,
-                "tool_calls": [call._asdict() for call in reply.calls] if reply else [],
-                "tokens": reply.tokens._asdict() if reply and not outcome.estimated else None,
-                "status": exchange.status or (exchange.refusal and exchange.refusal.status),
-                "error": outcome.error,
-                "seconds": exchange.seconds,
-            }
-        )
+        call = {
+            "turn": conversation and conversation.turn,
+            **(_news(before, conversation, seen) if conversation else {"messages": []}),
+            "text": reply and reply.text,
+            "tool_calls": [call._asdict() for call in reply.calls] if reply else [],
+            "tokens": outcome.tokens._asdict() if reply and not outcome.estimated else None,
+            "status": exchange.final_status,
+            "error": outcome.error,
+            "seconds": exchange.seconds,
+        }
+        if reply and reply.stop_reason:
+            call["stop_reason"] = reply.stop_reason
+        if exchange.purpose != Purpose.TURN:
+            call["request"] = f"{exchange.method} {exchange.path}"
+        calls.append(call)
         before = conversation or before
     return {"format": FORMAT, "calls": calls}
 
@@ -42,7 +47,7 @@ def talk_of(whole: dict[str, Any]) -> Talk:
     """What `report.json` holds of a transcript. That must be redacted already, since this cuts its texts."""
     calls = whole["calls"]
     tools = Counter(clip(one_line(each["tool"]), 80) for call in calls for each in call["tool_calls"])
-    turns = sum(call["status"] == 200 and not call["error"] for call in calls)
+    turns = sum(call["status"] == 200 and not call["error"] and "request" not in call for call in calls)
     shown = calls if len(calls) <= 2 * _SHOWN_CALLS else [*calls[:_SHOWN_CALLS], *calls[-_SHOWN_CALLS:]]
     return Talk(turns, dict(tools), tuple(map(_shortened, shown)))
 
@@ -54,10 +59,16 @@ def _shortened(call: dict[str, Any]) -> dict[str, Any]:
     return dict(map_strings(short, lambda text: clip(plain(text), _SHOWN_CHARACTERS)))
 
 
-def _news(before: Conversation, now: Conversation) -> dict[str, Any]:
-    """Every request repeats the one before it, and the model's own words."""
-    shared = shared_start(before.messages, now.messages)
+def _news(before: Conversation, now: Conversation, seen: Counter[Message]) -> dict[str, Any]:
+    """A request repeats earlier ones, perhaps with gaps, and the model's own words. This adds to `seen`."""
     changed = {key: getattr(now, key) for key in ("model", "system") if getattr(now, key) != getattr(before, key)}
     tools = {} if now.tools == before.tools else {"tools": sorted(now.tools)}
-    messages = [message._asdict() for message in now.messages[shared:] if message.role != "assistant"]
+    times: Counter[Message] = Counter()
+    messages = []
+    for number, message in enumerate(now.messages, 1):
+        times[message] += 1
+        is_newest = number == len(now.messages) and now != before
+        if message.role != "assistant" and (times[message] > seen[message] or is_newest):
+            messages.append(message._asdict())
+    seen |= times
     return {**changed, **tools, "messages": messages}

@@ -1,36 +1,55 @@
 """What a wire format gives to the gateway, and a request in one."""
 
-import json
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from test_agent.core import limits
-from test_agent.core.exact_json import depth_of
+from test_agent.core.spending import Tokens
 from test_agent.gateway.conversation import Conversation, Refusal, Reply
+from test_agent.gateway.interning import Pool, TooDeep
 
 # What reading a body raises when it is not in the format.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
+Body = dict[str, Any]
+
+
+class Purpose(Enum):
+    """What a request to some path is for."""
+
+    TURN = auto()  # the model's next turn in a conversation
+    SIDE_CALL = auto()  # other paid work, such as embeddings
+    LOOKUP = auto()  # of a reply that the provider has stored
+    FREE = auto()  # a list of models, or a count of tokens
+
 
 class Wire(NamedTuple):
-    """One provider's format. A *body* is the JSON of a whole reply, and *events* are that of a stream."""
+    """One provider's format. A *body* is the JSON of a whole reply, and *events* are that of a stream.
 
-    path: str  # a regex, without the version
+    `reply`, `usage` and `join` take any objects, and pass over what they do not know.
+    """
+
+    path: str  # of a turn: a regex, without the version
     read: Callable[["Request"], Conversation]
-    write: Callable[[Conversation, Reply], Any]  # gives a body
-    reply: Callable[[Any], Reply]  # takes one
-    split: Callable[["Request", Any], list[Any]]  # a body into events
-    join: Callable[[list[Any]], Any]  # and back
-    error: Callable[[Refusal], Any]
-    model: Callable[[str], Any]  # one entry of the model list
-    models: Callable[[Sequence[str]], Any]
+    write: Callable[[Conversation, Reply, Tokens], Body]
+    reply: Callable[[Body], Reply]
+    usage: Callable[[list[Body]], Tokens]  # of events, or of one body
+    split: Callable[["Request", Any], list[Body]]  # a body into events
+    join: Callable[[list[Body]], Body]  # and back, as far as `reply` reads it
+    error: Callable[[Refusal], Body]
+    model: Callable[[str], Body]  # one entry of the model list
+    models: Callable[[Sequence[str]], Body]
     key_header: str
     messages_key: str
+    reply_keys: tuple[str, ...]  # a body with none of them, and no usage, is no reply
     system_keys: tuple[str, ...] = ()
+    end_mark: str | None = None  # the text of a stream's last event
     counting: tuple[str, str] | None = None  # the path of a free count of tokens, and the key of its answer
+    side_calls: str | None = None  # a regex for their paths
+    lookups: str | None = None  # a regex for their method and path, with a space between
 
 
 @dataclass(frozen=True)
@@ -40,36 +59,38 @@ class Request:
     path: str  # without the version
     target: str  # the path and query as they came, after the base URL
     headers: Mapping[str, str]
-    data: bytes
-
-    @property
-    def is_call(self) -> bool:
-        """Whether it asks the model something, and not just for a list or a count."""
-        return self.method == "POST" and re.fullmatch(self.wire.path, self.path) is not None
+    chunks: Sequence[bytes]  # the body, as it arrived
+    purpose: Purpose = Purpose.TURN
+    pool: Pool = field(default_factory=Pool)
 
     @property
     def streams(self) -> bool:
         return self.path.endswith(":streamGenerateContent") or self.body.get("stream") is True
 
+    @property
+    def query(self) -> str:
+        """Without the key, which Gemini also takes there."""
+        pairs = self.target.partition("?")[2].split("&")
+        return "&".join(sorted(pair for pair in pairs if pair and not pair.startswith("key=")))
+
     @cached_property
-    def body(self) -> dict[str, Any]:
-        """Read only when it is needed, since forwarding does without. Raises `Refusal`."""
+    def body(self) -> Body:
+        """Its parts belong to the pool. Raises `Refusal`."""
+        if not self.chunks and self.purpose == Purpose.LOOKUP:
+            return {}
         try:
-            body = {**json.loads(self.data)}
-        except MALFORMED as error:
+            return self.pool.parse(self.chunks, self.path)
+        except TooDeep:
+            raise Refusal(400, f"the request is {limits.TOO_DEEP}") from None
+        except ValueError as error:
             raise _not_in_format(error) from None
-        if depth_of(body) > limits.NESTING:
-            raise Refusal(400, f"the request is {limits.TOO_DEEP}")
-        return body
 
     @cached_property
     def conversation(self) -> Conversation:
         try:
-            conversation = self.wire.read(self)
-            "".join([conversation.model, *conversation.tools])  # each must be text
+            return self.wire.read(self)
         except MALFORMED as error:
             raise _not_in_format(error) from None
-        return conversation
 
 
 def _not_in_format(error: Exception) -> Refusal:

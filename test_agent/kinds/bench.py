@@ -17,7 +17,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import Cause, Check, Step, Talk
 from test_agent.core.settings import Model
 from test_agent.core.spending import Spent, total
-from test_agent.kinds.ending import judge, printed
+from test_agent.kinds.ending import explained, judge, patience, printed
 from test_agent.kinds.kind import Grounds
 from test_agent.sites.misses import Visitor
 from test_agent.tools.browser.chromium import Chromium
@@ -85,6 +85,7 @@ class Bench:
         self.talk: Talk | None = None
         self._own: Usage | None = None
         self._uncounted = False
+        self._patience = patience(None, timeout)
         self._cast, self._link = cast, link
 
     async def run_script(self, script: Path | str, timeout: float) -> Finished:
@@ -158,6 +159,7 @@ class Bench:
     async def conclude(self, asked: Asked | None) -> tuple[list[Check], bool]:
         """Hang up on the model. The checks are in order of precedence, and the flag says that nothing broke off."""
         line = self._link.line if self._link else None
+        self._patience = patience(None if self.stop.is_set() else asked, self.timeout)
         if eyes := self._link.eyes.line if self._link and self._link.eyes else None:
             await eyes.hang_up()
         if line:
@@ -171,6 +173,23 @@ class Bench:
         unseen = not line or (finished and not line.exchanges)
         self._uncounted = unseen and self.tokens is None and not (asked and asked.output.provider_error)
         return checks, finished
+
+    @property
+    def _links(self) -> list[Link]:
+        return [link for link in (self._link, self._link and self._link.eyes) if link]
+
+    def explained(self, checks: list[Check]) -> list[Check]:
+        """An attempt's final checks, with what the gateway has to add."""
+        for link in self._links:
+            if link.line:
+                checks = explained(checks, link.line, self._patience, is_live=link.prices is not None)
+        return checks
+
+    @property
+    def retry_after(self) -> float:
+        """The seconds that a provider asked for with its last error, up to the time limit."""
+        last = (link.line.exchanges[-1] for link in self._links if link.line and link.line.exchanges)
+        return min(max((each.retry_after or 0.0 for each in last), default=0.0), self.timeout or ANSWER_SECONDS)
 
     def tool_results(self) -> list[str]:
         """What the agent's tools gave it, as far as the gateway saw."""

@@ -1,12 +1,13 @@
 """Judging how an agent's run ended, before its answer is looked at. docs/live.md gives the order."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.agents.agent import Asked
 from test_agent.agents.providers import refuses_the_key
 from test_agent.checks.ceiling import Metered, tokens_used, within_ceiling
 from test_agent.core.process import Finished
-from test_agent.core.results import Cause, Check
+from test_agent.core.results import Cause, Check, Verdict, first_failure
 from test_agent.core.text import quoted
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 _RETRY_SECONDS = 80
 _OUTAGE_HINT = f"An agent may retry a failing provider in silence. Allow {_RETRY_SECONDS} s to rule out an outage."
+# The seconds of silence that make a stall: for an agent that gave up by itself, and at most for one that we stopped.
+_GAVE_UP_SECONDS, _STALL_SECONDS = 1.0, 60.0
 
 
 class Ending(NamedTuple):
@@ -46,15 +49,50 @@ def _failure(asked: Asked | None, line: "Line | None") -> Check | None:
         return line.verdict
     # The gateway knows what the provider said. Without it there is only the agent's word.
     if error := line.provider_error if line and line.exchanges else asked and asked.output.provider_error:
-        cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
-        return Check.error("agent", "could not be judged: the provider failed", quoted(error), cause=cause)
+        return _outage(error)
     if asked and (finished := asked.finished).trouble:
         hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
-        hints = line.hints if line else [_OUTAGE_HINT] * hasty
-        stalled = line and finished.timed_out_after and line.unanswered_for > finished.timed_out_after / 2
-        cause = Cause.PROVIDER if stalled else Cause.AGENT
-        return Check.failed("agent", str(finished.trouble), *printed(finished), *hints, cause=cause)
+        hints = [_OUTAGE_HINT] if hasty and not line else []
+        return Check.failed("agent", str(finished.trouble), *printed(finished), *hints)
     return None
+
+
+def _outage(error: str, *evidence: str) -> Check:
+    cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
+    return Check.error("agent", "could not be judged: the provider failed", quoted(error), *evidence, cause=cause)
+
+
+def patience(asked: Asked | None, timeout: float | None) -> float:
+    """How long a call may have gone unanswered at the attempt's end before the provider is to blame."""
+    if asked and asked.finished.timed_out_after is None:
+        return _GAVE_UP_SECONDS
+    limit = asked.finished.timed_out_after if asked else timeout
+    return min(limit / 2, _STALL_SECONDS) if limit else _STALL_SECONDS
+
+
+def explained(checks: list[Check], line: "Line", patience: float, *, is_live: bool) -> list[Check]:
+    """With what only the gateway saw: a stall, a failed side call, a stopped reply or a refused path."""
+    from test_agent.gateway import diagnosis
+    from test_agent.gateway.wire import Purpose
+
+    exchanges, failure = line.exchanges, first_failure(checks)
+    silence = diagnosis.silence(exchanges)
+    waited = f"The model had not answered the last call after {silence:.1f} s."
+    stall = Check.error("agent", "could not be judged: the provider stalled", waited, cause=Cause.PROVIDER)
+    if failure is None:
+        if is_live and silence > patience and diagnosis.is_half_answered(exchanges):
+            return explained([stall, *checks], line, patience, is_live=is_live)
+        return [*checks, Check.passed("gateway", *line.refused_paths)] if line.refused_paths else checks
+    at, notes = checks.index(failure), [*diagnosis.stop_reasons(exchanges), *line.refused_paths]
+    if failure.verdict == Verdict.FAIL and failure.cause != Cause.CEILING and not line.verdict:
+        result = f"As a result, the case {failure.message}"
+        if silence > patience and is_live:
+            return [replace(stall, evidence=(waited, result, *notes)), *checks]
+        if is_live and (failed := diagnosis.last_failure(exchanges, *Purpose)):
+            return [_outage(f"{failed.method} {failed.path}: {failed.outcome.error}", result, *notes), *checks]
+        if silence > patience:
+            failure, notes = replace(failure, cause=Cause.PROVIDER), [waited, *notes]
+    return [*checks[:at], replace(failure, evidence=(*failure.evidence, *notes)), *checks[at + 1 :]]
 
 
 def printed(finished: Finished) -> tuple[str, str]:

@@ -21,8 +21,8 @@ class Question(NamedTuple):
 
 async def ask(model: Model, question: Question) -> str:
     """`model` is one behind the gateway. Raises `NoAnswer`."""
-    async with clients.answering(question.seconds):
-        return await (_ask_gemini if model.provider == "gemini" else _ask_compatible)(model, question)
+    call = _ask_gemini if model.provider == "gemini" else _ask_compatible
+    return await clients.answer(lambda: call(model, question), question.seconds)
 
 
 async def ask_for_json(model: Model, question: Question) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from test_agent.core.settings import Model
 from test_agent.core.text import clip
-from test_agent.gateway.conversation import arguments, text_of
+from test_agent.gateway.lenient import arguments, objects, text_of
+from test_agent.gateway.wires import openai_responses
 from test_agent.llm import clients
 
 _WHOLE_TURNS = 3
@@ -44,8 +45,7 @@ class Chat:
             turn._replace(results=[clip(result, _SHRUNK) for result in turn.results]) if at < recent else turn
             for at, turn in enumerate(self._turns)
         ]
-        async with clients.answering(_SECONDS):
-            text, reply, calls = await self._send(turns)
+        text, reply, calls = await clients.answer(lambda: self._send(turns), _SECONDS)
         self._turns.append(_Turn(reply, calls, []))
         return text, calls
 
@@ -117,18 +117,44 @@ class _Compatible(Chat):
         if choice.get("finish_reason") == "content_filter" or "refusal" in reply:
             raise clients.NoAnswer(f"the provider withheld it: {reply.get('refusal', 'content_filter')}")
         asked = [(each.get("function", {}), each.get("id")) for each in reply.get("tool_calls", ())]
-        calls = [Call(str(each.get("name")), _arguments(each.get("arguments")), own) for each, own in asked]
+        calls = [Call(str(each.get("name")), arguments(each.get("arguments")), own) for each, own in asked]
         text = text_of(reply.get("content"))
         return text, reply if calls else reply | {"content": text or "…"}, calls
 
 
-def _arguments(sent: Any) -> Any:
-    return sent if isinstance(sent, dict) else arguments(sent or "")
+class _Responses(Chat):
+    """OpenAI's newer models take tools only here."""
+
+    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[Call]]:
+        items = [{"role": "user", "content": self._task}]
+        for output, calls, results in turns:
+            pairs = zip(calls, results, strict=False)
+            answers = [
+                {"type": "function_call_output", "call_id": call.id or "", "output": text} for call, text in pairs
+            ]
+            items += [*output, *(answers or [{"role": "user", "content": results[0]}])]
+        # A strict tool, which is the default here, may have no optional argument.
+        tools = [
+            {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+            for name, description, schema in self._offers
+        ]
+        # With nothing stored, the reasoning travels in the items, encrypted.
+        response = await self._client.responses.create(
+            model=self._name, instructions=self._system, input=items, tools=tools, store=False
+        )
+        body = response.to_dict(exclude_none=True, warnings=False)
+        reply, output = openai_responses.reply(body), objects(body.get("output"))
+        if reply.error or (reply.stop_reason and not reply.calls):
+            raise clients.NoAnswer(reply.error or f"the provider withheld it: {reply.stop_reason}")
+        asked = (item for item in output if item.get("type") == "function_call")
+        calls = [Call(str(item.get("name")), arguments(item.get("arguments")), item.get("call_id")) for item in asked]
+        said_nothing = [{"role": "assistant", "content": "…"}]  # the API refuses reasoning that nothing follows
+        return reply.text or "", output if calls or reply.text else said_nothing, calls
 
 
 @asynccontextmanager
 async def chat(model: Model, system: str, task: str, offers: Sequence[Offer]) -> AsyncIterator[Chat]:
     """`model` is one behind the gateway."""
-    is_gemini = model.provider == "gemini"
-    async with (clients.gemini if is_gemini else clients.compatible)(model, _SECONDS) as client:
-        yield (_Gemini if is_gemini else _Compatible)(client, model.name, system, task, offers)
+    sorts: dict[str, type[Chat]] = {"gemini": _Gemini, "openai": _Responses}
+    async with (clients.gemini if model.provider == "gemini" else clients.compatible)(model, _SECONDS) as client:
+        yield sorts.get(model.provider, _Compatible)(client, model.name, system, task, offers)

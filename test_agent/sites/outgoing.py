@@ -1,12 +1,16 @@
 """Passing a request on to another server, as the gateway and the keeping proxy do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.core import limits
 from test_agent.core.settings import LOOPBACK_HOSTS
 
 if TYPE_CHECKING:
+    import ssl
+    from urllib.parse import SplitResult
+
     import aiohttp
     from aiohttp import web
 
@@ -47,12 +51,46 @@ def is_http_proxy(proxy: str | None) -> bool:
     return not proxy or "://" not in proxy or proxy.lower().startswith(("http://", "https://"))
 
 
+def proxy_for(url: "SplitResult", environ: Mapping[str, str]) -> str | None:
+    """The one that `HTTPS_PROXY` or `HTTP_PROXY` names, unless the address is on loopback or in `NO_PROXY`."""
+    from urllib import request
+
+    proxy, exceptions = (environ.get(name) or environ.get(name.upper()) for name in (f"{url.scheme}_proxy", "no_proxy"))
+    if not proxy or _is_loopback(url.hostname or "") or "*" in (each.strip() for each in (exceptions or "").split(",")):
+        return None
+    host = url.netloc.rpartition("@")[2]
+    is_excepted = request.proxy_bypass_environment(host, {"no": exceptions or ""})  # type: ignore[attr-defined]
+    return None if is_excepted else proxy_url(proxy.strip())
+
+
+def _is_loopback(host: str) -> bool:
+    import ipaddress
+
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+@cache
+def _trust() -> "ssl.SSLContext":
+    """The system's certificates beside Python's, of which there may be none."""
+    import ssl
+
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    return context
+
+
 def session(jar: "aiohttp.CookieJar | None" = None) -> "aiohttp.ClientSession":
     """It adds no header, and keeps cookies only in a given jar. The case's own time limit ends a request that hangs."""
     import aiohttp
 
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, ssl=_trust()),
         cookie_jar=aiohttp.DummyCookieJar() if jar is None else jar,
         skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
         timeout=aiohttp.ClientTimeout(sock_connect=30),

@@ -57,7 +57,7 @@ def test_record_then_replay_on_another_date_from_another_folder(suite, turns, pr
     text = suite.read(FILE)
     data = json.loads(text)
     assert (data["format"], data["provider"], data["model"], data["agent"]["name"]) == (
-        1,
+        2,
         provider,
         "m-1",
         "Lightpanda",
@@ -74,9 +74,10 @@ def test_record_then_replay_on_another_date_from_another_folder(suite, turns, pr
     ran.expect(1, "harbour is deep", "harbour is shallow", "If this is intended: test-agent record qa/a/oslo")
 
 
-def test_a_stored_recording_still_replays(suite):
-    """The sample is in format 1, and was made by `record` against a scripted model."""
-    shutil.copytree(Path(__file__).parents[1] / "samples/recording-1", suite.root, dirs_exist_ok=True)
+@pytest.mark.parametrize("sample", ["recording-1", "recording-2"])
+def test_a_stored_recording_still_replays(suite, sample):
+    """Each was made by `record`, of the release that had its format, against a scripted model."""
+    shutil.copytree(Path(__file__).parents[1] / "samples" / sample, suite.root, dirs_exist_ok=True)
     command = json.dumps([sys.executable, "{suite}/agent.py", "{task}"])
     suite.settings(f"[agent]\ncommand = {command}")
     suite.run("deterministic").expect(0, "PASS: qa/harbour/skarvik@recorded")
@@ -101,7 +102,7 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
     [
         (lambda text: text[: len(text) // 2], "is not valid JSON", True),
         (lambda text: "", "record the case again", True),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "oslo.json:2: has format 2", False),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "oslo.json:2: has format 3", False),
         (lambda text: text.replace('"reply"', '"answer"'), "is damaged at calls/0 (it lacks 'reply')", True),
         (lambda text: text.replace('"calls/0/request/tools"', '"calls/9"'), "nothing stands at calls/9", True),
         (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are gone", True),
@@ -250,7 +251,7 @@ def test_a_scrape_replays_against_its_own_copy_of_the_public_pages(suite):
 
 
 words = st.sampled_from(["$same", "$$lines", "$lines", "to", "a/b", "a", "b"])
-texts = st.sampled_from(["", "a\nb", "\n", "long " * 12, "long\n" * 12])
+texts = st.sampled_from(["", "a\nb", "\n", "long " * 12, "long\n" * 12, "long\n" * 300, "a\n" + "long\n" * 301 + "b"])
 values = st.recursive(
     texts | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
 )
@@ -296,8 +297,8 @@ def test_only_the_two_days_own_dates_are_masked_on_a_page(suite, turns):
 
 def test_independent_calls_in_any_order_and_nothing_that_is_not_json(suite):
     record_agent(suite, 'print([say(word) for word in "abcdefg"])')
-    suite.agent('print([say(word) for word in "gfedcba"]); post("/embeddings", {})')
-    suite.run("deterministic").expect(0, "The gateway knows no POST /embeddings")
+    suite.agent('print([say(word) for word in "gfedcba"]); post("/files", {})')
+    suite.run("deterministic").expect(0, "The gateway knows no POST /files")
     suite.agent('post("/chat/completions", b"?"); print([say(word) for word in "abcdefg"])')
     suite.run("deterministic").expect(1, "the request is not JSON")
 

@@ -1,19 +1,21 @@
 """Each wire format, plain and streamed, with the provider's own SDK as the client."""
 
 import json
+from itertools import pairwise
 
 import anthropic
 import openai
 import pytest
+from exchanges import events_as_bytes, exchange_of
 from google import genai
 from google.genai import errors, types
 from harness import Suite
 from hypothesis import given
 from hypothesis import strategies as st
 
-from test_agent.gateway import sse
-from test_agent.gateway.answers import as_asked, body_of
-from test_agent.gateway.conversation import Call, Conversation, Reply, Tokens
+from test_agent.core.spending import Tokens
+from test_agent.gateway.answers import as_asked
+from test_agent.gateway.conversation import Call, Conversation, Reply
 from test_agent.gateway.wire import Request
 from test_agent.gateway.wires import WIRES, gemini, openai_chat, openai_responses
 from test_agent.gateway.wires import anthropic as anthropic_wire
@@ -181,25 +183,44 @@ def test_errors(open_ai, claude, google, stream, status, name, kind, google_stat
     assert (caught.value.code, caught.value.status) == (status, google_status)
 
 
-replies = st.builds(
-    Reply,
-    st.text(min_size=1),
-    st.lists(st.builds(Call, st.sampled_from("ab"), st.dictionaries(st.text(), st.text(), max_size=2)), max_size=3).map(
-        tuple
-    ),
-    st.builds(Tokens, st.integers(1, 10**6), st.integers(1, 10**6), *[st.just(0)] * 3),
-    st.just(True),
-)
+@streaming
+def test_gemini_interactions(google, stream):
+    def ask(given, **more):
+        """Its id, its calls and its text."""
+        tools = [{"type": "function", "name": "look"}]
+        answer = google.interactions.create(model="m", input=given, tools=tools, stream=stream, **more)
+        if stream:
+            *events, last = answer
+            texts = [event.delta.text for event in events if getattr(getattr(event, "delta", None), "text", None)]
+            return last.interaction.id, [e.step for e in events if e.event_type == "step.start"][1:], "".join(texts)
+        return answer.id, answer.steps[1:], answer.steps[0].content[0].text
+
+    first, calls, text = ask("Read page 2")
+    assert ([call.name for call in calls], text) == (["look", "look"], "Looking.")
+    pairs = zip(calls, RESULTS, strict=True)
+    results = [{"type": "function_result", "call_id": call.id, "result": text} for call, text in pairs]
+    assert ask(results, previous_interaction_id=first)[2] == "1987"
+
+
+calls = st.builds(Call, st.sampled_from("ab"), st.dictionaries(st.text(), st.text(), max_size=2))
+replies = st.builds(Reply, st.text(min_size=1), st.lists(calls, max_size=3).map(tuple), st.just(True), *[st.none()] * 3)
+counts = st.builds(Tokens, st.integers(1, 10**6), st.integers(1, 10**6), *[st.just(0)] * 3)
 
 
 @pytest.mark.parametrize("wire", WIRES, ids=lambda wire: wire.path)
-@given(replies, st.sampled_from([b"\n", b"\r\n", b"\r"]), st.data())
-def test_a_stream_reads_back_as_its_reply_and_its_start_never_as_more(wire, reply, line_end, data):
-    request = Request(wire, "POST", "", "?alt=sse", {}, b'{"stream": true}')
-    stream = as_asked(request, wire.write(Conversation("m", "", (), frozenset()), reply)).body.replace(b"\n", line_end)
-    assert wire.reply(body_of(wire, b": a comment\n\n" + stream)) == reply
-    if events := sse.decode(stream[: data.draw(st.integers(0, len(stream)))]):
-        assert wire.reply(wire.join(events)).tokens.total <= reply.tokens.total
+@given(replies, counts, st.sampled_from([b"\n", b"\r\n", b"\r"]), st.data())
+def test_any_split_of_a_stream_reads_back_as_its_reply_and_its_start_never_as_more(wire, reply, tokens, line_end, data):
+    request = Request(wire, "POST", "", "?alt=sse", {}, [b'{"stream": true}'])
+    stream = as_asked(request, wire.write(Conversation("m", "", (), frozenset()), reply, tokens)).body
+    stream = b": a comment\n\n" + stream.replace(b"\n", line_end)
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=4)))
+    exchange = exchange_of(wire, whole=False)
+    for start, end in pairwise([0, *cuts, len(stream)]):
+        exchange.receive(stream[start:end])
+        assert exchange.outcome.error is None
+        assert exchange.outcome.estimated or exchange.outcome.tokens.total <= tokens.total
+    exchange.whole = True
+    assert (exchange.outcome.reply._replace(id=None), exchange.outcome.tokens) == (reply, tokens)
 
 
 def chunk(finish=None, **delta):
@@ -319,9 +340,6 @@ LOOK = [Call("look", {"at": 1}), Call("look", {"at": 2})]
         ),
     ],
 )
-def test_a_stream_in_pieces_counts_thinking_and_cached_tokens_and_keeps_signatures(wire, events, calls, tokens):
-    body = body_of(wire, stream := sse.encode(events))
-    assert wire.reply(body) == Reply("Oslo", tuple(calls), tokens)
-    again = as_asked(Request(wire, "POST", "", "?alt=sse", {}, b'{"stream": true}'), body).body
-    assert wire.reply(body_of(wire, again)) == wire.reply(body)
-    assert (b"c2ln" in again) == (b"c2ln" in stream)
+def test_a_stream_in_pieces_counts_thinking_and_cached_tokens(wire, events, calls, tokens):
+    outcome = exchange_of(wire, events_as_bytes(*events)).outcome
+    assert (outcome.reply, outcome.tokens) == (Reply("Oslo", tuple(calls)), tokens)

@@ -9,19 +9,29 @@ from typing import Any, NamedTuple
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
+from test_agent.gateway import payloads
+from test_agent.gateway.recordings import streams
 from test_agent.gateway.recordings.packing import Packer, Unpacker
-from test_agent.gateway.wire import MALFORMED, Request, Wire
-from test_agent.gateway.wires import wire_of_call
+from test_agent.gateway.wire import MALFORMED, Body, Purpose, Request, Wire
+from test_agent.gateway.wires import route_of
 
-FORMAT = 1
+FORMAT = 2
+BROKEN, OPEN = "broken", "open"  # a reply that the provider broke off, and one that the agent did not hear out
+_FORMS = ("stream", "text", "reply")
+_USUAL = {"method": "POST", "query": "", "end": None}  # left out of the file
+_WIDTH = 120
 
 
 class RecordedCall(NamedTuple):
     wire: Wire
+    method: str
     path: str
-    request: dict[str, Any]
-    status: int | None  # None: the agent hung up before the answer
-    reply: Any
+    query: str
+    request: Body
+    status: int | None = None  # None: the agent hung up before the answer
+    form: str = "reply"  # the key that holds the answer in the file
+    reply: Any = None
+    end: str | None = None  # unless the answer was whole
 
 
 class Recording(NamedTuple):
@@ -33,6 +43,7 @@ class Recording(NamedTuple):
     secrets: tuple[str, ...]  # the variables whose values were taken out
     pages: bool  # a HAR file goes with it
     calls: tuple[RecordedCall, ...]
+    format: int = FORMAT
 
 
 class NewerFormat(SetupError):
@@ -43,8 +54,10 @@ def recording_text(recording: Recording) -> str:
     packer, calls = Packer(), []
     for index, call in enumerate(recording.calls):
         request = packer.request(call.request, call.wire.messages_key, f"calls/{index}/request")
-        reply = packer.value(call.reply, f"calls/{index}/reply")
-        calls.append({"path": call.path, "request": request, "status": call.status, "reply": reply})
+        asked = {"method": call.method, "path": call.path, "query": call.query, "request": request}
+        reply = packer.value(call.reply, f"calls/{index}/{call.form}")
+        whole = {**asked, "status": call.status, call.form: reply, "end": call.end}
+        calls.append({key: value for key, value in whole.items() if key not in _USUAL or value != _USUAL[key]})
     data = {
         "format": FORMAT,
         "provider": recording.provider,
@@ -55,7 +68,21 @@ def recording_text(recording: Recording) -> str:
         "pages": recording.pages,
         "calls": calls,
     }
-    return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+    return _laid_out(data) + "\n"
+
+
+def _laid_out(value: Any, key: str = "", indent: str = "\n") -> str:
+    """Indented JSON, in which what is short, and each list of numbers, takes one line."""
+    line = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list) or key == "values" or (len(line) <= _WIDTH and '"$lines"' not in line):
+        return line
+    inner = indent + "  "
+    if isinstance(value, dict):
+        entries = [f"{_laid_out(name)}: {_laid_out(item, name, inner)}" for name, item in value.items()]
+        return "{" + inner + f",{inner}".join(entries) + indent + "}"
+    if all(isinstance(item, int | float) for item in value):
+        return line
+    return "[" + inner + f",{inner}".join(_laid_out(item, "", inner) for item in value) + indent + "]"
 
 
 def read_recording(path: Path) -> Recording:
@@ -85,10 +112,10 @@ def parse_recording(text: str, path: Path) -> Recording:
             what = f"is damaged at {'/'.join(map(str, keys))} ({cause}); {advice}"
             raise SetupError(what, path, exact_json.line_of(text, keys)) from None
 
-    unpacker = Unpacker()
+    unpacker = Unpacker(escapes_places=data["format"] > 1)
 
     def call(index: int) -> Any:
-        return read(lambda raw: _call(raw, unpacker, f"calls/{index}"), "calls", index)
+        return read(lambda raw: _call(raw, unpacker, f"calls/{index}", data["format"]), "calls", index)
 
     return Recording(
         read(values.text, "provider"),
@@ -99,6 +126,7 @@ def parse_recording(text: str, path: Path) -> Recording:
         read(lambda names: tuple(values.variables(dict.fromkeys(values.texts(names), ""))), "secrets"),
         read(bool, "pages"),
         tuple(call(index) for index in range(read(_count, "calls"))),
+        data["format"],
     )
 
 
@@ -115,11 +143,18 @@ def _count(calls: Any) -> int:
     return len(calls)
 
 
-def _call(raw: Any, unpacker: Unpacker, at: str) -> RecordedCall:
-    if (wire := wire_of_call(raw["path"])) is None:
+def _call(raw: Any, unpacker: Unpacker, at: str, format_number: int) -> RecordedCall:
+    method, query, end = ({**_USUAL, **raw}[key] for key in ("method", "query", "end"))
+    route = route_of(method, raw["path"])
+    if route is None or route.purpose == Purpose.FREE:
         raise ValueError(f"no wire format has the path {raw['path']}")
-    request, reply = (unpacker.value(raw[key], f"{at}/{key}") for key in ("request", "reply"))
-    if raw["status"] is not None and values.whole(200, 599)(raw["status"]) == 200:
-        wire.reply(reply)
-        wire.split(Request(wire, "POST", raw["path"], "", {}, b"{}"), reply)
-    return RecordedCall(wire, raw["path"], {**request}, raw["status"], reply)
+    if not isinstance(query, str) or end not in (None, BROKEN, OPEN):
+        raise ValueError(f"its query must be text, and its end {BROKEN!r} or {OPEN!r}")
+    form = next((form for form in _FORMS if form in raw), "reply")
+    request, reply = (unpacker.value(raw[key], f"{at}/{key}") for key in ("request", form))
+    status = None if raw["status"] is None else values.whole(200, 599)(raw["status"])
+    if form != "reply":
+        payloads.encode(streams.streamed(reply, lambda value, _: value) if form == "stream" else payloads.Text(reply))
+    elif format_number == 1 and status == 200:  # it may have to become a stream
+        route.wire.split(Request(route.wire, "POST", raw["path"], "", {}, [b"{}"]), {**reply})
+    return RecordedCall(route.wire, method, raw["path"], query, {**request}, status, form, reply, end)

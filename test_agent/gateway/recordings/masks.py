@@ -1,13 +1,19 @@
 """Taking out of a request what varies by itself, before it is stored or compared."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 from test_agent.core.exact_json import map_strings
-from test_agent.core.placeholders import Placeholders
-from test_agent.gateway.wire import Wire
+from test_agent.core.placeholders import PLACEHOLDER, Placeholders
+from test_agent.core.redaction import MASK
+from test_agent.gateway.interning import Pool
+from test_agent.gateway.lenient import fields, objects, string
+from test_agent.gateway.wire import Body, Wire
 
 _DATE = "{{date}}"
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
@@ -25,20 +31,81 @@ _IMAGE_URL = r"(data:image/[\w.+-]{1,40};base64,)[A-Za-z0-9+/_=-]+"
 _PORT = r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{2,5}\b"
 _ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
 _PAYLOADS = ("args", "input", "response", "output", "content")
+# Fields that name the session, the user or a cache. The model never sees them.
+_LABELS = (
+    *("prompt_cache_key", "routing_key", "metadata", "client_metadata", "litellm_metadata", "labels", "trace"),
+    *("user", "user_id", "safety_identifier", "session_id", "litellm_session_id", "request_id"),
+)
 
 
-def storable(wire: Wire, body: dict[str, Any], placeholders: Placeholders) -> dict[str, Any]:
-    """A request as a recording holds it."""
+def without_labels(body: Body) -> Body:
+    return {key: value for key, value in body.items() if key not in _LABELS}
 
-    def mask(text: str) -> str:
-        text = placeholders.hide(text)
-        text = re.sub(_TODAY, _DATE, text) if "Today" in text else text
-        return re.sub(_IMAGE_URL, r"\1{{image}}", text) if "data:image/" in text else text
 
-    masked: dict[str, Any] = map_strings(_without_images(body), mask)
-    if isinstance(masked.get(wire.messages_key), list):
-        _number_calls(masked[wire.messages_key], {})
-    return masked
+class RequestMasks:
+    """It works on each distinct message once. Format 1 goes without `joins_chunks`."""
+
+    def __init__(self, placeholders: Placeholders, *, joins_chunks: bool = True) -> None:
+        self._placeholders, self._joins_chunks = placeholders, joins_chunks
+        self._once, self._text = Pool().once, cache(self._masked_text)
+        self._turns: dict[tuple[int, ...], tuple[list[Any], list[Any]]] = {}
+        self._numbered: dict[tuple[object, ...], Any] = {}
+
+    def storable(self, wire: Wire, body: Body) -> Body:
+        """A request as a recording holds it."""
+        stored: Body = {}
+        for key, value in without_labels(body).items():
+            if not isinstance(value, list):
+                stored[key] = self._once(self._part, value)
+            elif key == wire.messages_key:
+                stored[key] = self._messages(value)
+            else:
+                stored[key] = [self._once(self._part, item) for item in value]
+        return stored
+
+    def _masked_text(self, text: str) -> str:
+        text = re.sub(_IMAGE_URL, r"\1{{image}}", text) if "data:image/" in text else text
+        text = self._placeholders.hide(text)
+        return re.sub(_TODAY, _DATE, text) if "Today" in text else text
+
+    def _part(self, part: Any) -> Any:
+        return map_strings(self._placeholders.hide_numbers(_without_images(part)), self._text)
+
+    def _messages(self, messages: list[Any]) -> list[Any]:
+        numbers: dict[str, str] = {}  # ids are new each time, and their numbers still show which result is whose
+        stored = []
+        for message in self._with_chunks_joined(messages) if self._joins_chunks else messages:
+            masked = self._once(self._part, message)
+            if ids := self._once(_ids_in, masked):
+                key = (id(masked), *(numbers.setdefault(each, f"{{{{id-{len(numbers) + 1}}}}}") for each in ids))
+                if key not in self._numbered:
+                    self._numbered[key] = _with_ids(masked, numbers.__getitem__)
+                masked = self._numbered[key]
+            stored.append(masked)
+        return stored
+
+    def _with_chunks_joined(self, messages: list[Any]) -> Iterator[Any]:
+        """Gemini's clients send a reply back in the chunks that it came in, and a secret may lie across two."""
+        for of_the_model, run in groupby(messages, lambda message: fields(message).get("role") == "model"):
+            turn = list(run)
+            if of_the_model:
+                key = tuple(map(id, turn))
+                if key not in self._turns:
+                    self._turns[key] = turn, self._joined(turn)
+                turn = self._turns[key][1]
+            yield from turn
+
+    def _joined(self, turn: list[Any]) -> list[Any]:
+        """If its text holds anything that varies, all of the text goes into the first part."""
+        text = "".join(string(part, "text") for content in turn for part in objects(content.get("parts")))
+        if not re.search(f"{PLACEHOLDER}|{re.escape(MASK)}|{_PORT}", self._text(text)):
+            return turn
+        joined, texts = json.loads(json.dumps(turn)), iter([text])
+        for content in joined:
+            for part in objects(content.get("parts")):
+                if isinstance(part.get("text"), str):
+                    part["text"] = next(texts, "")
+        return list(joined)
 
 
 def _without_images(value: Any) -> Any:
@@ -52,15 +119,25 @@ def _without_images(value: Any) -> Any:
     return {key: _without_images(item) for key, item in value.items()}
 
 
-def _number_calls(value: Any, numbers: dict[str, str]) -> None:
-    """Ids are invented anew each time. Numbering them still shows which result answers which call."""
-    for item in value if isinstance(value, list) else ():
-        _number_calls(item, numbers)
-    for key, item in value.items() if isinstance(value, dict) else ():
+def _with_ids(value: Any, change: Callable[[str], str]) -> Any:
+    """A message with the id of each call and result changed."""
+    if isinstance(value, list):
+        return [_with_ids(item, change) for item in value]
+    if not isinstance(value, dict):
+        return value
+    changed = dict(value)
+    for key, item in value.items():
         if key in _ID_KEYS and isinstance(item, str) and item:
-            value[key] = numbers.setdefault(item, f"{{{{id-{len(numbers) + 1}}}}}")
+            changed[key] = change(item)
         elif key not in _PAYLOADS or (key == "content" and "role" in value):
-            _number_calls(item, numbers)
+            changed[key] = _with_ids(item, change)
+    return changed
+
+
+def _ids_in(message: Any) -> list[str]:
+    ids: dict[str, str] = {}
+    _with_ids(message, lambda each: ids.setdefault(each, each))
+    return list(ids)
 
 
 def varying(moments: Iterable[datetime]) -> list[str]:
@@ -80,7 +157,7 @@ def varying(moments: Iterable[datetime]) -> list[str]:
 
 
 def masked(patterns: Sequence[str], value: Any) -> Any:
-    """A user's regexes are among these, so call it through `isolated`."""
+    """With a user's regexes among the patterns, call it through `isolated`."""
 
     def mask(text: str) -> str:
         for pattern in patterns:
@@ -112,8 +189,13 @@ def _sorted_between(text: str, start: str, separator: str, end: str) -> str:
     return before + start + separator.join(sorted(items.split(separator))) + end + after if closed else text
 
 
-def with_ports_moved(reply: Any, recorded: str, actual: str) -> Any:
+def moved_ports(recorded: Any, actual: Any) -> dict[str, str]:
+    pairs = zip(*(re.findall(_PORT, json.dumps(side)) for side in (recorded, actual)), strict=False)
+    return {old: new for old, new in pairs if old != new}
+
+
+def with_ports_moved(reply: Any, moved: dict[str, str]) -> Any:
     """A reply that names a port which the model read in its request must name the one that stands there now."""
-    pairs = zip(re.findall(_PORT, recorded), re.findall(_PORT, actual), strict=False)
-    moved = {old: new for old, new in pairs if old != new}
+    if not moved:
+        return reply
     return map_strings(reply, lambda text: re.sub(_PORT, lambda port: moved.get(port[0], port[0]), text))

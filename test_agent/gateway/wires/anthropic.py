@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, arguments, counted, text_of
-from test_agent.gateway.wire import Request, Wire
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply
+from test_agent.gateway.lenient import arguments, counted, fields, highest, objects, string, text_of
+from test_agent.gateway.wire import Body, Request, Wire
 
 _ERRORS = {
     401: "authentication_error",
@@ -17,21 +18,26 @@ _ERRORS = {
     529: "overloaded_error",
 }
 _STREAMED = ("text", "thinking", "signature")  # the keys of a block that come as deltas of that name
+_OWN_ENDS = ("", "end_turn", "tool_use", "stop_sequence", "pause_turn", "compaction")
+_IN_THE_TOTAL = ("message", "fallback_message")  # other iterations, such as a compaction, are counted apart
 
 
 def read(request: Request) -> Conversation:
-    body, messages = request.body, []
-    for message in body["messages"]:
-        blocks = () if isinstance(message["content"], str) else message["content"]
-        results = [Message("tool", text_of(each.get("content"))) for each in blocks if each["type"] == "tool_result"]
-        messages += results
-        if (text := text_of(message["content"])) or not results:
-            messages.append(Message(message["role"], text))
-    tools = frozenset(tool["name"] for tool in body.get("tools") or () if "name" in tool)
-    return Conversation(body.get("model", ""), text_of(body.get("system")), tuple(messages), tools)
+    body = request.body
+    messages = tuple(each for message in body["messages"] for each in request.pool.once(_messages, message))
+    tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
+    return Conversation(string(body, "model"), request.pool.intern(text_of(body.get("system"))), messages, tools)
 
 
-def write(conversation: Conversation, reply: Reply) -> Any:
+def _messages(message: Any) -> list[Message]:
+    results = (block for block in objects(message.get("content")) if block.get("type") == "tool_result")
+    messages = [Message("tool", text_of(result.get("content"))) for result in results]
+    if (text := text_of(message.get("content"))) or not messages:
+        messages.append(Message(str(message["role"]), text))
+    return messages
+
+
+def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
     content: list[Any] = [] if reply.text is None else [{"type": "text", "text": reply.text}]
     for index, call in enumerate(reply.calls):
         name = f"toolu_{conversation.turn}_{index}"
@@ -44,20 +50,40 @@ def write(conversation: Conversation, reply: Reply) -> Any:
         "content": content,
         "stop_reason": "tool_use" if reply.calls else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": reply.tokens.input, "output_tokens": reply.tokens.output},
+        "usage": {"input_tokens": tokens.input, "output_tokens": tokens.output},
     }
 
 
-def reply(body: Any) -> Reply:
-    blocks, usage = body["content"], body.get("usage")
-    calls = tuple(Call(block["name"], block["input"]) for block in blocks if block["type"].endswith("tool_use"))
-    read = counted(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+def reply(body: Body) -> Reply:
+    blocks, reason = objects(body.get("content")), string(body, "stop_reason")
+    uses = (block for block in blocks if string(block, "type").endswith("tool_use"))
+    calls = tuple(Call(string(use, "name") or use["type"], use.get("input", {})) for use in uses)
+    why = ": ".join(filter(None, [reason, string(body.get("stop_details"), "explanation")]))
+    return Reply(text_of(blocks) or None, calls, not body.get("under_way"), None if reason in _OWN_ENDS else why)
+
+
+def usage(events: list[Body]) -> Tokens:
+    """An event gives the totals so far, and only those that it has news of."""
+    known: Body = {}
+    counts = []
+    for event in events:
+        given = fields(event, "usage") or fields(event, "message", "usage")
+        # After a compaction its tokens move from the totals into `iterations`, so there a zero is meant.
+        known |= {key: value for key, value in given.items() if value or (value == 0 and given.get("iterations"))}
+        iterations = objects(known.get("iterations"))
+        inside = Tokens.sum(_tokens(each) for each in iterations if each.get("type") in _IN_THE_TOTAL)
+        apart = [_tokens(each) for each in iterations if each.get("type") not in _IN_THE_TOTAL]
+        counts.append(Tokens.sum([highest([_tokens(known), inside]), *apart]))
+    return highest(counts)
+
+
+def _tokens(usage: Body) -> Tokens:
     cached, written = counted(usage, "cache_read_input_tokens"), counted(usage, "cache_creation_input_tokens")
-    tokens = Tokens(read, counted(usage, "output_tokens"), cached, cache_written=written)
-    return Reply(text_of(blocks) or None, calls, tokens, bool(body.get("stop_reason")))
+    read = counted(usage, "input_tokens") + cached + written
+    return Tokens(read, counted(usage, "output_tokens"), cached, cache_written=written)
 
 
-def split(_: Request, body: Any) -> list[Any]:
+def split(_: Request, body: Any) -> list[Body]:
     ending, usage = {key: body.get(key) for key in ("stop_reason", "stop_sequence")}, body.get("usage") or {}
     start = {**body, **dict.fromkeys(ending), "content": [], "usage": {**usage, "output_tokens": 0}}
     events: list[Any] = [{"type": "message_start", "message": start}]
@@ -74,52 +100,50 @@ def split(_: Request, body: Any) -> list[Any]:
     return [*events, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
 
 
-def join(events: list[Any]) -> Any:
-    body: dict[str, Any] = {}
-    blocks: dict[int, Any] = {}
+def join(events: list[Body]) -> Body:
+    body: Body = {}
+    blocks: dict[str, Body] = {}
     for event in events:
+        index, delta = str(event.get("index")), fields(event, "delta")
         match event.get("type"):
             case "message_start":
-                body = event["message"]
+                given = objects(fields(event, "message").get("content"))
+                blocks = {str(at): dict(block) for at, block in enumerate(given)}
             case "content_block_start":
-                blocks[event["index"]] = event["content_block"]
+                blocks[index] = dict(fields(event, "content_block"))
             case "content_block_delta":
-                block, delta = blocks[event["index"]], event["delta"]
-                for key in delta.keys() & {*_STREAMED, "partial_json"}:
-                    block[key] = block.get(key, "") + delta[key]
-                if "citation" in delta:
-                    block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+                block = blocks.setdefault(index, {})
+                for key in delta.keys() & {"text", "partial_json"}:
+                    block[key] = string(block, key) + string(delta, key)
             case "message_delta":
-                # These counts are totals so far, and null stands for no change.
-                counts = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
-                body |= {**event["delta"], "usage": (body.get("usage") or {}) | counts}
-            case "error":
-                body["error"] = event["error"]
+                body |= delta
     for block in blocks.values():
-        if "partial_json" in block:
-            block["input"] = arguments(block.pop("partial_json"))
-    return body | {"content": list(blocks.values())}
+        if block.get("partial_json"):
+            block["input"] = arguments(block["partial_json"])
+    ended = body.get("stop_reason") or any(event.get("type") == "message_stop" for event in events)
+    return body | {"content": list(blocks.values()), "under_way": not ended}
 
 
-def error(refusal: Refusal) -> Any:
+def error(refusal: Refusal) -> Body:
     kind = _ERRORS.get(refusal.status, "api_error" if refusal.status >= 500 else "invalid_request_error")
     return {"type": "error", "error": {"type": kind, "message": str(refusal)}}
 
 
-def model(name: str) -> Any:
+def model(name: str) -> Body:
     return {"type": "model", "id": name, "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
 
 
-def models(names: Sequence[str]) -> Any:
+def models(names: Sequence[str]) -> Body:
     first, last = (names[0], names[-1]) if names else (None, None)
     return {"data": [model(name) for name in names], "has_more": False, "first_id": first, "last_id": last}
 
 
 WIRE = Wire(
     "/messages",
-    *(read, write, reply, split, join, error, model, models),
+    *(read, write, reply, usage, split, join, error, model, models),
     key_header="x-api-key",
     messages_key="messages",
+    reply_keys=("content",),
     system_keys=("system",),
     counting=("/messages/count_tokens", "input_tokens"),
 )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, counted, text_of
-from test_agent.gateway.wire import Request, Wire
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, with_turns_joined
+from test_agent.gateway.lenient import counted, fields, objects, string, text_of
+from test_agent.gateway.wire import Body, Request, Wire
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -20,16 +21,21 @@ _STATUSES = {
 }
 
 
-def _field(value: Any, first: str, second: str) -> Any:
+def _field(value: Body, first: str, second: str) -> Any:
     """Clients mix camelCase and snake_case, and the API takes both."""
     return value.get(first + second.title()) or value.get(f"{first}_{second}")
 
 
+def _parts(content: Any) -> list[Body]:
+    parts = fields(content).get("parts")
+    return objects([parts] if isinstance(parts, dict) else parts)
+
+
 def _text(content: Any) -> str:
-    return text_of([part for part in content.get("parts") or () if not part.get("thought")])
+    return text_of([part for part in _parts(content) if not part.get("thought")])
 
 
-def _result(response: Any) -> str:
+def _result(response: Body) -> str:
     """A tool's text, which clients wrap in an object of one key, some beside the tool's name, or else its JSON."""
     inner = response["content"] if response.keys() == {"name", "content"} else None
     inner = next(iter(response.values())) if len(response) == 1 else inner
@@ -37,101 +43,104 @@ def _result(response: Any) -> str:
 
 
 def read(request: Request) -> Conversation:
-    body = request.body
-    messages: list[Message] = []
-    for content in body["contents"]:
-        results = filter(None, (_field(part, "function", "response") for part in content.get("parts", ())))
-        from_tools = [Message("tool", _result(result.get("response", {}))) for result in results]
-        messages += from_tools
-        if content.get("role") == "model" and messages and messages[-1].role == "assistant":
-            # Some clients keep each chunk of a stream as a content of its own.
-            messages[-1] = Message("assistant", messages[-1].text + _text(content))
-        elif _text(content) or not from_tools:
-            messages.append(Message("assistant" if content.get("role") == "model" else "user", _text(content)))
-    declared = (each for tool in body.get("tools") or () for each in _field(tool, "function", "declarations") or ())
-    system = _text(_field(body, "system", "instruction") or {})
+    body, once = request.body, request.pool.once
+    contents = [body["contents"]] if isinstance(body["contents"], dict) else body["contents"]
+    messages = with_turns_joined([message for content in contents for message in once(_messages, content)])
+    lists = (_field(tool, "function", "declarations") for tool in objects(body.get("tools")))
+    tools = frozenset(string(declaration, "name") for each in lists for declaration in objects(each))
     name = request.path.removeprefix("/models/").rpartition(":")[0]
-    return Conversation(name, system, tuple(messages), frozenset(each["name"] for each in declared))
+    return Conversation(name, once(_text, _field(body, "system", "instruction")), messages, tools)
 
 
-def write(conversation: Conversation, reply: Reply) -> Any:
+def _messages(content: Any) -> list[Message]:
+    results = filter(None, (_field(part, "function", "response") for part in _parts(content)))
+    messages = [Message("tool", _result(fields(result, "response"))) for result in results]
+    if (text := _text(content)) or not messages:
+        messages.append(Message("assistant" if content.get("role") == "model" else "user", text))
+    return messages
+
+
+def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
     parts: list[Any] = [] if reply.text is None else [{"text": reply.text}]
     parts += [{"functionCall": {"name": call.tool, "args": call.args}} for call in reply.calls]
     return {
         "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
-            "promptTokenCount": reply.tokens.input,
-            "candidatesTokenCount": reply.tokens.output,
-            "totalTokenCount": reply.tokens.total,
+            "promptTokenCount": tokens.input,
+            "candidatesTokenCount": tokens.output,
+            "totalTokenCount": tokens.total,
         },
         "modelVersion": conversation.model,
     }
 
 
-def reply(body: Any) -> Reply:
-    if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
-        raise KeyError("candidates")
-    candidate, usage = (body.get("candidates") or [{}])[0], body.get("usageMetadata")
-    content = candidate.get("content") or {}
-    called = (part["functionCall"] for part in content.get("parts") or () if "functionCall" in part)
-    calls = tuple(Call(each["name"], each.get("args", {})) for each in called)
+def reply(body: Body) -> Reply:
+    candidate = next(iter(objects(body.get("candidates"))), {})
+    content, feedback = candidate.get("content"), body.get("promptFeedback")
+    called = filter(None, (fields(part, "functionCall") for part in _parts(content)))
+    calls = tuple(Call(each["name"], each.get("args", {})) for each in called if string(each, "name"))
+    if reason := string(feedback, "blockReason"):
+        words = ["the prompt was blocked", reason, string(feedback, "blockReasonMessage")]
+    else:
+        words = [reason := string(candidate, "finishReason"), string(candidate, "finishMessage")]
+    why = None if reason in ("", "STOP") else ": ".join(filter(None, words))
+    return Reply(_text(content) or None, calls, bool(reason) or not body.get("streamed"), why)
+
+
+def usage(events: list[Body]) -> Tokens:
+    """Each chunk has the totals so far. Before any output they are the provider's guess, which may be too high."""
+    counts = (_tokens(event.get("usageMetadata")) for event in events)
+    return max(counts, key=lambda tokens: (tokens.output > 0, tokens.total), default=Tokens(0, 0))
+
+
+def _tokens(usage: Any) -> Tokens:
     read = counted(usage, "promptTokenCount", "toolUsePromptTokenCount")
     written = max(
         counted(usage, "candidatesTokenCount", "thoughtsTokenCount"), counted(usage, "totalTokenCount") - read
     )
-    tokens = Tokens(read, written, counted(usage, "cachedContentTokenCount"), counted(usage, "thoughtsTokenCount"))
-    return Reply(_text(content) or None, calls, tokens, "finishReason" in candidate or "promptFeedback" in body)
+    return Tokens(read, written, counted(usage, "cachedContentTokenCount"), counted(usage, "thoughtsTokenCount"))
 
 
-def split(_: Request, body: Any) -> list[Any]:
+def split(_: Request, body: Any) -> list[Body]:
     return [body]
 
 
-def join(events: list[Any]) -> Any:
-    """Each chunk is a body of its own, and its counts are totals so far."""
-    body: dict[str, Any] = {}
-    candidates: dict[int, Any] = {}
+def join(events: list[Body]) -> Body:
+    """Each chunk is a body of its own."""
+    body: Body = {}
+    first: Body = {}
+    parts: list[Body] = []
     for event in events:
         body |= event
-        for piece in event.get("candidates") or ():
-            candidate = candidates.setdefault(piece.get("index", 0), {"content": {"role": "model", "parts": []}})
-            candidate |= {key: value for key, value in piece.items() if key != "content"}
-            for part in (piece.get("content") or {}).get("parts") or ():
-                _add(candidate["content"]["parts"], part)
-    return body | {"candidates": list(candidates.values())}
+        for candidate in objects(event.get("candidates")):
+            if not candidate.get("index"):
+                first |= {key: value for key, value in candidate.items() if value}
+                parts += _parts(candidate.get("content"))
+    text = "".join(string(part, "text") for part in parts if not part.get("thought"))
+    content = {"parts": [{"text": text}, *(part for part in parts if "text" not in part)]}
+    return body | {"candidates": [first | {"content": content}], "streamed": True}
 
 
-def _add(parts: list[Any], part: Any) -> None:
-    """Text runs on. A part with a signature has to go back as it came, so it stays apart."""
-    if (
-        parts
-        and "text" in part
-        and part.keys() <= {"text", "thought"}
-        and {**parts[-1], "text": ""} == part | {"text": ""}
-    ):
-        parts[-1]["text"] += part["text"]
-    else:
-        parts.append(part)
-
-
-def error(refusal: Refusal) -> Any:
+def error(refusal: Refusal) -> Body:
     status = _STATUSES.get(refusal.status, "UNKNOWN")
     return {"error": {"code": refusal.status, "message": str(refusal), "status": status}}
 
 
-def model(name: str) -> Any:
+def model(name: str) -> Body:
     return {"name": f"models/{name}", "displayName": name, "supportedGenerationMethods": ["generateContent"]}
 
 
-def models(names: Sequence[str]) -> Any:
+def models(names: Sequence[str]) -> Body:
     return {"models": [model(name) for name in names]}
 
 
 WIRE = Wire(
     r"/models/.+:(?:generateContent|streamGenerateContent)",
-    *(read, write, reply, split, join, error, model, models),
+    *(read, write, reply, usage, split, join, error, model, models),
     key_header="x-goog-api-key",
     messages_key="contents",
+    reply_keys=("candidates", "promptFeedback", "usageMetadata"),
     system_keys=("systemInstruction", "system_instruction"),
     counting=(r"/models/.+:countTokens", "totalTokens"),
+    side_calls=r"/models/.+:(?:embedContent|batchEmbedContents)",
 )

@@ -6,33 +6,34 @@ from collections.abc import Iterator
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Reply, arguments, counted, text_of
-from test_agent.gateway.wire import Request, Wire
+from test_agent.gateway.conversation import Call, Conversation, Message, Reply, with_turns_joined
+from test_agent.gateway.lenient import arguments, fields, highest, message_of, objects, string, text_of
+from test_agent.gateway.wire import Body, Request, Wire
 from test_agent.gateway.wires import openai_chat
+
+UNDER_WAY = ("queued", "in_progress")
+_ENDS = {f"response.{status}": status for status in ("completed", "incomplete", "failed")}
 
 
 def read(request: Request) -> Conversation:
-    body = request.body
-    system = [body["instructions"]] if body.get("instructions") else []
-    messages: list[Message] = []
-    for item in [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]:
-        role = item.get("role") or ("tool" if item["type"].endswith("_output") else "assistant")
-        text = text_of(item.get("output" if role == "tool" else "content"))
-        if role in ("system", "developer"):
-            system.append(text)
-        elif role == "assistant" and messages and messages[-1].role == role:
-            # One turn is several items: its reasoning, its text and each call.
-            messages[-1] = Message(role, messages[-1].text + text)
-        else:
-            messages.append(Message(role, text))
-    tools = frozenset(tool["name"] for tool in body.get("tools") or () if "name" in tool)
-    earlier = re.fullmatch(r"resp_(\d{1,6})", body.get("previous_response_id") or "")  # as `write` numbers them
+    body, given = request.body, request.body.get("input") or []  # a stored prompt needs none
+    items = [Message("user", given)] if isinstance(given, str) else [request.pool.once(_message, x) for x in given]
+    system = [text_of(body.get("instructions")), *(item.text for item in items if item.role == "system")]
+    messages = with_turns_joined([item for item in items if item.role != "system"])
+    tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
+    earlier = re.fullmatch(r"resp_(\d{1,6})", string(body, "previous_response_id"))  # as `write` numbers them
     stored = int(earlier[1]) + 1 if earlier else 0
-    return Conversation(body.get("model", ""), "\n".join(system), tuple(messages), tools, stored)
+    return Conversation(string(body, "model"), "\n".join(filter(None, system)), messages, tools, stored)
 
 
-def write(conversation: Conversation, reply: Reply) -> Any:
-    turn, tokens = conversation.turn, reply.tokens
+def _message(item: Any) -> Message:
+    role = string(item, "role") or ("tool" if string(item, "type").endswith("_output") else "assistant")
+    text = text_of(item.get("output" if role == "tool" else "content"))
+    return Message("system" if role in openai_chat.SYSTEM_ROLES else role, text)
+
+
+def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
+    turn = conversation.turn
     output: list[Any] = []
     if reply.text is not None:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
@@ -60,22 +61,38 @@ def write(conversation: Conversation, reply: Reply) -> Any:
     }
 
 
-def reply(body: Any) -> Reply:
-    output, usage = body["output"], body.get("usage") or {}
-    text = "\n".join(text_of(item["content"]) for item in output if item["type"] == "message")
-    calls = tuple(
-        Call(item.get("name") or item["type"].removesuffix("_call"), arguments(item.get("arguments")))
-        for item in output
-        if item["type"].endswith("_call")
+def reply(body: Body) -> Reply:
+    output, status = objects(body.get("output")), string(body, "status")
+    contents = [item.get("content") for item in output if item.get("type") == "message"]
+    refusals = (string(part, "refusal") for content in contents for part in objects(content))
+    why = next((f"refusal: {refusal}" for refusal in refusals if refusal), None)
+    if status in ("incomplete", "cancelled"):
+        why = string(body.get("incomplete_details"), "reason") or status
+    error = (
+        message_of(body.get("error") or "its status is 'failed'") if body.get("error") or status == "failed" else None
     )
-    read = counted(usage, "input_tokens")
-    written = max(counted(usage, "output_tokens"), counted(usage, "total_tokens") - read)
-    cached = counted(usage.get("input_tokens_details"), "cached_tokens")
-    thinking = counted(usage.get("output_tokens_details"), "reasoning_tokens")
-    return Reply(text or None, calls, Tokens(read, written, cached, thinking), body.get("status") != "in_progress")
+    text = "\n".join(map(text_of, contents))
+    return Reply(text or None, calls_among(output), status not in UNDER_WAY, why, error, string(body, "id") or None)
 
 
-def split(_: Request, body: Any) -> list[Any]:
+def calls_among(items: list[Body]) -> tuple[Call, ...]:
+    """A tool of the provider's own, such as `web_search_call`, goes by its type."""
+    return tuple(
+        Call(
+            string(item, "name") or item["type"].removesuffix("_call"),
+            arguments(next(filter(None, map(item.get, ("arguments", "input", "action", "actions"))), None)),
+        )
+        for item in items
+        if string(item, "type").endswith("_call")
+    )
+
+
+def usage(events: list[Body]) -> Tokens:
+    given = (fields(event, "usage") or fields(event, "response", "usage") for event in events)
+    return highest(map(openai_chat.tokens_of, filter(None, given)))
+
+
+def split(_: Request, body: Any) -> list[Body]:
     steps: list[tuple[str, dict[str, Any]]] = [
         ("created", {"response": {**body, "status": "in_progress", "output": [], "usage": None}})
     ]
@@ -107,18 +124,22 @@ def _item_steps(item: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "output_item.done", {"item": item}
 
 
-def join(events: list[Any]) -> Any:
-    body = next((event["response"] for event in reversed(events) if "response" in event), {"status": "in_progress"})
-    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
-    failure = next(({"error": event.get("error") or event} for event in events if event.get("type") == "error"), {})
-    return {**body, "output": body.get("output") or items, **failure}
+def join(events: list[Body]) -> Body:
+    last = next((event for event in reversed(events) if fields(event, "response")), {})
+    body = fields(last, "response")
+    status = string(body, "status") or _ENDS.get(string(last, "type"), "in_progress")
+    items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+    return {**body, "status": status, "output": body.get("output") or items}
 
 
 WIRE = Wire(
     "/responses",
-    *(read, write, reply, split, join, openai_chat.error, openai_chat.model, openai_chat.models),
+    *(read, write, reply, usage, split, join, openai_chat.error, openai_chat.model, openai_chat.models),
     key_header="authorization",
     messages_key="input",
+    reply_keys=("output",),
     system_keys=("instructions",),
     counting=("/responses/input_tokens", "input_tokens"),
+    side_calls="/responses/compact",
+    lookups=r"(?:GET|DELETE) /responses/[^/]+|GET /responses/[^/]+/input_items|POST /responses/[^/]+/cancel",
 )

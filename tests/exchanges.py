@@ -1,0 +1,67 @@
+"""Calls to a model, in-process: as the gateway sees them, and through a recording."""
+
+import asyncio
+import json
+from datetime import datetime
+from pathlib import Path
+
+from test_agent.core.errors import Findings
+from test_agent.core.placeholders import Placeholders
+from test_agent.core.settings import RecordingRules
+from test_agent.gateway.exchange import Exchange
+from test_agent.gateway.recordings.file import Recording, parse_recording, recording_text
+from test_agent.gateway.recordings.keeping import recorded_calls
+from test_agent.gateway.recordings.replaying import RecordedModel
+from test_agent.gateway.wire import Request
+from test_agent.gateway.wires import gemini, route_of
+from test_agent.suite.loading import load_settings
+
+
+def as_bytes(body):
+    return body if isinstance(body, bytes) else json.dumps(body).encode()
+
+
+def events_as_bytes(*events):
+    """A text stands as it is after `data:`."""
+    return "".join(f"data: {each if isinstance(each, str) else json.dumps(each)}\n\n" for each in events).encode()
+
+
+def request_to(where, body=None, method="POST", **more):
+    """`where` is a path, or a wire format."""
+    path = where if isinstance(where, str) else "/models/m:generateContent" if where is gemini.WIRE else where.path
+    wire, purpose = route_of(method, path.partition("?")[0])
+    chunks = [as_bytes({wire.messages_key: []} if body is None else body)] if method == "POST" else []
+    return Request(wire, method, path.partition("?")[0], path, {}, chunks, purpose, **more)
+
+
+def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, **more):
+    exchange = Exchange(request_to(where, body, **more))
+    exchange.begin(status, {})
+    exchange.receive(as_bytes(answer))
+    exchange.whole = whole
+    return exchange
+
+
+def placeholders_of(environ=(), **paths):
+    settings = load_settings(Path(__file__).parent / "samples", dict(environ), Findings())
+    return Placeholders(settings, paths, names_credentials=True)
+
+
+def recorded(*exchanges, placeholders=None):
+    """The text of their recording."""
+    calls = recorded_calls(exchanges, placeholders or placeholders_of())
+    return recording_text(Recording("openai", "m", "agent", "1", datetime.now().astimezone(), (), False, calls))
+
+
+def replayed(text, *requests, placeholders=None, mask=(), ignore=()):
+    """The answer to each. Raises `Departure`."""
+    recording, rules = parse_recording(text, Path("a.json")), RecordingRules(mask, ignore)
+
+    async def answers():
+        model, found = RecordedModel(recording, "a.json", [], rules, placeholders or placeholders_of()), []
+        for request in requests:
+            async with model.answer(request) as answer:
+                found.append(answer)
+        return found
+
+    return asyncio.run(answers())

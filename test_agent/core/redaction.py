@@ -26,11 +26,12 @@ class Secrets:
             return True
         return self._redact_escaped(self._redact_encoded(text, ""), "") != text
 
-    def redact(self, text: str, mask: str = MASK) -> str:
+    def redact(self, text: str, mask: str = MASK, *, cut: bool = True) -> str:
+        """`cut` also masks the start of a secret before "...". That is a guess, so kept data goes without it."""
         text = self._redact_encoded(text, mask)
         for spelling in self._spellings:
             text = text.replace(spelling, mask)
-            if spelling[:SHORTEST] in text:
+            if cut and spelling[:SHORTEST] in text:
                 text = _redact_start(text, spelling, mask)
         return self._redact_escaped(text, mask)
 

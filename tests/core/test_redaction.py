@@ -76,3 +76,9 @@ def test_a_browsers_form_and_a_templates_escapes_are_spellings_too():
     secrets = Secrets(["it's~a*(word)"])
     assert secrets.redact("it%27s%7Ea*%28word%29 it&#x27;s~a*(word) it&#39;s~a*(word)") == "*** *** ***"
     assert Secrets(['a "b&c" é']).redact("/x/a%20%22b&c%22+%c3%A9/") == "/x/***/"
+
+
+def test_kept_data_that_only_ends_like_the_start_of_a_secret_is_unchanged():
+    secrets = Secrets(["postgres"])
+    assert secrets.redact("Read the full post... postgres", cut=False) == "Read the full post... ***"
+    assert not secrets.found_in("Read the full post...")

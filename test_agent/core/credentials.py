@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from test_agent.core.errors import SetupError, unknown
+from test_agent.core.secret_parts import PUBLIC_FIELDS, fields_in, is_common, lines_of
 
 PREFIX = "TEST_AGENT_CREDENTIAL_"
 _WHOLE = ("value", "token", "password")  # the fields that plain text stands for
-_PUBLIC = ("type", "username", "user", "header")  # masking `admin` would wreck every line
+_SHORTEST_LINE = 10  # innocent text has `[default]` and `clusters:` too
 
 
 class Credential(NamedTuple):
@@ -50,16 +51,17 @@ class Credential(NamedTuple):
         return "Authorization", f"Bearer {self.field('token').strip()}"
 
     def secrets(self) -> list[str]:
-        found = [self.text, *(value for name, value in self.fields.items() if name not in _PUBLIC)]
+        """The whole first. Unlike in other secrets, every value in it counts, but for those of the public fields."""
+        values = [value for name, value in fields_in(self.text) if name not in PUBLIC_FIELDS and not is_common(value)]
+        found = [self.text, *values]
+        found += [text for name, text in self.fields.items() if name not in PUBLIC_FIELDS and any(fields_in(text))]
         with suppress(SetupError):
-            found.append(self.header()[1].rpartition(" ")[2])
-        for value in found[:]:
-            # A file that is a credential gets printed line by line, and a field may be JSON itself.
-            if "\n" in value.strip() and not Credential("", value).fields:
-                found += [line.rpartition(": ")[2].strip("\"' ") for line in value.split("\n")]
-            elif value != self.text and value[:1] in "[{":
-                found += re.findall(r'"([^"]{8,})"(?!\s*:)', value)
-        return found
+            if "\n" not in (signature := self.header()[1]):
+                found.append(signature.rpartition(" ")[2])
+        # A file that is a credential gets printed line by line.
+        files = [text for text in (self.text, *values) if "\n" in text.strip() and not any(fields_in(text))]
+        lines = [line.rpartition(": ")[2].strip("\"' ") for text in files for line in lines_of(text)]
+        return found + [line for line in lines if len(line) >= _SHORTEST_LINE and not is_common(line)]
 
 
 def variable_for(name: str) -> str:

@@ -2,96 +2,113 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from urllib.parse import quote, quote_plus, unquote
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from urllib.parse import unquote
+
+from test_agent.core import escapes, secret_search
+from test_agent.core.escapes import Span
+from test_agent.core.secret_parts import SECRET_NAME, lines_of, parts_of
+from test_agent.core.text import plain
 
 MASK = "***"
-SHORTEST = 4  # masking the dummy key `x` or `1` would wreck every line and hide nothing
-
-_SECRET_NAME = re.compile(
-    r"PASSWORD|PASSWD|PASSPHRASE|SECRET|(?:TOKEN|APIKEY|(?:^|_)(?:KEY|PASS))_?\d*$", re.IGNORECASE
-)
+SHORTEST = secret_search.SHORTEST
+_OVERLAP = 1 << 16  # characters at the end of a block that wait for the next, since a secret may lie across the two
 
 
 class Secrets:
-    """Known secrets, in each spelling that a log, a URL or JSON gives them."""
+    """Known secrets. They are looked for in a text as it is, and under each layer of its escapes."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        values = [value.strip() for value in values if len(value.strip()) >= SHORTEST]
-        self._spellings = sorted({form for value in values for form in _spellings(value)}, key=len, reverse=True)
-        self._punctuated = sorted({value for value in values if not value.isalnum()}, key=len, reverse=True)
+        self._values = {value.strip() for value in values if len(value.strip()) >= SHORTEST}
+
+    @cached_property
+    def _wholes(self) -> dict[str, str]:
+        """Each with its anchor, like the next."""
+        return {form: secret_search.anchor_of(form) for value in self._values for form in _forms(value)}
+
+    @cached_property
+    def _with_parts(self) -> dict[str, str]:
+        forms = (form for value in self._values for part in parts_of(value) for form in _forms(part))
+        return self._wholes | {form: secret_search.anchor_of(form) for form in forms}
+
+    @cached_property
+    def _lines(self) -> list[tuple[list[str], str]]:
+        found = (lines for lines in map(lines_of, self._with_parts) if len(lines) > 1)
+        return [(lines, max(lines, key=len)) for lines in found if len("".join(lines)) >= SHORTEST]
 
     def found_in(self, text: str) -> bool:
-        if any(spelling in text for spelling in self._spellings):
-            return True
-        return self._redact_escaped(self._redact_encoded(text, ""), "") != text
+        return bool(self._spans(text, cut=False, parts=True))
 
-    def redact(self, text: str, mask: str = MASK, *, cut: bool = True) -> str:
-        """`cut` also masks the start of a secret before "...". That is a guess, so kept data goes without it."""
-        text = self._redact_encoded(text, mask)
-        for spelling in self._spellings:
-            text = text.replace(spelling, mask)
-            if cut and spelling[:SHORTEST] in text:
-                text = _redact_start(text, spelling, mask)
-        return self._redact_escaped(text, mask)
+    def redact(self, text: str, mask: str = MASK, *, cut: bool = True, parts: bool = True) -> str:
+        """`cut` also masks the start of a secret before "...". That is a guess, so kept data goes without it.
 
-    def _redact_escaped(self, text: str, mask: str) -> str:
-        """Markdown puts a backslash before punctuation, and each layer of JSON around it doubles that."""
-        if "\\" not in text:
-            return text
-        bare = text.replace("\\", "")
-        for value in self._punctuated:
-            if value.replace("\\", "") in bare:
-                pattern = "".join(c if c.isalnum() else rf"\\{{0,8}}{re.escape(c)}" for c in value)
-                text = re.sub(pattern, lambda _: mask, text)
-        return text
+        `parts` also masks a secret's single lines and values. A mask that stands for the whole goes without it.
+        """
+        return _masked(text, self._spans(text, cut=cut, parts=parts), mask)
 
-    def _redact_encoded(self, text: str, mask: str) -> str:
-        """Each part of a URL, and each program, has its own set of characters to encode."""
-        decoded = unquote(text).replace("+", " ") if "%" in text and self._punctuated else ""
-        for value in self._punctuated:
-            if value.replace("+", " ") in decoded:
-                codes = ("".join(f"%{byte:02X}" for byte in c.encode(errors="replace")) for c in value)
-                ways = (
-                    f"(?:{'[ +]' if c == ' ' else re.escape(c)}|(?i:{code}))"
-                    for c, code in zip(value, codes, strict=True)
-                )
-                text = re.sub("".join(ways), lambda _: mask, text)
-        return text
+    def redact_blocks(self, blocks: Iterable[str]) -> Iterator[str]:
+        """For a text that is too long to hold at once."""
+        held, spans = "", list[Span]()
+        for block in blocks:
+            text = held + block
+            spans = _merged([*spans, *self._spans(text, cut=True, parts=True)])
+            done = max(0, len(text) - _OVERLAP)
+            done = next((start for start, end in spans if start < done < end), done)
+            yield _masked(text[:done], [span for span in spans if span[0] < done], MASK)
+            held, spans = text[done:], [(start - done, end - done) for start, end in spans if start >= done]
+        yield _masked(held, spans, MASK)
 
+    def _spans(self, text: str, *, cut: bool, parts: bool) -> list[Span]:
+        if not self._values or len(text) < SHORTEST:
+            return []
+        spans: list[Span] = []
+        for layer in reversed(escapes.layers_of(text)):
+            spans = escapes.spans_in(layer, spans) if spans else []
+            spans = _merged([*spans, *self._spans_in_layer(layer, cut=cut, parts=parts)])
+        return spans
 
-def _redact_start(text: str, secret: str, mask: str) -> str:
-    """Other programs cut long values short, as jq does in its errors, and leave the start of a secret."""
-    parts, done = [], 0
-    for found in re.finditer(f"(?={re.escape(secret[:SHORTEST])})", text):
-        start = found.start()
-        shared = SHORTEST
-        while shared < len(secret) and text.startswith(secret[shared], start + shared):
-            shared += 1
-        # The first dots of the cut may happen to continue the secret, as in a JWT.
-        ends = range(start + shared, start + max(shared - 3, SHORTEST) - 1, -1)
-        end = next((at for at in ends if text.startswith(("...", "…", '"...', '"…'), at)), None)
-        if end and start >= done:
-            parts += [text[done:start], mask]
-            done = end
-    return "".join(parts) + text[done:]
+    def _spans_in_layer(self, text: str, *, cut: bool, parts: bool) -> Iterator[Span]:
+        has_a_cut = cut and ("..." in text or "…" in text)
+        for secret, anchor in (self._with_parts if parts else self._wholes).items():
+            if anchor in text:
+                yield from secret_search.whole(secret, text)
+            if has_a_cut:
+                yield from secret_search.cut_short(secret, text)
+        if not parts:
+            return
+        for lines, anchor in self._lines:
+            if anchor in text:
+                yield from secret_search.line_by_line(lines, text)
+        if "\n" in text:
+            for secret in self._wholes:
+                yield from secret_search.wrapped(secret, text)
 
 
-def _spellings(value: str) -> set[str]:
-    raw = value.encode(errors="replace")
-    html = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {
-        value,
-        json.dumps(value)[1:-1],
-        json.dumps(value, ensure_ascii=False)[1:-1],
-        quote(raw, safe=""),
-        quote(raw, safe="!'()*"),  # encodeURIComponent
-        quote_plus(raw),
-        repr(value)[1:-1],
-        repr(value + '"')[1:-2],  # as Python spells it in a text with both sorts of quote
-        html,
-        *(html.replace('"', d).replace("'", s) for d in ("&quot;", "&#34;") for s in ("'", "&#x27;", "&#39;")),
-    }
+def _forms(secret: str) -> set[str]:
+    """A secret may itself hold what looks like an escape, and lose that along with the real ones around it."""
+    # A backslash at its end would escape whatever follows it.
+    spellings = {secret, plain(secret), json.dumps(secret, ensure_ascii=False)[1:-1], secret.rstrip("\\")}
+    forms = (form for spelling in spellings for form in escapes.layers_of(spelling))
+    return {form for form in forms if len(form.strip()) >= SHORTEST}
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _masked(text: str, spans: Iterable[Span], mask: str) -> str:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], mask]
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 def secrets_among(variables: Mapping[str, str]) -> list[str]:
@@ -105,7 +122,7 @@ def without_switches(variables: Mapping[str, str], inherited: Mapping[str, str])
 
 
 def named_secrets(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if _SECRET_NAME.search(name)}
+    return {name: value for name, value in variables.items() if SECRET_NAME.search(name)}
 
 
 def secrets_in_login(text: str) -> list[str]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 QUOTE = "| "
 
-_ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+_ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-B]|\x1b[78]|\x9b[0-9;]+m"
 _CONTROLS = "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]"
+CONTROL_CODE = f"{_ESCAPES}|{_CONTROLS}"
 
 
 def plain(text: str) -> str:
     """Text without colour or control codes, with LF for every sort of line break."""
-    return re.sub("\r\n|[\r\x0b\x0c\x85\u2028\u2029]", "\n", re.sub(f"{_ESCAPES}|{_CONTROLS}", "", text))
+    return re.sub("\r\n|[\r\x0b\x0c\x85\u2028\u2029]", "\n", re.sub(CONTROL_CODE, "", text))
 
 
 def quoted(text: str) -> str:

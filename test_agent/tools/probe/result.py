@@ -86,7 +86,7 @@ def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> Pr
     finished, statuses = ending.finished, [note.get("status") for note in notes.get("test", ())]
     timed_out, flooded = ending.late or "timedOut" in statuses, (folder / "flooded").exists()
     if "loaded" not in notes and not timed_out:
-        return setup_error(secrets.redact(f"{plain(finished.stdout)[-2000:]}\n{ending.broken}".strip()))
+        return setup_error(f"{secrets.redact(plain(finished.stdout))[-2000:]}\n{secrets.redact(ending.broken)}".strip())
     ran = finished.code == 0 and statuses == ["passed"] and not timed_out
     stdout, stderr = (_shown(folder / name, secrets, spill) for name in ("stdout", "stderr"))
     if "browser" in notes:
@@ -154,11 +154,6 @@ def _shown(path: Path, secrets: Secrets, spill: Path) -> str:
 
 
 def _redacted(path: Path, secrets: Secrets) -> Iterator[bytes]:
-    """The end of each block waits for the next, since a secret may lie across the two."""
-    held = ""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
-        while block := file.read(_BLOCK):
-            text = secrets.redact(re.sub(r"\x1b\[[\d;]*m", "", held + block))  # colours may split a secret too
-            held = text[-_BLOCK // 16 :]
-            yield text[: len(text) - len(held)].encode()
-    yield held.encode()
+        for text in secrets.redact_blocks(iter(lambda: file.read(_BLOCK), "")):
+            yield re.sub(r"\x1b\[[\d;]*m", "", text).encode()

@@ -1,12 +1,14 @@
 """The repository's own suite, Makefile and workflows."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import REPOSITORY, Ran, default_port, need, sealed
 
 from test_agent.checks import jq_filter, json_schema
@@ -126,10 +128,23 @@ def test_both_invariants_of_the_live_scrape(result, holds):
     assert (json_schema.violations(str(schema), {str(schema): schema.read_text()}, text) == []) == holds
 
 
+WORKFLOWS = sorted([*REPOSITORY.glob(".github/workflows/*"), *REPOSITORY.glob("test_agent/suite/starter/workflows/*")])
+# From these versions on, each action's action.yml asks for Node 24.
+NODE_24 = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6, "download-artifact": 7}
+
+
 def test_the_workflows_pass_actionlint():
-    workflows = sorted((REPOSITORY / ".github/workflows").iterdir())
-    done = subprocess.run([need("actionlint"), *workflows], capture_output=True, text=True, check=False)
+    done = subprocess.run([need("actionlint"), *WORKFLOWS], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+@pytest.mark.parametrize("workflow", WORKFLOWS, ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_a_workflow_runs_on_node_24_and_allows_chromiums_sandbox(workflow):
+    actions = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", workflow.read_text())
+    assert actions and [name for name, version in actions if int(version) < NODE_24[name]] == []
+    suite_job, *_ = yaml.safe_load(workflow.read_text())["jobs"].values()
+    commands = "\n".join(step.get("run", "") for step in suite_job["steps"])
+    assert re.search(r"(?s)sysctl kernel.apparmor_restrict_unprivileged_userns=0\n.*test-agent", commands)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ jobs:
           cache: pip
           cache-dependency-path: pyproject.toml
       - run: make .venv/.installed
-      - uses: actions/cache/restore@v4
+      # Ubuntu forbids the user namespace that Chromium's sandbox needs.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: actions/cache/restore@v5
         with:
           path: .test-agent/history.sqlite
           key: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -43,12 +45,12 @@ jobs:
           LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
       # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
       - if: ${{ always() }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: .test-agent/history.sqlite
           key: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: ${{ runner.temp }}/run
@@ -71,7 +73,7 @@ jobs:
           cache: pip
           cache-dependency-path: pyproject.toml
       - run: make .venv/.installed
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: ${{ runner.temp }}/shards
@@ -79,7 +81,7 @@ jobs:
           .venv/bin/test-agent report "$RUNNER_TEMP"/shards/* --out "$RUNNER_TEMP/run"
           --html "$RUNNER_TEMP/run/report.html" --junit "$RUNNER_TEMP/run/junit.xml"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: agent-regression
           path: ${{ runner.temp }}/run

@@ -25,12 +25,12 @@ jobs:
           python-version: "3.13"
           cache: pip
           cache-dependency-path: pyproject.toml
-      # Ubuntu forbids the user namespace that --sealed needs.
+      # Ubuntu forbids the user namespace that --sealed and Chromium's sandbox need.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test-agent LAYER=deterministic ARGS="--sealed --out $RUNNER_TEMP/run"
       # `test-agent update-golden --from` takes this folder.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: agent-deterministic
           path: ${{ runner.temp }}/run

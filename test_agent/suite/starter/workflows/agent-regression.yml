@@ -31,7 +31,9 @@ jobs:
       - run: pip install "${SOURCE:?set the repository variable TEST_AGENT_SOURCE}"
         env:
           SOURCE: ${{ vars.TEST_AGENT_SOURCE }}
-      - uses: actions/cache/restore@v4
+      # Ubuntu forbids the user namespace that Chromium's sandbox needs.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: actions/cache/restore@v5
         with:
           path: .test-agent/history.sqlite
           key: test-agent-history-all-${{ github.run_id }}-${{ github.run_attempt }}
@@ -46,12 +48,12 @@ jobs:
       # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
       # A trial of another model is compared with the nights, and does not become one of them.
       - if: ${{ always() && !inputs.model }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: .test-agent/history.sqlite
           key: test-agent-history-all-${{ github.run_id }}-${{ github.run_attempt }}
       - if: ${{ always() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: agent-regression
           path: ${{ runner.temp }}/run

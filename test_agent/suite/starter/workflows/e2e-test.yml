@@ -27,12 +27,12 @@ jobs:
       - run: pip install "${SOURCE:?set the repository variable TEST_AGENT_SOURCE}"
         env:
           SOURCE: ${{ vars.TEST_AGENT_SOURCE }}
-      # Ubuntu forbids the user namespace that --sealed needs.
+      # Ubuntu forbids the user namespace that --sealed and Chromium's sandbox need.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: test-agent deterministic --sealed --out "$RUNNER_TEMP/run"
       # `test-agent update-golden --from` takes this folder.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v5
+        uses: actions/upload-artifact@v7
         with:
           name: agent-deterministic
           path: ${{ runner.temp }}/run

@@ -8,6 +8,8 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from test_agent.checks import json_path
+from test_agent.checks.schema_drafts import draft_of
+from test_agent.checks.schema_patterns import for_python
 from test_agent.core import exact_json
 from test_agent.core.errors import SetupError
 
@@ -52,15 +54,6 @@ def referred_to(start: str, schemas: Mapping[str, Any]) -> list[str]:
     return needed
 
 
-def draft_of(schema: Any) -> Any:
-    from jsonschema import Draft202012Validator, validators
-
-    if isinstance(schema, dict) and "$schema" in schema:
-        named = isinstance(schema["$schema"], str)
-        return validators.validator_for(schema, default=None) if named else None  # type: ignore[arg-type]
-    return Draft202012Validator
-
-
 def registry_of(schemas: Mapping[str, Any]) -> Any:
     """With a registry of our own, jsonschema fetches nothing."""
     from referencing import Registry, Resource
@@ -76,20 +69,39 @@ def registry_of(schemas: Mapping[str, Any]) -> Any:
 class _Decimal(float):
     """A fraction in a schema. `multipleOf` divides by it, and in binary 19.99 is no multiple of 0.01."""
 
-    def __rtruediv__(self, other: float) -> float:
-        return float(Fraction(str(other)) / Fraction(str(self)))
+    def __rtruediv__(self, other: float) -> Any:
+        return Fraction(str(other)) / Fraction(str(self))
+
+
+def load(library: Library) -> dict[str, Any]:
+    """Each definition gets its file's `$schema`: jsonschema would read it by the draft of whatever refers to it."""
+    schemas = {file: json.loads(text, parse_float=_Decimal) for file, text in library.items()}
+    for schema in schemas.values():
+        if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
+            for definitions in (schema.get("$defs"), schema.get("definitions")):
+                for each in definitions.values() if isinstance(definitions, dict) else ():
+                    if isinstance(each, dict):
+                        each.setdefault("$schema", schema["$schema"])
+    return schemas
 
 
 def violations(start: str, library: Library, result: str) -> list[list[str]]:
     """The path and message of the first ways in which the result breaks the schema. Call it through `isolated`."""
     from itertools import islice
 
-    from jsonschema import FormatChecker
-
-    schemas = {file: json.loads(text, parse_float=_Decimal) for file, text in library.items()}
+    schemas, value = load(library), json.loads(result)
+    if any("unevaluatedProperties" in node for _, node in objects(schemas)):
+        _respell_patterns(schemas, {name for _, node in objects(value) for name in node})
     root = {"$ref": addresses(start, schemas[start])[-1]}
-    validator = draft_of(schemas[start])(root, registry=registry_of(schemas), format_checker=FormatChecker())
+    validator = draft_of(schemas[start])(root, registry=registry_of(schemas))
     return [
         [json_path.show(tuple(error.absolute_path)), error.message]
-        for error in islice(validator.iter_errors(json.loads(result)), 10)
+        for error in islice(validator.iter_errors(value), 10)
     ]
+
+
+def _respell_patterns(schemas: Any, names: set[str]) -> None:
+    """For `unevaluatedProperties`, which reads `patternProperties` with Python's `re`."""
+    for path, node in list(objects(schemas)):
+        if isinstance(rules := node.get("patternProperties"), dict) and path[-1] != "properties":
+            node["patternProperties"] = {for_python(pattern, names): rule for pattern, rule in rules.items()}

@@ -98,7 +98,6 @@ def test_formats_are_checked(suite, scrape, name, draft):
         ("schemas/list.json", '{"items":\n{"minitems": 1}}', "json:2: unknown keyword 'minitems'; did you mean"),
         ("schemas/list.json", '{"anyOf": [true,\n\n{"tpye": "x"}]}', "json:3: unknown keyword 'tpye'"),
         ("schemas/list.json", '{"title": "x",\n"type": "strng"}', "json:2: is not a valid JSON Schema"),
-        ("schemas/list.json", '{"format": "url"}', "unknown format 'url'"),
         ("schemas/list.json", '{"then": false}', "'then' checks nothing without 'if'"),
         (
             "schemas/list.json",
@@ -122,6 +121,15 @@ def test_a_bad_invariant_costs_no_tokens(suite, scrape, name, content, message):
     suite.stand_in("usage()")
     suite.run().expect(2, message)
     assert suite.notes("started") == []
+
+
+def test_a_format_that_cannot_be_checked_is_a_warning_in_a_run_and_in_lint(suite, scrape):
+    schema = {"properties": {"items": {"items": {"format": "url", "not": {"pattern": "\\p{Lu}"}}}}}
+    suite.write("schemas/list.json", "\n" + json.dumps(schema))
+    warning = "warning: schemas/list.json:2: the format 'url' cannot be checked, and is ignored; did you mean 'uri'?"
+    with saving(suite, {"text": scrape}):
+        suite.run().expect(0, warning, "PASS: scrape/list")
+    suite.run("lint", "--strict").expect(1, warning)
 
 
 def test_a_property_may_be_named_like_anything(suite, scrape):

@@ -1,0 +1,61 @@
+"""The regexes of a JSON Schema, which are JavaScript's (ECMA-262)."""
+
+import re
+import warnings
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cache
+
+# Python and pydantic write these, and JavaScript has another way to.
+_RESPELT = {"(?P<": "(?<", r"\A": "^", r"\z": "$", r"\Z": "$"}
+
+
+@cache
+def searcher(pattern: str) -> Callable[[str], object]:
+    """A function that is truthy for a text that holds a match. Raises `re.error` for a bad pattern."""
+    try:
+        return _ecma(_without_needless_escapes(pattern), "u")
+    except re.error as error:
+        fault = error
+    # What only Python can read was written for it.
+    with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
+        return re.compile(pattern).search
+    # pydantic mixes the two, as in `(?i)\p{L}`.
+    flags = found[1] if (found := re.match(r"\(\?([ims]+)\)", pattern)) else ""
+    respelt = re.sub(r"\\.|\(\?P<", lambda part: _RESPELT.get(part[0], part[0]), pattern.removeprefix(f"(?{flags})"))
+    with suppress(re.error):
+        return _ecma(_without_needless_escapes(respelt), f"u{flags}")
+    # Without the `u` flag JavaScript allows more, such as `[\w-.]`, but takes `\p` for the letter p.
+    if not set(re.findall(r"\\([A-Za-z])|\\.", pattern)) <= {"", *"bBcdDfknrsStuvwWx"}:
+        raise fault
+    return _ecma(pattern, "")
+
+
+def for_python(pattern: str, texts: Collection[str]) -> str:
+    """A pattern with which Python's `re` matches the same of these texts. If need be, it lists them."""
+    matching = [*filter(searcher(pattern), texts)]
+    with suppress(re.error), warnings.catch_warnings(action="ignore"):
+        if matching == [*filter(re.compile(pattern).search, texts)]:
+            return pattern
+    listed = "|".join(map(re.escape, matching)) if matching else "(?!)"
+    return rf"(?#{hash(pattern)})\A(?:{listed})\Z"  # the comment keeps two patterns apart that match the same
+
+
+def _without_needless_escapes(pattern: str) -> str:
+    """The `u` flag forbids an escape such as `\\-` or `\\@`, which every other dialect allows."""
+    return re.sub(r"\\([ -/:-@\[-`{-~])", lambda found: rf"\x{ord(found[1]):02x}", pattern)
+
+
+def _ecma(pattern: str, flags: str) -> Callable[[str], object]:
+    from regress import Regex, RegressError
+
+    try:
+        regex = Regex(_whole_characters(pattern), flags)
+    except RegressError as error:
+        raise re.error(str(error)) from None
+    return lambda text: regex.find(_whole_characters(text))
+
+
+def _whole_characters(text: str) -> str:
+    """JSON may hold half of a surrogate pair, which regress cannot take."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

@@ -1,17 +1,16 @@
 """Judging an agent's answer in words."""
 
-import re
 import unicodedata
 from typing import NamedTuple
 
+from test_agent.checks import folding
+from test_agent.checks.text_search import contains, equals, near_miss
+from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check
 from test_agent.core.text import plain, quoted
 
-MATCHES = ("contains", "exact", "regex")
-
-# Marks a no-break or thin space between groups of digits, which NFKC would turn into an ordinary one.
-_GROUP_SPACE = "\ue000"
-_SEPARATOR = f"[.,'’⁄{_GROUP_SPACE}]"
+_FAULTS = {"contains": "lacks", "substring": "lacks", "exact": "is not exactly", "regex": "does not match"}
+MATCHES = tuple(_FAULTS)
 
 
 class Expectation(NamedTuple):
@@ -19,64 +18,63 @@ class Expectation(NamedTuple):
     match: str = "contains"
     absent: str = ""
 
-
-def _tidy(text: str) -> str:
-    text = re.sub(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))", _GROUP_SPACE, plain(text))
-    return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").split())
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", _tidy(text).casefold())
+    @property
+    def whole_words(self) -> bool:
+        return self.match != "substring"
 
 
-def normal(text: str) -> str:
-    """Text after NFKC, case folding and collapsing of white space."""
-    return _fold(text).replace(_GROUP_SPACE, " ")
+def is_blank(text: str) -> bool:
+    return not folding.visible(text).strip()
 
 
-def contains(answer: str, expected: str) -> bool:
-    """Whether the answer holds the text, other than inside a longer number or under another accent."""
-    marked, wanted = _fold(answer), normal(expected)
-    haystack = marked.replace(_GROUP_SPACE, " ")
-    start = haystack.find(wanted)
-    while start >= 0:
-        end = start + len(wanted)
-        if not _runs_on(marked[max(0, start - 2) : start], wanted, marked[end : end + 2]):
+async def answers(answer: str, expectation: Expectation, secrets: Secrets, timeout: float) -> list[Check]:
+    if is_blank(answer):
+        return [Check.failed("answer", "gave no answer", f"Expected: {expectation.expected}")]
+    checks = [await _holds_expected(answer, expectation, secrets, timeout)]
+    if absent := expectation.absent:
+        wrong = Check.failed("not", f'gave an answer that holds the forbidden "{absent}"', quoted(answer))
+        checks.append(wrong if contains(answer, absent, whole_words=expectation.whole_words) else Check.passed("not"))
+    return checks
+
+
+async def _holds_expected(answer: str, expectation: Expectation, secrets: Secrets, timeout: float) -> Check:
+    expected, match, _ = expectation
+    if match == "regex":
+        from test_agent.core.isolation import Unfinished
+
+        try:
+            held = await _matches_regex(answer, expected, timeout)
+        except Unfinished as error:
+            return Check.failed("answer", f"has a regex that {error}", f"Regex: {expected}")
+    elif match == "exact":
+        held = equals(answer, expected)
+    else:
+        held = contains(answer, expected, whole_words=expectation.whole_words)
+    if held:
+        return Check.passed("answer")
+    # Redacted first, as a secret that was folded or cut would not be recognised.
+    hints = _hints(secrets.redact(answer), expected) if match in ("contains", "substring") else []
+    return Check.failed("answer", f'gave an answer that {_FAULTS[match]} "{expected}"', quoted(answer), *hints)
+
+
+async def _matches_regex(answer: str, pattern: str, timeout: float) -> bool:
+    """In the answer as it is written, which a regex may ask about, or else without its typography."""
+    from test_agent.core.isolation import isolated
+    from test_agent.core.patterns import matching
+
+    pattern = unicodedata.normalize("NFC", pattern)
+    written = folding.compact(plain(answer)).replace(folding.MINUS, "-")
+    bare = folding.without_markup(folding.ATTACHED_CITATION.sub("", folding.straight_quotes(folding.visible(answer))))
+    folded = folding.plain_dashes(folding.compact(bare))
+    for regex, text in dict.fromkeys([(pattern, written), (folding.straight_quotes(pattern), folded)]):
+        if await isolated(matching, [regex], text, True, timeout=timeout) == [True]:
             return True
-        start = haystack.find(wanted, start + 1)
     return False
 
 
-def _runs_on(before: str, found: str, after: str) -> bool:
-    if after and unicodedata.category(after[0]) == "Mn":
-        return True
-    if found[-1].isdecimal() and re.match(rf"{_SEPARATOR}?\d", after):
-        return True
-    if found[0].isdecimal():
-        # After a word, `.` ends a sentence and `-` joins a range. Elsewhere they are a decimal point and a sign.
-        return bool(re.search(rf"(?:\d{_SEPARATOR}?|(?:^|[^\w.)\]%-])[.–-])$", before))
-    return bool(re.match(r"[.,-]\d", found) and before[-1:].isdecimal())
-
-
-async def answers(answer: str, expectation: Expectation, timeout: float) -> list[Check]:
-    expected, match, absent = expectation
-    if not normal(answer):
-        return [Check.failed("answer", "gave no answer", f"Expected: {expected}")]
-    if match == "regex":
-        from test_agent.core.isolation import Unfinished, isolated
-        from test_agent.core.patterns import matching
-
-        try:
-            text = _tidy(answer).replace(_GROUP_SPACE, " ")
-            [held] = await isolated(matching, [unicodedata.normalize("NFC", expected)], text, True, timeout=timeout)
-        except Unfinished as error:
-            return [Check.failed("answer", f"has a regex that {error}", f"Regex: {expected}")]
-    else:
-        held = normal(answer) == normal(expected) if match == "exact" else contains(answer, expected)
-    fault = {"contains": "lacks", "exact": "is not exactly", "regex": "does not match"}[match]
-    wrong = Check.failed("answer", f'gave an answer that {fault} "{expected}"', quoted(answer))
-    checks = [Check.passed("answer") if held else wrong]
-    if absent:
-        wrong = Check.failed("not", f'gave an answer that holds the forbidden "{absent}"', quoted(answer))
-        checks.append(wrong if contains(answer, absent) else Check.passed("not"))
-    return checks
+def _hints(answer: str, expected: str) -> list[str]:
+    if (near := near_miss(answer, expected)) is None:
+        return []
+    if contains(answer, expected, whole_words=False):
+        return [f'Near miss: "{near}". To accept a part of a word, set match = substring in this row.']
+    return [f'Near miss: "{near}".']

@@ -78,13 +78,15 @@ def test_the_columns_of_a_header(suite):
         ("regex-yes", "In 1987.", r"IN 19\d\d", "regex"),
         ("regex-no", "In 2087.", r"19\d\d", "regex"),
         ("regex-endless", "a" * 60 + "!", "^(a+)+$", "regex"),
+        ("word-no", "Czechoslovakia", "Oslo"),
+        ("substring-yes", "Czechoslovakia", "Oslo", "Substring"),
         ("not-yes", "Oslo", "Oslo", "", "Bergen"),
         ("not-no", "Oslo or bergen", "Oslo", "", "Bergen"),
     ]
     suite.write("cases/a.tsv", "\n".join("\t".join(row) for row in rows))
     suite.settings('[case."*endless"]\ntimeout = 4')
     suite.stand_in('print(flag("--task")); usage()')
-    ran = suite.run().expect(1, "has a regex that timed out after 4 s")
+    ran = suite.run().expect(1, "has a regex that timed out after 4 s", 'Near miss: "Czechoslovakia"')
     assert ran.verdicts == {f"qa/a/{row[0]}": "PASS" if row[0].endswith("yes") else "FAIL" for row in rows[1:]}
     assert suite.listed()[0]["tags"] == ["a", "b"]
 
@@ -185,10 +187,16 @@ def test_ids_come_from_the_expected_text(suite):
     assert ids == ["mira-voss", "東京", "-".join(["long"] * 8), "yes-18ac3e", "yes-3f79bb", "252f10"]
 
 
+def test_ids_keep_what_matching_folds_away(suite):
+    ids = {"4,213": "4-213", "1987¹": "19871", "a**b**c": "a-b-c", "x\u200by": "x-y", "Oʼ IBM™[1]": "oʼ-ibmtm-1"}
+    suite.write("cases/a.tsv", "".join(f"Say it\t{expected}\n" for expected in ids))
+    assert [case["id"] for case in suite.listed()] == [f"qa/a/{name}" for name in ids.values()]
+
+
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("question,expected\nWhere?,Oslo\n", "1: this row is read as a case"),
+        ("Which word?,expected\nWhere?,Oslo\n", "1: this row is read as a case"),
         ("task,expected,stage,notice\nWhere?,Oslo,a,b\n", "1: the column 'notice' is ignored"),
         ("task,expected,tags\nHow many?,4,213\n", "2: the expected text is read as 4"),
         ('q1,"abc\nq2,def\nq3,12"\n', "1: a quoted cell here runs on"),

@@ -1,8 +1,9 @@
-"""Properties of the table reader."""
+"""The table reader."""
 
 import csv
 import io
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,3 +41,112 @@ def test_any_text_gives_whole_rows_or_an_error_with_its_line(tmp_path_factory, t
     assert rows or findings.errors
     assert all(row.task and row.expectation.expected for row in rows)
     assert all(1 <= each.line <= text.count("\n") + 1 for each in (*rows, *findings.errors))
+
+
+PIECES = [b"task", b"expected", b"match", b"regex", b"not", b"id", b"input", b"sep=;", b"\xff\xfe", b"\xef\xbb\xbf"]
+PIECES += [b"\t", b",", b";", b'"', b"\n", b"\r", b"#", b" ", b"\0", b"\x81", b"\xe2\x80\x8b", b"(", b"1", b"250"]
+BYTES = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=30).map(b"".join)
+
+
+@given(
+    st.sampled_from([b"", b"task,expected,match\n", b"expected\tid\ttask\n"]), BYTES, st.sampled_from(["tsv", "csv"])
+)
+def test_any_bytes_give_rows_or_an_error_with_its_place(tmp_path_factory, header, data, suffix):
+    (path := tmp_path_factory.getbasetemp() / f"a.{suffix}").write_bytes(header + data)
+    findings, rows = Findings(), []
+    with findings.gathering():
+        rows = read_table(path, findings)
+    assert rows or findings.errors
+    lines = len((header + data).splitlines()) + 1
+    assert all(each.path == path and 1 <= each.line <= lines for each in findings.errors + findings.warnings)
+
+
+def read(tmp_path, text, name="a.csv"):
+    """The tasks, and each error and warning after its line."""
+    (path := tmp_path / name).write_text(text)
+    findings, rows = Findings(), []
+    with findings.gathering():
+        rows = read_table(path, findings)
+    return [row.task for row in rows], [f"{each.line}: {each.what}" for each in findings.errors + findings.warnings]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "header",
+    [
+        *(
+            "question,answer",
+            "Questions,Answers",
+            "Q,A",
+            "Frage,Antwort",
+            "问题,答案",
+            " Question: , Expected answer(s)",
+        ),
+        *("task,answer", "question,expected", "expected,prompt", "question,capital", "country,answer", "text,label"),
+        *("query,__expected", "the user's words,__expected1,__metadata:topic", "language,input,__description"),
+        *("input,target", "id,input,choices,target", "input,ideal", "input,actual_output,expected_output,context"),
+        *("input_country,output_capital", "inputs.question,outputs.answer", "web_name,id,ques,web"),
+        *("user_input,retrieved_contexts,reference", "query,response,ground_truth", "userPrompt,expectedOutput"),
+        *("task_id,Question,Level,Final answer", "metadata,problem,answer", "sites,task_id,intent,eval"),
+        *(",question,answer", "Unnamed: 0,question,answer", '"Test case","Expected result"', "Name,Description"),
+    ],
+)
+def test_a_header_in_other_words_is_refused(tmp_path, header, delimiter):
+    text = f"# exported\n{header}\nWho runs it?,Ana Berg\n".replace(",", delimiter)
+    tasks, [problem] = read(tmp_path, text, "a.tsv" if delimiter == "\t" else "a.csv")
+    assert tasks == [] and problem.startswith("2: this row looks like a header: name its columns `task` and `expected`")
+
+
+def test_a_header_further_down_is_noticed(tmp_path):
+    assert read(tmp_path, "Shop tests,March 2026\nquestion,answer\nWho?,Ana\n")[1][0].startswith("2: this row looks")
+    tasks, [warning] = read(tmp_path, "task,expected\nquestion,answer\n")
+    assert tasks == ["question"] and warning.startswith("2: this row looks like a second header")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *("Year,1987", "one,one", "Capital of Norway,Oslo", "question 1,Oslo", "task1,done", "首都は,東京"),
+        *("Which shop is it?,Target", "Name the first field,input", "Answer the question,Reference", "Search,Oslo"),
+        *("What is the constructor called?,__init__", "https://shop.example/input,answer", "input,42", "Name,Ana Berg"),
+    ],
+)
+def test_a_first_row_that_is_a_case_is_read(tmp_path, row):
+    assert read(tmp_path, f"{row}\nWhere?,Oslo\n") == ([row.split(",")[0], "Where?"], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'How many?,"1,250"\n',
+        '"Open page 1","5"\n',
+        'task,expected,tags\nHow many?,"1,250",a\n',
+        'task,expected,id\nHow many?,"4",213\n',
+        '"Open the list.\nThen name, in full, its first entry.",Harbour\n',
+        '"Open it, please,\nand count, if you can",7 boats\n',
+        '"Is it 1,250\nor 1,300?",Neither\n',
+        '"Type this:\na,b,c\nd,e,f",Saved\n',
+        'id,task,expected\na,"Open it.\nType a,b",Saved\n',
+        'Where?,"Quay 4\nOslo, Norway"\n',
+        'task;expected\n"Open it;\nthen look; and tell";Oslo\n',
+        'task\texpected\n"Do this:\n\tlook"\tOslo\n',
+    ],
+)
+def test_properly_quoted_cells_get_no_warning(tmp_path, text):
+    tasks, problems = read(tmp_path, text)
+    assert (len(tasks), problems) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "text", ['"Hi,a\nSize 5",b\n', 'Who?,"Ana\n\n# sizes\nSize?,5"\n', 'Who?;"Ana\nWhere?;Oslo\nSize?;5"\n']
+)
+def test_stray_quotes_that_swallow_rows_get_a_warning(tmp_path, text):
+    assert "1: a quoted cell here runs on" in read(tmp_path, text)[1][0]
+
+
+def test_quotes_settle_where_a_row_is_split(tmp_path):
+    tasks, problems = read(tmp_path, '"Open page 1","4","213"\n')
+    assert (tasks, problems) == (
+        ["Open page 1"],
+        ["1: columns after the second are ignored, as there is no header row"],
+    )

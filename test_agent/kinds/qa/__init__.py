@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from test_agent.checks import conduct
-from test_agent.checks.answer import answers, normal
+from test_agent.checks.answer import answers
+from test_agent.checks.folding import normal
 from test_agent.core.results import Check
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.kinds.kind import LIVE, Case, Kind
@@ -50,7 +51,7 @@ async def attempt(case: Case[Row], bench: "Bench") -> list[Check]:
     checks, asked = await bench.ask(case.spec.task)
     if asked is None:
         return checks
-    return [*checks, *await answers(asked.output.answer, case.spec.expectation, bench.judge_timeout)]
+    return [*checks, *await answers(asked.output.answer, case.spec.expectation, bench.secrets, bench.judge_timeout)]
 
 
 KIND: Kind[Row] = Kind("qa", LIVE, load, attempt, options=conduct.OPTIONS, lint=lint)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
+from test_agent.kinds.qa.headers import is_header, names_both_columns
 
 _SEP_LINE = r"(?i)sep=([,;\t])[,;\t]*\n"
 
@@ -15,10 +16,11 @@ _SEP_LINE = r"(?i)sep=([,;\t])[,;\t]*\n"
 class Record(NamedTuple):
     line: int
     cells: list[str]  # as written, without trailing empty ones
+    quoted: frozenset[int]  # the places of those that quotes wrap
 
-
-def is_header(record: Record) -> bool:
-    return {"task", "expected"} <= {cell.strip().casefold() for cell in record.cells}
+    def is_bare_cut(self, at: int) -> bool:
+        """Whether no quote shows that the delimiter before this cell was meant as one."""
+        return not self.quoted & {at - 1, at}
 
 
 def split(text: str, path: Path) -> tuple[str, list[Record]]:
@@ -35,15 +37,17 @@ def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
     cell = re.compile(rf'{pad}"([^"]*(?:""[^"]*)*)" *(?={delimiter}|\n|\Z)|[^{delimiter}\n]*')
     at, line, rows = 0, 1, 0
     while at < len(text):
-        start, cells = at, []
+        start, cells, quoted = at, list[str](), set()
         if text[at] == "#":
             at = text.find("\n", at) + 1 or len(text)
         else:
             while at <= len(text) and (at == start or text[at - 1] != "\n") and (found := cell.match(text, at)):
                 inside = found[1]
-                if inside and delimiter == "\t" and "\t" in inside and "\n" in inside:
+                if inside and delimiter == "\t" and "\n" in inside and re.search(r"\S *\t", inside):
                     what = 'a quote opens here and closes in a later row; to keep it as text, write """like this"'
                     raise SetupError(what, path, line)
+                if inside is not None:
+                    quoted.add(len(cells))
                 cells.append(found[0] if inside is None else inside.replace('""', '"'))
                 at = found.end() + 1
                 if len(cells) > limits.TABLE_COLUMNS:
@@ -54,7 +58,7 @@ def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
         if cells and not (len(cells) == 1 and cells[0].lstrip().startswith("#")):
             if (rows := rows + 1) > limits.TABLE_ROWS:
                 raise SetupError(f"has more than the limit of {limits.TABLE_ROWS:,} rows", path, line)
-            yield Record(line, cells)
+            yield Record(line, cells, frozenset(quoted))
         line += text.count("\n", start, at)
 
 
@@ -68,13 +72,13 @@ def _sniff(text: str, path: Path) -> str:
     if not readings:
         raise refusals[0]
     for delimiter, records in readings.items():
-        if records and is_header(records[0]):
+        if records and (is_header(records[0].cells) or names_both_columns(records[0].cells)):
             return delimiter
     # Rows that hold nothing but another reading's delimiter are that reading's empty rows.
     rows = {d: [r for r in records if "".join(r.cells).strip(",;\t ")] for d, records in readings.items()}
     fitting = [d for d, records in rows.items() if records and all(len(r.cells) > 1 for r in records)]
     # How many rows each delimiter cuts where no writer would have put it as punctuation.
-    clean = {d: sum(not _cut_in_prose(d, r.cells) for r in records) for d, records in rows.items()}
+    clean = {d: sum(not _cut_in_prose(d, r) for r in records) for d, records in rows.items()}
     likely = [d for d in fitting if clean[d]]
     if len(likely) == 1 or (len(fitting) == 1 and not any(clean.values())):
         return (likely or fitting)[0]
@@ -85,13 +89,14 @@ def _sniff(text: str, path: Path) -> str:
     return max(rows, key=lambda d: (clean[d], sum(len(r.cells) > 1 for r in rows[d])))
 
 
-def _cut_in_prose(delimiter: str, cells: list[str]) -> bool:
+def _cut_in_prose(delimiter: str, record: Record) -> bool:
     """Whether every cut looks like punctuation, or lies inside another reading's quotes."""
-    cuts = zip(pairwise(cells), accumulate(cell.count('"') for cell in cells), strict=False)
-    return all(is_punctuation(delimiter, *pair) or quotes % 2 for pair, quotes in cuts)
+    quotes = accumulate(cell.count('"') for cell in record.cells[:-1])
+    return all(is_punctuation(delimiter, record, at) or count % 2 for at, count in enumerate(quotes, 1))
 
 
-def is_punctuation(delimiter: str, left: str, right: str) -> bool:
-    """`this, that` and `4,213`, as against the bare delimiter that a spreadsheet writes."""
+def is_punctuation(delimiter: str, record: Record, at: int) -> bool:
+    """Of the delimiter before a cell: `this, that` and `4,213`, as against the one that a spreadsheet writes."""
+    left, right = record.cells[at - 1 : at + 1]
     in_number = delimiter == "," and left[-1:].isdecimal() and right[:1].isdecimal()
-    return delimiter != "\t" and (right.startswith(" ") or in_number)
+    return delimiter != "\t" and record.is_bare_cut(at) and (right.startswith(" ") or in_number)

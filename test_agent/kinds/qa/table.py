@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.checks.answer import MATCHES, Expectation, normal
+from test_agent.checks.answer import MATCHES, Expectation, is_blank
 from test_agent.core import limits, values
 from test_agent.core.errors import Findings, SetupError, nearest, unknown
 from test_agent.core.files import read_text
-from test_agent.kinds.qa.cells import Record, is_header, is_punctuation, split
+from test_agent.kinds.qa.cells import Record, is_punctuation, split
+from test_agent.kinds.qa.headers import is_header, looks_like_header, names_both_columns
 from test_agent.kinds.task import read_task
 
 _COLUMNS = ("task", "expected", "id", "tags", "not", "match")
@@ -25,7 +26,9 @@ class Row(NamedTuple):
 
 def read_table(path: Path, findings: Findings) -> list[Row]:
     delimiter, records = split(read_text(path), path)
-    has_header = bool(records) and is_header(records[0])
+    has_header = bool(records) and is_header(records[0].cells)
+    if records and not has_header:
+        _refuse_other_headers(records, path)
     columns = _columns(records.pop(0), path, findings) if has_header else ["task", "expected"]
     if not records:
         raise SetupError("this table has no rows", path)
@@ -38,10 +41,23 @@ def read_table(path: Path, findings: Findings) -> list[Row]:
         with findings.gathering():
             if fault := _misshapen(record, delimiter, len(columns), has_header):
                 raise SetupError(fault, path, record.line)
-            if doubt := _doubtful(record.cells, delimiter, columns.index("expected")):
+            if doubt := _doubtful(record, delimiter, columns):
                 findings.warn(doubt, path, record.line)
             rows.append(_row(dict(zip(columns, map(str.strip, record.cells), strict=False)), path, record.line))
     return rows
+
+
+def _refuse_other_headers(records: list[Record], path: Path) -> None:
+    """Another tool's columns may mean something else, so they are not taken for ours."""
+    for record in records:
+        is_like = looks_like_header if record is records[0] else names_both_columns
+        if is_like(record.cells) and not is_header(record.cells):
+            raise SetupError(
+                "this row looks like a header: name its columns `task` and `expected`, and make it the first row. "
+                "If it is a case, start the table with that header",
+                path,
+                record.line,
+            )
 
 
 def _columns(header: Record, path: Path, findings: Findings) -> list[str]:
@@ -63,25 +79,47 @@ def _is_misspelt(name: str, absent: set[str]) -> bool:
     return alike or (name not in ("note", "notes") and nearest(name, absent, cutoff=0.75) is not None)
 
 
-def _doubtful(cells: list[str], delimiter: str, expected: int) -> str | None:
+def _doubtful(record: Record, delimiter: str, columns: list[str]) -> str | None:
     """Good CSV, which its writer may not have meant."""
-    if delimiter == "," and re.fullmatch(r"\d{1,3},\d{3}", ",".join(cells[expected : expected + 2])):
-        return f"the expected text is read as {cells[expected]}; quote a number that holds a comma"
-    if any(delimiter in cell.partition("\n")[2] for cell in cells):
+    cells, expected = record.cells, columns.index("expected")
+    if names_both_columns(cells):
+        return "this row looks like a second header, and is read as a case"
+    if delimiter == "," and len(cells) > expected + 1 and record.is_bare_cut(expected + 1):
+        whole, thousands = cells[expected : expected + 2]
+        if re.fullmatch(r"\d{1,3}", whole) and re.fullmatch(r"\d{3}", thousands):
+            return f"the expected text is read as {whole}; quote a number that holds a comma"
+    width = max(expected, columns.index("task")) + 1
+    if any(_holds_rows(cells, at, delimiter, width) for at in record.quoted if at < len(cells)):
         return "a quoted cell here runs on over lines that look like rows; they are not read as cases"
     return None
 
 
+def _holds_rows(cells: list[str], at: int, delimiter: str, width: int) -> bool:
+    """Whether each line of a quoted cell would be a row of `width` cells, if its quotes were strays."""
+    if "\n" not in cells[at]:
+        return False
+    first, *between, last = cells[at].split("\n")
+    lines = [first, *(line for line in between if line.strip() and not line.startswith("#")), last]
+    # A delimiter before a space, or inside 1,250, is punctuation.
+    cuts = [len(re.findall(rf"{delimiter}(?=\S)(?!(?<=\d,)\d{{3}}\b)", line)) for line in lines]
+    if not any(cuts):
+        return False
+    cuts[0] += at
+    cuts[-1] += len(cells) - at - 1
+    return min(cuts) + 1 >= width
+
+
 def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> str | None:
     cells, name = record.cells, _NAMES[delimiter]
-    if is_header(record):
+    if is_header(cells):
         return "a header row must be the first row"
     if len(cells) == 1:
-        hint = " (name a table with commas or semicolons .csv)" * (delimiter == "\t" and bool({*",;"} & {*cells[0]}))
+        misnamed = delimiter == "\t" and re.search("[,;]", cells[0])
+        hint = " (name a table with commas or semicolons .csv)" if misnamed else ""
         return f"a row needs a task, a {name} and the expected text{hint}"
     if has_header and len(cells) > width:
         return f"this row has {len(cells)} cells and the header {width}; quote a cell that holds a {name}"
-    if len(cells) > width and any(is_punctuation(delimiter, cells[i - 1], cells[i]) for i in (1, 2)):
+    if len(cells) > width and any(is_punctuation(delimiter, record, at) for at in (1, 2)):
         return f"this row can be split in two ways; quote the cell that holds a {name}"
     return None
 
@@ -99,7 +137,7 @@ def _row(cells: dict[str, str], path: Path, line: int) -> Row:
     match = cells.get("match", "").casefold() or "contains"
     if max(len(expected.encode()), len(absent.encode())) > limits.TASK_BYTES:
         raise SetupError(f"a cell is longer than the limit of {limits.TASK_BYTES:,} bytes", path, line)
-    if not normal(expected):
+    if is_blank(expected):
         raise SetupError("the expected text is empty", path, line)
     if row_id:
         _require(values.name, row_id, f"the id {row_id!r}", path, line)
@@ -108,4 +146,4 @@ def _row(cells: dict[str, str], path: Path, line: int) -> Row:
     if match == "regex":
         _require(values.regex, expected, "expected", path, line)
     tags = tuple(re.findall(r"[^\s,;]+", cells.get("tags", "")))
-    return Row(line, task, Expectation(expected, match, absent if normal(absent) else ""), row_id, tags)
+    return Row(line, task, Expectation(expected, match, "" if is_blank(absent) else absent), row_id, tags)

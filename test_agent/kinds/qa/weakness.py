@@ -2,7 +2,8 @@
 
 import re
 
-from test_agent.checks.answer import contains, normal
+from test_agent.checks.folding import normal
+from test_agent.checks.text_search import contains
 from test_agent.core.errors import Findings
 from test_agent.kinds.kind import Case
 from test_agent.kinds.qa.table import Row
@@ -13,26 +14,27 @@ def lint(case: Case[Row], findings: Findings) -> None:
     expected, match, absent = case.spec.expectation
     if match == "regex":
         return
-    in_task = contains(case.spec.task, expected)
+    whole_words = case.spec.expectation.whole_words
+    in_task = contains(case.spec.task, expected, whole_words=whole_words)
     if isinstance(case.stand_in, Scripted):
         _lint_script(case, case.stand_in, in_task, findings)
-    elif case.stand_in is None and match == "contains":
-        if absent and contains(expected, absent):
+    elif case.stand_in is None and match != "exact":
+        if absent and contains(expected, absent, whole_words=whole_words):
             findings.warn(
                 f"the expected text holds the forbidden {absent!r}, so no answer can pass", case.source, case.line
             )
         if in_task:
             what = f"the expected text {expected!r} is in the task itself, so an answer that repeats the task passes"
             findings.warn(what, case.source, case.line)
-        elif re.fullmatch(r"-?\d{1,2}", normal(expected)):
+        elif re.fullmatch(r"[-−]?\d{1,2}", normal(expected)):
             what = f"{expected!r} is a bare small number, which a wrong answer may hold by chance"
             findings.warn(f"{what}; add its unit, or use match = exact", case.source, case.line)
 
 
 def _lint_script(case: Case[Row], script: Scripted, in_task: bool, findings: Findings) -> None:
-    expected = case.spec.expectation.expected
+    expected, whole_words = case.spec.expectation.expected, case.spec.expectation.whole_words
     for turn in script.turns:
-        if isinstance(turn.text, str) and contains(turn.text, expected):
+        if isinstance(turn.text, str) and contains(turn.text, expected, whole_words=whole_words):
             what = (
                 f"{turn.name} spells out the expected text, which proves nothing; take it from the page with $extract"
             )

@@ -1,0 +1,111 @@
+"""Finding expected text in an answer, as whole words and whole numbers."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import takewhile
+
+from test_agent.checks import folding
+from test_agent.checks.folding import MINUS, has_case
+
+_STEM_LETTERS = 4  # a last word this long may take an ending
+_ENDING_LETTERS = 3
+_CONTEXT = 40  # characters that are looked at on each side of a match
+_IN_NUMBER = "[.,'⁄^٫٬]?"
+
+
+def contains(answer: str, expected: str, *, whole_words: bool = True) -> bool:
+    """Whether the answer holds the text, other than inside a longer number or word, or under another accent."""
+    return any(
+        not _in_number_or_accent(before, found, after) and not (whole_words and _in_word(before, wanted, after))
+        for wanted, before, found, after in _occurrences(answer, expected)
+    )
+
+
+def equals(answer: str, expected: str) -> bool:
+    return any(_key(text) == _key(wanted) for text, wanted in _readings(answer, expected))
+
+
+def near_miss(answer: str, expected: str) -> str | None:
+    """The longer word or number that the text occurs in. One that only `whole_words` rules out comes first."""
+    first = None
+    for _, before, found, after in _occurrences(answer, expected):
+        in_number = _in_number_or_accent(before, found, after)
+        if first is None or not in_number:
+            first = (before.rpartition(" ")[2] + found + after.partition(" ")[0].rstrip(".,;:!?")).replace(MINUS, "-")
+        if not in_number:
+            break
+    return first
+
+
+def _readings(answer: str, expected: str) -> Iterator[tuple[str, str]]:
+    """Both texts, folded alike. `4 213` may be two numbers and ` [1]` may be a list, so each way is tried."""
+    answer, expected = (folding.straight_quotes(folding.visible(text)) for text in (answer, expected))
+    if not folding.without_markup(expected).strip():  # the mark itself is expected
+        yield folding.compact(answer), folding.compact(expected)
+        return
+    answers = [answer]
+    # With an index on both sides, `rows[1]` is not `rows[2]`.
+    if not all(map(folding.ATTACHED_CITATION.search, (answer, expected))):
+        answers = [citation.sub("", answer) for citation in (folding.ATTACHED_CITATION, folding.LOOSE_CITATION)]
+        expected = folding.ATTACHED_CITATION.sub("", expected)
+    wanted = folding.without_markup(expected)
+    if not wanted.strip():
+        wanted = expected
+    for text in map(folding.without_markup, dict.fromkeys(answers)):
+        yield folding.plain_numbers(text, spaces_group=False), folding.plain_numbers(wanted, spaces_group=False)
+        if re.search(r"\d \d{3}", f"{text}\n{wanted}"):
+            yield folding.plain_numbers(text, spaces_group=True), folding.plain_numbers(wanted, spaces_group=True)
+
+
+def _key(text: str) -> str:
+    return folding.normal(text).replace(MINUS, "-")
+
+
+def _occurrences(answer: str, expected: str) -> Iterator[tuple[str, str, str, str]]:
+    """The folded expected text, and then what stands before, at and after each place where it occurs."""
+    for text, wanted in _readings(answer, expected):
+        lowered, needle = folding.normal(text), _key(wanted)
+        haystack = lowered.replace(MINUS, "-")
+        shown = text if len(text) == len(lowered) else lowered  # ß folds to two letters, which moves the places
+        start = haystack.find(needle) if needle else -1
+        while start >= 0:
+            end = start + len(needle)
+            yield wanted, shown[max(0, start - _CONTEXT) : start], shown[start:end], shown[end : end + _CONTEXT]
+            start = haystack.find(needle, start + 1)
+
+
+def _in_number_or_accent(before: str, found: str, after: str) -> bool:
+    if after and unicodedata.category(after[0]) == "Mn":
+        return True
+    if found[-1].isdecimal() and re.match(rf"{_IN_NUMBER}\d", after):
+        return True
+    if found[0].isdecimal():
+        # After a word, `.` ends a sentence. Elsewhere it is a decimal point.
+        return bool(re.search(rf"(?:\d{_IN_NUMBER}|{MINUS}|(?:^|[^\w.)\]%-])\.)$", before[-2:]))
+    return bool(re.match(r"[.,-]\d", found) and (before[-1:].isdecimal() or before[-1:] == MINUS))
+
+
+def _in_word(before: str, wanted: str, after: str) -> bool:
+    """Only letters that have case make words here: Chinese or Thai put no space between theirs."""
+    first, last = _word_at_start(wanted), _word_at_start(wanted[::-1])
+    # A number and its unit may touch, as in `42km`.
+    if _letters(first) and _letters(_word_at_start(before[::-1])):
+        return True
+    if not _letters(last):
+        return False
+    ending = _word_at_start(after)
+    if (wanted + ending)[-1] in "nN" and re.match(r"(?i)'t\b", after[len(ending) :]):  # `can` in "can't"
+        return True
+    if any(map(str.isdecimal, ending)):
+        return True
+    takes_ending = _letters(last) >= _STEM_LETTERS and not last[0].isdecimal()
+    return _letters(ending) > (_ENDING_LETTERS if takes_ending else 0)
+
+
+def _word_at_start(text: str) -> str:
+    return "".join(takewhile(lambda c: has_case(c) or c.isdecimal() or unicodedata.category(c) == "Mn", text))
+
+
+def _letters(word: str) -> int:
+    return sum(map(has_case, word))

@@ -62,7 +62,9 @@ def probe(
     results = run_loop(run_probes(settings, probes, live=live))
     shown = [result.as_json(code.class_of(each.code)) for each, result in zip(probes, results, strict=True)]
     console.json(shown if len(shown) > 1 else shown[0])
-    return 2 if any(result.setup_error for result in results) else 0 if all(result.ok for result in results) else 1
+    if any(result.setup_error or result.unjudged for result in results):
+        return 2
+    return 0 if all(result.ok for result in results) else 1
 
 
 def _read(files: Sequence[str]) -> list[tuple[str, Path | None]]:

@@ -106,6 +106,8 @@ async def attempt(case: Case[Probing], bench: "Bench") -> list[Check]:
         allowed = (result.EMPTY, result.NO_RESULTS)
         ran = ran._replace(warnings={n: w for n, w in ran.warnings.items() if n not in allowed or w == result.NO_JSON})
     through = f"through its fallback, {os.path.relpath(path, root)}" if path == fallback else ""
+    if ran.unjudged:
+        return [Check.error("probe", f"could not be judged: {ran.unjudged}", quoted(ran.stderr), cause=Cause.SITE)]
     if why := tool.why_not_ok(ran):
         gap = ["Its data so far:", quoted(ran.stdout)] if ran.stdout.strip() else []
         evidence = (quoted(ran.stderr), *gap, *[ADVICE] * (result.WALL in ran.warnings))

@@ -33,7 +33,27 @@ def test_a_count_of_none(value, where):
 
 @pytest.mark.parametrize(
     ("output", "value"),
-    [("log\n[]\n", []), ("Rows: []\n", []), ('{\n  "a": [\n1]}\ndone', {"a": [1]}), ("[]\n3", []), ("[1] of 2", None)],
+    [
+        ("log\n[]\n", []),
+        ("Rows: []\n", []),
+        ('{\n  "a": [\n1]}\ndone', {"a": [1]}),
+        ("[]\n3", []),
+        ("[1] of 2", None),
+        ("[1]\nerror: null\ncount: 0\n[info] done\n[12:00] bye\n[ OK ] gone", [1]),
+        ("[1]\ntook: { ms: 12 }", [1]),
+        ("null\n[1]\ndone", [1]),
+        pytest.param("[1]\n" * 6000 + "[]\ndone", [], id="a long log"),
+    ],
 )
 def test_the_last_json_among_a_log(output, value):
     assert getattr(last_json(output), "value", None) == value
+
+
+@pytest.mark.parametrize("log", ['{"port": "Bergen"}', 'query: {"port": "Bergen"}'])
+@pytest.mark.parametrize("ending", ["", "\n", "\ndone\n"])
+@pytest.mark.parametrize(
+    "result",
+    ["null", "undefined", "NaN", '""', "0", "false", "Tides: null", "{ items: [] }", '{"items": [', "[object Object]"],
+)
+def test_what_was_logged_before_a_bad_result_is_not_taken_for_it(log, result, ending):
+    assert getattr(last_json(f"{log}\n{result}{ending}"), "value", None) is None

@@ -19,13 +19,18 @@ from test_agent.core.text import plain
 
 STATUS, NOT_JSON, EXPECTATION = "http_4xx_or_5xx_detected", "json_parse_failure_detected", "assertion_received_false"
 EMPTY, NO_RESULTS, WALL = "empty_collection_detected", "no_results_detected", "bot_challenge_detected"
-NO_JSON = "no JSON result was printed, or it is too long, or repeats a key"
+UNCHECKED = "page_not_checked"
 _CUT = "…"
 SPILL = "large_tool_results"
 _SHOWN = 20_000  # bytes of each stream
 _JUDGED = 4 * limits.MB  # from the end of the output
 _LONGEST_LINE = 16 * limits.MB
 _BLOCK = limits.MB
+NO_JSON = (
+    "no JSON result was printed last, or it repeats a key, or is over the limit of "
+    f"{_JUDGED // limits.MB} MB ({_LONGEST_LINE // limits.MB} MB as the last line)"
+)
+CUT_STREAM = f"has only the ends of a stream that is over the limit of {_SHOWN:,} bytes"
 
 
 class Ending(NamedTuple):
@@ -45,10 +50,17 @@ class ProbeResult(NamedTuple):
     timed_out: bool = False
     setup_error: bool = False
     data: Result | None = None  # the JSON that it printed last. Unlike the texts, it is not redacted.
+    unmasked: str = ""  # both streams, for assertions
+    is_cut: bool = False  # a stream is shown in part
 
     @property
     def ok(self) -> bool:
         return self.execution_ok and not self.warnings
+
+    @property
+    def unjudged(self) -> str | None:
+        """Why, if all that speaks against it is a page that could not be checked."""
+        return self.warnings[UNCHECKED] if self.execution_ok and [*self.warnings] == [UNCHECKED] else None
 
     def as_error(self) -> SetupError:
         """Of a setup error. The last line of `stderr` is the remedy."""
@@ -103,7 +115,12 @@ def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> Pr
     data = last_json(printed)
     warnings = {name: secrets.redact(why) for name, why in _warnings(folder, notes, printed, data, ran)}
     stderr += "".join(f"{line}\n" for line in last_words)
-    return ProbeResult(ran, warnings, finished.code, stdout, stderr, timed_out, data=data)
+    streams = [path for name in ("stdout", "stderr") if (path := folder / name).is_file()]
+    result = ProbeResult(ran, warnings, finished.code, stdout, stderr, timed_out, data=data)
+    return result._replace(
+        unmasked="\n".join(_end_of(path, _SHOWN) for path in streams),
+        is_cut=any(path.stat().st_size > _SHOWN for path in streams),
+    )
 
 
 def _warnings(
@@ -128,6 +145,8 @@ def _warnings(
             if bot_wall.is_wall(page["html"], page["headers"]):
                 yield WALL, f"{page['url']} is a CAPTCHA or a bot wall"
                 return
+    for note in notes.get("unchecked", ())[:1]:
+        yield UNCHECKED, f"{note.get('url')} could not be checked for a bot wall: {note.get('why')}"
 
 
 def _end_of(path: Path, most: int) -> str:

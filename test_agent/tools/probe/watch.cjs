@@ -87,14 +87,37 @@ function watchRequests(context) {
 // A page that is only slow must be read, or its wall would pass. One that hangs must not use up the probe's time.
 const deadline = Date.now() + job.seconds * 1000;
 const patience = () => Math.max(3000, Math.min(30_000, (deadline - Date.now()) / 2));
-const briefly = (promise) => Promise.race([promise, new Promise((done) => setTimeout(done, patience()).unref())]).catch(() => {});
+// Gives why the work was not done, or nothing.
+function briefly(work, wait = patience()) {
+  const late = new Promise((done) => setTimeout(done, wait, `it hung for ${Math.round(wait / 1000)} s`).unref());
+  return Promise.race([work.then(() => {}, (error) => String(error?.message ?? error).split("\n")[0]), late]);
+}
 const reading = new Set();
 async function look(page) { // a script may have drawn the wall, or the page may be only a frame around it
   keepPage(page.url(), {}, await page.content());
   if (page.frames().length === 1 || await page.evaluate(() => document.body?.innerText.trim())) return;
   for (const frame of page.mainFrame().childFrames()) keepPage(frame.url(), {}, await frame.content());
 }
-const lastLook = (pages) => briefly(Promise.allSettled([...reading, ...pages.map(look)]));
+async function lookAgainIfItMoves(page, tries = 20) {
+  try {
+    await look(page);
+  } catch (error) {
+    if (page.isClosed()) return; // by its own script
+    if (tries === 1 || !/navigat|detached/i.test(error.message)) throw error;
+    await new Promise((done) => setTimeout(done, 100));
+    await lookAgainIfItMoves(page, tries - 1);
+  }
+}
+const unchecked = new WeakSet(); // one wait for a page is enough
+const lastLook = (pages) => Promise.all([
+  briefly(Promise.allSettled(reading)),
+  ...pages.filter((page) => !unchecked.has(page)).map(async (page) => {
+    const why = await briefly(lookAgainIfItMoves(page));
+    if (!why) return;
+    unchecked.add(page);
+    note("unchecked", { url: page.url(), why });
+  }),
+]);
 
 const watched = new WeakSet();
 function watchContext(context) {
@@ -148,6 +171,9 @@ around(globalThis, "fetch", async (fetch, ...args) => {
   const headers = Object.fromEntries(response.headers);
   watchReading(response, (each) => each.url);
   if (response.status >= 400) note("status", { url: response.url, status: response.status });
-  if (/html/.test(headers["content-type"])) await briefly(response.clone().text().then((html) => keepPage(response.url, headers, html)));
+  if (/html/.test(headers["content-type"])) {
+    const why = await briefly(response.clone().text().then((html) => keepPage(response.url, headers, html)));
+    if (why) note("unchecked", { url: response.url, why });
+  }
   return response;
 });

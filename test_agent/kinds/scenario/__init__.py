@@ -23,8 +23,11 @@ def load(files: SuiteFiles) -> "Iterator[Case[Scenario]]":
 
 async def attempt(case: "Case[Scenario]", bench: "Bench") -> list[Check]:
     from test_agent.kinds.scenario.running import run_scenario
+    from test_agent.kinds.scenario.scripted import Script
+    from test_agent.kinds.stand_ins import Scripted
 
-    return await run_scenario(case.spec, bench)
+    script = Script(case.stand_in.turns, case.spec.asserts) if isinstance(case.stand_in, Scripted) else None
+    return await run_scenario(case.spec, bench, script)
 
 
 def verify(case: "Case[Scenario]", findings: Findings) -> None:

@@ -21,6 +21,7 @@ from test_agent.kinds.scenario.briefing import CHECKS, PAGE, READ, WITH_SHELL
 from test_agent.tools.browser import acting, reading, snapshot
 from test_agent.tools.filling import Values, credentials_in
 from test_agent.tools.probe.tool import NAME as PROBE
+from test_agent.tools.session import Seen
 from test_agent.tools.tool import Output, ToolFailed
 
 _ACTIONS = {tool.name for tool in acting.TOOLS} | {"browser_wait_for"}  # the model is shown the page after these
@@ -40,6 +41,8 @@ class Made(NamedTuple):
     page: Output | None  # as the model was shown it
     saved: dict[str, str]
     failed: bool  # a check of it did not hold
+    expects_its_code: bool = False  # a check of it is about its status or exit code
+    refused: Seen | None = None  # the request that got its bad status
 
 
 class Result(NamedTuple):
@@ -76,7 +79,8 @@ class Caller:
         lines = [f"FAILED: {failure.message}"] if failure else []
         page = await self._page() if tool in _ACTIONS else None
         saved = {name: value for name in node.save if not failure and (value := self._session.saved[name]) is not None}
-        lines += [f"Saved {name} = {clip(value, 200)}" for name, value in saved.items()]
+        redact = self._session.host.secrets.redact
+        lines += [f"Saved {name} = {clip(redact(value), 200)}" for name, value in saved.items()]
         lines += [_in_words(output) if output else taken.said, _in_words(page) if page else ""]
         if failure and not output and not taken.said:
             lines += [line.removeprefix(QUOTE) for line in failure.evidence]
@@ -88,6 +92,10 @@ class Caller:
             made = Made(
                 {**raw, "assert": held, "save": raw["save"] if saved else {}}, output, page, saved, bool(failure)
             )
+            made = made._replace(expects_its_code=any(each.is_about_the_code for each in node.asserts))
+            if output.trouble:
+                same = (seen for seen in reversed(self._session.traffic) if seen.is_main and seen.status == output.code)
+                made = made._replace(refused=next(same, None))
         if tool == PROBE and output and output.trouble:  # unlike a 404, this is nothing that a step could want
             return Result(self._stepper.call_of(node), f"FAILED: {output.trouble}\n{output.text}", False)
         error = failure if failure and failure.verdict == Verdict.ERROR else None

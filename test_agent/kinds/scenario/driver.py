@@ -19,6 +19,7 @@ from test_agent.kinds.scenario import briefing
 from test_agent.kinds.scenario.briefing import FINISH, LOOK, OWN, READ
 from test_agent.kinds.scenario.calls import Caller, Made, Refused, Result
 from test_agent.kinds.scenario.scenario_file import Scenario
+from test_agent.kinds.scenario.scripted import Script
 from test_agent.llm.chat import Call, Chat, chat
 from test_agent.llm.clients import NoAnswer
 from test_agent.llm.judging import shows
@@ -50,6 +51,7 @@ class _Current:
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     pictures: list[str] = field(default_factory=list)
+    read_by: dict[int, int] = field(default_factory=dict)  # for each result that ended a turn, the next turn
     turns: int = 0
     unseen: int = 0  # results of this turn, which the model has yet to read
     warned: bool = False
@@ -65,11 +67,13 @@ class Driver:
         stepper: Stepper,
         evidence: Evidence,
         after_a_step: Callable[[], Awaitable[None]],
+        script: Script | None,
     ) -> None:
         self._scenario, self._app, self._bench, self._evidence = scenario, app, bench, evidence
         self._session, self._after_a_step = stepper.session, after_a_step
         self._caller = Caller(stepper, briefing.tool_names(scenario, app))
         self._now = _Current(1)
+        self._script, self._turns = script, 0
         self.made: list[tuple[int, Made]] = []  # each with its step
         self.visual_checks_off = 0
 
@@ -135,6 +139,7 @@ class Driver:
             raise _Over(
                 Check.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
             ) from None
+        self._turns += 1
         if self._bench.stop.is_set():  # the gateway's reason comes first
             raise _blame("it was stopped")
         if not calls:
@@ -143,6 +148,8 @@ class Driver:
             talk.answer(self._bench.secrets.redact(nudge))
         else:
             talk.answer(*[self._caller.for_the_model(result) for result in await self._all(calls)])
+            if self._now.unseen:
+                self._now.read_by[len(self._now.results) - 1] = self._turns
 
     def _step(self) -> str:
         saved = f"\nSaved so far: {', '.join(self._session.saved)}" if self._session.saved else ""
@@ -201,6 +208,14 @@ class Driver:
         if result.error:
             raise _Over(result.error)
 
+    async def _require_what_the_script_expects(self) -> None:
+        if not self._script:
+            return
+        for at, result in enumerate(self._now.results):
+            if what := await self._script.fault_in(result, self._now.read_by.get(at), self._session):
+                said = result.text if result.worked else result.text.partition("\n")[2]
+                raise _blame(what, quoted(result.call), quoted(said), cause=Cause.SITE)
+
     async def _finish(self, given: dict[str, Any]) -> str:
         now, note = self._now, given.get("note", "")
         if given["step"] > now.number:
@@ -225,6 +240,7 @@ class Driver:
                 self._warn("the model reports a pass, and has not put its visual question", note)
                 raise Refused(f"step {now.number} has a visual check; call {LOOK}.")
             self.visual_checks_off += 1
+        await self._require_what_the_script_expects()
         now.notes += [f"The model: {note}"] * bool(note)
         await self._after_a_step()
         self._close(Verdict.PASS)

@@ -16,6 +16,7 @@ from test_agent.kinds.scenario.briefing import LOOK
 from test_agent.kinds.scenario.calls import Made
 from test_agent.kinds.scenario.driver import Driver
 from test_agent.kinds.scenario.scenario_file import Scenario
+from test_agent.kinds.scenario.scripted import Script
 from test_agent.tools.app_assertions import required
 from test_agent.tools.evidence import Evidence
 from test_agent.tools.filling import Values, credentials_in
@@ -36,11 +37,11 @@ class Done(NamedTuple):
     visual_checks: int
 
 
-async def run_scenario(scenario: Scenario, bench: Bench) -> list[Check]:
+async def run_scenario(scenario: Scenario, bench: Bench, script: Script | None) -> list[Check]:
     async with AsyncExitStack() as stack:
         stack.enter_context(bench.visitor.in_person())
         app = await the_app.prepared(scenario.preconditions, bench.grounds, stack)
-        checks = await _Attempt(scenario, bench, app, stack).run()
+        checks = await _Attempt(scenario, bench, app, stack, script).run()
         app.require_alive()
     ended = await bench.with_ending(checks, None)
     return checks if bench.left_the_script and checks[0].cause == Cause.SITE else ended
@@ -53,7 +54,9 @@ def _keyring(scenario: Scenario, bench: Bench) -> Keyring:
 
 
 class _Attempt:
-    def __init__(self, scenario: Scenario, bench: Bench, app: the_app.App, stack: AsyncExitStack) -> None:
+    def __init__(
+        self, scenario: Scenario, bench: Bench, app: the_app.App, stack: AsyncExitStack, script: Script | None
+    ) -> None:
         if any(each.type == "db" for each in scenario.asserts):
             required(app.database)
         self._scenario, self._bench, self._app = scenario, bench, app
@@ -63,7 +66,7 @@ class _Attempt:
         session.element_seconds, session.traced = ELEMENT_SECONDS, not session.keyring.stored
         self._stepper = Stepper(session, Values(app.names, session.saved, session.keyring), _CALL_SECONDS)
         self._evidence = Evidence(session)
-        self._driver = Driver(scenario, app, bench, self._stepper, self._evidence, self._glance)
+        self._driver = Driver(scenario, app, bench, self._stepper, self._evidence, self._glance, script)
         self._held_after: dict[Assert, int] = {}
 
     async def run(self) -> list[Check]:

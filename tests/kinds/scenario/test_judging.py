@@ -30,7 +30,7 @@ def test_a_models_word_is_not_enough(suite, app):
     wrong = call("http_request", ("contains", "Bergen"), url="/notes")
     table = {
         "honest": ([[blind], [passes(1)], [LOOK, passes(2)]], None),
-        "corrected": ([[blind, passes(1)], "Done.", [passes(1), wrong, passes(2)], [LOOK, passes(2)]], None),
+        "corrected": ([[blind, passes(1)], "Done.", [passes(1), LOOK, passes(2)]], None),
         "says-so": (["All steps passed."] * 2, "FAIL fails at step 1: the model stopped without reporting on it"),
         "reports-so": ([[passes(1)]] * 2, "step 1: the model reports a pass, and no tool result is behind that"),
         "borrows": ([[LOOK, passes(1)], [passes(2)], [passes(2)]], "step 2: the model reports a pass, and no tool"),
@@ -53,6 +53,35 @@ def test_a_models_word_is_not_enough(suite, app):
     app('[case."scenario/slow"]\ntimeout = 1')
     ran = scripted(suite, {name: row[1] for name, row in table.items()}, env={"LP_PROVIDER": "openai"})
     ran.expect(1, "Step 1 FAIL: Do thing 1.", "Step 2 SKIP", '| http_request {"url": "/notes"} → 200 ')
+
+
+def test_a_script_must_expect_whatever_goes_wrong(suite, app):
+    gone, wrong = call("http_request", url="/gone"), call("http_request", ("contains", "Bergen"), url="/notes")
+    unexpected = "/gone answered 404, which the turn script does not expect"
+    refused = call("http_request", url="/notes", method="FETCH")
+    table = {
+        "expect": ([[wrong], [LOOK], [passes(1)]], "FAIL fails at step 1: the output lacks 'Bergen'"),
+        "expect-read": ([[wrong], {"expect": "lacks", "calls": [LOOK, passes(1)]}], "the output lacks 'Bergen'"),
+        "status": ([[gone], [passes(1)]], unexpected),
+        "status-earlier": ([[gone, LOOK], [passes(1)]], unexpected),
+        "other-check": ([[call("http_request", ("not_contains", "Oops"), url="/gone"), passes(1)]], unexpected),
+        "other-words": ([[gone], {"expect": "gone", "calls": [passes(1)]}], unexpected),
+        "refused": ([[refused], [LOOK, passes(1)]], "FAIL fails at step 1: http_request: method"),
+        "by-the-call": ([[call("http_request", ("exit_code", 404), url="/gone"), passes(1)]], None),
+        "by-the-turn": ([[gone], {"expect": "^404", "calls": [passes(1)]}], None),
+        "by-the-file": ([[gone], [passes(1)]], None),
+    }
+    for name, (turns, _) in table.items():
+        suite.scenario(name, *turns, assertions=[{"status_code": "GET /gone 404"}] if name == "by-the-file" else [])
+    scripted(suite, {name: row[1] for name, row in table.items()}, env={"LP_PROVIDER": "openai"})
+
+
+def test_a_live_model_may_correct_itself(suite, app):
+    wrong = call("http_request", ("contains", "Bergen"), url="/notes")
+    turns = [[call("http_request", url="/gone")], [wrong, passes(1)], [LOOK, passes(1)]]
+    suite.scenario("a")
+    with suite.provider(lambda request: request.reply(calling(turns.pop(0)))):
+        suite.run().expect(0)
 
 
 def test_each_assertion_holds_and_fails(suite, app):

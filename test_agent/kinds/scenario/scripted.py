@@ -1,0 +1,49 @@
+"""What a turn script lets pass. Unlike a model, it goes on whatever a call gives, so it must say what it expects."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.patterns import matching
+from test_agent.gateway.turns import Turn
+from test_agent.kinds.drill.nodes import Assert
+from test_agent.kinds.scenario.calls import Result
+from test_agent.tools.app_assertions import asserts_the_status
+from test_agent.tools.session import Session
+
+_REGEX_SECONDS = 10.0
+
+
+class Script(NamedTuple):
+    turns: Sequence[Turn]
+    asserts: Sequence[Assert]  # the scenario's
+
+    async def fault_in(self, result: Result, next_turn: int | None, session: Session) -> str | None:
+        """What went wrong unexpectedly. `next_turn` is the one that saw this result as the newest, if any did."""
+        numbered = [turn for turn in self.turns if turn.when is None]
+        reads = numbered[next_turn].expect if next_turn is not None and next_turn < len(numbered) else None
+        made = result.made
+        if not result.worked:
+            # A failed `expect` is the script's own word on what is wrong.
+            if reads and not (made and made.failed) and await _is_about_the_failure(reads, result):
+                return None
+            first = result.text.partition("\n")[0]
+            return first.partition(": ")[2] or first
+        if not made or not made.output.trouble or made.expects_its_code:
+            return None
+        if reads and re.search(rf"(?<!\d){made.output.code}(?!\d)", reads):
+            return None
+        statuses = (each.expected for each in self.asserts if each.type == "status_code")
+        if made.refused and any(asserts_the_status(line, made.refused, session) for line in statuses):
+            return None
+        return f"{made.output.trouble}, which the turn script does not expect"
+
+
+async def _is_about_the_failure(pattern: str, result: Result) -> bool:
+    """And not about the page, which is shown after an action whether that worked or not."""
+    with suppress(Unfinished):
+        said = result.text.partition("\nPage ")[0]
+        return bool(await isolated(matching, [pattern], said, timeout=_REGEX_SECONDS) == [True])
+    return False

@@ -17,6 +17,10 @@ _LOST = re.compile(r" +(#[^\s#]{1,30})")
 _TOO_DEEP = f"is {limits.TOO_DEEP}"
 
 
+class Block(str):
+    """A scalar that stood under `|` or `>`, and so ends in a line break that its writer did not type."""
+
+
 class _Node(NamedTuple):
     value: Any
     line: int
@@ -102,6 +106,8 @@ class _Reader:
             if event.value and not event.style and (lost := _LOST.match(self._text, event.end_mark.index)):
                 self._findings.warn(f"YAML drops {lost[1]} and the rest as a comment; {_QUOTES}", self._path, line)
             value = event.value if event.style or event.tag else Bare(event.value) if event.value else None
+            if event.style in ("|", ">"):
+                value = Block(value)
             node = _Node(value, line, 1 + len(event.value))
         else:
             node = self._collection(event, depth) if depth < limits.NESTING else _Node(None, line, depth=1)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from test_agent.checks import jq_filter
-from test_agent.core import exact_json
+from test_agent.core import exact_json, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.isolation import isolated
 from test_agent.core.results import Check
 from test_agent.core.text import quoted
-from test_agent.tools import http, sql
+from test_agent.tools import denials, http, sql
 from test_agent.tools.addresses import same_origin, url_holds
 from test_agent.tools.claim import Assertion, Claim
 from test_agent.tools.session import Seen, Session
@@ -57,6 +57,15 @@ def request_line(text: Any) -> str:
     return str(text)
 
 
+def asserts_the_status(line: str, seen: Seen, session: Session) -> bool:
+    """Whether this `status_code` assertion is about that request, and wants the status that it got."""
+    try:
+        wanted = _wanted(re.sub(r"\{(\{[\w-]+\})\}", r"\1", line), with_status=True)
+    except ValueError:  # its status is a saved value
+        return False
+    return wanted.status == seen.status and wanted.matches(seen, session.base_url or "")
+
+
 async def _answers(wanted: Wanted, claim: Claim, session: Session) -> list[Seen]:
     """Raises `ToolFailed` if there is none."""
 
@@ -67,8 +76,12 @@ async def _answers(wanted: Wanted, claim: Claim, session: Session) -> list[Seen]
         path = re.sub(_SEGMENT, lambda found: quote(session.saved.get(found[0][1:-1]) or found[0], "{}"), wanted.path)
         if not re.search(_SEGMENT, path):
             user = {"user": session.last_user} if session.last_user else {}
-            await http.request(session, {"url": path, "method": wanted.method, "follow_redirects": False, **user})
+            args = {"url": path, "method": wanted.method, "follow_redirects": False, "max_bytes": limits.FILE_BYTES}
+            await http.request(session, args | user)
     if not (found := seen()):
+        if len(session.traffic) == session.traffic.maxlen:
+            what = f"{wanted.method} {wanted.path} is not among the last {len(session.traffic):,} requests"
+            raise SetupError(f"{what}, which is the limit of those kept")
         made = dict.fromkeys(f"{each.method} {each.url} {each.status}" for each in session.traffic if each.is_main)
         raise ToolFailed(f"no step made the request {wanted.method} {wanted.path}", "\n".join(made))
     return found
@@ -86,14 +99,21 @@ async def _json(claim: Claim, _: Output, session: Session) -> Check:
     last = (await _answers(_wanted(claim.request, with_status=False), claim, session))[-1]
     if last.reading:
         await asyncio.wait([last.reading])
+    claim = claim._replace(subject=f"the response to {claim.request}")
+    if last.unread and last.unread.cut:
+        return claim.unjudged(last.unread)
     try:
         exact_json.loads(body := last.body or "")
-    except exact_json.JsonError:
-        return claim.failed(f"{claim.request} got a {last.status} that is not JSON", quoted(last.body or ""))
+    except exact_json.JsonError as error:
+        why = f"As JSON: {error}" if last.body else ""
+        return claim.failed(f"{claim.request} got a {last.status} that is not JSON", quoted(last.body or ""), why)
     if last.status >= 400 and "status_code" not in claim.expected:
         return claim.failed(f"{claim.request} got {last.status}", quoted(body))
     variables = {"step": {"status_code": last.status}}
-    if not (fault := await isolated(jq_filter.fault, claim.expected, body, variables, timeout=session.seconds)):
+    fault = await isolated(jq_filter.fault, claim.expected, body, variables, timeout=session.seconds)
+    if last.unread and last.unread.may_hide(claim.expected) and (fault or denials.in_jq(claim.expected)):
+        return claim.unjudged(last.unread)
+    if not fault:
         return Check.passed(claim.type)
     return claim.failed(f"{claim.request} breaks {claim.expected}", f"jq: {fault[0]}", quoted(fault[1]), quoted(body))
 
@@ -126,7 +146,7 @@ def required(database: Path | None) -> Path:
 
 
 async def _db(claim: Claim, _: Output, session: Session) -> Check:
-    rows, _changes = await sql.query(required(session.database), claim.expected, session.seconds, read_only=True)
+    rows = (await sql.query(required(session.database), claim.expected, session.seconds, read_only=True)).rows
     # A count gives a row whatever the table holds.
     sums_up = re.search(r"\b(COUNT|EXISTS|SUM|TOTAL|MIN|MAX|AVG|GROUP_CONCAT)\s*\(", _bare(claim.expected))
     if sums_up and len(rows) == 1 and set(rows[0].values()) <= {0, None}:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import replace
 
 from test_agent.checks import jq_filter, pixels
@@ -13,62 +14,73 @@ from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
 from test_agent.core.results import Cause, Check, Proposal
 from test_agent.core.text import quoted
-from test_agent.tools import app_assertions
+from test_agent.tools import app_assertions, denials, spellings
 from test_agent.tools.browser import reading
 from test_agent.tools.claim import Assertion, Claim
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Output, ToolFailed
+from test_agent.tools.tool import Output, ToolFailed, Unread
 
 NO_CODE = "the step has no exit code or status: it loaded no page, or its command is still running"
 _MOST_FOR_A_MODEL = 200_000
-
-
-def _cut(claim: Claim) -> Check:
-    return Check.error(claim.type, f"{claim.subject} was cut short; raise max_bytes or maxChars", cause=Cause.SITE)
-
-
-def _spellings(output: Output) -> list[str]:
-    """JSON has its strings once more without their escapes."""
-    strings: list[str] = []
-
-    def note(text: str) -> str:
-        strings.append(text)
-        return text
-
-    if "\\" in output.text and output.part is None:
-        exact_json.map_strings(exact_json.loads(output.result), note)
-    return [output.text, *filter(None, [output.also_spelt, "\n".join(strings)])]
 
 
 def _seen(output: Output) -> str:
     return quoted(output.text) or "It is empty."
 
 
+def _found(claim: Claim, output: Output) -> str | None:
+    """The lines that hold the expected text."""
+    forms = dict.fromkeys([claim.expected, unicodedata.normalize("NFC", claim.expected)])
+    for text in spellings.for_a_text(output, claim.expected):
+        for form in forms:
+            if (at := text.find(form)) >= 0:
+                end = text.find("\n", at + len(form))
+                return text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else None]
+    return None
+
+
+def _doubt(output: Output) -> str:
+    """For a failure that stands, though not all was read."""
+    return f"It {output.unread.why}." if output.unread else ""
+
+
 async def _contains(claim: Claim, output: Output, _: Session) -> Check:
-    if any(claim.expected in text for text in _spellings(output)):
+    if _found(claim, output) is not None:
         return Check.passed(claim.type)
     if output.cut:
-        return _cut(claim)
-    hints = ["It holds that in other letter case."] * (claim.expected.casefold() in output.text.casefold())
-    return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(output), *hints)
+        return claim.unjudged(output.cut)
+    hints = ["It holds that in other letter case."] if claim.expected.casefold() in output.text.casefold() else []
+    return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(output), *hints, _doubt(output))
 
 
 async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
-    for text in _spellings(output):
-        if (at := text.find(claim.expected)) >= 0:
-            end = text.find("\n", at + len(claim.expected))
-            lines = text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else None]
-            return claim.failed(f"{claim.subject} holds {claim.expected!r}", quoted(lines))
-    return _cut(claim) if output.cut else Check.passed(claim.type)
+    if (lines := _found(claim, output)) is not None:
+        return claim.failed(f"{claim.subject} holds {claim.expected!r}", quoted(lines))
+    if output.unread and output.unread.may_hide(claim.expected):
+        return claim.unjudged(output.unread)
+    return Check.passed(claim.type)
 
 
 async def _regex(claim: Claim, output: Output, session: Session) -> Check:
-    for text in _spellings(output):
-        if await isolated(matching, [claim.expected], text, timeout=session.seconds) == [True]:
-            return Check.passed(claim.type)
-    if output.cut:
-        return _cut(claim)
-    return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(output))
+    """One that only forbids, as `^(?!.*error)` does, must match every spelling. For any other, one is enough."""
+
+    async def matches(text: str) -> bool:
+        return bool(await isolated(matching, [claim.expected], text, timeout=session.seconds) == [True])
+
+    only_forbids = "(?!" in claim.expected and await matches("")
+    texts = spellings.for_a_text(output, claim.expected) if only_forbids else spellings.for_a_pattern(output)
+    matched = False
+    for text in dict.fromkeys(texts):
+        matched = await matches(text)
+        if matched != only_forbids:
+            break
+    if not matched:
+        if output.cut:
+            return claim.unjudged(output.cut)
+        return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(output), _doubt(output))
+    if output.unread and output.unread.may_hide(claim.expected) and denials.in_a_regex(claim.expected):
+        return claim.unjudged(output.unread)
+    return Check.passed(claim.type)
 
 
 async def _exit_code(claim: Claim, output: Output, _: Session) -> Check:
@@ -92,8 +104,8 @@ async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
     from test_agent.llm.clients import NoAnswer
     from test_agent.llm.judging import meets
 
-    if output.cut:
-        return _cut(claim)
+    if output.unread and not output.unread.trusted_for:
+        return claim.unjudged(output.unread)
     if len(output.text) > _MOST_FOR_A_MODEL:
         return Check.error(
             claim.type, f"{claim.subject} is over the limit of {_MOST_FOR_A_MODEL:,} characters for a model"
@@ -110,12 +122,26 @@ async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
     return claim.failed(what, _seen(output), "Its reason:", quoted(reason))
 
 
+async def _needs_the_unread(claim: Claim, output: Output, unread: Unread, session: Session) -> bool:
+    """Whether a filter denies something, and no longer holds once the doubtful text is taken from it."""
+    if not denials.in_jq(claim.expected) or not unread.may_hide(claim.expected):
+        return False
+    if unread.rest is None and "$step" not in claim.expected:
+        return True
+    # Indexing or searching `true` is an error, where null would let a filter pass.
+    variables = {"step": {**output.details, **dict.fromkeys(("body", "stdout", "stderr"), True)}}
+    given = (claim.expected, unread.rest or "true", variables)
+    return await isolated(jq_filter.fault, *given, timeout=session.seconds) is not None
+
+
 async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     if output.cut:
-        return _cut(claim)
+        return claim.unjudged(output.cut)
     variables = {"step": dict(output.details)}
     fault = await isolated(jq_filter.fault, claim.expected, output.result, variables, timeout=session.seconds)
     if fault is None:
+        if output.unread and await _needs_the_unread(claim, output, output.unread, session):
+            return claim.unjudged(output.unread)
         return Check.passed(claim.type)
     evidence = (f"jq: {fault[0]}", quoted(fault[1]), "Its result:", _seen(output))
     return claim.failed(f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
@@ -132,7 +158,7 @@ def _proposal(claim: Claim, session: Session, content: str | bytes | None) -> Pr
 
 async def _golden(claim: Claim, output: Output, session: Session) -> Check:
     if output.cut:
-        return _cut(claim)
+        return claim.unjudged(output.cut)
     secrets, result = session.host.secrets, output.result
     golden = Golden(session.path(claim.expected), claim.expected, claim.volatile)
     check = matches_golden(exact_json.loads(result), golden, secrets, claim.update)

@@ -7,7 +7,7 @@ from test_agent.checks.json_path import JsonPath
 from test_agent.core.results import Cause, Check
 from test_agent.core.values import Reader, anything
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Output
+from test_agent.tools.tool import Output, Unread
 
 
 class Claim(NamedTuple):
@@ -25,6 +25,9 @@ class Claim(NamedTuple):
     def failed(self, what: str, *evidence: str) -> Check:
         """`what` follows "fails at STEP:"."""
         return Check.failed(self.type, what, *evidence, cause=Cause.SITE)
+
+    def unjudged(self, unread: Unread) -> Check:
+        return Check.error(self.type, f"{self.subject} {unread.why}", cause=Cause.SITE)
 
 
 class Assertion(NamedTuple):

@@ -1,24 +1,29 @@
 """`read_file` and `write_file`."""
 
 from test_agent.core.errors import SetupError
-from test_agent.core.files import read_text, write_file
+from test_agent.core.files import decoded, read_bytes, write_file
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+
+_LEGACY = Unread("was read as Windows-1252, since the file is not UTF-8", trusted_for="cp1252")
 
 
 async def _read(session: Session, args: Args) -> Output:
     try:
-        text = read_text(session.path(args["path"]))
+        data = read_bytes(path := session.path(args["path"]))
+        text = decoded(data, path)
     except SetupError as error:
         raise ToolFailed(f"{args['path']} {error.problems[0].what}") from None
+    # Only Windows-1252 has a byte for each character beyond ASCII, and a file in any other such charset looks like it.
+    is_legacy = not text.isascii() and len(data) - data.count(b"\r\n") == len(text)
     lines = text.removesuffix("\n").split("\n") if text else []
     start = max(1, args.get("offset", 1)) - 1
     if start and start >= len(lines):
         raise ToolFailed(f"{args['path']} ends before line {start + 1}")
     if start or args.get("limit"):
         text = "\n".join(lines[start:][: args.get("limit") or None])
-    return Output(text, {"total_lines": len(lines)})
+    return Output(text, {"total_lines": len(lines)}, unread=_LEGACY if is_legacy else None)
 
 
 async def _write(session: Session, args: Args) -> Output:

@@ -1,8 +1,10 @@
 """`http_request`."""
 
 import asyncio
+import codecs
 import hashlib
 import json
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,7 @@ from test_agent.tools.addresses import on_loopback
 from test_agent.tools.arguments import Arg
 from test_agent.tools.filling import looks_like_a_form, looks_like_json
 from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
 
 if TYPE_CHECKING:
     import aiohttp
@@ -105,7 +107,7 @@ async def _request(session: Session, args: Args) -> Output:
                 moved = response.status in (301, 302, 303, 307, 308) and response.headers.get("Location")
                 if not moved or not args.get("follow_redirects", True):
                     output = await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))
-                    session.traffic.append(Seen(method, str(url), response.status, output.text))
+                    session.traffic.append(Seen(method, str(url), response.status, output.text, unread=output.unread))
                     return output
                 session.traffic.append(Seen(method, str(url), response.status))
             before, url = url, url.join(URL(moved))
@@ -118,15 +120,37 @@ async def _request(session: Session, args: Args) -> Output:
     raise ToolFailed(f"the request was redirected more than {_REDIRECTS} times")
 
 
+def _decoded(data: bytes, charset: str) -> tuple[str, Unread | None]:
+    """With U+FFFD for each byte that the charset does not have."""
+    try:
+        text = data.decode(charset)
+    except UnicodeDecodeError as error:
+        why = f"is not valid {charset} at byte {error.start:,}; the Content-Type header must name its charset"
+        return data.decode(charset, "replace"), Unread(why)
+    except (LookupError, ValueError):
+        unknown = Unread(f"has the unknown charset {charset!r}")
+        return data.decode(errors="replace"), None if data.isascii() else unknown
+    if "\0" in text:
+        return text, Unread("holds a NUL byte, so it is not text")
+    if re.search("[\x80-\x9f]", text) and codecs.lookup(charset).name == "iso8859-1":
+        return text, Unread(f"has bytes that are no characters in {charset}", trusted_for="ascii")
+    return text, None
+
+
+def _cut_at(most: int) -> Unread:
+    if most == limits.FILE_BYTES:
+        return Unread(f"was cut short at the limit of {most // limits.MB} MB", cut=True)
+    return Unread(f"was cut short at {most:,} bytes; raise max_bytes", cut=True)
+
+
 async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
     data = bytearray()
     while len(data) <= most and (chunk := await response.content.readany()):
         data += chunk
-    try:
-        text = data[:most].decode(response.charset or "utf-8-sig", "replace")
-    except (LookupError, ValueError):
-        text = data[:most].decode(errors="replace")
-    text += "…" * (len(data) > most)  # which also lets the start of a secret be found
+    text, unread = _decoded(bytes(data[:most]), response.charset or "UTF-8")
+    text = text.removeprefix("\ufeff")
+    if len(data) > most:
+        text, unread = f"{text}…", _cut_at(most)  # the mark also lets the start of a secret be found
     indented = None  # drills from Astonish expect JSON as that shows it
     with suppress(exact_json.JsonError):
         indented = json.dumps(exact_json.loads(text, exact=False), indent=2, ensure_ascii=False, sort_keys=True)
@@ -136,7 +160,7 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
     details = {"status_code": status, "url": url, "headers": headers, "cookies": cookies, "body": text}
     details |= {"size": len(data[:most]), "sha256": hashlib.sha256(data[:most]).hexdigest()}
     trouble = f"{url} answered {status}" if status >= 400 else None
-    return Output(text, details, status, trouble, also_spelt=indented, cut=len(data) > most)
+    return Output(text, details, status, trouble, also_spelt=indented, unread=unread)
 
 
 async def request(session: Session, args: Args) -> Output:

@@ -18,7 +18,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Model, Settings
 from test_agent.sites.guard import OUT_OF_REACH
 from test_agent.tools.browser.chromium import Chromium
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -54,9 +54,10 @@ class Seen:
     method: str
     url: str
     status: int
-    body: str | None = None  # of a page's requests, only JSON is kept
+    body: str | None = None  # of a page's requests, only what may be JSON is kept
     is_main: bool = True  # and not a page's picture, script or style
     reading: "asyncio.Task[None] | None" = None  # its body
+    unread: Unread | None = None
 
 
 @dataclass

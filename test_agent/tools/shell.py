@@ -3,13 +3,15 @@
 import asyncio
 from contextlib import suppress
 
-from test_agent.core import process
+from test_agent.core import limits, process
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
 from test_agent.tools.shell_text import Command
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import NOT_UTF8, Args, Output, Tool, ToolFailed, Unread
 
 _FIRST_WORDS = 0.3  # seconds in which a command in the background may show that it cannot start
+_RUNNING = Unread("is not complete, since the command is still running; send it to a file, and read that later")
+_LOG_CUT = Unread(f"was cut to its last {limits.SERVICE_LOG_BYTES // limits.MB} MB, the limit in the background")
 
 
 async def _run(session: Session, args: Args) -> Output:
@@ -21,17 +23,30 @@ async def _run(session: Session, args: Args) -> Output:
         child = await session.stack.enter_async_context(process.started(command, cwd=folder, env=env, log=True))
         with suppress(TimeoutError):
             await asyncio.wait_for(child.over.wait(), _FIRST_WORDS)
+        text, (log,) = child.streams[0].text(), child.streams
         if child.code is None:
-            return Output(child.streams[0].text())
-        finished = process.Finished(child.code, child.streams[0].text(), "")
+            return Output(text, unread=_RUNNING)
+        finished = process.Finished(child.code, text, "", not_utf8=not log.is_utf8, unfinished=not log.closed.is_set())
+        unread = _LOG_CUT if log.cut else _unread(finished)
     else:
         finished = await process.run(command, cwd=folder, env=env, timeout=session.seconds, leftovers=session.stack)
+        unread = _unread(finished)
     code, out, err = finished[:3]
     text = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err
     if finished.flooded or finished.timed_out_after is not None:
         raise ToolFailed(f"the command {finished.trouble}", text)
     details = {"exit_code": code, "stdout": out, "stderr": err}
-    return Output(text, details, code, finished.trouble and f"the command {finished.trouble}", payload=out)
+    trouble = finished.trouble and f"the command {finished.trouble}"
+    return Output(text, details, code, trouble, payload=out, unread=unread)
+
+
+def _unread(finished: process.Finished) -> Unread | None:
+    if finished.unfinished:
+        return _RUNNING
+    # UTF-16 can pass for UTF-8, but for its NULs.
+    if finished.not_utf8 or "\0" in finished.stdout or "\0" in finished.stderr:
+        return NOT_UTF8
+    return None
 
 
 TOOLS = (

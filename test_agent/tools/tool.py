@@ -21,6 +21,21 @@ class ToolFailed(Exception):
         self.quoted = quoted
 
 
+class Unread(NamedTuple):
+    """Why an output's text may lack something that its source has. That a text is absent from it proves nothing."""
+
+    why: str  # follows "the output"
+    cut: bool = False  # a limit has cut it, so that it is no whole value either
+    trusted_for: str | None = None  # a charset. Text that this can spell would have been read right.
+    rest: str | None = None  # as JSON, the part of the result that is beyond doubt
+
+    def may_hide(self, text: str) -> bool:
+        return not self.trusted_for or text.encode(self.trusted_for, "replace").decode(self.trusted_for) != text
+
+
+NOT_UTF8 = Unread("is not UTF-8 text")
+
+
 class Output(NamedTuple):
     text: str
     details: Mapping[str, Any] = {}  # `$step` to a jq filter
@@ -28,7 +43,8 @@ class Output(NamedTuple):
     trouble: str | None = None  # what is wrong with that code
     payload: str | None = None  # the part of the text that may be JSON, if not all
     also_spelt: str | None = None  # the same in other words, which an expected text may be in
-    cut: bool = False
+    beside: str = ""  # text that it stands for without showing it, such as that of a BLOB
+    unread: Unread | None = None
     image: bytes | None = None
     private: bool = False  # the image shows a secret
     part: str | None = None  # of a snapshot: the selector that it keeps to, or "" for the whole page
@@ -38,6 +54,10 @@ class Output(NamedTuple):
         """For JSON, where the spaces are no part of what is meant."""
         text, compact = (json.dumps(value, ensure_ascii=False, separators=s, default=str) for s in (None, (",", ":")))
         return cls(text, also_spelt=compact, **fields)
+
+    @property
+    def cut(self) -> Unread | None:
+        return self.unread if self.unread and self.unread.cut else None
 
     @property
     def result(self) -> str:

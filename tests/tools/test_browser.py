@@ -251,3 +251,30 @@ def test_an_interrupt_leaves_nothing_even_with_a_page_in_an_endless_loop(suite):
     finish(process).expect(130)
     assert homes and all(is_gone(child.pid) for child in children)
     assert not [*filter(Path.exists, map(Path, homes)), *(suite.outside / "tmp").iterdir()]
+
+
+def test_a_pages_json_is_judged_up_to_a_stated_limit_and_so_is_all_of_its_text(suite):
+    for name, size in (("big.json", 1_400_000), ("huge.json", 17_000_000), ("plain.txt", 1)):
+        suite.write(f"fixtures/{name}", json.dumps({"to": "Tromsø", "pad": "x" * size}, ensure_ascii=False))
+    load = "fetch(location.search.slice(1)).then((it) => it.json()).then(() => document.body.append('loaded'))"
+    suite.write("fixtures/a.html", f"<body><script>{load}</script>")
+    for name in ("big.json", "huge.json", "plain.txt"):
+        claim = {"type": "json", "request": f"GET /{name}", "expected": '.to == "Tromsø"'}
+        claims = [{**claim, "expected": ".pad | length > 0"}, claim]
+        suite.drill(name, do("navigate", url=f"/a.html?{name}"), do("wait_for", *claims, text="loaded"))
+    suite.write("fixtures/misread.html", b"<meta charset=utf-8><p>ung\xfcltig")
+    absent = [("not_contains", text, "snapshot") for text in ("Oops", "ungültig")]
+    suite.drill("misread", do("navigate", *absent, url="/misread.html"))
+    suite.write("fixtures/shadow.html", "<div><template shadowrootmode=open><p>Saving</p></template></div>")
+    suite.drill(
+        "shadow", do("navigate", url="/shadow.html"), do("wait_for", ("jq", "true"), textGone="Saving", timeout=2000)
+    )
+    suite.run()
+    expected = {
+        "big.json": None,
+        "plain.txt": "ERROR could not be judged at step 2: the response to GET /plain.txt names neither JSON nor a",
+        "huge.json": "ERROR could not be judged at step 2: the response to GET /huge.json is over the limit of 16 MB",
+        "misread": "ERROR could not be judged at step 1: the page has characters that the browser could not decode",
+        "shadow": "FAIL fails at step 2",
+    }
+    suite.expect_cases({f"drill/{name}": message for name, message in expected.items()})

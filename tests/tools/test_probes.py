@@ -108,6 +108,8 @@ def test_ways_to_look_good_without_a_good_result(suite):
             "",
         ),
         (spec('await test.step("poll it", () => { try { expect(1).toBe(2) } catch {} }); out([1])'), [EXPECTATION], ""),
+        (spec('console.log("query:", JSON.stringify({ port: 1 })); out(null)'), [EMPTY], ""),
+        (spec("out({ port: 1 }); console.log({ items: [] })"), [EMPTY], ""),
         (good + 'test.skip("real", () => {})', [], "A probe is one test"),
         (spec("throw 1") + 'test.only("mine", () => out([1]))', [], "forbidOnly"),
         (spec("test.setTimeout(300); await new Promise(() => {})"), [], "its limit of 0.3 s"),
@@ -123,6 +125,16 @@ def test_ways_to_look_good_without_a_good_result(suite):
         assert not result["ok"] and said in result["stderr"] and warnings in (None, result["warnings"]), (code, result)
     assert ran.code == 1
     assert not any("t0ken" in path.read_text() for path in (suite.root / "large_tool_results").iterdir())
+
+
+def test_a_last_page_that_hangs_cannot_be_judged(suite):
+    # With the clock put forward, little of the probe's time seems left, and so the wait for the page is short.
+    hang = "await page.evaluate('setTimeout(() => { for (;;); })'); await new Promise((go) => setTimeout(go, 500));"
+    code = spec(f"{hang} const now = Date.now; Date.now = () => now() + 600_000; out([1])", "page")
+    suite.write("scripts/hangs.spec.ts", code)
+    suite.drill("hangs", step("run_playwright_code", ("exit_code", "1"), code=code, timeout=60))
+    suite.run().expect(2, "about:blank could not be checked for a bot wall: it hung for 3 s")
+    suite.expect_cases({"probe/hangs": "ERROR could not be judged", "drill/hangs": "ERROR could not be judged"})
 
 
 def test_the_command_does_not_read_another_servers_pages(suite):
@@ -317,8 +329,15 @@ def test_the_tool_in_a_drill(suite):
     good = step("run_playwright_code", ("jq", ".ok"), code=rows, save={"n": "$step.data[0].status"})
     suite.drill("good", good, sh("echo {{n}}", ("contains", "404")))
     suite.drill("empty", step("run_playwright_code", ("jq", ".execution_ok"), code=spec("out([])")))
-    suite.run().expect(1)
-    suite.expect_cases({"drill/good": None, "drill/empty": f"the probe has {EMPTY}"})
+    long = spec('console.log("x".repeat(15000) + "Oops" + "x".repeat(25000)); out([1])')
+    claims = ("jq", ".ok and $step.data != []"), ("not_contains", "Oops")
+    suite.drill("long", step("run_playwright_code", *claims, code=long))
+    suite.run()
+    cut = (
+        "ERROR could not be judged at step 1: the output has only the ends of a stream that is over the limit of 20,000"
+    )
+    suite.expect_cases({"drill/good": None, "drill/empty": f"the probe has {EMPTY}", "drill/long": cut})
+    assert "PASS: jq" in suite.everything_written()
 
 
 def test_a_model_runs_them_side_by_side_and_is_refused_a_repeat_or_anything_after_a_setup_error(suite):

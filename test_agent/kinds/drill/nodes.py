@@ -10,6 +10,7 @@ from test_agent.checks.volatile import read_paths
 from test_agent.core import values
 from test_agent.core.errors import unknown
 from test_agent.core.values import Document, Keys, Reader
+from test_agent.core.yaml_file import Block
 from test_agent.kinds.tables import COUNT, SECONDS, entries, table, texts_by_name
 from test_agent.tools import agent, arguments
 from test_agent.tools.app_assertions import request_line
@@ -69,6 +70,11 @@ def _threshold(value: Any) -> float:
     return float(share)
 
 
+def _expected(value: Any) -> str:
+    """The white space at the end of a block cannot be seen, and `not_contains` would never find the text with it."""
+    return value.lstrip("\n").rstrip() if isinstance(value, Block) else values.words(value)
+
+
 _NODE: dict[str, Reader] = {
     **dict.fromkeys(("name", "description", "action", "narration"), values.words),
     **dict.fromkeys(("args", "assert", "save"), values.anything),
@@ -81,7 +87,7 @@ _NODE: dict[str, Reader] = {
 }
 _ASSERT: dict[str, Reader] = {
     "type": values.one_of("assertion", ASSERTIONS),
-    "expected": values.words,
+    "expected": _expected,
     "source": values.one_of("source", ("output", "exit_code", "snapshot", "screenshot", "pty_buffer")),
     "on_fail": ON_FAIL,
     "threshold": _threshold,

@@ -96,6 +96,8 @@ class Stepper:
         """With `auto_wait`, the page gets that long to come round. At a glance, nothing is awaited or requested."""
         session, assertion = self.session, assertions.ASSERTIONS[each.type]
         expected = each.file or self.fill(each.expected, assertion.language)
+        if assertion.language == "text" and each.expected.endswith("}"):
+            expected = expected.rstrip("\r\n")  # which a value from a YAML block or a file ends in
         request = each.request and self.fill(each.request, "url")
         patient = each.source in ("snapshot", "page") and each.type not in ("semantic", "golden") and not at_a_glance
         until = time.monotonic() + min(session.element_seconds or 0, session.seconds_left) * patient
@@ -119,7 +121,7 @@ class Stepper:
     async def _save(self, node: Node, output: Output) -> None:
         saved = self.session.saved
         if node.save and output.cut:
-            raise ToolFailed("the output was cut short, so nothing is saved from it; raise max_bytes or maxChars")
+            raise ToolFailed(f"nothing is saved, since the output {output.cut.why}")
         for name, program in node.save.items():
             given = (self.fill(program, "jq"), output.result, {"step": dict(output.details)})
             try:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _RECORDER = Path(__file__).with_name("recorder.js")
 _BY_HAND = ("typed", "address_bar", "auto_bookmark", "generated", "keyword", "keyword_generated", "auto_toplevel")
 _MOST_CALLS = 5000
+_TOO_MANY = f"what came after the limit of {_MOST_CALLS:,} steps"
 _NOTHING: dict[str, Any] = {"tool": None}
 
 
@@ -76,7 +77,11 @@ class Capture:
 
     def _note(self, page: str, told: Any) -> None:
         """The page can call this too, so nothing about `told` is taken for granted."""
-        if not isinstance(told, dict) or len(self.calls) >= _MOST_CALLS:
+        if not isinstance(told, dict):
+            return
+        if len(self.calls) >= _MOST_CALLS:
+            if _TOO_MANY not in self.left_out:
+                self.left_out.append(_TOO_MANY)
             return
         action, selector = told.get("action"), str(told.get("selector"))
         last = self.calls[-1] if self.calls and self.calls[-1].get("selector") == selector else _NOTHING

@@ -3,21 +3,36 @@
 import asyncio
 import math
 import re
+from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from test_agent.core.errors import SetupError
 from test_agent.tools import arguments
 from test_agent.tools.addresses import url_holds
 from test_agent.tools.browser import snapshot
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
 
 _LOAD_STATES = ("load", "domcontentloaded", "networkidle")
 _ELEMENT_STATES = ("visible", "hidden", "attached", "detached")
-_TEXT = "document.body?.innerText ?? ''"
+# `innerText` leaves out what a web component shows.
+_TEXT = """() => {
+  const texts = [document.body?.innerText ?? ""];
+  const visit = (root) => root.querySelectorAll("*").forEach(({ shadowRoot }) => {
+    if (!shadowRoot) return;
+    for (const node of shadowRoot.childNodes) {
+      if (node.nodeType === Node.TEXT_NODE && shadowRoot.host.checkVisibility()) texts.push(node.data);
+      else if (node.checkVisibility?.()) texts.push(node.innerText ?? "");
+    }
+    visit(shadowRoot);
+  });
+  visit(document);
+  return texts.join("\\n");
+}"""
 _CONDITIONS = ("text", "textGone", "selector", "url", "state", "expression")
 
 
@@ -32,8 +47,10 @@ async def take_snapshot(session: Session, args: Args) -> Output:
     text, refs = taken.text(refs=False), taken.text(refs=True)
     details = {"url": page.url, "title": await page.title(), "refs": refs, "wordings": [*taken.wordings(), *lines]}
     if most and len(text) > most:
-        return Output(f"{text[:most]}…", details, cut=True, part=args.get("selector", ""))
-    return Output(text, details, also_spelt="\n".join(lines), part=args.get("selector", ""))
+        cut = Unread(f"was cut short at {most:,} characters; raise maxChars", cut=True)
+        return Output(f"{text[:most]}…", details, unread=cut, part=args.get("selector", ""))
+    whole = "\n".join(lines)
+    return Output(text, details, also_spelt=whole, unread=snapshot.misread(text + whole), part=args.get("selector", ""))
 
 
 async def _texts_of(page: "Page") -> list[str]:
@@ -70,6 +87,8 @@ async def _unmet(page: "Page", args: Args) -> str | None:
             return f"the text {args['text']!r}"
         if "textGone" in args and " ".join(args["textGone"].split()) in shown:
             return f"the text {args['textGone']!r} to go"
+        if (unread := snapshot.misread(shown)) and unread.may_hide(args.get("textGone", "")):
+            raise SetupError(f"the page {unread.why}")
     if "selector" in args:
         state = args["state"] if args.get("state") in _ELEMENT_STATES else "visible"
         every = page.locator(args["selector"])
@@ -126,14 +145,20 @@ async def _evaluate(session: Session, args: Args) -> Output:
     return Output(value) if isinstance(value, str) else Output.of(_finite(value))
 
 
+def _cut_if_full(entries: deque[Any]) -> Unread | None:
+    if len(entries) == entries.maxlen:
+        return Unread(f"was cut to the limit of the last {len(entries):,} entries", cut=True)
+    return None
+
+
 async def _console(session: Session, _: Args) -> Output:
     await (await (tabs := await session.tabs()).page()).evaluate("0")  # what is on its way has then arrived
-    return Output("\n".join(tabs.console), cut=len(tabs.console) == tabs.console.maxlen)
+    return Output("\n".join(tabs.console), unread=_cut_if_full(tabs.console))
 
 
 async def _requests(session: Session, _: Args) -> Output:
     await (await (tabs := await session.tabs()).page()).evaluate("0")
-    return Output.of(list(tabs.requests), cut=len(tabs.requests) == tabs.requests.maxlen)
+    return Output.of(list(tabs.requests), unread=_cut_if_full(tabs.requests))
 
 
 _PART = arguments.text("Only this element.", "selector")

@@ -30,9 +30,16 @@ from test_agent.tools.browser import snapshot
 from test_agent.tools.browser.chromium import proxy_of
 from test_agent.tools.browser.showing import CURSOR
 from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, ToolFailed
+from test_agent.tools.tool import Args, Output, ToolFailed, Unread
 
 _MOST_ENTRIES = 10_000
+_BODY_BYTES = 16 * limits.MB
+_ALL_BODIES_BYTES = 256 * limits.MB
+_TOO_LARGE = Unread(
+    f"is over the limit of {_BODY_BYTES // limits.MB} MB for a page's response; fetch it with http_request", cut=True
+)
+_DROPPED = Unread(f"was dropped at the limit of {_ALL_BODIES_BYTES // limits.MB} MB for all responses", cut=True)
+_UNDECLARED = Unread("names neither JSON nor a charset in its Content-Type header", trusted_for="ascii")
 _CLOSING_SECONDS = 10
 _SHOWN_TEXT = """() => {
   const texts = [document.body?.innerText];
@@ -46,6 +53,15 @@ _SHOWN_TEXT = """() => {
 }"""
 
 
+def _may_be_json(response: Response) -> bool:
+    """A script reads it as JSON whatever its type says."""
+    sort = response.headers.get("content-type", "").lower()
+    if response.status in (204, 205, 301, 302, 303, 307, 308) or response.request.method == "HEAD":
+        return False
+    by_a_script = response.request.resource_type != "document"
+    return "json" in sort or (by_a_script and re.match(r"$|text/(plain|html|javascript)", sort) is not None)
+
+
 class Tabs:
     def __init__(self, context: BrowserContext, session: Session) -> None:
         self.context = context
@@ -55,6 +71,8 @@ class Tabs:
         self.loaded: Response | None = None  # the newest page, if one has come since the step began
         self._session = session
         self._ready: list[Page] | None = None  # while a new tab loads: the others
+        self._bodies: deque[Seen] = deque()  # the responses whose body is kept
+        self._kept = 0  # their length
         context.on("console", self._logged)
         context.on("weberror", lambda event: self.console.append(f"uncaught: {event.error.message}"))
         context.on("dialog", self._accept)
@@ -99,9 +117,26 @@ class Tabs:
             await dialog.accept()
 
     async def _keep_body(self, response: Response, seen: Seen) -> None:
-        with suppress(Error, ValueError):
-            if len(body := await response.body()) <= limits.MB:
-                seen.body = body.decode(errors="replace")
+        try:
+            body = await response.body()
+        except (Error, ValueError) as error:
+            too_large = "evicted" in str(error)
+            seen.unread = (
+                _TOO_LARGE if too_large else Unread(f"could not be read: {str(error).partition(chr(10))[0]}", cut=True)
+            )
+            return
+        if len(body) > _BODY_BYTES:
+            seen.unread = _TOO_LARGE
+            return
+        seen.body = body.decode("utf-8-sig", "replace")  # Chromium has applied the response's charset
+        is_declared = re.search("(?i)json|charset", response.headers.get("content-type", ""))
+        seen.unread = snapshot.misread(seen.body) if is_declared or seen.body.isascii() else _UNDECLARED
+        self._bodies.append(seen)
+        self._kept += len(seen.body)
+        while self._kept > _ALL_BODIES_BYTES:
+            oldest = self._bodies.popleft()
+            self._kept -= len(oldest.body or "")
+            oldest.body, oldest.unread = None, _DROPPED
 
     def _answered(self, response: Response) -> None:
         request = response.request
@@ -112,7 +147,7 @@ class Tabs:
         with suppress(Error):  # a new tab's first request has no frame yet
             if request.is_navigation_request() and request.frame.parent_frame is None:
                 self.loaded = response
-        if is_main and "json" in response.headers.get("content-type", ""):
+        if is_main and _may_be_json(response):
             seen.reading = asyncio.create_task(self._keep_body(response, seen))
 
     def _unanswered(self, request: Request) -> None:

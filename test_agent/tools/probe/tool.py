@@ -6,10 +6,10 @@ from test_agent.core import values
 from test_agent.core.errors import SetupError
 from test_agent.tools import arguments
 from test_agent.tools.probe import code
-from test_agent.tools.probe.result import ProbeResult
+from test_agent.tools.probe.result import CUT_STREAM, ProbeResult
 from test_agent.tools.probe.running import LAST_WORDS_SECONDS, START_SECONDS, Probe, Surroundings, run_probe
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
 
 NAME = "run_playwright_code"
 _OVERHEAD = START_SECONDS + LAST_WORDS_SECONDS + 5
@@ -48,13 +48,18 @@ async def _run(session: Session, args: Args) -> Output:
         tries.setup_error = result.as_error().problems[0].what
         if not session.of_a_model:
             raise result.as_error()
+    if result.unjudged and not session.of_a_model:
+        raise SetupError(result.unjudged)
     tries.failed = [*tries.failed, args["code"].split()] if not result.ok else tries.failed
     details = {"data": json.loads(result.data.text) if result.data else None}
     trouble = (
         why := tries.setup_error or why_not_ok(result)
     ) and f"the probe {'cannot run: ' * result.setup_error}{why}"
     shown = result.as_json(code.class_of(args["code"]), failures)
-    return Output.of(shown, details=details, code=int(not result.ok), trouble=trouble)
+    output = Output.of(shown, details=details, code=int(not result.ok), trouble=trouble, beside=result.unmasked)
+    if result.is_cut:
+        return output._replace(unread=Unread(CUT_STREAM, rest=json.dumps(shown | {"stdout": True, "stderr": True})))
+    return output
 
 
 TOOLS = (

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from test_agent.core.errors import SetupError, unknown
 from test_agent.core.secret_parts import PUBLIC_FIELDS, fields_in, is_common, lines_of
+from test_agent.core.secret_search import SHORTEST
 
 PREFIX = "TEST_AGENT_CREDENTIAL_"
 _WHOLE = ("value", "token", "password")  # the fields that plain text stands for
@@ -62,6 +63,13 @@ class Credential(NamedTuple):
         files = [text for text in (self.text, *values) if "\n" in text.strip() and not any(fields_in(text))]
         lines = [line.rpartition(": ")[2].strip("\"' ") for text in files for line in lines_of(text)]
         return found + [line for line in lines if len(line) >= _SHORTEST_LINE and not is_common(line)]
+
+    def common_words(self) -> set[str]:
+        """The fields and lines in it that are too common to be masked, and that stored recordings have masked."""
+        values = [self.text, *(value for name, value in self.fields.items() if name not in PUBLIC_FIELDS)]
+        lines = (line.rpartition(": ")[2].strip("\"' ") for text in values for line in lines_of(text))
+        words = {line for line in lines if len(line) >= SHORTEST}
+        return {word for word in words if is_common(word) or len(word) < _SHORTEST_LINE} - set(self.secrets())
 
 
 def variable_for(name: str) -> str:

@@ -19,7 +19,9 @@ _POWER = rf"(?<![\d.,])(10|\d)({_EXPONENT})|(?<![^\W\d])(?:[kcdmnµμ]m|ft|in|yd
 _FOOTNOTE = rf"(?<=[^\s(⁻{_RAISED}])(?:[{_RAISED}]+(?:[,˒][{_RAISED}]+)*|⁽[{_RAISED}]+⁾)(?![A-Z⁄/{_RAISED}])"
 _MARKS = r"[†‡™℠®]|\[\^[\w-]{1,40}\]|<sup>\[?\d{1,3}\]?</sup>|【\d[\d:]{0,9}†[^【】]{0,200}】"
 _CITATION = r"\[(?:[1-9]\d{0,2}(?:[,–-] ?[1-9]\d{0,2}){0,9}|[a-z]|note \d{1,3}|citation needed)\]"
-ATTACHED_CITATION = re.compile(rf"(?<=[\w.,;!?%)\]\"'*`。]){_CITATION}")
+# A word's end, and any closing marks. After opening ones, as in `**[42]**`, the brackets are the answer itself.
+_AFTER_A_WORD = "|".join(rf"(?<=(?:[^\W_]|[.,;!?%)\]。])[\"'*_`]{{{marks}}})" for marks in range(4))
+ATTACHED_CITATION = re.compile(rf"(?=\[)(?<!\],)(?:{_AFTER_A_WORD}){_CITATION}")
 LOOSE_CITATION = re.compile(rf"(?<=\S) ?{_CITATION}")
 
 _CURRENCY = (

@@ -49,7 +49,7 @@ MATCHES = [
     # Marks that are text
     *((text, text) for text in ("*", "†", "[1]", "__init__", "a * b", "2*3", "™", "²", "10²", "rows[1]")),
     ("The ids are [213].", "213"),
-    ('{"ids":[213]}', "213"),
+    *((answer, "213") for answer in ('{"ids":[213]}', "It is `[213]`", "It is **[213]**", '"[213]"', "[[1],[213]]")),
     ("50 m²", "50 m2"),
     ("10³", "10^3"),
     ("H₂O", "H2O"),
@@ -72,6 +72,7 @@ SAME = [
     ("✔\ufe0f", "✔"),
     *((f"was {mark}not{mark[::-1]} found", "was not found") for mark in ("*", "**", "***", "_", "__", "`", "**_")),
     ("**42** metres", "42 metres"),
+    ("**42**[1] metres", "42 metres"),
     ("user\\_name", "user_name"),
     *((f"1987{mark} in Oslo", "1987 in Oslo") for mark in ("¹", "²³", "¹,²", "[1]", "[1][2]", "[^a]", "†", "*", "[a]")),
     ("UK² and Oslo.³", "UK and Oslo."),

@@ -9,7 +9,7 @@ from test_agent.core.errors import Findings
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.exchange import Exchange
-from test_agent.gateway.recordings.file import Recording, parse_recording, recording_text
+from test_agent.gateway.recordings.file import FORMAT, Recording, parse_recording, recording_text
 from test_agent.gateway.recordings.keeping import recorded_calls
 from test_agent.gateway.recordings.replaying import RecordedModel
 from test_agent.gateway.wire import Request
@@ -44,7 +44,7 @@ def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, **more)
 
 def placeholders_of(environ=(), **paths):
     settings = load_settings(Path(__file__).parent / "samples", dict(environ), Findings())
-    return Placeholders(settings, paths, names_credentials=True)
+    return Placeholders(settings, paths, format=FORMAT)
 
 
 def recorded(*exchanges, placeholders=None):

@@ -102,6 +102,20 @@ def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) 
     return change(value) if isinstance(value, str) else value
 
 
+def map_numbers(value: Any, change: Callable[[str], str], within: Sequence[str], *, inside: bool = False) -> Any:
+    """A copy in which each number that `change` alters is that string, in the arrays and objects under these keys."""
+    if isinstance(value, dict):
+        return {
+            key: map_numbers(item, change, within, inside=inside or (key in within and isinstance(item, dict | list)))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [map_numbers(item, change, within, inside=inside) for item in value]
+    if inside and type(value) in (int, float) and (changed := change(str(value))) != str(value):
+        return changed
+    return value
+
+
 def line_of(text: str, path: Sequence[str | int]) -> int:
     """The line on which the key or item at `path` starts."""
     return next((line_at(text, offset) for found, offset in _places(text) if found == tuple(path)), 1)

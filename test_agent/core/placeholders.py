@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from test_agent.core.exact_json import map_strings
-from test_agent.core.redaction import Secrets
+from test_agent.core.exact_json import map_numbers, map_strings
+from test_agent.core.redaction import SHORTEST, Secrets
 from test_agent.core.settings import Settings
 
 PLACEHOLDER = r"\{\{(?:(?:env|path):[^{}]+|date|image|id-\d+)\}\}"  # the last three are a recording's own
+_SHORTEST_CUT = 12  # "the full post..." does not hold the start of the password "postgres"
 _NUMBER = "{{number}}"  # starts a text that stands for a JSON number
 _OF_A_TOOL = ("args", "arguments", "input", "action", "functionResponse", "function_response", "result")
 
@@ -18,17 +19,19 @@ class Placeholders:
     """A secret becomes `{{env:NAME}}`, or `***` if it has no name, and a path becomes `{{path:NAME}}`.
 
     Of the secrets, only those that the agent holds anyway are ever put back: in its variables, or in what it has sent.
-    Frozen sites and recordings of format 1 have `***` for a stored credential, and go without `names_credentials`.
+    `format` is that of the recording, if there is one. Without one, and in format 1, a stored credential is `***`.
     """
 
-    def __init__(self, settings: Settings, paths: Mapping[str, str], *, names_credentials: bool = False) -> None:
+    def __init__(self, settings: Settings, paths: Mapping[str, str], *, format: int | None = None) -> None:
         # A local server's key is a word such as "none", which any prompt may hold. The agent never had it.
         known = settings.agent.env
         words = {key for key in settings.model_keys if len(key) < 8 and key not in known.values()}
         named = {name: value for name, value in settings.named_secrets.items() if value not in words}
-        if names_credentials:
+        if format and format > 1:
             named |= {name: value for name, value in _credentials(settings).items() if value not in named.values()}
         self._sendable = {name: value for name, value in named.items() if value not in settings.model_keys}
+        self._cut = SHORTEST if format == 1 else _SHORTEST_CUT
+        self.common_words = {word for each in settings.credentials.values() for word in each.common_words()}
         self.used: set[str] = set()  # the variables whose value was found
         self._secrets = Secrets(value for value in settings.secrets if value.strip() not in words)
         self._named = [(name, Secrets([value])) for name, value in sorted(named.items(), key=_longest_first)]
@@ -50,12 +53,12 @@ class Placeholders:
             ):
                 return self.hide(hidden)
         for name, secret in self._named:
-            if (hidden := secret.redact(text, f"{{{{env:{name}}}}}")) != text:
+            if (hidden := secret.redact(text, f"{{{{env:{name}}}}}", cut=self._cut, parts=False)) != text:
                 self.used.add(name)
                 if name in self._sendable:
                     self._values.setdefault(f"{{{{env:{name}}}}}", self._sendable[name])
                 return self.hide(hidden)
-        return self._secrets.redact(text)
+        return self._secrets.redact(text, cut=self._cut)
 
     def hide_in(self, value: Any) -> Any:
         return map_strings(self.hide_numbers(value), self.hide)
@@ -64,18 +67,13 @@ class Placeholders:
         """So that `restore_in` gives a number back as one."""
         return map_strings(self.hide_numbers(value, _NUMBER), self.hide)
 
-    def hide_numbers(self, value: Any, mark: str = "", *, of_a_tool: bool = False) -> Any:
+    def hide_numbers(self, value: Any, mark: str = "") -> Any:
         """In a tool's arguments and results only: elsewhere a limit or a count may equal a PIN by chance."""
-        if isinstance(value, dict):
-            return {
-                key: self.hide_numbers(item, mark, of_a_tool=of_a_tool or key in _OF_A_TOOL)
-                for key, item in value.items()
-            }
-        if isinstance(value, list):
-            return [self.hide_numbers(item, mark, of_a_tool=of_a_tool) for item in value]
-        if of_a_tool and type(value) in (int, float) and (hidden := self.hide(str(value))) != str(value):
-            return mark + hidden
-        return value
+
+        def hide(number: str) -> str:
+            return number if (hidden := self.hide(number)) == number else mark + hidden
+
+        return map_numbers(value, hide, _OF_A_TOOL)
 
     def hide_in_bytes(self, data: bytes) -> bytes:
         return self.hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -28,6 +28,8 @@ class Finished(NamedTuple):
     stderr: str
     timed_out_after: float | None = None
     flooded: bool = False
+    not_utf8: bool = False  # so that its texts have U+FFFD in place of some bytes
+    unfinished: bool = False  # something that it started still held an output open
 
     @property
     def trouble(self) -> str | None:
@@ -95,6 +97,14 @@ class Stream:
         self._drain()
         self._detach()
         self._pipe.close()
+
+    @property
+    def is_utf8(self) -> bool:
+        try:
+            self.data.decode()
+        except UnicodeDecodeError:
+            return False
+        return True
 
     def text(self) -> str:
         """What was kept. A cut falls on a line end, so that it leaves no half of a secret."""
@@ -228,4 +238,6 @@ async def run(
     out, err = child.streams[0], child.streams[-1]
     code = -signal.SIGKILL if child.code is None else child.code
     flooded = not log and (out.cut or err.cut)
-    return Finished(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)
+    finished = Finished(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)
+    unfinished = not (out.closed.is_set() and err.closed.is_set())
+    return finished._replace(not_utf8=not (out.is_utf8 and err.is_utf8), unfinished=unfinished)

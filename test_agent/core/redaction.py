@@ -38,10 +38,10 @@ class Secrets:
         return [(lines, max(lines, key=len)) for lines in found if len("".join(lines)) >= SHORTEST]
 
     def found_in(self, text: str) -> bool:
-        return bool(self._spans(text, cut=False, parts=True))
+        return bool(self._spans(text, cut=None, parts=True))
 
-    def redact(self, text: str, mask: str = MASK, *, cut: bool = True, parts: bool = True) -> str:
-        """`cut` also masks the start of a secret before "...". That is a guess, so kept data goes without it.
+    def redact(self, text: str, mask: str = MASK, *, cut: int | None = SHORTEST, parts: bool = True) -> str:
+        """`cut` also masks a start of that many characters before "...". That is a guess, so kept data asks for more.
 
         `parts` also masks a secret's single lines and values. A mask that stands for the whole goes without it.
         """
@@ -52,14 +52,14 @@ class Secrets:
         held, spans = "", list[Span]()
         for block in blocks:
             text = held + block
-            spans = _merged([*spans, *self._spans(text, cut=True, parts=True)])
+            spans = _merged([*spans, *self._spans(text, cut=SHORTEST, parts=True)])
             done = max(0, len(text) - _OVERLAP)
             done = next((start for start, end in spans if start < done < end), done)
             yield _masked(text[:done], [span for span in spans if span[0] < done], MASK)
             held, spans = text[done:], [(start - done, end - done) for start, end in spans if start >= done]
         yield _masked(held, spans, MASK)
 
-    def _spans(self, text: str, *, cut: bool, parts: bool) -> list[Span]:
+    def _spans(self, text: str, *, cut: int | None, parts: bool) -> list[Span]:
         if not self._values or len(text) < SHORTEST:
             return []
         spans: list[Span] = []
@@ -68,13 +68,13 @@ class Secrets:
             spans = _merged([*spans, *self._spans_in_layer(layer, cut=cut, parts=parts)])
         return spans
 
-    def _spans_in_layer(self, text: str, *, cut: bool, parts: bool) -> Iterator[Span]:
-        has_a_cut = cut and ("..." in text or "…" in text)
+    def _spans_in_layer(self, text: str, *, cut: int | None, parts: bool) -> Iterator[Span]:
+        has_a_cut = "..." in text or "…" in text
         for secret, anchor in (self._with_parts if parts else self._wholes).items():
             if anchor in text:
                 yield from secret_search.whole(secret, text)
-            if has_a_cut:
-                yield from secret_search.cut_short(secret, text)
+            if cut and has_a_cut:
+                yield from secret_search.cut_short(secret, text, cut)
         if not parts:
             return
         for lines, anchor in self._lines:

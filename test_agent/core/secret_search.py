@@ -37,13 +37,13 @@ def _as_quoted(piece: str) -> str:
     return "[ +]" if piece == " " else re.escape(piece)
 
 
-def cut_short(secret: str, text: str) -> Iterator[Span]:
+def cut_short(secret: str, text: str, shortest: int) -> Iterator[Span]:
     """Other programs cut long values short, as jq does in its errors, and leave the start of a secret."""
     start = text.find(secret[:SHORTEST])
     while start >= 0:
         shared = shared_start(secret, text[start : start + len(secret)])
         # The first dots of the cut may happen to continue the secret, as in a JWT.
-        ends = range(start + shared, start + max(shared - 3, SHORTEST) - 1, -1)
+        ends = range(start + shared, start + max(shared - 3, shortest) - 1, -1)
         if end := next((at for at in ends if text.startswith(("...", "…", '"...', '"…'), at)), None):
             yield start, end
         start = text.find(secret[:SHORTEST], start + 1)

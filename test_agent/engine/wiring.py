@@ -108,8 +108,13 @@ class Wiring:
             # An agent may name the files that came with it, as Gemini CLI does.
             above, packages, _ = str(self._cast.agent.binary.path.resolve()).rpartition("/node_modules")
             paths |= {"packages": above + packages} if packages else {}
-        is_format_2 = isinstance(case.stand_in, Recorded) and case.stand_in.recording.format > 1
-        return Placeholders(settings, paths, names_credentials=is_format_2 or (self._plan.record and case.site is None))
+        if isinstance(case.stand_in, Recorded):
+            return Placeholders(settings, paths, format=case.stand_in.recording.format)
+        if self._plan.record and case.site is None:
+            from test_agent.gateway.recordings.file import FORMAT
+
+            return Placeholders(settings, paths, format=FORMAT)
+        return Placeholders(settings, paths)
 
     async def _link(self, case: Case[Any], scratch: Path, placeholders: Placeholders, stack: AsyncExitStack) -> Link:
         from test_agent.gateway.line import Rules

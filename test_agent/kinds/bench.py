@@ -11,7 +11,7 @@ from test_agent.agents.binary import Binary
 from test_agent.agents.preset import Job, Web
 from test_agent.checks.ceiling import Usage
 from test_agent.checks.result import Result, find_result
-from test_agent.core.exact_json import JsonError, map_strings
+from test_agent.core.exact_json import JsonError, map_numbers, map_strings
 from test_agent.core.process import Finished
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Cause, Check, Step, Talk
@@ -214,6 +214,7 @@ class Bench:
         if line.exchanges:
             # Redacted first: once it is JSON, a secret within a tool's JSON would be escaped twice.
             calls = map_strings(transcript(line.exchanges), self.secrets.redact)
+            calls = map_numbers(calls, self.secrets.redact, ("args",))
             self.files["transcript.json"] = json.dumps(calls, indent=2, ensure_ascii=False) + "\n"
             self.talk = talk_of(calls)
 

@@ -80,5 +80,5 @@ def test_a_browsers_form_and_a_templates_escapes_are_spellings_too():
 
 def test_kept_data_that_only_ends_like_the_start_of_a_secret_is_unchanged():
     secrets = Secrets(["postgres"])
-    assert secrets.redact("Read the full post... postgres", cut=False) == "Read the full post... ***"
+    assert secrets.redact("Read the full post... postgres", cut=None) == "Read the full post... ***"
     assert not secrets.found_in("Read the full post...")

@@ -136,7 +136,7 @@ def test_what_bash_prints(script, secret):
 @given(st.text(string.printable + "é…\x1b", max_size=80), st.lists(passwords, max_size=3))
 def test_text_without_a_secret_is_unchanged(text, values):
     secrets = Secrets([*values, PEM])
-    assert secrets.redact(text.replace(CORE, ""), cut=False) == text.replace(CORE, "")
+    assert secrets.redact(text.replace(CORE, ""), cut=None) == text.replace(CORE, "")
 
 
 CONFIG = "[default]\nkind: Config\nregion = us-east-1\nverify: true\npassword: tide\napi: Zq81JxW47bYtKd05"

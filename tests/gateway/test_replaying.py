@@ -139,6 +139,13 @@ def test_a_secret_that_is_a_number_is_hidden_and_comes_back_as_one():
     assert json.loads(answer.body) == {"candidates": [{"content": turn(998877)}]}
 
 
+def test_text_that_only_ends_like_the_start_of_a_secret_is_kept_as_it_is():
+    environ = {"LP_PASSWORD": "postgres", "LP_TOKEN": "sk-0123456789abcdef"}
+    said = "Read the full post... with sk-0123456789..."
+    text = recorded(exchange_of(CHAT, completion(said), asking(said)), placeholders=placeholders_of(environ))
+    assert "Read the full post... with {{env:LP_TOKEN}}..." in text and "0123" not in text
+
+
 def format_1(request, reply):
     text = json.loads(recorded(exchange_of(CHAT, reply)))
     return json.dumps(
@@ -149,7 +156,8 @@ def format_1(request, reply):
 @pytest.mark.parametrize("label", ["prompt_cache_key", "client_metadata", "metadata", "user", "safety_identifier"])
 def test_a_label_of_the_session_is_not_compared(label):
     then = asking("Hello", **{label: "session-1"})
-    assert "session-1" not in (text := recorded(exchange_of(CHAT, completion(), then)))
+    text = recorded(exchange_of(CHAT, completion(), then))
+    assert "session-1" not in text
     for recording in (text, format_1(then, completion())):
         assert replayed(recording, request_to(CHAT, then | {label: {"other": 2}}))[0].status == 200
         with pytest.raises(Departure, match="the request differs"):

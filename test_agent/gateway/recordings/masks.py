@@ -156,6 +156,12 @@ def varying(moments: Iterable[datetime]) -> list[str]:
     return [_PORT, rf"\b{_WEEKDAY}(?:{'|'.join(spellings)})(?!\d){_CLOCK}"]
 
 
+def masked_words(words: Iterable[str], requests: Sequence[Body]) -> list[str]:
+    """A regex for a credential's common words, such as `true`, if requests of format 1 have the mask for them."""
+    either = "|".join(map(re.escape, [MASK, *sorted(words, key=len, reverse=True)]))
+    return [rf"(?:{either})(?:\s*(?:{either}))*"] if any(MASK in json.dumps(each) for each in requests) else []
+
+
 def masked(patterns: Sequence[str], value: Any) -> Any:
     """With a user's regexes among the patterns, call it through `isolated`."""
 

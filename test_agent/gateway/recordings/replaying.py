@@ -42,6 +42,8 @@ class RecordedModel(StandIn):
         self._is_format_1 = recording.format == 1
         self._masks = masks.RequestMasks(placeholders, joins_chunks=not self._is_format_1)
         varying = masks.varying([recording.recorded, datetime.now().astimezone()])
+        if self._is_format_1 and placeholders.common_words:
+            varying += masks.masked_words(placeholders.common_words, [call.request for call in recording.calls])
         self._comparer = RequestComparer(rules.mask, varying, placeholders)
         self._turn = asyncio.Lock()
 

@@ -24,7 +24,7 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
 
         def stop(number: int) -> None:
             if received:
-                kill_children()
+                descendants.kill()
             else:
                 task.cancel()
             received.append(number)
@@ -36,6 +36,7 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
         while not task.done():
             await asyncio.wait([task], timeout=0.5)
             dead = reap(dead, sparing=process.awaited)
+            descendants.show_to_watchdog()
             tick()
         if received:
             if not task.cancelled():
@@ -43,7 +44,7 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
             raise Interrupted(received[0])
         return task.result()
 
-    with closing(work), no_orphans() as kill_children:
+    with closing(work), no_orphans() as descendants:
         try:
             return asyncio.run(supervise())
         finally:

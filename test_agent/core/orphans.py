@@ -2,15 +2,32 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from test_agent.core.watchdog import WATCHDOG
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+class Descendants(NamedTuple):
+    """Ours, without the watchdog."""
+
+    inherited: frozenset[int]
+
+    def kill(self) -> None:
+        _kill(_descendants(sparing=self.inherited | WATCHDOG.pids))
+
+    def show_to_watchdog(self) -> None:
+        """Only Linux lists a process's children, and only there do we adopt any."""
+        with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as file:
+            WATCHDOG.set_children(set(map(int, file.read().split())) - self.inherited - WATCHDOG.pids)
+
+
 @contextmanager
-def no_orphans() -> Iterator[Callable[[], None]]:
-    """Adopt what our children leave behind, where Linux lets us, and kill it at the end. Yields that killing."""
+def no_orphans() -> Iterator[Descendants]:
+    """Adopt what our children leave behind, where Linux lets us, and kill it at the end, or if we are killed."""
     if sys.platform == "linux":
         with suppress(ImportError):  # a Python built without libffi
             import ctypes
@@ -19,7 +36,8 @@ def no_orphans() -> Iterator[Callable[[], None]]:
     # A shell that ends in `exec test-agent` hands us its background jobs, and those are not ours to end.
     inherited = _descendants()
     try:
-        yield lambda: _kill(_descendants(sparing=inherited))
+        with WATCHDOG.watching():
+            yield Descendants(inherited)
     finally:
         for _ in range(10):  # one may fork while it is being killed
             if not (strays := _descendants(sparing=inherited)):

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import os
 import signal
 import sys
 
@@ -46,7 +45,7 @@ def test_a_signal_ends_the_run_with_a_report_and_no_process(suite, stuck, signal
 def test_a_killed_run_is_rebuilt_from_its_events(suite, stuck):
     stuck.kill()
     finish(stuck)
-    os.killpg(int(suite.notes("pids")[1]), signal.SIGKILL)
+    wait_for(lambda: all(map(is_gone, suite.notes("pids"))))
     events = [json.loads(line) for line in (suite.last_run / "events.jsonl").read_text().splitlines()]
     assert [event.get("id") for event in events] == [None, "replay/a-quick"]
     ran = suite.run("update-golden", "--from", suite.last_run)

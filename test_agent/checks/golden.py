@@ -41,6 +41,11 @@ def read_golden(path: Path) -> Any:
     return exact_json.parse_file(text, path) if text.strip() else ABSENT
 
 
+def proposal_of(result: str, secrets: Secrets) -> bytes | None:
+    """A result as `update-golden` is to find it: as bytes, which are never masked. None if it holds a secret."""
+    return None if secrets.found_in(result) else result.encode(errors="backslashreplace")
+
+
 def matches_golden(result: Any, golden: Golden, secrets: Secrets, update: str) -> Check:
     """`update` is the command that would accept the result."""
     try:

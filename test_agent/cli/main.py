@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -24,6 +24,7 @@ from test_agent.cli import (
     serving,
     update_golden,
 )
+from test_agent.cli.invocation import Invocation
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.report.console import Console
@@ -47,10 +48,17 @@ class _Commands(click.Group):
         elif ctx.resilient_parsing:  # for completion, which offers the commands while there is no word yet
             args = ["all", *args] if args else args
         elif word[:1].isalpha() and not os.path.exists(word) and (meant := nearest(word, self.commands, 0.75)):
-            raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
+            with Invocation(ctx.obj, meant, [*args[:at], *args[at + 1 :]]).handling_an_early_end():
+                raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
         elif not args or args[0] not in ("-h", "--help", "--version"):
             args = ["all", *args]
+        if args:
+            Invocation(ctx.obj, args[0], args[1:]).become_current(ctx)
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with Invocation.current().handling_an_early_end():
+            return super().invoke(ctx)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         of_all = self.commands["all"].shell_complete(ctx, incomplete) if incomplete.startswith("-") else []

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from test_agent.cli.completion import complete_paths, complete_tags
+from test_agent.cli.invocation import Invocation
 from test_agent.core import values
 from test_agent.core.errors import Findings
 from test_agent.core.redaction import Secrets, passwords_in
@@ -18,6 +19,7 @@ from test_agent.report.rendering import FORMATS
 if TYPE_CHECKING:
     from test_agent.core.settings import Settings
     from test_agent.kinds.kind import Case
+    from test_agent.suite.loading import Suite
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -124,6 +126,15 @@ def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = N
     return settings
 
 
+def read_suite(console: Console, folder: Path, findings: Findings, *, updating: bool) -> "Suite":
+    from test_agent.suite.loading import load_suite, suite_root
+
+    console.root = root = suite_root(folder)
+    suite = load_suite(root, os.environ, findings, updating=updating)
+    console.secrets = Secrets(suite.settings.secrets)
+    return suite
+
+
 def choose_cases(
     console: Console,
     folder: Path,
@@ -131,20 +142,17 @@ def choose_cases(
     *,
     layer: str = "all",
     updating: bool = False,
-    reviewed: bool = False,
     verify: bool = False,
 ) -> "tuple[Settings, list[Case[Any]]]":
-    """Read the suite and select from it. `reviewed` keeps to the cases that have a golden."""
-    from test_agent.suite.loading import load_suite, suite_root
-    from test_agent.suite.selection import Filters, select, with_goldens
+    """Read the suite and select from it."""
+    from test_agent.suite.selection import Filters, select
 
     findings = Findings()
-    console.root = root = suite_root(folder)
-    settings, cases = load_suite(root, os.environ, findings, updating=updating)
-    console.secrets = Secrets(settings.secrets)
-    noun = "case with a golden" if reviewed else "case" if layer == "all" else f"{layer} case"
-    eligible = with_goldens(cases) if reviewed else [case for case in cases if layer in ("all", case.layer)]
-    chosen = select(eligible, Filters(*filters), root, noun, findings, to_run=verify or reviewed)
+    settings, cases = read_suite(console, folder, findings, updating=updating)
+    noun = "case" if layer == "all" else f"{layer} case"
+    eligible = [case for case in cases if layer in ("all", case.layer)]
+    chosen = select(eligible, Filters(*filters), settings.root, noun, findings, to_run=verify)
+    Invocation.current().cases = chosen
     for case in chosen:
         if verify and case.kind.verify:
             case.kind.verify(case, findings)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from test_agent.cli.invocation import Invocation
 from test_agent.cli.options import FOLDER, baseline_option, report_options, suite_option
 from test_agent.report.console import Console
 from test_agent.report.rendering import Reports
@@ -23,7 +24,7 @@ def report(
     console: Console, /, names: Sequence[str], suite: Path, out: Path | None, baseline: str | None, **files: Path | None
 ) -> int:
     """Render a run again, or merge shards. The default is the last run, and it exits as that run would."""
-    from test_agent.engine.baseline import compare, results_of
+    from test_agent.engine.baseline import compare, result_in, results_of
     from test_agent.report.merging import merge
     from test_agent.report.run_folder import RunFolder, find_run, read_run
     from test_agent.report.terminal import show_case, summarise
@@ -37,12 +38,14 @@ def report(
     run = merge([read_run(folder) for folder in folders])
     if baseline:
         past = results_of(read_run(find_run(root, baseline)))
-        run = replace(run, cases=tuple(case._replace(baseline=compare(case, past.get(case.id))) for case in run.cases))
+        cases = tuple(case._replace(baseline=compare(case, result_in(past, case))) for case in run.cases)
+        run = replace(run, cases=cases)
     if out:
         merged = RunFolder.create(root, out, run, console.secrets)
         for folder in dict.fromkeys(folders):
             merged.adopt(folder.parent if folder.is_file() else folder)
         merged.finish(run)
+        Invocation.current().has_written = True
     console.note(f"Tested on {when(run.started)}: {tested(run)}")
     for case in run.cases:
         show_case(console, case)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from test_agent.cli.invocation import Invocation
 from test_agent.cli.options import (
     baseline_option,
     checked_by,
@@ -43,17 +44,13 @@ def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports,
     from test_agent.engine.run import run_suite
     from test_agent.report.terminal import Terminal
 
-    findings = Findings()
+    invocation, findings = Invocation.current(), Findings()
+    invocation.cases = plan.cases
     plan = checked(plan, settings, findings, needs_model=needs_model)
     report_findings(console, findings)
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
-    run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
-    if run.tally[1] and not plan.record and (settings.on_failure.command or settings.on_failure.escalate):
-        from test_agent.engine.telling import tell
-
-        report = reports.files.get("html", folder / "report.json").absolute()
-        unescalated = {case.id for case in plan.cases if not case.escalates}
-        run_loop(tell(settings, run, report, unescalated, lambda error: console.error(error, "warning")))
+    run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal)), terminal.tick)
+    invocation.tell(settings, run, folder)
     return reports.exit_code(run)
 
 
@@ -67,7 +64,7 @@ def _check_counts(console: Console, repeat: int | None, min_pass: int | None, re
 def _run_command(name: str, layer: str, summary: str) -> click.Command:
     @click.command(name, help=summary, hidden=name != layer)
     @selection_options
-    @click.option("--failed", is_flag=True, help="Only cases that failed in their last run.")
+    @click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged.")
     @click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts.")
     @run_options
     @_fail_fast

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from test_agent.cli.options import FOLDER, choose_cases, report_findings, run_options, selection_options
+from test_agent.cli.invocation import Invocation
+from test_agent.cli.options import FOLDER, read_suite, report_findings, run_options, selection_options
 from test_agent.core.errors import Findings, Problem, SetupError
 from test_agent.core.files import write_file
 from test_agent.core.text import excerpt
@@ -54,23 +55,31 @@ def update_golden(
     from test_agent.engine.run import run_suite
     from test_agent.report.run_folder import read_run
     from test_agent.report.terminal import Terminal
+    from test_agent.suite.selection import Filters, select, with_goldens, with_those_ahead
 
     if source and out:
         raise click.UsageError("--from runs nothing, so it takes no --out.")
-    settings, cases = choose_cases(console, suite, (paths, texts, tags), updating=True, reviewed=True)
+    findings = Findings()
+    settings, everything = read_suite(console, suite, findings, updating=True)
+    eligible = with_goldens(everything)
+    cases = select(eligible, Filters(paths, texts, tags), settings.root, "case with a golden", findings, to_run=True)
+    if cases and not any(case.goldens for case in cases):
+        findings.error("no selected case has a golden")
+    report_findings(console, findings)
+    needed = with_those_ahead(cases, eligible)
     if source:
         run, folder = read_run(source), source
         cases = cases if paths or texts or tags else _within(run, cases, console)
     else:
         terminal = Terminal(console, verdicts=False)
-        plan = Plan("update-golden", cases, jobs, timeout, out=out, confirm=True, sealed=sealed, no_setup=no_setup)
+        plan = Plan("update-golden", needed, jobs, timeout, out=out, confirm=True, sealed=sealed, no_setup=no_setup)
         plan = checked(plan, settings, findings := Findings(), needs_model=False)
         report_findings(console, findings)
-        run, folder = run_loop(run_suite(settings, plan, terminal), terminal.tick)
+        run, folder = run_loop(run_suite(settings, plan, Invocation.current().following(terminal)), terminal.tick)
     asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     outcomes = Counter(
         _settle(console, review, settings.root, force=force, dry_run=dry_run, asks=asks)
-        for review in reviews(cases, run, folder, settings.root, console.secrets)
+        for review in reviews(cases, needed, run, folder, settings.root, console.secrets)
     )
     console.say("SUMMARY", ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items())))
     if run.cases and all(case.verdict == "SKIP" for case in run.cases):

@@ -197,6 +197,7 @@ class CaseResult(NamedTuple):
     baseline: Comparison | None = None
     trend: tuple[tuple[Verdict, int | None], ...] = ()  # its earlier verdicts and tokens, oldest first
     triage: Opinion | None = None
+    identity: str | None = None  # where its id is only a position in a list
 
     @property
     def tokens(self) -> int | None:
@@ -222,6 +223,12 @@ class CaseResult(NamedTuple):
 
 class CaseStarted(NamedTuple):
     id: str
+
+
+class Note(NamedTuple):
+    """The event that the run has something to say at once, such as what it waits for."""
+
+    text: str
 
 
 class CaseTriaged(NamedTuple):
@@ -269,6 +276,10 @@ class Run:
         return sum(v.passed for v in verdicts), sum(v.failed for v in verdicts), verdicts.count(Verdict.SKIP)
 
     @property
+    def never_started(self) -> bool:
+        return bool(self.faults) and not self.selected and not self.may_be_empty and not self.shard
+
+    @property
     def gaps(self) -> list[str]:
         """Why it is not green even if no case failed."""
         lacking = len(set(self.selected) - {case.id for case in self.cases})
@@ -292,5 +303,5 @@ class RunFinished(NamedTuple):
     folder: Path
 
 
-Event = RunStarted | CaseStarted | CaseResult | CaseTriaged | RunFinished
+Event = RunStarted | CaseStarted | CaseResult | CaseTriaged | Note | RunFinished
 Listener = Callable[[Event], None]

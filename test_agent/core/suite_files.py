@@ -3,12 +3,23 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from test_agent.core.errors import Findings
+from test_agent.core.file_names import folded
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 
 FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
+
+
+class Keeper(NamedTuple):
+    """What a golden or a baseline belongs to."""
+
+    name: str
+    source: Path
+    line: int = 1
+    chose_it: bool = False  # it names the file itself, and so may mean to share it
 
 
 class SuiteFiles:
@@ -27,6 +38,7 @@ class SuiteFiles:
         self._all = [file for top in tops for file in self._walk(top, ())]
         self._used: set[Path] = set()
         self._orphaned: dict[Path, str] = {}
+        self._kept: dict[str, tuple[Path, Keeper]] = {}
 
     def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
         real = os.path.realpath(folder)
@@ -61,6 +73,26 @@ class SuiteFiles:
 
     def use(self, *paths: Path) -> None:
         self._used.update(paths)
+
+    def keep(self, path: Path, keeper: Keeper) -> None:
+        """Use a golden or a baseline. Two that come to be one file by accident are an error."""
+        self.use(path)
+        first_path, first = self._kept.setdefault(key := folded(str(path)), (path, keeper))
+        if first_path != path:
+            clash = f"have {self.shown(path)} and {self.shown(first_path)}, which are one file on macOS and Windows"
+        elif first != keeper and not first.chose_it and not keeper.chose_it:
+            clash = f"would share {self.shown(path)}"
+        else:
+            if first.chose_it:
+                self._kept[key] = (path, keeper)
+            return
+        both = f"{keeper.name} and {first.name} ({self.shown(first.source)}:{first.line})"
+        self.findings.error(f"{both} {clash}; rename one, or name its file in `expected`", keeper.source, keeper.line)
+
+    def baselines(self) -> list[Path]:
+        """Other files may lie among them, such as a run for --baseline."""
+        folder = self.root / "baselines"
+        return [path for path in self._walk(folder, ()) if path.suffix.lower() == ".png"] if folder.is_dir() else []
 
     def is_used(self, path: Path) -> bool:
         return path in self._used

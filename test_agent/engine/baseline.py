@@ -1,5 +1,7 @@
 """What has changed in a case since an earlier result of it."""
 
+from collections.abc import Mapping
+
 from test_agent.core.results import CaseResult, Comparison, Past, Run, Verdict
 
 # A change is large from this factor on, either way, if it is also more than a model's usual wobble.
@@ -8,7 +10,12 @@ _LEAST = {"Tokens": 500, "Turns": 2}
 
 
 def results_of(run: Run) -> dict[str, Past]:
-    return {case.id: case.as_past(run.started) for case in run.cases if case.verdict != Verdict.SKIP}
+    return {case.identity or case.id: case.as_past(run.started) for case in run.cases if case.verdict != Verdict.SKIP}
+
+
+def result_in(results: Mapping[str, Past], case: CaseResult) -> Past | None:
+    """A report that has no identities is matched by id."""
+    return results.get(case.identity or case.id) or results.get(case.id)
 
 
 def compare(result: CaseResult, was: Past | None) -> Comparison | None:

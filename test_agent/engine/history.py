@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, Past, PastRun, Run, Verdict
 from test_agent.core.spending import Spent, total
+from test_agent.engine.history_ids import follow
+from test_agent.kinds.kind import Case
 from test_agent.report.run_folder import OWN_FOLDER, make_own_folder
 
 FORMAT = 1
@@ -31,6 +33,11 @@ _TABLES = (
     """CREATE TABLE failing (
         id TEXT PRIMARY KEY, since TEXT NOT NULL, worst TEXT NOT NULL, told INTEGER NOT NULL DEFAULT 0,
         escalated INTEGER NOT NULL DEFAULT 0)""",
+)
+# A file of this format may lack them.
+_ADDED_TABLES = (
+    "CREATE TABLE IF NOT EXISTS unjudged (id TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS identities (id TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID",
 )
 _LARGEST = 2**63 - 1
 
@@ -56,6 +63,8 @@ class History:
             with database:
                 if write:
                     database.execute("BEGIN IMMEDIATE")
+                    for statement in _ADDED_TABLES:
+                        database.execute(statement)
                 yield database
         except (sqlite3.Error, OSError, ValueError, TypeError) as error:
             damaged = type(error) in (sqlite3.DatabaseError, ValueError, TypeError) or "no such" in str(error)
@@ -113,13 +122,34 @@ class History:
         with self._using() as database:
             return total(_spent(*row) for row in database.execute(query, (month,)))
 
-    def failing(self) -> set[str] | None:
-        """The cases whose last result was a failure, or None before the first run."""
-        if self.path.exists():
-            with self._using() as database:
-                if database.execute("SELECT 1 FROM runs LIMIT 1").fetchone():
-                    return {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
-        return None
+    def standing(self, cases: Sequence[Case[Any]]) -> tuple[set[str], set[str]] | None:
+        """The ids whose last result was a failure, and those that a run left unjudged. None before the first run."""
+        if not self.path.exists():
+            return None
+        with suppress(SetupError), self._using(write=True) as database:  # a file that is read-only still answers
+            follow(database, _identities(cases))
+        with self._using() as database:
+            failing = {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
+            unjudged = set()
+            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'unjudged'").fetchone():
+                unjudged = {case_id for (case_id,) in database.execute("SELECT id FROM unjudged")}
+            return (failing, unjudged) if unjudged or database.execute("SELECT 1 FROM runs").fetchone() else None
+
+    def expect(self, cases: Sequence[Case[Any]]) -> None:
+        """They count as unjudged until their results are added, however the run ends."""
+        with self._using(write=True) as database:
+            follow(database, _identities(cases))
+            database.executemany("INSERT OR IGNORE INTO unjudged VALUES (?)", [(case.id,) for case in cases])
+
+    def set_failing(self, name: str, since: str | None) -> None:
+        """For what is no case, such as a run as a whole. None says that it is well again."""
+        with self._using(write=True) as database:
+            if since:
+                database.execute(
+                    "INSERT OR IGNORE INTO failing (id, since, worst) VALUES (?, ?, 'ERROR')", (name, since)
+                )
+            else:
+                database.execute("DELETE FROM failing WHERE id = ?", (name,))
 
     def add(self, run: Run, results: Sequence[CaseResult]) -> None:
         """Store further results, and what the run has spent so far, all or nothing."""
@@ -158,6 +188,10 @@ def _version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
+def _identities(cases: Sequence[Case[Any]]) -> dict[str, str]:
+    return {case.id: case.identity for case in cases if case.identity}
+
+
 def _spent(tokens: Any, usd: Any, uncounted: Any, unpriced: Any) -> Spent:
     """SQLite lets a column hold any type."""
     return Spent(int(tokens), float(usd), bool(uncounted), bool(unpriced))
@@ -186,6 +220,7 @@ def _add_result(database: sqlite3.Connection, run: int, started: str, result: Ca
     database.execute(
         f"DELETE FROM results WHERE id = :id AND run <= ({oldest})", {"id": result.id, "kept": KEPT_RESULTS}
     )
+    database.execute("DELETE FROM unjudged WHERE id = ?", (result.id,))
     if verdict.failed:
         # A wrong answer is news, also to those who were told of the outage before it.
         upsert = """INSERT INTO failing (id, since, worst) VALUES (?, ?, ?) ON CONFLICT (id)

@@ -8,7 +8,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, Past, Run
 from test_agent.core.settings import Settings
 from test_agent.core.spending import Spent, dollars
-from test_agent.engine.baseline import compare, results_of
+from test_agent.engine.baseline import compare, result_in, results_of
 from test_agent.engine.history import History
 from test_agent.engine.plan import Plan
 
@@ -23,6 +23,7 @@ class Ledger:
         self._settings, self._run = settings, run
         self._history = None if plan.confirm else History(settings.root)  # a review's failures are expected
         self._baseline = results_of(plan.baseline) if plan.baseline else None
+        self._expected = plan.runnable(settings)
         self._unsaved: list[CaseResult] = []
         self._warnings: list[str] = []
 
@@ -39,16 +40,18 @@ class Ledger:
 
     def open(self) -> None:
         """Ahead of the first result, while there is nothing to do but wait for it."""
-        if self._history:
+        expected, self._expected = self._expected, []
+        if self._history and expected:
             with self._tolerantly():
-                self._history.past("", 0)
+                self._history.expect(expected)
 
     def add(self, result: CaseResult, spent: Spent) -> CaseResult:
+        self.open()
         past: list[Past] = []
         if self._history:
             with self._tolerantly():
                 past = self._history.past(result.id, _TREND)
-        was = next(iter(past), None) if self._baseline is None else self._baseline.get(result.id)
+        was = next(iter(past), None) if self._baseline is None else result_in(self._baseline, result)
         trend = tuple((each.verdict, each.tokens) for each in reversed(past))
         self.results[result.id] = result = result._replace(baseline=compare(result, was), trend=trend)
         self._unsaved.append(result)
@@ -72,6 +75,7 @@ class Ledger:
         run = replace(self._run, cases=cases, complete=len(cases) == len(self._run.selected))
         run = replace(run, spent=spent, seconds=seconds, faults=faults)
         history = self._history
+        self.open()
         if cases or spent != Spent():
             self._save(run)
         if self._history:

@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
     def runnable(self, settings: Settings) -> list[Case[Any]]:
         """The cases that won't be skipped."""
-        return [case for case in self.cases if not case.skip and (not case.pays or settings.model.available)]
+        return [case for case in self.cases if case.can_run(settings)]
 
 
 def checked(plan: Plan, settings: Settings, findings: Findings, *, needs_model: bool) -> Plan:

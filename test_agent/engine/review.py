@@ -1,7 +1,7 @@
 """What the proposals in a run's folder would change in the suite as it is now."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +22,12 @@ class Review(NamedTuple):
     obstacle: str | None = None  # not even --force gets past this
 
 
-def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets) -> Iterator[Review]:
-    """One for each golden, unless its case did not get as far."""
+def reviews(
+    cases: Sequence[Case[Any]], ran: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets
+) -> Iterator[Review]:
+    """One for each golden, unless its case did not get as far. `ran` also has the cases that were ahead of these."""
     results = {result.id: result for result in run.cases}
+    after_a_failure = dict(_after_a_failure(ran, results))
     wanted: dict[Path, tuple[str, str | bytes | None]] = {}  # by the first case that has each golden
     for case in (case for case in cases if case.goldens):
         result = results.get(case.id)
@@ -32,7 +35,7 @@ def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secr
             yield Review(case.id, failure=result)
         elif result is None or not result.attempts:
             yield Review(case.id, obstacle="has no result in that run")
-        elif any(not check.verdict.passed and not check.proposal for a in result.attempts for check in a.checks):
+        elif _broke_off(result):
             yield Review(case.id, failure=result)
         else:
             for golden in case.goldens:
@@ -41,9 +44,25 @@ def reviews(cases: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secr
                     first, content = wanted.setdefault(golden, (case.id, review.change and review.change.content))
                     if review.change and review.change.content != content:
                         review = Review(case.id, obstacle=f"wants another {golden.name} than {first}, which shares it")
+                    if review.change and (doubt := after_a_failure.get(case.id)):
+                        review = review._replace(change=review.change._replace(doubts=[doubt, *review.change.doubts]))
                     yield review
                 except (SetupError, ValueError) as error:
                     yield Review(case.id, obstacle=f"has a damaged result in that run: {error}")
+
+
+def _broke_off(result: CaseResult) -> bool:
+    return any(not check.verdict.passed and not check.proposal for each in result.attempts for check in each.checks)
+
+
+def _after_a_failure(cases: Sequence[Case[Any]], results: Mapping[str, CaseResult]) -> Iterator[tuple[str, str]]:
+    """The ids that may have met the wrong state, each with the reason."""
+    broken: dict[str, CaseResult] = {}
+    for case in cases:
+        if earlier := next((broken[state] for state in sorted(case.states) if state in broken), None):
+            yield case.id, f"it may depend on {earlier.id}, which runs before it and {earlier.message}"
+        elif (result := results.get(case.id)) and result.verdict.failed and _broke_off(result):
+            broken |= dict.fromkeys(case.states, result)
 
 
 def _review(case: Case[Any], golden: Path, result: CaseResult, folder: Path, root: Path, secrets: Secrets) -> Review:

@@ -11,7 +11,7 @@ from test_agent.agents.registry import preset_named
 from test_agent.core.errors import SetupError
 from test_agent.core.files import checkout_of, read_text
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, CaseTriaged, Event, Listener, Run, RunFinished, RunStarted
+from test_agent.core.results import CaseResult, CaseTriaged, Event, Listener, Note, Run, RunFinished, RunStarted
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, one_line
 from test_agent.engine.attempts import Stage
@@ -58,15 +58,17 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
         try:
             emit(RunStarted(run))
             start_serving()
+            asyncio.get_running_loop().call_later(0.01, ledger.open)
             async with AsyncExitStack() as stack:
                 stack.push_async_callback(cast.chromium.close)
                 running = await stack.enter_async_context(
                     services.running(settings.services, settings.root, folder.keep_log)
                 )
                 wiring = Wiring(settings, plan, cast, budget, stack)
-                grounds = Grounds(settings, not plan.no_setup, running, folder.keep_log, warn)
+                grounds = Grounds(
+                    settings, not plan.no_setup, running, folder.keep_log, warn, lambda text: emit(Note(text))
+                )
                 stage = Stage(settings, plan, cast, wiring, budget, secrets, misses, folder, grounds)
-                asyncio.get_running_loop().call_later(0.01, ledger.open)
                 await run_cases(stage, emit)
                 failed = (result for result in ledger.results.values() if result.verdict.failed and result.attempts)
                 wanted = plan.triaged
@@ -76,6 +78,9 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
                     await triage(failures, stage, emit)
         except SetupError as error:
             faults = (secrets.redact(one_line(error.problems[0].shown(settings.root))),)
+            raise
+        except Exception as error:  # such as a full disk; the report must not be green where the exit code is not
+            faults = (secrets.redact(one_line(f"{type(error).__name__}: {error}")),)
             raise
         finally:
             run = ledger.close(budget.spent, round(time.monotonic() - started, 3), faults)

@@ -30,9 +30,9 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
         attempts = tuple(unfinished.pop(case.id)[1])
         source = str(case.source.relative_to(settings.root))
         facts = (case.id, case.kind.name, case.layer, source, case.line, case.tags)
-        emit(CaseResult(*facts, ruled.verdict, ruled.message, attempts, ruled.cause))
+        emit(CaseResult(*facts, ruled.verdict, ruled.message, attempts, ruled.cause, identity=case.identity))
 
-    async def run_together(cases: list[Case[Any]]) -> None:
+    async def run_together(cases: list[Case[Any]], stage: Stage) -> None:
         """They have the same set-up, or none."""
         async with AsyncExitStack() as stack:
             ready = None
@@ -43,9 +43,12 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                 if case.pays and not settings.model.available:
                     finish(case, Ruling(Verdict.SKIP, f"needs a model: {how_to_turn_on(settings.model.provider)}"))
                     continue
-                emit(CaseStarted(case.id))
+                if not (attempts := unfinished[case.id][1]):
+                    emit(CaseStarted(case.id))
                 ready = ready or await _set_up(case, stage, stack)
-                finish(case, ruled := await _run_case(case, unfinished[case.id][1], ready))
+                if (ruled := await _run_case(case, attempts, ready)) is None:
+                    continue
+                finish(case, ruled)
                 if plan.fail_fast and ruled.verdict.failed:
                     failures.append(case.id)
                     for worker in workers:
@@ -53,9 +56,13 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                     await asyncio.sleep(0)  # where this one is cancelled too
 
     async def work() -> None:
+        """Under --repeat the cases go round by round, each with its set-ups, as in so many runs."""
         while waiting:
-            for _, cases in groupby(waiting.popleft(), lambda case: case.set_up and case.set_up.name):
-                await run_together(list(cases))
+            cases, this_round = waiting.popleft(), stage
+            while cases := [case for case in cases if case.id in unfinished]:
+                for _, together in groupby(cases, lambda case: case.set_up and case.set_up.name):
+                    await run_together(list(together), this_round)
+                this_round = stage._replace(grounds=stage.grounds._replace(repeating=True))
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -80,9 +87,9 @@ async def _set_up(case: Case[Any], stage: Stage, stack: AsyncExitStack) -> Stage
     return stage._replace(set_up=running)
 
 
-async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling:
-    """It adds to `attempts`, which are kept even if the case is cut short."""
-    pause: float | None = 0.0
+async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling | None:
+    """It adds to `attempts`, which are kept even if the case is cut short. None: it is due in the next round."""
+    pause = pause_before_another(case, attempts, stage.plan) if attempts else 0.0
     while pause is not None:
         if pause and not _barred(case, stage):
             await asyncio.sleep(pause)
@@ -92,6 +99,8 @@ async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> R
         if case.pays and any(check.cause == Cause.KEY for check in attempt.checks):
             stage.budget.key_refused = True
         pause = pause_before_another(case, attempts, stage.plan)
+        if stage.plan.repeat and pause is not None:
+            return None
     return ruling(attempts, stage.plan, None)
 
 

@@ -1,13 +1,14 @@
-"""`[on_failure]`: running the suite's commands, once for each stretch of failures of a case."""
+"""`[on_failure]`: running the suite's commands, once for each stretch of failures of a case or of the run."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from test_agent.core import process, templates
 from test_agent.core.errors import SetupError
-from test_agent.core.results import CaseResult, Run
+from test_agent.core.results import Run
 from test_agent.core.settings import Settings
 from test_agent.engine.history import History
 
@@ -15,38 +16,53 @@ _SECONDS = 60.0
 _DAY = timedelta(hours=24)
 
 
+class _Failure(NamedTuple):
+    name: str  # a case's id, or the run's name
+    reason: str
+
+
 async def tell(
     settings: Settings, run: Run, report: Path, unescalated: Collection[str], warn: Callable[[SetupError], None]
 ) -> None:
-    """A command that fails is tried again in the next run. A case that never started has nothing to tell."""
+    """A command that fails is tried again in the next run."""
     now = datetime.now(UTC)
     steps = (
         ("told", settings.on_failure.command, now, "is failing"),
         ("escalated", settings.on_failure.escalate, now - _DAY, "has been failing for 24 hours"),
     )
     with closing(History(settings.root)) as history:
-        for case in (case for case in run.cases if case.verdict.failed and case.attempts):
+        for name, reason in _failures(run, history):
             for step, command, failing_by, news in steps:
-                held_back = step == "escalated" and case.id in unescalated
-                if not command or held_back or not _claim(history, case, step, failing_by):
+                held_back = step == "escalated" and name in unescalated
+                if not command or held_back or not _claim(history, name, step, failing_by):
                     continue
-                values = {
-                    "title": f"test-agent: {case.id} {news}",
-                    "reason": f"{case.verdict}: {case.id} {case.message}",
-                }
+                values = {"title": f"test-agent: {name} {news}", "reason": reason, "report": str(report)}
                 try:
-                    await _run(command, {**values, "report": str(report)}, settings)
+                    await _run(command, values, settings)
                 except BaseException as error:
                     with suppress(SetupError):
-                        history.release(case.id, step)
+                        history.release(name, step)
                     if not isinstance(error, SetupError):
                         raise
-                    warn(SetupError(f"nobody was told that {case.id} {news}: {error}", quoted=error.quoted))
+                    warn(SetupError(f"nobody was told that {name} {news}: {error}", quoted=error.quoted))
 
 
-def _claim(history: History, case: CaseResult, step: str, failing_by: datetime) -> bool:
+def _failures(run: Run, history: History) -> list[_Failure]:
+    """Each case that ran and failed, and the run itself if it ended early or is red with no such case."""
+    failed = [case for case in run.cases if case.verdict.failed]
+    tried = [_Failure(case.id, f"{case.verdict}: {case.id} {case.message}") for case in failed if case.attempts]
+    name = "the run" if run.layer == "all" else f"the {run.layer} run"
+    why = next(iter(run.gaps), None)
+    if not why and failed and not tried:
+        why = f"{failed[0].id} {failed[0].message}"
+    with suppress(SetupError):
+        history.set_failing(name, run.started if why else None)
+    return [*tried, _Failure(name, f"ERROR: {why}")] if why else tried
+
+
+def _claim(history: History, name: str, step: str, failing_by: datetime) -> bool:
     try:
-        return history.claim(case.id, step, failing_by.strftime("%Y-%m-%dT%H:%M:%SZ"))
+        return history.claim(name, step, failing_by.strftime("%Y-%m-%dT%H:%M:%SZ"))
     except SetupError:
         return step == "told"  # without a history, better twice than never
 

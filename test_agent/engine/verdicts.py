@@ -20,8 +20,8 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
     """None if the case has had its last attempt."""
     failure = attempts[-1].decisive
     if plan.confirm:
-        # On a shared set-up, a second attempt would meet what the first one left.
-        return 0.0 if len(attempts) == 1 and failure and failure.proposal and not case.set_up else None
+        # In a group or on a shared set-up, a second attempt would meet what the first one left.
+        return 0.0 if len(attempts) == 1 and failure and failure.proposal and not case.states else None
     if failure and failure.cause and failure.cause.stays:
         return None
     if plan.repeat:

@@ -42,7 +42,9 @@ class Grounds(NamedTuple):
     starts: bool  # False under --no-setup
     services: "Services"  # of the settings
     keep_log: "KeepLog"
-    warn: Callable[[str], None]
+    warn: Callable[[str], None]  # at the end of the run
+    note: Callable[[str], None]  # at once
+    repeating: bool = False  # under --repeat, the set-up has been made and undone before
 
 
 class SetUp(NamedTuple):
@@ -73,6 +75,7 @@ class Case(Generic[Spec]):
     reach: tuple[Host, ...] | None = None  # the only hosts that it may ask
     skip: str | None = None  # why its own file takes it out
     escalates: bool = True  # see [on_failure]
+    entry: str | None = None  # names it by its content, where its id is only a position in a list
     facts: Mapping[str, Any] = field(default_factory=dict)  # for `list --json`
 
     @property
@@ -94,6 +97,16 @@ class Case(Generic[Spec]):
         return (self.id, self.id.rpartition("@")[0]) if self.stand_in else (self.id,)
 
     @property
+    def identity(self) -> str | None:
+        """What it stays known by when its position, and so its id, changes."""
+        return self.entry and self.entry + self.id.removeprefix(self.names[-1])
+
+    @property
+    def states(self) -> set[str]:
+        """Its group and its set-up, through which it may meet what other cases have left."""
+        return {self.unit, self.set_up.name if self.set_up else self.id} - {self.id}
+
+    @property
     def unit(self) -> str:
         """Cases with the same one run in order, and in one shard."""
         if "group" in self.options:
@@ -103,6 +116,10 @@ class Case(Generic[Spec]):
     @property
     def asks_a_model(self) -> bool:
         return any(self.needs)
+
+    def can_run(self, settings: Settings) -> bool:
+        """Whether it won't be skipped."""
+        return not self.skip and (not self.pays or settings.model.available)
 
     @property
     def source(self) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.checks.difference import ABSENT
-from test_agent.checks.golden import Change, Golden, matches_golden, propose, read_golden
+from test_agent.checks.golden import Change, Golden, matches_golden, proposal_of, propose, read_golden
 from test_agent.checks.result import Result
 from test_agent.checks.volatile import read_paths
 from test_agent.core import exact_json
@@ -15,7 +15,7 @@ from test_agent.core.errors import Findings
 from test_agent.core.files import read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check, Proposal
-from test_agent.core.suite_files import SuiteFiles
+from test_agent.core.suite_files import Keeper, SuiteFiles
 from test_agent.kinds.kind import DETERMINISTIC, Case, Kind
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def load(files: SuiteFiles) -> Iterator[Case[Replay]]:
     by_name = dict(goldens)
     for name, script in files.find("scripts", ".js", outside="turns"):
         golden = by_name.get(name) or files.root / "golden" / f"{name}.json"
-        files.use(script, golden)
+        files.use(script)
+        files.keep(golden, Keeper(f"replay/{name}", script))
         with files.findings.gathering():
             read_text(script)
         if not files.updating:
@@ -62,9 +63,10 @@ def held_to_golden(case: Case[Any], result: Result, bench: "Bench") -> Check:
     """For any kind with one golden, whose spec has a `root` and a `script`."""
     golden = _golden(case)
     doubts = tuple(f"the page {miss.url} was a {miss.status}" for miss in bench.visitor.misses if miss.is_page)
-    file = None if bench.secrets.found_in(result.text) else "result.json"
-    if file:
-        bench.files[file] = result.text + "\n"
+    file = None
+    if content := proposal_of(result.text + "\n", bench.secrets):
+        file = "result.json"
+        bench.files[file] = content
     check = matches_golden(result.value, golden, bench.secrets, _update_command(case.spec))
     return replace(check, proposal=Proposal(golden.name, file, doubts))
 

@@ -21,6 +21,9 @@ def merge(runs: Sequence[Run]) -> Run:
     """What keeps the shards from being one whole run becomes its faults, so that it can still be read."""
     if len(runs) == 1 and runs[0].shard is None:
         return runs[0]
+    if unstarted := [fault for run in runs if run.never_started for fault in run.faults]:
+        rest = merge([run for run in runs if not run.never_started] or runs[:1])
+        return replace(rest, complete=False, faults=tuple(dict.fromkeys([*unstarted, *rest.faults])))
     if any(run.shard is None for run in runs):
         raise SetupError("only the shards of one run can be merged, and one of these was made without --shard")
     runs = sorted(runs, key=lambda run: run.shard.number if run.shard else 0)

@@ -169,6 +169,7 @@ def _case_from_json(data: Any) -> CaseResult:
         baseline=_maybe(baseline, data.get("baseline")),
         trend=tuple((Verdict(verdict), _maybe(int, tokens)) for verdict, tokens in data.get("trend", ())),
         triage=_maybe(opinion, data.get("triage")),
+        identity=_maybe(str, data.get("identity")),
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from test_agent.core import exact_json, limits
 from test_agent.core.errors import SetupError
+from test_agent.core.file_names import UniqueNames, hashed, portable
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
@@ -22,9 +23,9 @@ from test_agent.report.report_json import FORMAT, case_to_json, report_text, run
 
 OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
-_REPORT, _EVENTS = "report.json", "events.jsonl"
+REPORT, _EVENTS = "report.json", "events.jsonl"
 _OUTPUTS = ("attempts", "services")
-_ENTRIES = (_REPORT, *_OUTPUTS, _EVENTS)
+_ENTRIES = (REPORT, *_OUTPUTS, _EVENTS)
 _LAST = "last-run"
 _FIRST_EVENT = b'{"event": "run", "format": '
 
@@ -35,6 +36,7 @@ class RunFolder:
     def __init__(self, path: Path, secrets: Secrets) -> None:
         self.path = path
         self._secrets = secrets
+        self._logs = UniqueNames()
         self._events = open(path / _EVENTS, "ab", buffering=0)  # noqa: SIM115
         try:
             fcntl.flock(self._events, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -60,7 +62,7 @@ class RunFolder:
         return folder
 
     def _clear(self) -> None:
-        for path in (self.path / _REPORT, *filter(is_rendered, self.path.iterdir())):
+        for path in (self.path / REPORT, *filter(is_rendered, self.path.iterdir())):
             path.unlink(missing_ok=True)
         for name in _OUTPUTS:
             if (self.path / name).exists():
@@ -84,27 +86,32 @@ class RunFolder:
 
     @staticmethod
     def place_of(case_id: str, number: int) -> str:
-        return f"attempts/{case_id}/attempt-{number}"
+        """No case's folder lies within an attempt's."""
+        parts = (hashed(part) if re.fullmatch(r"(?i)attempt-\d+", part) else part for part in case_id.split("/"))
+        return f"attempts/{portable('/'.join(parts))}/attempt-{number}"
 
     def keep_attempt(self, folder: str, files: Mapping[str, str | bytes]) -> None:
         for name, text in files.items():
             self._keep(f"{folder}/{name}", text)
 
     def keep_log(self, service: str, text: str) -> None:
-        self._keep(f"services/{service}.log", text)
+        self._keep(f"services/{self._logs.claim(service, '.log')}", text)
 
     def adopt(self, other: Path) -> None:
         """Copy in what a shard's attempts and services wrote."""
-        for name in _OUTPUTS:
-            if (other / name).is_dir():
-                shutil.copytree(other / name, self.path / name, symlinks=True, dirs_exist_ok=True)
+        if (other / "attempts").is_dir():
+            shutil.copytree(other / "attempts", self.path / "attempts", symlinks=True, dirs_exist_ok=True)
+        for log in sorted((other / "services").rglob("*.log")):
+            name = str(log.relative_to(other / "services").with_suffix(""))
+            (copy := self.path / "services" / self._logs.claim(name, ".log")).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(log, copy, follow_symlinks=False)
 
     def append(self, case: CaseResult) -> None:
         self._log({"event": "case", **case_to_json(case)})
 
     def finish(self, run: Run) -> None:
         with self._events:
-            write_file(self.path / _REPORT, report_text(run))
+            write_file(self.path / REPORT, report_text(run))
 
 
 def make_own_folder(root: Path) -> None:
@@ -155,9 +162,9 @@ def _prune(runs: Path, layer: str) -> None:
 
 def read_run(folder: Path) -> Run:
     """The run in a folder, or in a report. One that was killed is rebuilt from its events, as incomplete."""
-    path = folder if folder.is_file() else folder / _REPORT if (folder / _REPORT).exists() else folder / _EVENTS
+    path = folder if folder.is_file() else folder / REPORT if (folder / REPORT).exists() else folder / _EVENTS
     if not path.exists():
-        raise SetupError(f"{folder} is not a run's folder: it has no {_REPORT}")
+        raise SetupError(f"{folder} is not a run's folder: it has no {REPORT}")
     text = read_text(path, limits.REPORT_BYTES)
     try:
         if path.name != _EVENTS:

@@ -12,6 +12,7 @@ from test_agent.core.results import (
     CaseStarted,
     CaseTriaged,
     Event,
+    Note,
     Run,
     RunFinished,
     RunStarted,
@@ -59,6 +60,8 @@ class Terminal:
             case CaseTriaged(case):
                 del self._held[case.id]
                 show_case(self._console, case)
+            case Note(text):
+                self._console.note(text)
             case RunFinished(run, folder):
                 self._finish(run, folder)
         self.tick()

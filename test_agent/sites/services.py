@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
@@ -142,6 +143,20 @@ async def wait_until_settled(one: Running, seconds: float) -> bool:
 
 def is_a_daemons(port: int, up: Sequence[Running]) -> bool:
     return any(found == port and all(group != each.child.pid for each in up) for found, group in _listeners())
+
+
+async def end_daemons(checks: Sequence[Ready], up: Sequence[Running]) -> None:
+    """Free the ports that an earlier start's daemons still hold, as the end of a run would."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if not (ports := {ready.port for ready in checks if answers(ready)}):
+            return
+        spared = {os.getpgrp(), *(each.child.pid for each in up)}
+        for group in {group for port, group in _listeners() if port in ports} - spared:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+        deadline = time.monotonic() + process.GRACE
+        while any(map(answers, checks)) and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
 
 
 def _listeners() -> Iterator[tuple[int, int]]:

@@ -55,12 +55,19 @@ def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
 
 
 def with_goldens(cases: Sequence[Case[Any]]) -> list[Case[Any]]:
-    """And those that run ahead of one on its set-up, which it may depend on. `ID@…` stands for its live case."""
+    """And those that run ahead of one. `ID@…` stands for its live case."""
     stood_in = {case.names[-1] for case in cases if case.stand_in}
     free = [case for case in cases if case.id not in stood_in]
-    last = {case.unit: at for at, case in enumerate(free) if case.goldens}
+    return with_those_ahead([case for case in free if case.goldens], free)
+
+
+def with_those_ahead(chosen: Sequence[Case[Any]], cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+    """Add the earlier cases of their groups and set-ups, unless those ask a model or run only when chosen."""
+    ids = {case.id for case in chosen}
+    last = {state: at for at, case in enumerate(cases) if case.id in ids for state in case.states}
+    usual = {case.id for case in cases if not case.pays and not case.only_with_tag}
     return [
         case
-        for at, case in enumerate(free)
-        if case.goldens or (case.set_up and not case.pays and at < last.get(case.unit, 0))
+        for at, case in enumerate(cases)
+        if case.id in ids or (case.id in usual and any(at < last.get(state, 0) for state in case.states))
     ]

@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from harness import Terminal
+from harness import REPOSITORY, Terminal, missing, need, sh, step
 
 STORIES = json.dumps([{"title": f"Story {n}", "rank": n} for n in range(5)])
 
@@ -171,3 +171,22 @@ def test_a_first_golden_is_replayed_twice_too(suite, golden):
     suite.replay("a", "return {drawn: Math.random()}", golden)
     suite.run("update-golden", "-y").expect(1, "REFUSED: replay/a", ".drawn")
     assert (suite.read("golden/a.json") if (suite.root / "golden/a.json").exists() else None) == golden
+
+
+def test_a_result_that_ends_like_the_start_of_a_secret_is_kept_unchanged(suite):
+    need("node")
+    if not (modules := REPOSITORY / "examples/probes/node_modules").is_dir():
+        missing("run `npm install` in examples/probes")
+    (suite.root / "node_modules").symlink_to(modules)
+    suite.env["LP_DB_PASSWORD"] = "postgres"
+    result = '{"title": "Read the post..."}'
+    code = f'import {{ test }} from "@playwright/test";\ntest("it", () => console.log(JSON.stringify({result})));'
+    suite.replay("replay", f"return {result}")
+    suite.write("scripts/probe.spec.ts", code)
+    suite.write("golden/probe.json", '{"title": "old"}')
+    golden = {"type": "golden"}
+    suite.drill(
+        "d", sh(f"echo '{result}'", golden, name="sh"), step("run_playwright_code", golden, name="js", code=code)
+    )
+    suite.run("update-golden", "-y").expect(0, "4 updated")
+    assert ["Read the post..." in path.read_text() for path in (suite.root / "golden").iterdir()] == [True] * 4

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from test_agent.checks import conduct
 from test_agent.checks.golden import Change
 from test_agent.core.errors import Findings
+from test_agent.core.file_names import namesakes
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Check
 from test_agent.core.suite_files import SuiteFiles
@@ -21,11 +22,21 @@ def yaml_files(files: SuiteFiles) -> list[tuple[str, Path]]:
     return [each for folder in ("cases", "drills") for each in files.find(folder, ".yaml", ".yml")]
 
 
+def yaml_files_named(root: Path, name: str) -> Iterator[str]:
+    """The files that a new `drills/NAME.yaml` would clash with, as a file or by its id."""
+    for path in (f"{folder}/{name}.{ending}" for folder in ("drills", "cases") for ending in ("yaml", "yml")):
+        yield from namesakes(root, path)
+
+
 def load(files: SuiteFiles) -> "Iterator[Case[Drill]]":
+    errors = len(files.findings.errors)
     if found := yaml_files(files):
         from test_agent.kinds.drill.loading import cases_in
 
         yield from cases_in(found, files, KIND)
+    if len(files.findings.errors) == errors:  # else what is unused may only be unread
+        for path in files.baselines():
+            files.needs_a_case(path, "no drill has this baseline; restore its visual_match, or delete it")
 
 
 async def attempt(case: "Case[Drill]", bench: "Bench") -> list[Check]:

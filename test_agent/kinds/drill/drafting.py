@@ -1,6 +1,5 @@
 """Writing tool calls down as a drill, with a suite for it."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,11 +9,12 @@ from urllib.parse import urlsplit
 from test_agent.core import limits, yaml_file
 from test_agent.core.errors import Findings, SetupError
 from test_agent.core.exact_json import map_strings
+from test_agent.core.file_names import portable
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.kinds.drill import yaml_files
+from test_agent.kinds.drill import yaml_files, yaml_files_named
 from test_agent.kinds.drill.loading import TYPES
 from test_agent.kinds.drill.suite_file import DrillSuite, read_suite
 from test_agent.tools.addresses import relative, same_origin
@@ -46,9 +46,11 @@ class Draft:
         fitting = [each for each in suites_in(settings) if each.base_url and same_origin(each.base_url, url)]
         self._suite = min(fitting, key=lambda suite: "tutorial" in suite.name, default=None)
         self.suite_path = None if self._suite else self.path.with_name(f"{name}-suite.yaml")
-        taken = (self.path, self.path.with_suffix(".yml"), settings.root / "cases" / self.path.name, self.suite_path)
-        for path in (path for path in taken if path and os.path.lexists(path)):
-            raise SetupError(f"{path.relative_to(settings.root)} exists already; choose another --name")
+        for stem in (name, f"{name}-suite") if self.suite_path else (name,):
+            if taken := next(yaml_files_named(settings.root, stem), None):
+                raise SetupError(f"{taken} exists already; choose another --name")
+        if portable(self.path.name) != self.path.name:
+            raise SetupError(f"{self.path.name} is not a legal file name on every system; choose another --name")
 
     def write(self, calls: Sequence[Mapping[str, Any]], passwords: Mapping[str, str]) -> None:
         parts = urlsplit(self._url)

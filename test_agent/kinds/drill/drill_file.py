@@ -1,6 +1,9 @@
 """Reading a `drill`. Each entry of its parameters makes one."""
 
+import hashlib
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,6 +49,11 @@ class Drill(NamedTuple):
     scenes: tuple[Scene, ...]
     origin: Origin | None
     beside_tests: bool = False  # its suite has drills that are no tutorials
+    entry: str | None = None  # names its entry among the parameters by what that holds
+
+    @property
+    def id(self) -> str:
+        return f"drill/{self.name}/{self.number}" if self.number else f"drill/{self.name}"
 
 
 _TOP = TOP | ORIGIN_KEYS | {"suite": values.words}
@@ -88,6 +96,7 @@ def read_drills(
         document.error(f"has more than the limit of {limits.DRILL_STEPS:,} steps, over all its parameters", ("nodes",))
         return
     tutorial = config.get("mode") == TUTORIAL
+    digests = list(_digests(sets))
     for number, own in enumerate(sets or [{}], 1):
         errors, parameters = len(document.findings.errors), {**always, **own}
         nodes = tuple(_nodes(raws, order, parameters, document, f"{name}-{number}" if sets else name))
@@ -109,7 +118,16 @@ def read_drills(
             tutorial,
             tuple(_scenes(config.get("scenes"), key, nodes, document)) if tutorial and len(nodes) == len(raws) else (),
             origin,
+            entry=f"drill/{name}#{digests[number - 1]}" if sets else None,
         )
+
+
+def _digests(sets: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    """Equal entries are told apart by their order."""
+    seen: Counter[str] = Counter()
+    for own in sets:
+        seen[text := json.dumps(own, sort_keys=True)] += 1
+        yield hashlib.sha256(f"{seen[text]} {text}".encode()).hexdigest()[:12]
 
 
 def _are_unique(names: Sequence[str], document: Document) -> bool:

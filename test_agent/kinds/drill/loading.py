@@ -16,6 +16,7 @@ from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
 from test_agent.kinds import app, stand_ins
 from test_agent.kinds.drill.drill_file import TUTORIAL, Drill, read_drills
+from test_agent.kinds.drill.kept_files import with_kept_files
 from test_agent.kinds.drill.nodes import Node
 from test_agent.kinds.drill.stack import brought_up
 from test_agent.kinds.drill.suite_file import DrillSuite, no_suite, read_suite
@@ -35,7 +36,7 @@ class _File(NamedTuple):
 
 
 def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Drill]) -> Iterator[Case[Drill]]:
-    settings, errors = files.settings, len(files.findings.errors)
+    settings = files.settings
     parsed = [each for name, path in found if (each := _parse(name, path, files))]
     suites = [read_suite(f.name, f.raw, f.document, settings) for f in parsed if f.sort == "suite"]
     unread = any(each.sort is None for each in parsed)
@@ -53,9 +54,6 @@ def cases_in(found: Sequence[tuple[str, Path]], files: SuiteFiles, kind: Kind[Dr
         files.declared += passwords_in([suite.base_url or "", *(each.url or "" for each in checks if each)])
         for own in (suite.environment, *(part.environment for part in suite.parts)):
             files.declared += secrets_among(own)
-    if drills and len(files.findings.errors) == errors:  # else what is unused may only be unread
-        for path in (path for path in (files.root / "baselines").rglob("*.png") if not path.name.startswith(".")):
-            files.needs_a_case(path, "no drill has this baseline; restore its visual_match, or delete it")
     if not unread and all(drill.suite.name or drill.origin for drill in drills):
         for path in {suite.path for suite in suites} - {drill.suite.path for drill in drills}:
             files.findings.error("this suite has no drills; give one `suite:` with its name, or delete it", path)
@@ -108,9 +106,9 @@ def _suite_of(name: Any, suites: Sequence[DrillSuite], document: Document, *, qu
 
 
 def _case(drill: Drill, files: SuiteFiles, kind: Kind[Drill]) -> Case[Drill]:
+    drill = with_kept_files(drill, files)
     asserts = [each for node in drill.nodes for each in node.asserts]
     goldens = tuple(dict.fromkeys(files.root / each.file for each in asserts if each.file))
-    files.use(*goldens)
     for golden in (golden for golden in goldens if golden.suffix == ".json" and not files.updating):
         with files.findings.gathering():
             read_golden(golden)
@@ -118,7 +116,7 @@ def _case(drill: Drill, files: SuiteFiles, kind: Kind[Drill]) -> Case[Drill]:
     asks_for_triage = "triage" in (drill.on_fail, *(each.on_fail for each in asserts))
     own_stack = SetUp(f"drills of {files.shown(drill.suite.path)}", partial(brought_up, drill.suite))
     return Case(
-        f"drill/{drill.name}" + (f"/{drill.number}" if drill.number else ""),
+        drill.id,
         kind,
         drill,
         (drill.document.path, drill.suite.path, *goldens),
@@ -130,6 +128,7 @@ def _case(drill: Drill, files: SuiteFiles, kind: Kind[Drill]) -> Case[Drill]:
         set_up=app.SET_UP if drill.origin else own_stack,
         reach=app.reach_of(files.settings) if drill.origin else None,
         goldens=goldens,
+        entry=drill.entry,
         only_with_tag=TUTORIAL if drill.tutorial else None,
         triage=True if asks_for_triage else False if drill.tutorial else None,
     )

@@ -8,7 +8,7 @@ from test_agent.core import process
 from test_agent.core.errors import SetupError
 from test_agent.core.finishing import regardless
 from test_agent.core.settings import Ready, Service
-from test_agent.kinds.drill.injecting import content_of, environment_of, injected, keyring_of
+from test_agent.kinds.drill.injecting import InjectedFile, content_of, environment_of, injected, keyring_of
 from test_agent.kinds.drill.nodes import file_name
 from test_agent.kinds.drill.suite_file import READY_SECONDS, DrillSuite
 from test_agent.kinds.kind import Grounds
@@ -21,11 +21,13 @@ CONFIGURE_SECONDS, TEARDOWN_SECONDS = 900.0, 120.0
 @asynccontextmanager
 async def brought_up(suite: DrillSuite, grounds: Grounds) -> AsyncIterator[Sequence[Running]]:
     keyring, env = keyring_of(suite, grounds.settings), environment_of(suite, grounds.settings)
-    contents = [(file, content_of(file, keyring)) for file in suite.files]
+    files = [
+        InjectedFile(suite.root / os.path.expanduser(file.target), content_of(file, keyring), file.mode)
+        for file in suite.files
+    ]
     stack = AsyncExitStack()
     try:
-        for file, content in contents:
-            stack.enter_context(injected(suite.root / os.path.expanduser(file.target), content, file.mode))
+        await stack.enter_async_context(injected(files, grounds.note))
         yield await _Stack(suite, grounds, env, stack).start() if grounds.starts else []
     finally:
         await regardless(stack.aclose())
@@ -45,7 +47,7 @@ class _Stack:
 
     async def start(self) -> list[Running]:
         suite = self._suite
-        self._require_free_ports()
+        await self._require_free_ports()
         self._teardowns.push_async_callback(self._tear_down, "teardown", suite.teardown, self._env)
         for number, line in enumerate(suite.configure, 1):
             if (finished := await self._run(f"configure-{number}", line, self._env, CONFIGURE_SECONDS)).trouble:
@@ -72,9 +74,11 @@ class _Stack:
     def _service(self, name: str, setup: str | None, ready: Ready | None, own: Mapping[str, str]) -> Service:
         return Service(name, process.shell(setup or ""), {**self._env, **own}, ready, detaches=True)
 
-    def _require_free_ports(self) -> None:
+    async def _require_free_ports(self) -> None:
         ours = [(part.name, part.ready) for part in self._suite.parts if part.setup]
         ours += [(name, self._suite.ready) for name, _ in ours[-1:]]
+        if self._grounds.repeating:
+            await services.end_daemons([ready for _, ready in ours if ready], self._grounds.services.up)
         try:
             services.require_free_ports([self._service(name, None, ready, {}) for name, ready in ours])
         except SetupError as error:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from test_agent.core.file_names import UniqueNames
 from test_agent.core.scratch import scratch_folder
 from test_agent.core.text import count, plain
 from test_agent.kinds.drill.drill_file import TUTORIAL, Drill, Scene
@@ -29,6 +30,8 @@ class Film:
         self._drill, self._session = drill, session
         self._clips: dict[str, _Clip] = {}
         self._rolling: Take | None = None
+        self._names = UniqueNames()
+        self._names.claim(CAPTIONS.removesuffix(".vtt"), ".mp4")
 
     async def before(self, node: Node, narration: str) -> None:
         """A scene starts, or ends, before the node's tool runs."""
@@ -37,11 +40,7 @@ class Film:
         if node.starts_a_scene:
             self._rolling = Take(await self._session.tabs(), self._session.stack.enter_context(scratch_folder()))
             self._session.stack.push_async_callback(self._rolling.drop)
-            name = file_name(node.name)
-            while any(
-                name.casefold() == other.casefold() for other in ("captions", *(c.name for c in self._clips.values()))
-            ):
-                name += "_"
+            name = self._names.claim(file_name(node.name), ".mp4").removesuffix(".mp4")
             self._clips[node.name] = _Clip(node, narration, self._rolling, name)
             await self.require_no_secret()
             await self._rolling.start()

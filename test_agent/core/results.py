@@ -137,6 +137,7 @@ class Attempt(NamedTuple):
     ceiling: int | None = None
     talk: Talk | None = None
     steps: tuple[Step, ...] = ()
+    retry_after: float = 0.0  # the seconds that its provider asked us to wait. No report holds it.
 
     @property
     def decisive(self) -> Check | None:

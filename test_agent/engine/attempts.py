@@ -67,7 +67,8 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
     shown = tuple(_presentable(check, stage.secrets) for check in checks)
     ceiling = stage.settings.case_tokens if case.asks_a_model else None
     steps = tuple(_presentable_step(step, stage.secrets) for step in bench.steps)
-    return Attempt(shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk, steps)
+    facts = (shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk, steps)
+    return Attempt(*facts, retry_after=bench.retry_after)
 
 
 async def _checks(case: Case[Any], bench: Bench, wired: Wired, stage: Stage) -> list[Check]:

@@ -25,11 +25,12 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
     if failure and failure.cause and failure.cause.stays:
         return None
     if plan.repeat:
-        return 0.0 if len(attempts) < plan.repeat else None
+        return attempts[-1].retry_after if len(attempts) < plan.repeat else None
     retries = case.options.get("retries", case.kind.retries) if plan.retries is None else plan.retries
     if failure is None or failure.cause == Cause.CEILING or len(attempts) > retries:
         return None
-    return float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
+    pause = float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
+    return max(pause, attempts[-1].retry_after)
 
 
 def _caveats(attempts: Sequence[Attempt]) -> list[str]:

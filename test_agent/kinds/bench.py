@@ -188,7 +188,8 @@ class Bench:
     @property
     def retry_after(self) -> float:
         """The seconds that a provider asked for with its last error, up to the time limit."""
-        last = (link.line.exchanges[-1] for link in self._links if link.line and link.line.exchanges)
+        live = (link.line for link in self._links if link.prices)
+        last = (line.exchanges[-1] for line in live if line and line.exchanges)
         return min(max((each.retry_after or 0.0 for each in last), default=0.0), self.timeout or ANSWER_SECONDS)
 
     def tool_results(self) -> list[str]:

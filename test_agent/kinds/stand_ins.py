@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.agents.providers import WIRED
 from test_agent.core.errors import SetupError, nearest, unknown
+from test_agent.core.file_names import portable, stored_or_portable
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.kinds.kind import LIVE, Case
 
@@ -33,15 +34,20 @@ class Recorded(NamedTuple):
 
 
 def recording_path(root: Path, case: Case[Any]) -> Path:
-    return root / RECORDINGS / f"{case.id}.json"
+    return root / stored_or_portable(root, f"{RECORDINGS}/{case.id}.json", ".json")
 
 
 def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> Iterator[Case[Any]]:
     """`site` is the suite's frozen one."""
     live = {case.id: case for case in cases if case.layer == LIVE}
     scripts = files.find(TURNS, ".json")
+    ids = {portable(f"{name}.json", ".json").removesuffix(".json"): name for name in live}
     recordings, pages = (
-        [(name, path) for name, path in files.find(RECORDINGS, ending) if name in live or path.parent.suffix != _BODIES]
+        [
+            (ids.get(name, name), path)
+            for name, path in files.find(RECORDINGS, ending)
+            if name in live or name in ids or path.parent.suffix != _BODIES
+        ]
         for ending in (".json", ".har")
     )
     yield from (_scripted(case, case.turns, site) for case in live.values() if case.turns)

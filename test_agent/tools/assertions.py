@@ -1,14 +1,16 @@
 """The assertions on a step's output, and the registry of all."""
 
 import json
+import os
 import re
 import unicodedata
 from dataclasses import replace
 
 from test_agent.checks import jq_filter, pixels
-from test_agent.checks.golden import Golden, matches_golden
+from test_agent.checks.golden import Golden, matches_golden, proposal_of
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
+from test_agent.core.file_names import portable
 from test_agent.core.files import read_bytes
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
@@ -147,9 +149,13 @@ async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     return claim.failed(f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
 
 
-def _proposal(claim: Claim, session: Session, content: str | bytes | None) -> Proposal:
+def _copy_name(claim: Claim) -> str:
+    return portable(claim.expected, os.path.splitext(claim.expected)[1])
+
+
+def _proposal(claim: Claim, session: Session, content: bytes | None) -> Proposal:
     """Two steps may share a golden, and each keeps a file of its own."""
-    names = (f"new/{'again/' * times}{claim.expected}" for times in range(len(session.host.files) + 1))
+    names = (f"new/{'again/' * times}{_copy_name(claim)}" for times in range(len(session.host.files) + 1))
     file = next(name for name in names if name not in session.host.files)
     if content is not None:
         session.host.files[file] = content
@@ -162,7 +168,7 @@ async def _golden(claim: Claim, output: Output, session: Session) -> Check:
     secrets, result = session.host.secrets, output.result
     golden = Golden(session.path(claim.expected), claim.expected, claim.volatile)
     check = matches_golden(exact_json.loads(result), golden, secrets, claim.update)
-    proposal = _proposal(claim, session, None if secrets.found_in(result) else result)
+    proposal = _proposal(claim, session, proposal_of(result, secrets))
     return replace(check, message=check.message and f"{claim.subject} {check.message}", proposal=proposal)
 
 
@@ -181,9 +187,9 @@ async def _visual_match(claim: Claim, output: Output, session: Session) -> Check
         )
     if share <= claim.threshold:
         return replace(Check.passed(claim.type), proposal=proposal)
-    session.host.files[f"old/{name}"] = baseline
+    session.host.files[f"old/{_copy_name(claim)}"] = baseline
     if marked and not output.private:
-        session.host.files[f"diff/{name}"] = marked
+        session.host.files[f"diff/{_copy_name(claim)}"] = marked
     evidence = (f"The threshold is {claim.threshold:.2%}." if marked else "", f"If this is intended: {claim.update}")
     return replace(claim.failed(f"the screenshot is not like {name}: {how}", *evidence), proposal=proposal)
 

@@ -218,9 +218,10 @@ def test_what_we_do_not_know_is_no_error_and_hides_no_call(path, answer):
 
 
 WORDS = """choices delta message content text tool_calls function name arguments index id type usage x_groq output
-    response status item candidates parts functionCall args usageMetadata promptFeedback content_block partial_json iterations
-    input_tokens steps step interaction event_type error role messages input contents tools finish_reason message_start
-    message_delta content_block_start content_block_delta tool_use function_call response.output_item.done failed"""
+    response status item candidates parts functionCall args usageMetadata promptFeedback content_block partial_json
+    iterations input_tokens steps step interaction event_type error role messages input contents tools finish_reason
+    message_start message_delta content_block_start content_block_delta tool_use function_call
+    response.output_item.done failed"""
 words = st.sampled_from(WORDS.split())
 anything = st.recursive(
     words | st.none() | st.booleans() | st.integers() | st.floats(),

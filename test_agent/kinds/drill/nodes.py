@@ -32,6 +32,7 @@ class Assert(NamedTuple):
     line: int
     file: str | None  # its golden or baseline, within the suite
     request: str | None = None
+    names_its_file: bool = False  # else the names of its drill and its node do
 
     @property
     def is_about_the_code(self) -> bool:
@@ -189,7 +190,9 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
             return None
         file = f"{folder}/{name}{ending}"
     more = (given.get("on_fail"), given.get("threshold", THRESHOLD), given.get("volatile", ()))
-    return Assert(sort, expected, source, *more, document.line_of(place), file, given.get("request"))
+    return Assert(
+        sort, expected, source, *more, document.line_of(place), file, given.get("request"), "expected" in given
+    )
 
 
 def _on_the_whole_code(sort: str, expected: str, document: Document, keys: Keys) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from test_agent.core.files import read_text, write_file
 from test_agent.core.results import Cause, Check, Verdict, first_failure
 from test_agent.core.text import count
 from test_agent.kinds.bench import Bench
+from test_agent.kinds.drill import yaml_files_named
 from test_agent.kinds.drill.drill_file import read_drills
 from test_agent.kinds.drill.running import run_drill
 from test_agent.kinds.drill.suite_file import no_suite
@@ -23,8 +24,8 @@ async def keep_as_drill(scenario: Scenario, bench: Bench) -> Check:
     """It is written only once it has passed by itself, after the same preconditions."""
     root, done = bench.settings.root, bench.done
     name, source = f"drills/{scenario.name}.yaml", str(scenario.path.relative_to(root))
-    for other in (f"{folder}/{scenario.name}.{ending}" for folder in ("drills", "cases") for ending in ("yaml", "yml")):
-        if (root / other).exists() and not (other == name and _is_from(root / name, source)):
+    for other in yaml_files_named(root, scenario.name):
+        if not (other == name and _is_from(root / name, source)):
             return _refused(f"{other} is another drill; rename one")
     unchecked = ", ".join(map(str, unchecked_steps(scenario, done)))
     gap = unchecked and f"has a drill that does not check what step {unchecked} confirms"

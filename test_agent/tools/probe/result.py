@@ -52,6 +52,7 @@ class ProbeResult(NamedTuple):
     data: Result | None = None  # the JSON that it printed last. Unlike the texts, it is not redacted.
     unmasked: str = ""  # both streams, for assertions
     is_cut: bool = False  # a stream is shown in part
+    printed: str | None = None  # `stdout` without masks, if it is short and holds no secret
 
     @property
     def ok(self) -> bool:
@@ -120,6 +121,7 @@ def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> Pr
     return result._replace(
         unmasked="\n".join(_end_of(path, _SHOWN) for path in streams),
         is_cut=any(path.stat().st_size > _SHOWN for path in streams),
+        printed=plain(printed) if len(printed.encode()) <= _SHOWN and not secrets.found_in(plain(printed)) else None,
     )
 
 

@@ -55,6 +55,8 @@ async def _run(session: Session, args: Args) -> Output:
     trouble = (
         why := tries.setup_error or why_not_ok(result)
     ) and f"the probe {'cannot run: ' * result.setup_error}{why}"
+    if result.printed and not session.of_a_model:  # a drill compares it, and may keep it as a golden
+        result = result._replace(stdout=result.printed)
     shown = result.as_json(code.class_of(args["code"]), failures)
     output = Output.of(shown, details=details, code=int(not result.ok), trouble=trouble, beside=result.unmasked)
     if result.is_cut:

@@ -277,6 +277,30 @@ def test_geminis_signature_goes_back_as_it_came(suite, app):
     assert json.loads(provider.seen[1].body)["contents"][1]["parts"][0]["thoughtSignature"] == "c2lnbmVk"
 
 
+def test_openai_is_asked_through_responses_and_its_reasoning_goes_back_as_it_came(suite, app):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk"}
+    made = [
+        {"type": "function_call", "call_id": f"c{n}", "name": each["tool"], "arguments": json.dumps(each["args"])}
+        for n, each in enumerate((LOOK, passes(1)))
+    ]
+    refusal = {"type": "message", "content": [{"type": "refusal", "refusal": "Not this."}]}
+    outputs = [[thought, made[0]], [made[1]], [refusal]]
+
+    def answer(request):
+        if request.path != "/responses":
+            return request.reply({"error": {"message": "Function tools are not supported here."}}, 400)
+        return request.reply({"status": "completed", "output": outputs.pop(0), "usage": {"input_tokens": 9}})
+
+    suite.scenario("a")
+    with suite.provider(answer, "openai") as provider:
+        suite.run().expect(0, "18 tokens")
+        suite.run("--retries", "0").expect(2, "the provider withheld it: refusal: Not this.")
+    asked = json.loads(provider.seen[1].body)
+    assert asked["input"][1:3] == [thought, made[0]]
+    assert (asked["input"][3]["type"], asked["input"][3]["call_id"]) == ("function_call_output", "c0")
+    assert not asked["store"] and not any(tool["strict"] for tool in asked["tools"])
+
+
 def test_visual_checks_are_off_until_they_are_turned_on(suite, app):
     suite.write("pages/a", "<h1>Tide</h1>")
     answers = {"yes": " Yes.", "no": "No, because it is blank.", "unclear": "No errors are shown."}

@@ -47,7 +47,7 @@ async def replay(
     code = script if isinstance(script, str) else read_text(script)
     # The fixture server reports its own 404s. A trace, which costs 7% more time, tells of other servers'.
     foreign = isinstance(script, str) or re.search(rf"://(?!{LOOPBACK}:{settings.port}\b)", code)
-    traces = binary.is_recent and (foreign or settings.services) and "--trace" not in settings.agent.args
+    traces = binary.is_recent and (foreign or settings.services) and "--trace" not in settings.agent.lightpanda_args
     trusts_nobody = binary.is_recent and isinstance(script, Path) and not web.certificate and "https:" not in code
     with scratch_folder() as scratch:
         # Lightpanda reads UTF-8 alone.
@@ -70,8 +70,8 @@ async def replay(
 
 
 def _with_web(settings: Settings, web: Web, binary: Binary) -> list[str]:
-    """The suite's arguments, if they are meant for Lightpanda, and ours for the proxy. The last proxy named wins."""
-    args = list(settings.agent.args) if settings.agent.preset == "lightpanda" else []
+    """The user's arguments, and ours for the proxy. The last proxy named wins."""
+    args = settings.agent.lightpanda_args
     proxy = ["--http-proxy", web.proxy] if web.proxy else []
     if web.certificate is None:
         return [*proxy, *args]

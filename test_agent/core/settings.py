@@ -1,6 +1,7 @@
 """The settings of a run, after flags, variables and the file have been weighed."""
 
 from collections.abc import Mapping
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,6 +73,7 @@ class AgentSettings(NamedTuple):
     scripted_provider: str | None
     binary: tuple[str, str] | None  # the variable that names Lightpanda, and its value
     args: tuple[str, ...]
+    lightpanda_args: tuple[str, ...]  # for its replays too, whichever the agent is
     env: Mapping[str, str]  # allow-listed, and without any model key
     templates: Mapping[str, str]  # the part of it that the suite wrote, which may hold placeholders
     proxy: str | None
@@ -81,6 +83,13 @@ class AgentSettings(NamedTuple):
 class RecordingRules(NamedTuple):
     mask: tuple[str, ...]
     ignore: tuple[str, ...]
+    zone: tzinfo  # the browser's, in which a page may show the date
+
+
+class FrozenSettings(NamedTuple):
+    ignore_query: tuple[str, ...] = ()
+    ignore_body: tuple[str | tuple[str | int | None, ...], ...] = ()  # names, and paths into JSON
+    keep_headers: tuple[str, ...] = ()  # in lower case
 
 
 class Budgets(NamedTuple):
@@ -105,6 +114,12 @@ class BrowserSettings(NamedTuple):
     chromium: tuple[str, str] | None  # the variable or key that names it, and its value
     args: tuple[str, ...]
     viewport: tuple[int, int]
+    timezone: str | None  # None: the machine's
+
+    @property
+    def env(self) -> dict[str, str]:
+        """For a process that is a browser, or starts one."""
+        return {"TZ": self.timezone} if self.timezone else {}
 
 
 class ScenarioSettings(NamedTuple):
@@ -133,6 +148,7 @@ class Settings(NamedTuple):
     triage_model: Model
     on_failure: OnFailure
     recordings: RecordingRules
+    frozen: FrozenSettings
     services: tuple[Service, ...]
     browser: BrowserSettings
     scenarios: ScenarioSettings

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.core.errors import Findings, unknown
+from test_agent.core.errors import Findings, nearest, unknown
 
 Reader = Callable[[Any], Any]
 Keys = tuple[str | int, ...]
@@ -171,6 +171,23 @@ def url(value: Any) -> str:
     except ValueError:
         pass
     raise ValueError("must be a URL that starts with http:// or https://")
+
+
+def time_zone(value: Any) -> str:
+    """A browser takes a name that it does not know for UTC, in silence."""
+    if text(value) == "UTC":
+        return "UTC"
+    from zoneinfo import available_timezones
+
+    known = available_timezones() - {"localtime", "Factory"}
+    if value not in known:
+        # People write the city alone, or in lower case.
+        typed = value.lower().replace(" ", "_")
+        meant = sorted(zone for zone in known if typed in (zone.lower(), zone.lower().rpartition("/")[2]))
+        zone = min(meant, key=len) if meant else nearest(value, sorted(known), 0.8)
+        advice = f"did you mean {zone!r}?" if zone else 'use a name such as "UTC" or "Europe/Oslo"'
+        raise ValueError(f"names an unknown time zone {value!r}; {advice}")
+    return str(value)
 
 
 def regex(value: Any) -> str:

@@ -12,14 +12,16 @@ from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.binary import Binary
 from test_agent.agents.preset import Web
-from test_agent.core.errors import SetupError
+from test_agent.core.errors import Findings, SetupError
 from test_agent.core.placeholders import Placeholders
-from test_agent.core.settings import Settings
+from test_agent.core.settings import FrozenSettings, Settings
 from test_agent.sites import outgoing
 from test_agent.sites.authority import authority
 from test_agent.sites.freezing import Freezing
-from test_agent.sites.frozen import request_of
-from test_agent.sites.har import Entry, is_ours, read_har, replacing_har
+from test_agent.sites.har.entry import CREATOR, Entry
+from test_agent.sites.har.reading import read_har
+from test_agent.sites.har.writing import replacing_har
+from test_agent.sites.matching import identity
 from test_agent.sites.misses import Miss, Visitor
 from test_agent.sites.proxy import proxy
 
@@ -53,16 +55,14 @@ async def freeze(settings: Settings, urls: Sequence[str], name: str | None, time
     with authority() as issuer:
         async with outgoing.session() as session:
             for path, group in groups.items():
-                freezing = Freezing(session, settings.agent.proxy, visitor := Visitor())
+                freezing = Freezing(session, settings.agent.proxy, settings.frozen, visitor := Visitor())
                 async with proxy(freezing.handle, issuer) as through:
                     for url in group:
                         await _visit(url, binary, settings, Web(*through, with_loopback=True), visitor, timeout)
                 kept[path] = freezing.entries(placeholders), visitor
     with ExitStack() as all_or_none:
         for path, (entries, _) in kept.items():
-            seen = set(map(request_of, entries))
-            others = [entry for entry in earlier[path] if request_of(entry) not in seen]
-            all_or_none.enter_context(replacing_har(path, sorted([*others, *entries], key=lambda entry: entry.url)))
+            all_or_none.enter_context(replacing_har(path, _merged(earlier[path], entries, settings.frozen)))
     return [Written(path, len(entries), visitor.misses) for path, (entries, visitor) in kept.items()]
 
 
@@ -77,7 +77,23 @@ async def _visit(url: str, binary: Binary, settings: Settings, web: Web, visitor
 
 def _earlier(path: Path, folder: Path) -> list[Entry]:
     """What an earlier `freeze` kept of other pages stays."""
-    entries = read_har(path, folder) if path.exists() else []
-    if path.exists() and not is_ours(path):
+    if not path.exists():
+        return []
+    har = read_har(path, folder, Findings())
+    if har.creator != CREATOR:
         raise SetupError("was not written by freeze, and stays as it is; choose another file with --name", path)
-    return entries
+    if broken := next((entry for entry in har.entries if entry.left_out), None):
+        raise SetupError(f"cannot keep {broken.url}, as {broken.left_out}; mend or delete that entry", path)
+    return har.entries
+
+
+def _merged(earlier: Sequence[Entry], new: Sequence[Entry], rules: FrozenSettings) -> list[Entry]:
+    """The answers to one request keep their order."""
+
+    def request_of(entry: Entry) -> object:
+        # A file may have no postData for a request that had no body.
+        return identity(entry._replace(sent=entry.sent or b""), rules)
+
+    seen = set(map(request_of, new))
+    others = [entry for entry in earlier if request_of(entry) not in seen]
+    return sorted([*others, *new], key=lambda entry: identity(entry, rules))

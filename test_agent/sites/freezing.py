@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.placeholders import Placeholders
-from test_agent.sites.frozen import comparable
-from test_agent.sites.har import Entry, content_of
+from test_agent.core.settings import FrozenSettings
+from test_agent.sites.har.entry import METHODS_WITHOUT_BODY, Entry, content_of
+from test_agent.sites.matching import Identity, identity, is_named, with_fixed_boundary
 from test_agent.sites.misses import Miss, Visitor, wants_page
 from test_agent.sites.outgoing import fetch
 
@@ -19,9 +20,11 @@ _KEPT = ("content-type", "content-language", "content-disposition", "location", 
 
 
 class Freezing:
-    def __init__(self, session: "aiohttp.ClientSession", proxy: str | None, visitor: Visitor) -> None:
+    def __init__(
+        self, session: "aiohttp.ClientSession", proxy: str | None, rules: FrozenSettings, visitor: Visitor
+    ) -> None:
         self.too_much = False  # it has stopped keeping
-        self._session, self._proxy, self._visitor = session, proxy, visitor
+        self._session, self._proxy, self._rules, self._visitor = session, proxy, rules, visitor
         self._seen: list[Entry] = []
         self._size = 0
 
@@ -35,21 +38,25 @@ class Freezing:
         self._size += len(body) + len(data)
         self.too_much |= self._size > limits.FROZEN_BYTES
         if not self.too_much:
-            kept = tuple((name.lower(), value) for name, value in headers if name.lower().startswith(_KEPT))
-            self._seen.append(Entry(request.method, url, comparable(data) if data else None, status, kept, body))
+            kept = tuple((name.lower(), value) for name, value in headers if self._keeps(name.lower()))
+            sent = with_fixed_boundary(data) if data or request.method not in METHODS_WITHOUT_BODY else None
+            self._seen.append(Entry(request.method, url, sent, status, kept, body))
         return Response(status=status, headers=headers, body=body)
 
+    def _keeps(self, header: str) -> bool:
+        return header.startswith(_KEPT) or is_named(header, self._rules.keep_headers)
+
     def entries(self, placeholders: Placeholders) -> list[Entry]:
-        """What was seen, without secrets. Pages load side by side, so the order is by URL and then by time."""
+        """What was seen, without secrets. Pages load side by side, so the order is by request and then by time."""
         if self.too_much:
             raise SetupError(f"the pages come to more than the limit of {limits.FROZEN_BYTES // limits.MB} MB")
         hide, hide_in_bytes = placeholders.hide, placeholders.hide_in_bytes
-        by_request: dict[tuple[str, str, bytes], list[Entry]] = {}
-        for method, url, sent, status, headers, body in self._seen:
-            hidden = hide_in_bytes(content_of(sent)) if sent else None
+        by_request: dict[Identity, list[Entry]] = {}
+        for method, url, sent, status, headers, body, _ in self._seen:
+            hidden = None if sent is None else hide_in_bytes(content_of(sent))
             kept = tuple((name, hide(value)) for name, value in headers)
             entry = Entry(method, hide(url), hidden, status, kept, hide_in_bytes(content_of(body)))
-            by_request.setdefault((entry.url, method, hidden or b""), []).append(entry)
+            by_request.setdefault(identity(entry, self._rules), []).append(entry)
         for answers in by_request.values():
             while len(answers) > 1 and answers[-1] == answers[-2]:
                 answers.pop()  # the last answer repeats by itself

@@ -1,7 +1,7 @@
 """Which attempt asked for a page that isn't there."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,9 +16,16 @@ class Miss(NamedTuple):
     status: int
     is_page: bool  # and not a stylesheet, image or fetch
     note: str = ""  # why our proxy gave that status. Such a miss is listed with a pass too.
+    details: tuple[str, ...] = ()  # lines to show below it
 
     def shown(self) -> str:
         return f"{self.status}: {self.url}" + (f" ({self.note})" if self.note else "")
+
+
+def lines_of(misses: Iterable[Miss]) -> list[str]:
+    """Each miss once, with its details."""
+    details = {miss.shown(): miss.details for miss in misses}
+    return [line for shown, below in details.items() for line in (shown, *below)]
 
 
 class Visitor:
@@ -40,9 +47,12 @@ class Visitor:
         finally:
             self.misses[:] = [miss for miss in self.misses if miss.note]
 
-    def add(self, miss: Miss) -> None:
+    def would_keep(self, miss: Miss) -> bool:
         known = [each for each in self.misses if each.is_page == miss.is_page]
-        if len(known) < _MOST and not any(each[:2] == miss[:2] for each in known):
+        return len(known) < _MOST and not any(each[:2] == miss[:2] for each in known)
+
+    def add(self, miss: Miss) -> None:
+        if self.would_keep(miss):
             self.misses.append(miss)
 
 

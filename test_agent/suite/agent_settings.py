@@ -1,6 +1,7 @@
 """The `[agent]` table: which program runs, with which variables, and against which model."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -72,6 +73,7 @@ def read_agent(
         scripted_provider=table.get("scripted_provider"),
         binary=next(((name, given[name]) for name in ("LPD", "LPD_PATH") if name in given), None),
         args=table.get("args", ()),
+        lightpanda_args=(*(table.get("args", ()) if preset == LIGHTPANDA else ()), *_lpd_args(given, document)),
         env=environment.for_agent(given, plain),
         templates=with_placeholders,
         proxy=given.get("LP_HTTP_PROXY", "").strip() or None,
@@ -86,6 +88,14 @@ def read_agent(
             document.findings.error(f"OPENAI_BASE_URL {error}")
     logins = _logins(root, document, table.get("login_files", {}))
     return agent, Model(provider, table.get("model", "gemini-3.6-flash"), base_url, _key(provider, variables), logins)
+
+
+def _lpd_args(given: Mapping[str, str], document: Document) -> list[str]:
+    try:
+        return shlex.split(given.get("LPD_ARGS", ""))
+    except ValueError as error:
+        document.findings.error(f"LPD_ARGS cannot be split into arguments: {str(error).lower()}")
+        return []
 
 
 def _key(provider: str, variables: Mapping[str, str]) -> str | None:

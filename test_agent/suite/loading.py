@@ -40,7 +40,7 @@ def load_suite(root: Path, environ: Mapping[str, str], findings: Findings, *, up
     files = SuiteFiles(settings, findings, updating=updating)
     earlier = len(findings.errors)
     cases = [case for kind in KINDS for case in kind.load(files)]
-    if (site := read_sites(settings.fixtures, findings)) is not None:
+    if (site := read_sites(settings, findings)) is not None:
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
     cases = [*cases, *stand_ins.load(cases, files, site)]
     _check_ids(cases, files)

@@ -1,6 +1,7 @@
 """Settings from the file and the variables. A variable beats the file, which beats the default."""
 
 from collections.abc import Mapping
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from test_agent.core.settings import (
     LOOPBACK,
     BrowserSettings,
     Budgets,
+    FrozenSettings,
     OnFailure,
     Ready,
     RecordingRules,
@@ -29,7 +31,7 @@ from test_agent.core.settings import (
 )
 from test_agent.core.spending import Price
 from test_agent.core.values import Document, Keys, Reader
-from test_agent.suite import agent_settings, environment, scenario_settings
+from test_agent.suite import agent_settings, environment, frozen_settings, scenario_settings
 
 
 def _ceiling(value: Any) -> int | None:
@@ -72,7 +74,8 @@ TABLES: dict[str, dict[str, Reader]] = {
     "triage": {key: agent_settings.READERS[key] for key in ("provider", "model", "base_url")},
     "on_failure": {"command": _telling_command, "escalate": _telling_command},
     "recordings": {"mask": values.regexes, "ignore": _ignored},
-    "browser": {"chromium": values.text, "args": values.texts, "viewport": _viewport},
+    "frozen": frozen_settings.READERS,
+    "browser": {"chromium": values.text, "args": values.texts, "viewport": _viewport, "timezone": values.time_zone},
     "scenarios": scenario_settings.READERS,
 }
 PRICE: dict[str, Reader] = dict.fromkeys(Price._fields, values.or_zero(values.dollars))
@@ -106,7 +109,8 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     if "dir" in fixtures and not folder.is_dir():
         document.error(f"dir names {fixtures['dir']!r}, which is not a folder", ("fixtures", "dir"))
 
-    agent, model = agent_settings.read_agent(root, document, tables["agent"], given)
+    browser = _browser(tables["browser"], given)
+    agent, model = agent_settings.read_agent(root, document, tables["agent"], given | browser.env)
     triage_model, telling = agent_settings.triage_model(tables["triage"], model, given), tables["on_failure"]
     services = _services(document, top.get("services", []), environ)
     written = {name: value for name, value in tables["agent"].get("env", {}).items() if name not in agent.templates}
@@ -124,9 +128,8 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for variables in handed for secret in secrets_among(variables)),
-        *passwords_in(
-            [agent.proxy or "", model.base_url or "", triage_model.base_url or "", *agent.args, *agent.command]
-        ),
+        *passwords_in([agent.proxy or "", model.base_url or "", triage_model.base_url or ""]),
+        *passwords_in([*agent.args, *agent.lightpanda_args, *agent.command]),
         *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
     ]
     for name, value in [*named_secrets(agent.env).items(), *((n, s) for n in stored for s in stored[n].secrets()[:1])]:
@@ -143,9 +146,10 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         prices=_prices(document, top.get("prices", {})),
         triage_model=triage_model,
         on_failure=OnFailure(telling.get("command", ()), telling.get("escalate", ())),
-        recordings=RecordingRules(tables["recordings"].get("mask", ()), tables["recordings"].get("ignore", ())),
+        recordings=_recording_rules(tables["recordings"], browser),
+        frozen=FrozenSettings(**tables["frozen"]),
         services=services,
-        browser=_browser(tables["browser"], given),
+        browser=browser,
         scenarios=scenarios,
         environ=environment.for_service(environ, {}),
         inherited_secrets=tuple(secrets_among(without_switches(environ, environ))),
@@ -168,7 +172,16 @@ def _override(tables: dict[str, dict[str, Any]], given: Mapping[str, str], findi
 def _browser(table: Mapping[str, Any], given: Mapping[str, str]) -> BrowserSettings:
     named = [(CHROMIUM, given.get(CHROMIUM)), ("chromium under [browser]", table.get("chromium"))]
     chromium = next(((name, value) for name, value in named if value), None)
-    return BrowserSettings(chromium, table.get("args", ()), table.get("viewport", (1280, 720)))
+    return BrowserSettings(chromium, table.get("args", ()), table.get("viewport", (1280, 720)), table.get("timezone"))
+
+
+def _recording_rules(table: Mapping[str, Any], browser: BrowserSettings) -> RecordingRules:
+    zone: tzinfo = UTC
+    if browser.timezone and browser.timezone != "UTC":
+        from zoneinfo import ZoneInfo
+
+        zone = ZoneInfo(browser.timezone)
+    return RecordingRules(table.get("mask", ()), table.get("ignore", ()), zone)
 
 
 def _prices(document: Document, raw: Any) -> dict[str, Price]:

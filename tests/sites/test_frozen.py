@@ -12,21 +12,10 @@ from pathlib import Path
 
 import pytest
 import trustme
-from harness import free_port, http_server
+from harness import free_port, http_server, step
+from hars import entry, har
 
 HTML = {"Content-Type": "text/html"}
-
-
-def entry(url, text="", status=200, method="GET", request=(), response=(), **content):
-    content = {"mimeType": "text/html", **({} if "_file" in content else {"text": text}), **content}
-    return {
-        "request": {"method": method, "url": url, **dict(request)},
-        "response": {"status": status, "content": content, **dict(response)},
-    }
-
-
-def har(*entries):
-    return json.dumps({"log": {"entries": entries}}, indent=1)
 
 
 def headings(*urls):
@@ -85,7 +74,7 @@ def test_a_post_needs_the_body_that_was_frozen(suite):
             page.fill({{selector: "input", value: "{word}"}}); page.click({{selector: "button"}});
             await page.waitForState("load"); return page.extract({{h: "h1"}})"""
         suite.replay(word, script, '{"h": "Found"}')
-    ran = suite.run().expect(1, "this POST request is frozen only with another body")
+    ran = suite.run().expect(1, "this POST request is frozen only with another body", 'body.q   "buoy" → "boat"')
     assert ran.verdicts == {"replay/buoy": "PASS", "replay/boat": "FAIL"}
 
 
@@ -109,10 +98,9 @@ def test_live_cases_do_not_see_it_and_other_agents_do(suite):
         (har({"request": {"url": "https://a.invalid/"}}), "4: entry 0 lacks 'response'"),
         (har(entry("/relative")), "is not a whole URL"),
         (har(entry("https://a.invalid:port/")), "entry 0 is not valid"),
-        (har(entry("https://a.invalid/", "?", encoding="base64")), "entry 0 is not valid"),
+        (har(entry("https://a.invalid/", 7)), "entry 0 is not valid: its text is not text"),
         (har(entry("https://a.invalid/", _file="gone.html")), "its _file 'gone.html' does not exist"),
         (har(entry("https://a.invalid/", _file="../test-agent.toml")), "lies outside fixtures/"),
-        (har(entry("https://a.invalid/", response={"headers": [{"name": "a b", "value": ""}]})), "is not a header"),
     ],
 )
 def test_a_broken_file_stops_the_run_and_freeze_leaves_it(suite, text, message):
@@ -263,4 +251,60 @@ def test_a_file_that_playwright_wrote(suite, browser, bodies):
         context.new_page().goto(f"{app.url}/old")
     file.write_text(file.read_text().replace(app.url, "https://shop.invalid"))
     suite.replay("a", headings("https://shop.invalid/old"), '["Tromsø"]')
+    suite.run().expect(0)
+
+
+@pytest.mark.parametrize("mode", ["full", "minimal"])
+def test_an_archive_that_playwright_wrote_of_a_call_to_another_origin(suite, browser, mode):
+    def api(request):
+        allowed = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "content-type"}
+        request.reply(b"Got " + request.body, headers=allowed)
+
+    file = suite.root / "fixtures/shop.har.zip"
+    with http_server(api) as other:
+        other.RequestHandlerClass.do_OPTIONS = other.RequestHandlerClass.handle_any
+        call = (
+            f'fetch("{other.url}/a", {{method: "POST", body: "[1]", headers: {{"Content-Type": "application/json"}}}})'
+        )
+        page = (
+            f"<body><script>{call}.then(r => r.text()).then(t => document.body.innerHTML = `<h1>${{t}}</h1>`)</script>"
+        )
+        with (
+            http_server(lambda request: request.reply(page.encode(), headers=HTML)) as app,
+            browser.new_context(record_har_path=file, record_har_mode=mode) as context,
+        ):
+            tab = context.new_page()
+            tab.goto(app.url)
+            tab.wait_for_selector("h1")
+    suite.replay(
+        "a", headings(app.url).replace("found.push", 'await page.waitForSelector("h1"); found.push'), '["Got [1]"]'
+    )
+    shown = step("browser_evaluate", ("contains", "Got [1]"), expression="document.body.innerText")
+    suite.drill("a", step("browser_navigate", url=app.url), step("browser_wait_for", text="Got"), shown)
+    suite.with_chromium()
+    assert "warning" not in suite.run().expect(0, "2 passed").err
+
+
+def test_freeze_heeds_the_settings_and_keeps_an_empty_post_apart(suite):
+    page = """<body><script>(async () => {
+        const ask = (body) => fetch(`/a?_=${Math.random()}`, {method: "POST", body});
+        const answers = [await ask(), await ask("q=rope&id=" + Math.random())];
+        const texts = await Promise.all(answers.map((each) => each.text()));
+        document.body.innerHTML = `<h1>${texts} ${answers[0].headers.get("X-Total")}</h1>`;
+    })()</script>"""
+
+    def answer(request):
+        body = page.encode() if request.command == "GET" else b"(" + request.body[:6] + b")"
+        request.reply(body, headers=HTML | {"X-Total": "12", "X-Token": "abcdef"})
+
+    suite.settings('[frozen]\nignore_query = ["_"]\nignore_body = ["id"]\nkeep_headers = ["x-TOTAL"]')
+    with http_server(answer) as app:
+        for _ in range(2):
+            suite.run("freeze", "--name", "app", app.url).expect(0)
+    text = suite.read("fixtures/app.har")
+    assert "abcdef" not in text
+    posted = [each["request"].get("postData", {}).get("text") for each in json.loads(text)["log"]["entries"]]
+    assert [body and body[:6] for body in posted] == [None, "q=rope", ""]
+    script = headings(app.url).replace("found.push", 'await page.waitForSelector("h1"); found.push')
+    suite.replay("a", script, '["(),(q=rope) 12"]')
     suite.run().expect(0)

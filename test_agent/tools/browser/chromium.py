@@ -143,6 +143,7 @@ class Chromium:
         home, given = self._home, self._settings.environ
         env: dict[str, str | float | bool] = {"XAUTHORITY": os.path.expanduser("~/.Xauthority")}
         env |= {name: given[name] for name in _KEPT if name in given} | {"HOME": home, "TMPDIR": home}
+        env |= self._settings.browser.env
         try:
             with _temporary_files_in(home):
                 self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
@@ -163,8 +164,9 @@ class Chromium:
                 handle_sighup=False,
             )
         except Error as error:
-            hint = '; if this system forbids its sandbox, set args = ["--no-sandbox"] under [browser]'
-            hint *= sandboxed() and "sandbox" in error.message.lower()
+            hint = ""
+            if sandboxed() and "sandbox" in error.message.lower():
+                hint = '; if this system forbids its sandbox, set args = ["--no-sandbox"] under [browser]'
             raise SetupError(f"Chromium at {path} did not start{hint}", quoted=error.message) from None
         self._stack.push_async_callback(browser.close)
         return browser

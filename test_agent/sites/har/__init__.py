@@ -1,0 +1,1 @@
+"""HAR files. docs/frozen-sites.md says which parts count."""

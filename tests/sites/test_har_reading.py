@@ -90,6 +90,7 @@ def test_a_body_is_what_the_site_sent(tmp_path, raw, body):
     [
         (stored({"size": 5120}), "its body was not saved"),
         (stored({"size": 5120, "text": ""}), "its body was not saved"),
+        (stored({"mimeType": "text/html"}), "its body was not saved"),
         (stored({"size": -1}), "its body was not saved"),
         (stored({"size": 0}, {"Content-Length": "5"}), "its body was not saved"),
         (stored({"size": 0}, bodySize=900), "its body was not saved"),

@@ -89,8 +89,11 @@ def _had_a_body(response: Mapping[str, Any], content: Mapping[str, Any], headers
         return False
     if (_count(response.get("bodySize")) or 0) > _EMPTY_ON_THE_WIRE:
         return True
-    # Firefox says so in a comment, and Playwright with a size of -1.
-    return content.get("text") is None and (size == -1 or (size is None and bool(content.get("comment"))))
+    if content.get("text") is not None or size == 0:
+        return False
+    # Playwright says so with a size of -1, and Firefox in a comment. Nor is a page or JSON empty without a sign of it.
+    is_document = response["status"] == 200 and re.match(r"(?i)[^;]*(html|json)", header(headers, "content-type"))
+    return size is not None or bool(content.get("comment") or is_document)
 
 
 def request_body(request: Mapping[str, Any], headers: Headers, attachments: Attachments) -> bytes | Path | None:

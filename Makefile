@@ -28,6 +28,7 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/replay.py $(ARGS)
 	$(BIN)/python bench/overhead.py $(ARGS)
 	$(BIN)/python bench/gateway.py $(ARGS)
+	$(BIN)/python bench/conversation.py $(ARGS)
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) make_venv.py $(VENV)

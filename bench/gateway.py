@@ -42,8 +42,7 @@ def caller(base_url: str) -> Callable[[], float]:
 def main(rounds: int, agent: tuple[str, str] | None) -> None:
     if agent:
         metered, straight = map(caller, agent)
-        rounds = min(4 * rounds, 80)  # more would pass the limit on all the calls of one attempt
-        compare(f"A call of {len(BODY) // 1000} kB, metered,", metered, {"a straight one": straight}, rounds)
+        compare(f"A call of {len(BODY) // 1000} kB, metered,", metered, {"a straight one": straight}, 4 * rounds)
         return
     with tempfile.TemporaryDirectory() as folder:
         suite = Path(folder)

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+_MOST_SUGGESTIONS = 5
+
 
 class Problem(NamedTuple):
     """Something wrong, and where."""
@@ -43,12 +45,18 @@ class Findings:
     def __init__(self) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self._suggestions = 0
 
     def error(self, what: str, path: Path | None = None, line: int = 1) -> None:
         self.errors.append(Problem(what, path, line))
 
     def warn(self, what: str, path: Path | None = None, line: int = 1) -> None:
         self.warnings.append(Problem(what, path, line))
+
+    def suggestion(self, word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+        """`nearest`, for the first few errors. Each search goes over all that is known, and both can be thousands."""
+        self._suggestions += 1
+        return nearest(word, known, cutoff) if self._suggestions <= _MOST_SUGGESTIONS else None
 
     @contextmanager
     def gathering(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ from test_agent.engine.wiring import Wired, Wiring
 from test_agent.kinds.bench import Bench, Cast
 from test_agent.kinds.kind import Case, Grounds
 from test_agent.report.run_folder import RunFolder
-from test_agent.sites.misses import Misses
+from test_agent.sites.misses import Misses, lines_of
 from test_agent.sites.services import Running
 
 
@@ -55,12 +55,12 @@ async def make_attempt(case: Case[Any], number: int, stage: Stage) -> Attempt:
             with stage.budget.account(bench.spent):
                 checks = await _checks(case, bench, wired, stage)
     if failed := first_failure(checks):
-        misses = dict.fromkeys(miss.shown() for miss in visitor.misses)
+        misses = lines_of(visitor.misses)
         # A page that is gone, or a script that no model had a hand in, points away from the agent.
         elsewhere = any(miss.is_page for miss in visitor.misses) or not case.asks_a_model
         cause = Cause.SITE if elsewhere and failed.cause == Cause.AGENT else failed.cause
         checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence), cause=cause)
-    elif lacking := dict.fromkeys(miss.shown() for miss in visitor.misses if miss.note):
+    elif lacking := lines_of(miss for miss in visitor.misses if miss.note):
         checks.append(Check.passed("frozen", *lacking))
     seconds = round(time.monotonic() - started, 3)
     stage.folder.keep_attempt(folder, bench.files)

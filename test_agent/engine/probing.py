@@ -25,7 +25,7 @@ _AT_A_TIME = 8
 
 async def run_probes(settings: Settings, probes: Sequence[Probe], *, live: bool) -> list[ProbeResult]:
     findings, slots = Findings(), asyncio.Semaphore(_AT_A_TIME)
-    site = None if live else read_sites(settings.fixtures, findings)
+    site = None if live else read_sites(settings, findings)
     findings.raise_errors()
     async with AsyncExitStack() as stack:
         # Whatever else holds the port would answer with other pages. Probes of other sites need not mind it.
@@ -39,7 +39,7 @@ async def run_probes(settings: Settings, probes: Sequence[Probe], *, live: bool)
             async with slots, AsyncExitStack() as own:
                 web = Web(settings.agent.proxy)
                 if site is not None and session:
-                    frozen = Frozen(site, Visitor(), Placeholders(settings, {}), lambda: session)
+                    frozen = Frozen(site, settings.frozen, Visitor(), Placeholders(settings, {}), lambda: session)
                     through = await own.enter_async_context(proxy(frozen.handle, own.enter_context(authority())))
                     web = Web(*through, bool(frozen.local_origins))
                 return await run_probe(

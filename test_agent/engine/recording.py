@@ -6,7 +6,6 @@ from typing import Any
 from test_agent.agents.agent import Agent
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
-from test_agent.core.files import write_file
 from test_agent.core.results import Check
 from test_agent.core.text import count
 from test_agent.engine.wiring import Wired, maker
@@ -14,7 +13,7 @@ from test_agent.gateway.recordings.file import Recording, parse_recording, recor
 from test_agent.gateway.recordings.keeping import recorded_calls
 from test_agent.kinds.kind import Case
 from test_agent.kinds.stand_ins import recording_path
-from test_agent.sites.har import replacing_har
+from test_agent.sites.har.recorded import write_with_pages
 
 
 def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
@@ -37,8 +36,7 @@ def keep(case: Case[Any], wired: Wired, agent: Agent | None) -> Check:
         parse_recording(text, path)  # a file that cannot be read would stop every run
     except SetupError as error:
         return Check.error("record", f"could not be recorded: the file {error.problems[0].what.partition(';')[0]}")
-    with replacing_har(har, pages):
-        write_file(path, text, durable=True)
+    write_with_pages(path, text, pages)
     named = f"It holds {', '.join(secrets)} by name, wherever the value stood." if secrets else ""
     kept = f", and {count(len(pages), 'request')} to public sites in {har.name}" if pages else ""
     return Check.passed(

@@ -178,10 +178,10 @@ class Wiring:
         handler: PageHandler
         freezing, upstream, local_origins = None, self._settings.agent.proxy if case.layer == LIVE else None, False
         if case.site is not None:
-            frozen = Frozen(case.site, visitor, placeholders, self._outgoing)
+            frozen = Frozen(case.site, self._settings.frozen, visitor, placeholders, self._outgoing)
             handler, local_origins = frozen.handle, bool(frozen.local_origins)
         elif freezes:
-            handler = (freezing := Freezing(self._outgoing(), upstream, visitor)).handle
+            handler = (freezing := Freezing(self._outgoing(), upstream, self._settings.frozen, visitor)).handle
         else:
             handler = partial(outgoing.relay, self._outgoing, upstream)
         if case.reach is None:

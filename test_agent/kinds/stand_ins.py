@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.agents.providers import WIRED
-from test_agent.core.errors import SetupError, nearest, unknown
+from test_agent.core.errors import SetupError, unknown
 from test_agent.core.file_names import portable, stored_or_portable
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.kinds.kind import LIVE, Case
+from test_agent.sites.har.writing import leftovers_under
 
 if TYPE_CHECKING:
     from test_agent.gateway.recordings.file import Recording
@@ -57,6 +58,7 @@ def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> 
             with files.findings.gathering():
                 yield _scripted(live[name], read_script(path, files), site)
     hars = dict(pages)
+    files.use(*leftovers_under(files.root / RECORDINGS))
     for name, path in recordings:
         if name in live:
             yield from _recorded(live[name], path, hars.get(name), files)
@@ -64,7 +66,8 @@ def load(cases: Sequence[Case[Any]], files: SuiteFiles, site: "Site | None") -> 
         for name, path in found:
             if not files.is_used(path):
                 files.use(path)
-                meant = f"; did you mean {near}?" if (near := nearest(name, live, 0.8)) else "; rename it, or delete it"
+                near = files.findings.suggestion(name, live, 0.8)
+                meant = f"; did you mean {near}?" if near else "; rename it, or delete it"
                 lacks = "recording; restore that, or delete this" if name in live else f"live case {name}{meant}"
                 files.findings.error(f"this {what} has no {lacks}", path)
 
@@ -84,7 +87,8 @@ def _scripted(case: Case[Any], script: Scripted, site: "Site | None") -> Case[An
 def _recorded(case: Case[Any], path: Path, har: Path | None, files: SuiteFiles) -> Iterator[Case[Any]]:
     from test_agent.gateway.recordings.file import NewerFormat, read_recording
     from test_agent.sites.frozen import site_of
-    from test_agent.sites.har import files_of, read_har
+    from test_agent.sites.har.reading import read_har
+    from test_agent.sites.har.recorded import har_of
 
     own = [path, *filter(None, [har])]
     files.use(*own)
@@ -92,14 +96,16 @@ def _recorded(case: Case[Any], path: Path, har: Path | None, files: SuiteFiles) 
         recording = read_recording(path)
         if recording.provider not in WIRED:
             raise SetupError(f"names an {unknown('provider', recording.provider, WIRED)}", path)
+        har = har_of(path, har)
         if recording.pages and har is None:
             raise SetupError(f"its pages are gone; restore {path.stem}.har, or record the case again", path)
-        entries = read_har(har, har.parent) if har else []
+        pages = read_har(har, path.parent, files.findings, base=path.parent) if har else None
     except SetupError as error:
         if isinstance(error, NewerFormat) or not files.updating:
             files.findings.errors += error.problems
         files.use(*path.with_suffix(_BODIES).glob("*"))
         return
-    files.use(*files_of(entries))
+    entries, bodies = (pages.entries, pages.files) if pages else ([], set())
+    files.use(*bodies)
     stand_in = Recorded(files.shown(path), recording)
     yield replace(case, id=f"{case.id}@recorded", files=(*case.files, *own), stand_in=stand_in, site=site_of(entries))

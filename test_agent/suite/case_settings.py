@@ -1,13 +1,12 @@
 """Applying the `[case."…"]` tables to the cases that they match."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from test_agent.core import values
-from test_agent.core.errors import nearest
 from test_agent.core.values import Document, Reader
 from test_agent.kinds.kind import Case
 from test_agent.kinds.registry import KINDS
@@ -38,12 +37,12 @@ def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read:
             covered.setdefault(name, []).append(case.id)
     for pattern in sorted(raw, key=lambda pattern: (pattern in by_id, len(re.sub(r"[*?]", "", pattern)))):
         table = document.table(raw[pattern], ("case", pattern), READERS)
-        names = [pattern] if pattern in by_id else [name for name in by_id if fnmatchcase(name, pattern)]
+        names = _matching(pattern, by_id)
         matched = list(dict.fromkeys(each for name in names for each in covered[name]))
         if not matched and not all_read:
             continue
         if not matched:
-            hint = f"; did you mean {meant!r}?" if (meant := nearest(pattern, by_id)) else ""
+            hint = f"; did you mean {meant!r}?" if (meant := document.findings.suggestion(pattern, by_id)) else ""
             document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))
             continue
         for key in table.keys() - _COMMON.keys():
@@ -55,3 +54,9 @@ def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read:
             tags = tuple(dict.fromkeys([*case.tags, *table.get("tags", ())]))
             by_id[name] = replace(case, tags=tags, options={**case.options, **table})
     return list(by_id.values())
+
+
+def _matching(pattern: str, ids: Collection[str]) -> list[str]:
+    if pattern in ids:
+        return [pattern]
+    return [name for name in ids if fnmatchcase(name, pattern)] if re.search(r"[*?[]", pattern) else []

@@ -323,4 +323,4 @@ def test_a_recording_that_cannot_be_written_keeps_its_old_pages(suite):
         before = kept()
         with suite.provider(lambda request: request.reply(completion())):
             suite.run("record", env={"LP_HTTP_PROXY": proxy.url}).expect(2, "cannot write")
-    assert (kept(), len(before), len(proxy.seen)) == (before, 2, 2)
+    assert (kept(), len(before), len(proxy.seen)) == (before, 3, 2)

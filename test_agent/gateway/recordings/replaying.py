@@ -41,7 +41,8 @@ class RecordedModel(StandIn):
         self._origin, self._advice, self._rules, self._placeholders = origin, advice, rules, placeholders
         self._is_format_1 = recording.format == 1
         self._masks = masks.RequestMasks(placeholders, joins_chunks=not self._is_format_1)
-        varying = masks.varying([recording.recorded, datetime.now().astimezone()])
+        moments = [recording.recorded, datetime.now().astimezone()]
+        varying = masks.varying([*moments, *(each.astimezone(rules.zone) for each in moments)])
         if self._is_format_1 and placeholders.common_words:
             varying += masks.masked_words(placeholders.common_words, [call.request for call in recording.calls])
         self._comparer = RequestComparer(rules.mask, varying, placeholders)
@@ -79,10 +80,10 @@ class RecordedModel(StandIn):
         return Text(restore(call.reply)) if call.form == "text" else Json(restore(call.reply))
 
     def left_over(self) -> Departure | None:
-        due = (number for number, call in self._waiting.items() if call.status is not None and call.end != OPEN)
-        return (
-            None if (number := next(due, None)) is None else self._departure(number, "the agent never made this call")
-        )
+        for number, call in self._waiting.items():
+            if call.status is not None and call.end != OPEN:
+                return self._departure(number, "the agent never made this call")
+        return None
 
     def _departure(self, number: int, what: str) -> Departure:
         return Departure(self._origin, f"turn {number}: {what}", *self._advice)

@@ -67,7 +67,7 @@ async def run_probe(probe: Probe, around: Surroundings, pids: set[int] | None = 
     with chromium.short_scratch() as folder:
         _furnish(folder, probe, around, modules, browser)
         env = {name: value for name, value in without_keys(around.env).items() if name.upper() not in _NOT_PASSED_ON}
-        env |= {"HOME": str(folder), "TMPDIR": str(folder), "NODE_PATH": str(modules)}
+        env |= {"HOME": str(folder), "TMPDIR": str(folder), "NODE_PATH": str(modules), **settings.browser.env}
         env.setdefault("PLAYWRIGHT_BROWSERS_PATH", chromium.playwrights_folder())
         command = [program, str(modules / node.CLI), "test", "--config", str(folder / "config.cjs")]
         late = asyncio.Event()

@@ -13,6 +13,7 @@ from test_agent.core.text import quoted
 if TYPE_CHECKING:
     from test_agent.gateway.line import Line
 
+_OUTAGE = "could not be judged: the provider failed"
 _RETRY_SECONDS = 80
 _OUTAGE_HINT = f"An agent may retry a failing provider in silence. Allow {_RETRY_SECONDS} s to rule out an outage."
 # The seconds of silence that make a stall: for an agent that gave up by itself, and at most for one that we stopped.
@@ -49,17 +50,13 @@ def _failure(asked: Asked | None, line: "Line | None") -> Check | None:
         return line.verdict
     # The gateway knows what the provider said. Without it there is only the agent's word.
     if error := line.provider_error if line and line.exchanges else asked and asked.output.provider_error:
-        return _outage(error)
+        cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
+        return Check.error("agent", _OUTAGE, quoted(error), cause=cause)
     if asked and (finished := asked.finished).trouble:
         hasty = finished.timed_out_after is not None and finished.timed_out_after < _RETRY_SECONDS
         hints = [_OUTAGE_HINT] if hasty and not line else []
         return Check.failed("agent", str(finished.trouble), *printed(finished), *hints)
     return None
-
-
-def _outage(error: str, *evidence: str) -> Check:
-    cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
-    return Check.error("agent", "could not be judged: the provider failed", quoted(error), *evidence, cause=cause)
 
 
 def patience(asked: Asked | None, timeout: float | None) -> float:
@@ -89,7 +86,8 @@ def explained(checks: list[Check], line: "Line", patience: float, *, is_live: bo
         if silence > patience and is_live:
             return [replace(stall, evidence=(waited, result, *notes)), *checks]
         if is_live and (failed := diagnosis.last_failure(exchanges, *Purpose)):
-            return [_outage(f"{failed.method} {failed.path}: {failed.outcome.error}", result, *notes), *checks]
+            said = quoted(f"{failed.method} {failed.path}: {failed.outcome.error}")
+            return [Check.error("agent", _OUTAGE, said, result, *notes, cause=Cause.PROVIDER), *checks]
         if silence > patience:
             failure, notes = replace(failure, cause=Cause.PROVIDER), [waited, *notes]
     return [*checks[:at], replace(failure, evidence=(*failure.evidence, *notes)), *checks[at + 1 :]]

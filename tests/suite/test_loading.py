@@ -1,5 +1,8 @@
 import pytest
 
+from test_agent.core import errors
+from test_agent.suite.loading import load_suite
+
 
 def test_an_empty_suite_is_not_green(suite):
     suite.run().expect(2, "there is no case in")
@@ -20,6 +23,20 @@ def test_a_file_whose_case_has_vanished(suite, name, message):
     suite.replay("a", "return 1", "1")
     suite.write(name, "true")
     suite.run("deterministic", "scripts/a.js").expect(2, message)
+
+
+def test_thousands_of_orphans_are_all_named_and_only_a_few_searched_for(tmp_path, monkeypatch):
+    names, searches, nearest = [f"row-{number}" for number in range(1500)], [], errors.nearest
+    monkeypatch.setattr(errors, "nearest", lambda word, *more: searches.append(word) or nearest(word, *more))
+    (tmp_path / "scripts/turns/qa/old").mkdir(parents=True)
+    for name in names:
+        (tmp_path / f"scripts/turns/qa/old/{name}.json").write_text('[{"text": "a"}]')
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases/older.tsv").write_text("id\ttask\texpected\n" + "".join(f"{n}\t{n}?\tOslo\n" for n in names))
+    (tmp_path / "test-agent.toml").write_text("".join(f'[case."qa/old/{name}"]\nretries = 1\n' for name in names))
+    load_suite(tmp_path, {}, findings := errors.Findings())
+    assert (len(findings.errors), len(searches)) == (3000, 5)
+    assert "did you mean qa/older/row-0?" in findings.errors[0].what
 
 
 def test_other_files_get_a_warning_or_are_never_cases(suite):

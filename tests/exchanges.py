@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from test_agent.core.errors import Findings
@@ -53,9 +53,9 @@ def recorded(*exchanges, placeholders=None):
     return recording_text(Recording("openai", "m", "agent", "1", datetime.now().astimezone(), (), False, calls))
 
 
-def replayed(text, *requests, placeholders=None, mask=(), ignore=()):
+def replayed(text, *requests, placeholders=None):
     """The answer to each. Raises `Departure`."""
-    recording, rules = parse_recording(text, Path("a.json")), RecordingRules(mask, ignore)
+    recording, rules = parse_recording(text, Path("a.json")), RecordingRules((), (), UTC)
 
     async def answers():
         model, found = RecordedModel(recording, "a.json", [], rules, placeholders or placeholders_of()), []

@@ -1,11 +1,18 @@
 """What an attempt's calls to its model say about why it failed."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.wire import Purpose
 
 _SHOWN_REASONS = 3
+
+
+class Stall(NamedTuple):
+    seconds: float
+    after_headers: bool
+    within_the_reply: bool  # of the last call, so that the agent's answer may rest on a part of it
 
 
 def last_failure(exchanges: Sequence[Exchange], *purposes: Purpose) -> Exchange | None:
@@ -15,19 +22,15 @@ def last_failure(exchanges: Sequence[Exchange], *purposes: Purpose) -> Exchange 
     return last if last and last.outcome.error else None
 
 
-def silence(exchanges: Sequence[Exchange]) -> float:
-    """The seconds that the agent waited in vain at its end, since the provider last sent it anything."""
+def stall(exchanges: Sequence[Exchange], patience: float) -> Stall | None:
+    """If at its end the agent had waited for longer than that since the provider last sent it anything."""
     heard = max((each.heard for each in exchanges), default=0.0)
     waiting = [each for each in exchanges if each.ended > heard]
     if not waiting:
-        return 0.0
-    return max(each.ended for each in waiting) - max(heard, min(each.started for each in waiting))
-
-
-def is_half_answered(exchanges: Sequence[Exchange]) -> bool:
-    """Whether the last call got the start of a reply and no more."""
-    last = exchanges[-1] if exchanges else None
-    return bool(last and last.heard and not last.outcome.reply and not last.outcome.error)
+        return None
+    seconds = max(each.ended for each in waiting) - max(heard, min(each.started for each in waiting))
+    within_the_reply = exchanges[-1] in waiting and exchanges[-1].heard > 0
+    return Stall(seconds, any(each.status for each in waiting), within_the_reply) if seconds > patience else None
 
 
 def stop_reasons(exchanges: Sequence[Exchange]) -> list[str]:

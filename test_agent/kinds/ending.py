@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from test_agent.gateway.line import Line
 
 _OUTAGE = "could not be judged: the provider failed"
+_STALL = "could not be judged: the provider stalled"
 _RETRY_SECONDS = 80
 _OUTAGE_HINT = f"An agent may retry a failing provider in silence. Allow {_RETRY_SECONDS} s to rule out an outage."
 # The seconds of silence that make a stall: for an agent that gave up by itself, and at most for one that we stopped.
@@ -73,23 +74,22 @@ def explained(checks: list[Check], line: "Line", patience: float, *, is_live: bo
     from test_agent.gateway.wire import Purpose
 
     exchanges, failure = line.exchanges, first_failure(checks)
-    silence = diagnosis.silence(exchanges)
-    waited = f"The model had not answered the last call after {silence:.1f} s."
-    stall = Check.error("agent", "could not be judged: the provider stalled", waited, cause=Cause.PROVIDER)
+    notes = [*diagnosis.stop_reasons(exchanges), *line.refused_paths]
+    stall = diagnosis.stall(exchanges, patience)
+    waited = f"The model had not answered the last call after {stall.seconds:.1f} s." if stall else ""
+    is_open_to_blame = (
+        failure and failure.verdict == Verdict.FAIL and failure.cause != Cause.CEILING and not line.verdict
+    )
+    if is_live and stall and (stall.after_headers if is_open_to_blame else not failure and stall.within_the_reply):
+        return [Check.error("agent", _STALL, waited, *notes, cause=Cause.PROVIDER), *checks]
     if failure is None:
-        if is_live and silence > patience and diagnosis.is_half_answered(exchanges):
-            return explained([stall, *checks], line, patience, is_live=is_live)
         return [*checks, Check.passed("gateway", *line.refused_paths)] if line.refused_paths else checks
-    at, notes = checks.index(failure), [*diagnosis.stop_reasons(exchanges), *line.refused_paths]
-    if failure.verdict == Verdict.FAIL and failure.cause != Cause.CEILING and not line.verdict:
-        result = f"As a result, the case {failure.message}"
-        if silence > patience and is_live:
-            return [replace(stall, evidence=(waited, result, *notes)), *checks]
-        if is_live and (failed := diagnosis.last_failure(exchanges, *Purpose)):
-            said = quoted(f"{failed.method} {failed.path}: {failed.outcome.error}")
-            return [Check.error("agent", _OUTAGE, said, result, *notes, cause=Cause.PROVIDER), *checks]
-        if silence > patience:
-            failure, notes = replace(failure, cause=Cause.PROVIDER), [waited, *notes]
+    at = checks.index(failure)
+    if is_open_to_blame and stall:  # before the headers, a dead provider looks like a slow model
+        failure, notes = replace(failure, cause=Cause.PROVIDER), [waited, *notes]
+    elif is_open_to_blame and is_live and (failed := diagnosis.last_failure(exchanges, *Purpose)):
+        said = quoted(f"{failed.method} {failed.path}: {failed.outcome.error}")
+        return [Check.error("agent", _OUTAGE, said, *notes, cause=Cause.PROVIDER), *checks]
     return [*checks[:at], replace(failure, evidence=(*failure.evidence, *notes)), *checks[at + 1 :]]
 
 

@@ -10,7 +10,7 @@ LOGIN = json.dumps({"openai": {"type": "oauth", "access": "access-token-1234", "
 
 def test_it_gets_its_placeholders_and_folders_of_its_own(suite):
     task = "-x {model} $(touch made) {{a}}"
-    suite.write("cases/a.tsv", f"{task}\tOslo\nAgain\tOsl\n")
+    suite.write("cases/a.tsv", f"{task}\tOslo\nAgain\tOslo\n")
     suite.write("workspace/deep/note.txt", "Oslo")
     suite.agent(
         """

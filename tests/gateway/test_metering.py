@@ -160,8 +160,7 @@ def test_a_provider_that_is_not_there_or_never_answers(suite):
     suite.agent("print(say(task))")
     suite.run(env={"LP_BASE_URL": f"http://127.0.0.1:{free_port()}"}).expect(2, "ERROR", "no answer from http://127")
     with suite.provider(lambda _: time.sleep(20)):
-        ran = suite.run("--timeout", 5).expect(2, "ERROR: qa/a/oslo could not be judged: the provider stalled")
-        ran.expect(2, "timed out after 5 s", "The model had not answered the last call")
+        suite.run("--timeout", 5).expect(1, "timed out after 5 s", "The model had not answered the last call")
 
 
 def test_it_serves_only_its_own_attempts_and_only_a_models_paths(suite):

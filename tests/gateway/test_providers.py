@@ -57,7 +57,7 @@ def test_a_stall_is_the_providers_and_an_agents_own_delay_is_not(suite):
         return None
 
     with suite.provider(answer):
-        suite.run("--timeout", 10, "-j", 7).expect(1, "As a result, the case timed out after 10 s")
+        suite.run("--timeout", 10, "-j", 7).expect(1, "It also timed out after 10 s")
         over.set()
     stalled = ("headers", "pings", "middle", "gives-up", "shrugs")
     expected = {f"qa/a/{name}": "ERROR could not be judged: the provider stalled" for name in stalled}

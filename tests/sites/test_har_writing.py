@@ -34,7 +34,7 @@ def pages(bodies):
 def record(root, model, bodies):
     (root / "cases").mkdir(parents=True, exist_ok=True)
     (root / "cases/a.tsv").write_text("Where?\tOslo\n")
-    call = RecordedCall(WIRE, "/chat/completions", {"messages": []}, 200, completion())
+    call = RecordedCall(WIRE, "POST", "/chat/completions", "", {"messages": []}, 200, reply=completion())
     recording = Recording("openai", model, "agent", "1", datetime(2026, 1, 1, tzinfo=UTC), (), bool(bodies), (call,))
     write_with_pages(root / RECORDING, recording_text(recording), pages(bodies))
 

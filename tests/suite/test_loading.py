@@ -33,9 +33,8 @@ def test_thousands_of_orphans_are_all_named_and_only_a_few_searched_for(tmp_path
         (tmp_path / f"scripts/turns/qa/old/{name}.json").write_text('[{"text": "a"}]')
     (tmp_path / "cases").mkdir()
     (tmp_path / "cases/older.tsv").write_text("id\ttask\texpected\n" + "".join(f"{n}\t{n}?\tOslo\n" for n in names))
-    (tmp_path / "test-agent.toml").write_text("".join(f'[case."qa/old/{name}"]\nretries = 1\n' for name in names))
     load_suite(tmp_path, {}, findings := errors.Findings())
-    assert (len(findings.errors), len(searches)) == (3000, 5)
+    assert (len(findings.errors), len(searches)) == (1500, 5)
     assert "did you mean qa/older/row-0?" in findings.errors[0].what
 
 

@@ -76,7 +76,7 @@ def http_server(answer, tls=None):
             with suppress(ConnectionError):
                 answer(self)
 
-        do_GET = do_POST = do_PUT = do_HEAD = do_CONNECT = handle_any
+        do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = do_CONNECT = handle_any
 
         def reply(self, body, status=200, headers=()):
             self.send_response(status)

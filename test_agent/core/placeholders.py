@@ -29,7 +29,10 @@ class Placeholders:
         named = {name: value for name, value in settings.named_secrets.items() if value not in words}
         if format and format > 1:
             named |= {name: value for name, value in _credentials(settings).items() if value not in named.values()}
-        self._sendable = {name: value for name, value in named.items() if value not in settings.model_keys}
+        self._sendable: dict[str, dict[str, str]] = {}  # for each variable, its placeholders: a credential has several
+        for name, value in named.items():
+            if value not in settings.model_keys:
+                self._sendable.setdefault(name.partition(".")[0], {})[f"{{{{env:{name}}}}}"] = value
         self._cut = SHORTEST if format == 1 else _SHORTEST_CUT
         self.common_words = {word for each in settings.credentials.values() for word in each.common_words()}
         self.used: set[str] = set()  # the variables whose value was found
@@ -55,8 +58,7 @@ class Placeholders:
         for name, secret in self._named:
             if (hidden := secret.redact(text, f"{{{{env:{name}}}}}", cut=self._cut, parts=False)) != text:
                 self.used.add(name)
-                if name in self._sendable:
-                    self._values.setdefault(f"{{{{env:{name}}}}}", self._sendable[name])
+                self._values = self._sendable.get(name.partition(".")[0], {}) | self._values
                 return self.hide(hidden)
         return self._secrets.redact(text, cut=self._cut)
 
@@ -93,7 +95,9 @@ class Placeholders:
     def restore_in(self, value: Any, *, within_json: bool = False) -> Any:
         """In a model's reply, where a string may hold JSON, as a call's arguments do."""
         if isinstance(value, dict):
-            return {name: self.restore_in(item, within_json=name == "arguments") for name, item in value.items()}
+            return {
+                self.restore(key): self.restore_in(item, within_json=key == "arguments") for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self.restore_in(item) for item in value]
         if not isinstance(value, str) or "{{" not in value:
@@ -104,9 +108,9 @@ class Placeholders:
 
 
 def is_json(text: str) -> bool:
-    """Whether it is an object or a list."""
+    """Whether it is an object or a list, in which a placeholder may stand for a number."""
     try:
-        return isinstance(json.loads(text), dict | list)
+        return isinstance(json.loads(re.sub(PLACEHOLDER, "0", text)), dict | list)
     except (ValueError, RecursionError):
         return False
 

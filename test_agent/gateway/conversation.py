@@ -1,7 +1,10 @@
 """A request to a model and its reply, in no provider's shape."""
 
 import json
+from itertools import groupby
 from typing import Any, NamedTuple
+
+from test_agent.gateway.interning import Pool
 
 _CHARACTERS_IN_A_TOKEN = 4
 
@@ -59,12 +62,10 @@ def estimate(*texts: str | bytes) -> int:
     return sum(map(len, texts)) // _CHARACTERS_IN_A_TOKEN + 1
 
 
-def with_turns_joined(messages: list[Message]) -> tuple[Message, ...]:
+def with_turns_joined(messages: list[Message], pool: Pool) -> tuple[Message, ...]:
     """Some formats and clients make several items of one turn: its reasoning, each call, each chunk of its text."""
     joined: list[Message] = []
-    for message in messages:
-        if message.role == "assistant" and joined and joined[-1].role == "assistant":
-            joined[-1] = Message("assistant", joined[-1].text + message.text)
-        else:
-            joined.append(message)
+    for role, run in groupby(messages, lambda message: message.role):
+        items = list(run)
+        joined += [Message(role, pool.joined(tuple(each.text for each in items)))] if role == "assistant" else items
     return tuple(joined)

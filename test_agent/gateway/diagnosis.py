@@ -12,7 +12,7 @@ _SHOWN_REASONS = 3
 class Stall(NamedTuple):
     seconds: float
     after_headers: bool
-    within_the_reply: bool  # of the last call, so that the agent's answer may rest on a part of it
+    cut_the_conversation: bool  # so that the agent's answer is not the one that it would have given
 
 
 def last_failure(exchanges: Sequence[Exchange], *purposes: Purpose) -> Exchange | None:
@@ -29,8 +29,18 @@ def stall(exchanges: Sequence[Exchange], patience: float) -> Stall | None:
     if not waiting:
         return None
     seconds = max(each.ended for each in waiting) - max(heard, min(each.started for each in waiting))
-    within_the_reply = exchanges[-1] in waiting and exchanges[-1].heard > 0
-    return Stall(seconds, any(each.status for each in waiting), within_the_reply) if seconds > patience else None
+    last = exchanges[-1]
+    cut = last in waiting and last.status is not None and _carries_on(last, exchanges[:-1])
+    return Stall(seconds, any(each.status for each in waiting), cut) if seconds > patience else None
+
+
+def _carries_on(call: Exchange, earlier: Sequence[Exchange]) -> bool:
+    """Whether it is the agent's work, and not one of the calls that agents leave behind, as for a session's title."""
+    now, before = call.conversation, [each.conversation for each in earlier if each.conversation]
+    if now is None or not before:
+        return now is not None
+    same_prompt = any((each.system, each.tools) == (now.system, now.tools) for each in before)
+    return same_prompt and bool(now.turn or now.system or now.tools)
 
 
 def stop_reasons(exchanges: Sequence[Exchange]) -> list[str]:

@@ -144,7 +144,9 @@ class Exchange:
         if isinstance(payload, Stream) and objects:
             cut = self._is_cut(payload, reply, tokens)
             return f"HTTP {self.status}, and the stream ended before the reply did" if cut else None
-        known = objects and (self.purpose != Purpose.TURN or tokens.total or objects[0].keys() & self.wire.reply_keys)
+        known = objects and (
+            self.purpose != Purpose.TURN or tokens.total or any(map(objects[0].get, self.wire.reply_keys))
+        )
         if known or (self.purpose == Purpose.LOOKUP and not self.received):
             return None
         return f"HTTP {self.status}, and not in the wire format: {provider_message(bytes(self.received))}"

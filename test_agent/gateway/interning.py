@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from test_agent.core import limits
@@ -32,6 +33,7 @@ class Pool:
 
     def __init__(self) -> None:
         self.size = 0  # in bytes, roughly
+        self.joined: Callable[[tuple[str, ...]], str] = cache("".join)
         self._values: dict[object, Any] = {}
         self._results: dict[tuple[Callable[[Any], Any], int], tuple[Any, Any]] = {}
         self._latest: dict[str, list[_Part]] = {}

@@ -156,14 +156,14 @@ class Line:
         outcome = exchange.outcome
         self._received += len(exchange.received)
         self._settled_turns += exchange.purpose == Purpose.TURN and outcome.reply is not None
-        if exchange.purpose == Purpose.LOOKUP and outcome.id in self._stored:
+        if exchange.purpose == Purpose.LOOKUP and exchange.method != "DELETE" and outcome.id in self._stored:
             first = self._stored[outcome.id]
             self._settled_tokens -= first.outcome.tokens.total
             first.complete(exchange)
             self._settled_tokens += first.outcome.tokens.total
         else:
             self._settled_tokens += outcome.tokens.total
-            if outcome.id:
+            if outcome.id and exchange.method != "DELETE":
                 self._stored[outcome.id] = exchange
         if broken := self._rules.conduct.forbidden(outcome.called):
             self._cut(broken)

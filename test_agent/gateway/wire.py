@@ -44,7 +44,7 @@ class Wire(NamedTuple):
     models: Callable[[Sequence[str]], Body]
     key_header: str
     messages_key: str
-    reply_keys: tuple[str, ...]  # a body with none of them, and no usage, is no reply
+    reply_keys: tuple[str, ...]  # a body with nothing under them, and no usage, is no reply
     system_keys: tuple[str, ...] = ()
     end_mark: str | None = None  # the text of a stream's last event
     counting: tuple[str, str] | None = None  # the path of a free count of tokens, and the key of its answer

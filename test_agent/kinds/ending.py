@@ -80,7 +80,7 @@ def explained(checks: list[Check], line: "Line", patience: float, *, is_live: bo
     is_open_to_blame = (
         failure and failure.verdict == Verdict.FAIL and failure.cause != Cause.CEILING and not line.verdict
     )
-    if is_live and stall and (stall.after_headers if is_open_to_blame else not failure and stall.within_the_reply):
+    if is_live and stall and (stall.after_headers if is_open_to_blame else not failure and stall.cut_the_conversation):
         return [Check.error("agent", _STALL, waited, *notes, cause=Cause.PROVIDER), *checks]
     if failure is None:
         return [*checks, Check.passed("gateway", *line.refused_paths)] if line.refused_paths else checks

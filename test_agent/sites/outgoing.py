@@ -19,6 +19,10 @@ _ONE_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
+_OWN_NETWORKS = (
+    *("0.0.0.0/8", "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"),
+    *("::/127", "fc00::/7"),
+)
 ONLY_HTTP_PROXIES = (
     "pages can be kept, or held to some hosts, only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
 )
@@ -52,25 +56,28 @@ def is_http_proxy(proxy: str | None) -> bool:
 
 
 def proxy_for(url: "SplitResult", environ: Mapping[str, str]) -> str | None:
-    """The one that `HTTPS_PROXY` or `HTTP_PROXY` names, unless the address is on loopback or in `NO_PROXY`."""
+    """The HTTP proxy that `HTTPS_PROXY` or `HTTP_PROXY` names, for a public address that is not in `NO_PROXY`."""
     from urllib import request
 
-    proxy, exceptions = (environ.get(name) or environ.get(name.upper()) for name in (f"{url.scheme}_proxy", "no_proxy"))
-    if not proxy or _is_loopback(url.hostname or "") or "*" in (each.strip() for each in (exceptions or "").split(",")):
+    proxy, no_proxy = (
+        environ.get(name) or environ.get(name.upper(), "") for name in (f"{url.scheme}_proxy", "no_proxy")
+    )
+    exceptions = [each.strip() for each in no_proxy.split(",")]
+    if not proxy or not is_http_proxy(proxy) or not _is_public(url.hostname or "") or "*" in exceptions:
         return None
-    host = url.netloc.rpartition("@")[2]
-    is_excepted = request.proxy_bypass_environment(host, {"no": exceptions or ""})  # type: ignore[attr-defined]
+    host, domains = url.netloc.rpartition("@")[2], ",".join(each.lstrip("*") for each in exceptions)
+    is_excepted = request.proxy_bypass_environment(host, {"no": domains})  # type: ignore[attr-defined]
     return None if is_excepted else proxy_url(proxy.strip())
 
 
-def _is_loopback(host: str) -> bool:
+def _is_public(host: str) -> bool:
     import ipaddress
 
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
+        return "." in host and not host.rstrip(".").endswith((".localhost", ".local", ".internal"))
+    return not any(address in ipaddress.ip_network(network) for network in _OWN_NETWORKS)
 
 
 @cache

@@ -85,6 +85,14 @@ def test_each_page_is_held_and_written_once_when_the_agent_resends(shape):
     assert len(replayed(text, *(request_to(CHAT, body) for body in bodies))) == len(bodies)
 
 
+def test_a_reply_that_comes_back_in_chunks_is_joined_once():
+    pool, chunks = Pool(), [{"role": "model", "parts": [{"text": page(number)}]} for number in range(2)]
+    bodies = ({"contents": [*chunks, {"parts": [{"text": word}]}]} for word in ("one", "two"))
+    first, second = (request_to("/models/m:generateContent", body, pool=pool).conversation for body in bodies)
+    assert first.messages[0].text == page(0) + page(1)
+    assert first.messages[0].text is second.messages[0].text
+
+
 def test_a_history_that_is_one_growing_text_is_written_once():
     texts = ("\n".join(map(page, range(turn + 1))) + "\nGo on." for turn in range(40))
     bodies = [{"messages": [{"role": "user", "content": text}]} for text in texts]

@@ -30,7 +30,7 @@ def task_of(request):
 
 
 def test_a_stall_is_the_providers_and_an_agents_own_delay_is_not(suite):
-    table(suite, "headers", "pings", "middle", "gives-up", "shrugs", "idles", "leaves")
+    table(suite, "headers", "pings", "middle", "gives-up", "shrugs", "idles", "leaves", "title")
     suite.agent("""
         import socket
         socket.setdefaulttimeout(3 if task in ("gives-up", "shrugs") else None)
@@ -38,10 +38,12 @@ def test_a_stall_is_the_providers_and_an_agents_own_delay_is_not(suite):
             held = post("/chat/completions", {"messages": [{"role": "user", "content": "middle"}]})
             time.sleep(2)
             say(task); print("Bergen", flush=True); os._exit(0)
-        if task == "shrugs":
+        if task == "title":
             say("first")
+            held = post("/chat/completions", {"messages": [{"role": "user", "content": "middle"}]})
+            time.sleep(2); print("Oslo", flush=True); os._exit(0)
         try:
-            ask(task)
+            ask("headers", say("first"), "Go on") if task == "shrugs" else ask(task)
         except TimeoutError:
             print("Oslo"); sys.exit(task == "gives-up")
         time.sleep(60)
@@ -57,11 +59,12 @@ def test_a_stall_is_the_providers_and_an_agents_own_delay_is_not(suite):
         return None
 
     with suite.provider(answer):
-        suite.run("--timeout", 10, "-j", 7).expect(1, "It also timed out after 10 s")
+        suite.run("--timeout", 10, "-j", 8).expect(1, "It also timed out after 10 s")
         over.set()
     stalled = ("headers", "pings", "middle", "gives-up", "shrugs")
     expected = {f"qa/a/{name}": "ERROR could not be judged: the provider stalled" for name in stalled}
-    suite.expect_cases(expected | {"qa/a/idles": "FAIL timed out", "qa/a/leaves": "FAIL gave an answer that lacks"})
+    own = {"qa/a/idles": "FAIL timed out", "qa/a/leaves": "FAIL gave an answer that lacks", "qa/a/title": None}
+    suite.expect_cases(expected | own)
     assert {suite.cases[name]["cause"] for name in expected} == {"provider"}
 
 
@@ -93,6 +96,7 @@ job = client.responses.create(model="m", input="Where?", background=True)
 while job.status != "completed":
     job = client.responses.retrieve(job.id)
 client.responses.retrieve(job.id)
+client.responses.delete(job.id)
 client.responses.compact(model="m", input="Where?")
 azure = openai.AzureOpenAI(azure_endpoint=base, api_key=key, api_version="2024-10-21")
 azure.chat.completions.create(model="d", messages=[])
@@ -103,10 +107,11 @@ print(job.output_text)
 def test_side_calls_background_replies_and_azure_are_metered_once_and_replayed(suite):
     said = [{"type": "message", "content": [{"type": "output_text", "text": "Oslo"}]}]
     done = {"id": "resp_1", "status": "completed", "output": said, "usage": {"input_tokens": 20}}
+    gone = {"id": "resp_1", "deleted": True}
     answers = {
         "/embeddings": [{"data": [{"embedding": [0.5, 0.25]}], "usage": {"total_tokens": 1}}],
         "/responses": [{"id": "resp_1", "status": "queued", "output": [], "usage": None}],
-        "/responses/resp_1": [{"id": "resp_1", "status": "in_progress", "output": []}, done, done],
+        "/responses/resp_1": [{"id": "resp_1", "status": "in_progress", "output": []}, done, done, gone],
         "/responses/compact": [{"output": [{"type": "function_call", "name": "rm"}], "usage": {"input_tokens": 300}}],
         "/openai/deployments/d/chat/completions?api-version=2024-10-21": [completion(tokens=4000)],
     }
@@ -115,10 +120,11 @@ def test_side_calls_background_replies_and_azure_are_metered_once_and_replayed(s
     command = json.dumps([sys.executable, "{suite}/agent.py", "{base_url}", "{task}"])
     suite.settings(f"[agent]\ncommand = {command}\n[case.'*']\nmax_turns = 2\nforbid_tools = ['rm']")
     with suite.provider(lambda request: request.reply(answers[request.path].pop(0))) as provider:
-        suite.run("record", env={"OPENAI_API_KEY": KEY}).expect(0, "4,321 tokens)", "Recorded 7 calls")
+        suite.run("record", env={"OPENAI_API_KEY": KEY}).expect(0, "4,321 tokens)", "Recorded 8 calls")
     assert provider.seen[-1].headers["api-key"] == KEY
     suite.run("deterministic").expect(0, "4,321 tokens)")
     assert suite.report["cases"][0]["attempts"][0]["talk"]["turns"] == 2
+    assert suite.attempt_file("qa/a/a@recorded", "transcript.json")["calls"][1]["text"] == "Oslo"
 
 
 def test_a_failed_side_call_explains_a_failure_and_makes_none(suite):
@@ -128,6 +134,23 @@ def test_a_failed_side_call_explains_a_failure_and_makes_none(suite):
     with suite.provider(lambda request: request.reply(*answers.get(request.path, ({"error": "busy"}, 503)))):
         suite.run().expect(2, "POST /embeddings: HTTP 503: busy")
     suite.expect_cases({"qa/a/Oslo": None, "qa/a/Bergen": "ERROR could not be judged: the provider failed"})
+
+
+def test_an_agent_that_stops_reading_before_the_usage_replays_and_must_make_its_call(suite):
+    table(suite, "a")
+    own_figure = 'print("Oslo"); print("$usage total=5", file=sys.stderr)'
+    body = {"messages": [], "stream": True, "stream_options": {"include_usage": True}}
+    suite.agent(f'post("/chat/completions", {body}).readline(); {own_figure}')
+
+    def answer(request):
+        request.reply(events({"choices": [{"delta": {"content": "Oslo"}, "finish_reason": "stop"}]}))
+        request.rfile.read()
+
+    with suite.provider(answer):
+        suite.run("record").expect(0)
+    suite.run("deterministic").expect(0)
+    suite.agent(own_figure)
+    suite.run("deterministic").expect(1, "the agent never made this call")
 
 
 LIMITED = {"error": {"code": 429, "message": "Slow down.", "details": [{"retryDelay": "34s"}]}}
@@ -197,6 +220,12 @@ PROXY = "http://proxy.test:3128"
             (f"https://{host}:8000", {"HTTPS_PROXY": PROXY}, None)
             for host in ("localhost", "a.localhost", "127.0.0.1", "127.0.0.2", "[::1]", "0.0.0.0")
         ),
+        *(
+            (f"http://{host}:11434", {"HTTP_PROXY": PROXY}, None)
+            for host in ("10.1.2.3", "192.168.0.9", "[fd00::1]", "ollama", "gpu.local", "host.docker.internal")
+        ),
+        ("https://eu.api.test/v1", {"HTTPS_PROXY": PROXY, "NO_PROXY": "*.api.test"}, None),
+        ("https://api.test/v1", {"HTTPS_PROXY": "socks5://proxy.test"}, None),
     ],
 )
 def test_which_addresses_go_through_a_proxy(url, environ, proxy):

@@ -92,6 +92,42 @@ def test_what_varies_is_found_and_put_back_wherever_a_stream_cuts_it(places):
     assert ("".join(again), len(again)) == (said('an"other', "/a/longer/folder/than/before", 51234), len(pieces))
 
 
+def test_a_secret_is_also_found_in_pieces_outside_a_delta():
+    def chunk(piece):
+        logprobs = {"content": [{"token": piece, "bytes": list(piece.encode())}]}
+        return {"choices": [{"delta": {"content": piece}, "new_field": piece, "logprobs": logprobs}]}
+
+    stream = events(*map(chunk, ["Type ", "Zq81", "JxW4"]), sse.DONE)
+    placeholders = placeholders_of({"LP_PASSWORD": "Zq81JxW4"})
+    text = recorded(exchange_of(CHAT, stream), placeholders=placeholders)
+    assert "Zq81" not in text and "bytes" not in text
+    assert b'"new_field": "Zq81"' in replayed(text, request_to(CHAT), placeholders=placeholders)[0].body
+    assert "bytes" in recorded(exchange_of(CHAT, stream))
+
+
+@pytest.mark.parametrize(
+    ("environ", "sent", "args"),
+    [
+        ({"LP_PASSWORD": "password"}, "", {"password": "password"}),
+        ({"LP_PASSWORD": 'pa"ss\\word', "LP_PIN_SECRET": "48151623"}, "", {"a": 'pa"ss\\word', "b": 48151623}),
+        (
+            {"TEST_AGENT_CREDENTIAL_A": '{"host": "shop.example", "token": "t0ken-77"}'},
+            "t0ken-77",
+            {"a": "shop.example"},
+        ),
+    ],
+)
+def test_secrets_in_a_calls_arguments_come_back(environ, sent, args):
+    written = json.dumps(args)
+    for answer in ({"content": [{"input": args}]}, events({"delta": written[:9]}, {"delta": written[9:]})):
+        exchange = exchange_of("/messages", answer, asking(sent))
+        text = recorded(exchange, placeholders=placeholders_of(environ))
+        [again] = replayed(text, request_to("/messages", asking(sent)), placeholders=placeholders_of(environ))
+        found = payloads.objects_in(payloads.decode(again.body))
+        assert "{{env:" in text
+        assert found == [answer] or "".join(each["delta"] for each in found) == written
+
+
 def test_a_client_may_send_a_secret_back_in_the_chunks_that_it_came_in():
     def history(texts):
         return {"contents": [{"role": "model", "parts": [{"text": text}]} for text in texts]}

@@ -127,6 +127,7 @@ CUT = "the stream ended before the reply did"
         (CHAT, events(chunk("a", "stop")) + b'data: {"choices": [], "usa', CUT),
         (CHAT, b": keep-alive\n\n", "not in the wire format"),
         (CHAT, b"", "an empty body"),
+        (CHAT, {"choices": None, "base_resp": {"status_msg": "no balance"}}, "no balance"),
         (CHAT, {"method": "POST"}, "not in the wire format"),
         (CLAUDE, events({"type": "message_start", "message": {"usage": used(5, 1)}}, DONE), CUT),
         (CLAUDE, events({"type": "error", "error": {"message": "Overloaded"}}), "Overloaded"),

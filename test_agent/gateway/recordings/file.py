@@ -16,7 +16,8 @@ from test_agent.gateway.wire import MALFORMED, Body, Purpose, Request, Wire
 from test_agent.gateway.wires import route_of
 
 FORMAT = 2
-BROKEN, OPEN = "broken", "open"  # a reply that the provider broke off, and one that the agent did not hear out
+# The provider broke an answer off; the agent left before the reply was finished; it left between that and the usage.
+BROKEN, ABANDONED, LEFT = _ENDS = ("broken", "abandoned", "left")
 _FORMS = ("stream", "text", "reply")
 _USUAL = {"method": "POST", "query": "", "end": None}  # left out of the file
 _WIDTH = 120
@@ -148,8 +149,8 @@ def _call(raw: Any, unpacker: Unpacker, at: str, format_number: int) -> Recorded
     route = route_of(method, raw["path"])
     if route is None or route.purpose == Purpose.FREE:
         raise ValueError(f"no wire format has the path {raw['path']}")
-    if not isinstance(query, str) or end not in (None, BROKEN, OPEN):
-        raise ValueError(f"its query must be text, and its end {BROKEN!r} or {OPEN!r}")
+    if not isinstance(query, str) or end not in (None, *_ENDS):
+        raise ValueError(f"its query must be text, and its end one of {', '.join(_ENDS)}")
     form = next((form for form in _FORMS if form in raw), "reply")
     request, reply = (unpacker.value(raw[key], f"{at}/{key}") for key in ("request", form))
     status = None if raw["status"] is None else values.whole(200, 599)(raw["status"])

@@ -6,9 +6,10 @@ from typing import Any
 
 from test_agent.core.placeholders import Placeholders
 from test_agent.gateway.exchange import Exchange
-from test_agent.gateway.payloads import Json, Stream
+from test_agent.gateway.lenient import objects
+from test_agent.gateway.payloads import Stream, Text, objects_in
 from test_agent.gateway.recordings import streams
-from test_agent.gateway.recordings.file import BROKEN, OPEN, RecordedCall
+from test_agent.gateway.recordings.file import ABANDONED, BROKEN, LEFT, RecordedCall
 from test_agent.gateway.recordings.masks import RequestMasks
 
 
@@ -34,14 +35,33 @@ def _answered(call: RecordedCall, exchange: Exchange, placeholders: Placeholders
     call = call._replace(status=exchange.final_status)
     if call.status is None:
         return call
-    if exchange.status and not exchange.whole and not exchange.outcome.reply:
-        call = call._replace(end=BROKEN if exchange.refusal else OPEN)
-    payload = exchange.payload
+    call, payload, reply = call._replace(end=_end_of(exchange)), exchange.payload, exchange.outcome.reply
+    if isinstance(payload, Text):
+        return call._replace(form="text", reply=placeholders.hide(payload.text))
+    if reply and reply.text and placeholders.hide(reply.text) != reply.text:
+        for body in objects_in(payload):
+            _drop_logprobs(body)
     if isinstance(payload, Stream):
         return call._replace(form="stream", reply=_strict(streams.stored(payload, placeholders)))
-    if isinstance(payload, Json):
-        return call._replace(reply=_strict(placeholders.hide_in_reply(payload.value)))
-    return call._replace(form="text", reply=placeholders.hide(payload.text))
+    return call._replace(reply=_strict(placeholders.hide_in_reply(payload.value)))
+
+
+def _end_of(exchange: Exchange) -> str | None:
+    if exchange.whole or exchange.status is None:
+        return None
+    if exchange.refusal:
+        return BROKEN
+    if exchange.outcome.reply is None:
+        return ABANDONED
+    return LEFT if exchange.outcome.estimated else None
+
+
+def _drop_logprobs(value: Any) -> None:
+    """They spell a text out token by token and byte by byte, where no mask finds a secret."""
+    if isinstance(value, dict):
+        value.update({key: None for key in ("logprobs", "logprobsResult") if value.get(key)})
+    for item in value.values() if isinstance(value, dict) else objects(value):
+        _drop_logprobs(item)
 
 
 def _strict(reply: Any) -> Any:

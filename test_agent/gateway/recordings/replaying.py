@@ -16,7 +16,7 @@ from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.payloads import Json, Payload, Text
 from test_agent.gateway.recordings import masks, streams
 from test_agent.gateway.recordings.comparing import Compared, RequestComparer
-from test_agent.gateway.recordings.file import BROKEN, OPEN, RecordedCall, Recording
+from test_agent.gateway.recordings.file import ABANDONED, BROKEN, RecordedCall, Recording
 from test_agent.gateway.wire import Body, Purpose, Request
 from test_agent.gateway.wires import gemini_interactions, without_prefix
 
@@ -81,7 +81,7 @@ class RecordedModel(StandIn):
 
     def left_over(self) -> Departure | None:
         for number, call in self._waiting.items():
-            if call.status is not None and call.end != OPEN:
+            if call.status is not None and call.end != ABANDONED:
                 return self._departure(number, "the agent never made this call")
         return None
 

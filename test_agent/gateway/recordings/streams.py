@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from test_agent.core import limits
 from test_agent.core.placeholders import PLACEHOLDER, Placeholders, is_json
+from test_agent.core.redaction import MASK
 from test_agent.gateway.payloads import Stream
 from test_agent.gateway.sse import Event
 
@@ -36,7 +37,8 @@ def stored(stream: Stream, placeholders: Placeholders) -> dict[str, Any]:
             channels.setdefault(channel, []).append((number, path, piece))
     texts: list[str] = []
     for found in channels.values():
-        if len(found) > 1 and any(pieces := [piece for _, _, piece in found]):
+        pieces = [piece for _, _, piece in found]
+        if len(pieces) > 1 and any(pieces) and (_is_a_delta(found[0][1]) or _hides_more_joined(pieces, placeholders)):
             texts.append(placeholders.hide("".join(pieces)))
             for (number, path, _), length in zip(found, _lengths(pieces, texts[-1], placeholders.hide), strict=True):
                 events[number] = _with(events[number], path, _Piece(len(texts) - 1, length))
@@ -55,8 +57,21 @@ def _pieces(value: Any, path: _Path, channel: str) -> Iterator[tuple[str, _Path,
     elif isinstance(value, list):
         for at, item in enumerate(value):
             yield from _pieces(item, (*path, at), channel if isinstance(item, dict) else f"{channel}/{at}")
-    elif isinstance(value, str) and path[-1] not in _LABELS and ("delta" in path or path[-3::2] == ("parts", "text")):
+    elif isinstance(value, str) and path[-1] not in _LABELS:
         yield channel, path, value
+
+
+def _is_a_delta(path: _Path) -> bool:
+    return "delta" in path or path[-3::2] == ("parts", "text")
+
+
+def _hides_more_joined(pieces: list[str], placeholders: Placeholders) -> bool:
+    """For strings that are not known to go on."""
+
+    def masks_in(text: str) -> int:
+        return len(re.findall(rf"{PLACEHOLDER}|{re.escape(MASK)}", placeholders.hide(text)))
+
+    return len(set(pieces)) > 1 and masks_in("".join(pieces)) > sum(map(masks_in, pieces))
 
 
 def _lengths(pieces: Sequence[str], hidden: str, hide: Callable[[str], str]) -> list[int]:

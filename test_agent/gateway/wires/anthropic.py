@@ -143,7 +143,7 @@ WIRE = Wire(
     *(read, write, reply, usage, split, join, error, model, models),
     key_header="x-api-key",
     messages_key="messages",
-    reply_keys=("content",),
+    reply_keys=("content", "stop_reason"),
     system_keys=("system",),
     counting=("/messages/count_tokens", "input_tokens"),
 )

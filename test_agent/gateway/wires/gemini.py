@@ -45,7 +45,9 @@ def _result(response: Body) -> str:
 def read(request: Request) -> Conversation:
     body, once = request.body, request.pool.once
     contents = [body["contents"]] if isinstance(body["contents"], dict) else body["contents"]
-    messages = with_turns_joined([message for content in contents for message in once(_messages, content)])
+    messages = with_turns_joined(
+        [message for content in contents for message in once(_messages, content)], request.pool
+    )
     lists = (_field(tool, "function", "declarations") for tool in objects(body.get("tools")))
     tools = frozenset(string(declaration, "name") for each in lists for declaration in objects(each))
     name = request.path.removeprefix("/models/").rpartition(":")[0]

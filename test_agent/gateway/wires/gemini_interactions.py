@@ -21,7 +21,7 @@ def read(request: Request) -> Conversation:
     earlier = re.fullmatch(r"interaction_(\d{1,6})", string(body, "previous_interaction_id"))  # as `write` has it
     stored = int(earlier[1]) + 1 if earlier else 0
     system = text_of(body.get("system_instruction"))
-    return Conversation(string(body, "model"), system, with_turns_joined(items), tools, stored)
+    return Conversation(string(body, "model"), system, with_turns_joined(items, request.pool), tools, stored)
 
 
 def _message(item: Any) -> Message:

@@ -19,7 +19,7 @@ def read(request: Request) -> Conversation:
     body, given = request.body, request.body.get("input") or []  # a stored prompt needs none
     items = [Message("user", given)] if isinstance(given, str) else [request.pool.once(_message, x) for x in given]
     system = [text_of(body.get("instructions")), *(item.text for item in items if item.role == "system")]
-    messages = with_turns_joined([item for item in items if item.role != "system"])
+    messages = with_turns_joined([item for item in items if item.role != "system"], request.pool)
     tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
     earlier = re.fullmatch(r"resp_(\d{1,6})", string(body, "previous_response_id"))  # as `write` numbers them
     stored = int(earlier[1]) + 1 if earlier else 0
@@ -137,7 +137,7 @@ WIRE = Wire(
     *(read, write, reply, usage, split, join, openai_chat.error, openai_chat.model, openai_chat.models),
     key_header="authorization",
     messages_key="input",
-    reply_keys=("output",),
+    reply_keys=("output", "status"),
     system_keys=("instructions",),
     counting=("/responses/input_tokens", "input_tokens"),
     side_calls="/responses/compact",

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from test_agent.gateway.exchange import Exchange
-from test_agent.gateway.wire import Purpose
 
 _SHOWN_REASONS = 3
 
@@ -15,10 +14,9 @@ class Stall(NamedTuple):
     cut_the_conversation: bool  # so that the agent's answer is not the one that it would have given
 
 
-def last_failure(exchanges: Sequence[Exchange], *purposes: Purpose) -> Exchange | None:
-    """The last such call that came to anything, if that was an error: the agent did not recover from it."""
-    ended = (each for each in reversed(exchanges) if each.outcome.reply or each.outcome.error)
-    last = next((each for each in ended if each.purpose in purposes), None)
+def last_failure(exchanges: Sequence[Exchange]) -> Exchange | None:
+    """The last call that came to anything, if that was an error: the agent did not recover from it."""
+    last = next((each for each in reversed(exchanges) if each.outcome.reply or each.outcome.error), None)
     return last if last and last.outcome.error else None
 
 

@@ -156,19 +156,27 @@ class Line:
         outcome = exchange.outcome
         self._received += len(exchange.received)
         self._settled_turns += exchange.purpose == Purpose.TURN and outcome.reply is not None
-        if exchange.purpose == Purpose.LOOKUP and exchange.method != "DELETE" and outcome.id in self._stored:
-            first = self._stored[outcome.id]
-            self._settled_tokens -= first.outcome.tokens.total
-            first.complete(exchange)
-            self._settled_tokens += first.outcome.tokens.total
-        else:
-            self._settled_tokens += outcome.tokens.total
-            if outcome.id and exchange.method != "DELETE":
-                self._stored[outcome.id] = exchange
+        self._count(exchange)
         if broken := self._rules.conduct.forbidden(outcome.called):
             self._cut(broken)
         if self._over_ceiling():
             self.dead.set()
+
+    def _count(self, exchange: Exchange) -> None:
+        stored_as = None if exchange.method == "DELETE" else exchange.outcome.id
+        if exchange.purpose == Purpose.LOOKUP and stored_as in self._stored:
+            counted = self._stored[stored_as]
+            self._settled_tokens -= counted.outcome.tokens.total
+            counted.complete(exchange)
+        else:
+            counted = exchange
+        self._settled_tokens += counted.outcome.tokens.total
+        if stored_as:
+            self._stored[stored_as] = counted
+
+    @property
+    def _turns(self) -> list[Exchange]:
+        return [exchange for exchange in self.exchanges if exchange.purpose == Purpose.TURN]
 
     @property
     def metered(self) -> Metered:
@@ -182,8 +190,8 @@ class Line:
 
     @property
     def provider_error(self) -> str | None:
-        """Of the last turn that came to anything."""
-        failed = diagnosis.last_failure(self.exchanges, Purpose.TURN)
+        """Of the last turn that came to anything, or of the last side call if those are all there is."""
+        failed = diagnosis.last_failure(self._turns or self.exchanges)
         return failed.outcome.error if failed else None
 
     @property
@@ -201,7 +209,7 @@ class Line:
             called = [tool for exchange in self.exchanges for tool in exchange.outcome.called]
             offered = {tool for exchange in self.exchanges for tool in exchange.offered}
             checks.append(conduct.forbidden(called) or conduct.tools(called, offered))
-        if self._rules.conduct != Conduct() and not self.exchanges:
+        if self._rules.conduct != Conduct() and not self._turns:
             return [Check.error("tools", "could not be judged: no call went through the gateway"), *checks]
         return checks
 

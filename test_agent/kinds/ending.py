@@ -71,26 +71,26 @@ def patience(asked: Asked | None, timeout: float | None) -> float:
 def explained(checks: list[Check], line: "Line", patience: float, *, is_live: bool) -> list[Check]:
     """With what only the gateway saw: a stall, a failed side call, a stopped reply or a refused path."""
     from test_agent.gateway import diagnosis
-    from test_agent.gateway.wire import Purpose
 
-    exchanges, failure = line.exchanges, first_failure(checks)
-    notes = [*diagnosis.stop_reasons(exchanges), *line.refused_paths]
-    stall = diagnosis.stall(exchanges, patience)
-    waited = f"The model had not answered the last call after {stall.seconds:.1f} s." if stall else ""
-    is_open_to_blame = (
-        failure and failure.verdict == Verdict.FAIL and failure.cause != Cause.CEILING and not line.verdict
-    )
-    if is_live and stall and (stall.after_headers if is_open_to_blame else not failure and stall.cut_the_conversation):
-        return [Check.error("agent", _STALL, waited, *notes, cause=Cause.PROVIDER), *checks]
-    if failure is None:
+    notes = [*diagnosis.stop_reasons(line.exchanges), *line.refused_paths]
+    if stall := diagnosis.stall(line.exchanges, patience):
+        notes.insert(0, f"The model had not answered the last call after {stall.seconds:.1f} s.")
+    stalled = [Check.error("agent", _STALL, *notes, cause=Cause.PROVIDER), *checks]
+    if (failure := first_failure(checks)) is None:
+        if is_live and stall and stall.cut_the_conversation:
+            return stalled
         return [*checks, Check.passed("gateway", *line.refused_paths)] if line.refused_paths else checks
-    at = checks.index(failure)
-    if is_open_to_blame and stall:  # before the headers, a dead provider looks like a slow model
-        failure, notes = replace(failure, cause=Cause.PROVIDER), [waited, *notes]
-    elif is_open_to_blame and is_live and (failed := diagnosis.last_failure(exchanges, *Purpose)):
-        said = quoted(f"{failed.method} {failed.path}: {failed.outcome.error}")
-        return [Check.error("agent", _OUTAGE, said, *notes, cause=Cause.PROVIDER), *checks]
-    return [*checks[:at], replace(failure, evidence=(*failure.evidence, *notes)), *checks[at + 1 :]]
+    cause = failure.cause
+    if failure.verdict == Verdict.FAIL and cause != Cause.CEILING and not line.verdict:
+        if is_live and stall and stall.after_headers:
+            return stalled
+        if stall:  # before the headers, a dead provider looks like a slow model
+            cause = Cause.PROVIDER
+        elif is_live and (failed := diagnosis.last_failure(line.exchanges)):
+            said = quoted(f"{failed.method} {failed.path}: {failed.outcome.error}")
+            return [Check.error("agent", _OUTAGE, said, *notes, cause=Cause.PROVIDER), *checks]
+    noted = replace(failure, evidence=(*failure.evidence, *notes), cause=cause)
+    return [noted if check is failure else check for check in checks]
 
 
 def printed(finished: Finished) -> tuple[str, str]:

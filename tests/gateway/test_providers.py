@@ -129,7 +129,7 @@ def test_side_calls_background_replies_and_azure_are_metered_once_and_replayed(s
 
 def test_a_failed_side_call_explains_a_failure_and_makes_none(suite):
     table(suite, "Oslo", "Bergen")
-    suite.agent('say(task); post("/models/e:embedContent", {}); post("/embeddings", {}); print(task)')
+    suite.agent('say(task); post("/models/e:embedContent", {}).read(); post("/embeddings", {}).read(); print(task)')
     answers = {"/chat/completions": (completion(),), "/models/e:embedContent": ({"embedding": {}},)}
     with suite.provider(lambda request: request.reply(*answers.get(request.path, ({"error": "busy"}, 503)))):
         suite.run().expect(2, "POST /embeddings: HTTP 503: busy")
@@ -151,6 +151,18 @@ def test_an_agent_that_stops_reading_before_the_usage_replays_and_must_make_its_
     suite.run("deterministic").expect(0)
     suite.agent(own_figure)
     suite.run("deterministic").expect(1, "the agent never made this call")
+
+
+def test_side_calls_alone_meet_no_rule_on_tools_and_their_failure_is_the_providers(suite):
+    table(suite, "ruled", "failed")
+    suite.agent(
+        'post("/embeddings", {"input": task}).read(); print("Oslo")', "[case.'qa/a/ruled']\nforbid_tools = ['rm']"
+    )
+    answers = {"ruled": {}, "failed": {"error": "busy"}}
+    used = {"usage": {"total_tokens": 5}}
+    with suite.provider(lambda request: request.reply(answers[json.loads(request.body)["input"]] | used)):
+        suite.run().expect(2)
+    suite.expect_cases({"qa/a/ruled": "no call went through the gateway", "qa/a/failed": "the provider failed"})
 
 
 LIMITED = {"error": {"code": 429, "message": "Slow down.", "details": [{"retryDelay": "34s"}]}}

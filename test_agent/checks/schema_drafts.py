@@ -1,4 +1,4 @@
-"""jsonschema's validator for each draft, with that draft's formats and JavaScript's regexes."""
+"""jsonschema's validator for each draft, with that draft's formats, and regexes that may be JavaScript's."""
 
 import re
 from collections.abc import Iterator

@@ -26,6 +26,8 @@ _IN_PLACE_OF = {
     "lt": "exclusiveMaximum",
     "le": "maximum",
     "multiple_of": "multipleOf",
+    "max_digits": "maximum",
+    "decimal_places": "multipleOf",
     "nullable": 'the type "null"',
 }
 # Keywords that count only beside another, which reads them.

@@ -1,4 +1,4 @@
-"""The regexes of a JSON Schema, which are JavaScript's (ECMA-262)."""
+"""The regexes of a JSON Schema, which are Python's, or else JavaScript's (ECMA-262)."""
 
 import re
 import warnings
@@ -8,24 +8,22 @@ from functools import cache
 
 # Python and pydantic write these, and JavaScript has another way to.
 _RESPELT = {"(?P<": "(?<", r"\A": "^", r"\z": "$", r"\Z": "$"}
+_TO_RESPELL = r"(\\[pP](?:\{[^{}]*\}|\w)|\\[dDsSwW])(-?)|\\.|\(\?P<"
 
 
 @cache
 def searcher(pattern: str) -> Callable[[str], object]:
     """A function that is truthy for a text that holds a match. Raises `re.error` for a bad pattern."""
-    try:
-        return _ecma(_without_needless_escapes(pattern), "u")
-    except re.error as error:
-        fault = error
-    # What only Python can read was written for it.
     with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
         return re.compile(pattern).search
     # pydantic mixes the two, as in `(?i)\p{L}`.
     flags = found[1] if (found := re.match(r"\(\?([ims]+)\)", pattern)) else ""
-    respelt = re.sub(r"\\.|\(\?P<", lambda part: _RESPELT.get(part[0], part[0]), pattern.removeprefix(f"(?{flags})"))
-    with suppress(re.error):
+    respelt = re.sub(_TO_RESPELL, _respell, pattern.removeprefix(f"(?{flags})"))
+    try:
         return _ecma(_without_needless_escapes(respelt), f"u{flags}")
-    # Without the `u` flag JavaScript allows more, such as `[\w-.]`, but takes `\p` for the letter p.
+    except re.error as error:
+        fault = error
+    # Without the `u` flag JavaScript allows more, such as a lone `}`, but takes `\p` for the letter p.
     if not set(re.findall(r"\\([A-Za-z])|\\.", pattern)) <= {"", *"bBcdDfknrsStuvwWx"}:
         raise fault
     return _ecma(pattern, "")
@@ -39,6 +37,20 @@ def for_python(pattern: str, texts: Collection[str]) -> str:
             return pattern
     listed = "|".join(map(re.escape, matching)) if matching else "(?!)"
     return rf"(?#{hash(pattern)})\A(?:{listed})\Z"  # the comment keeps two patterns apart that match the same
+
+
+def _respell(part: re.Match[str]) -> str:
+    r"""JavaScript's way to write `\pL`, `\p{Han}`, the hyphen of `[\s-.]`, and what `_RESPELT` lists."""
+    group, hyphen = part.groups()
+    if not group:
+        return _RESPELT.get(part[0], part[0])
+    if name := group[2:].strip("{}"):
+        try:
+            _ecma(rf"\p{{{name}}}", "u")
+        except re.error:
+            name = f"Script={name}"
+        group = f"{group[:2]}{{{name}}}"
+    return rf"{group}\-" if hyphen else group
 
 
 def _without_needless_escapes(pattern: str) -> str:

@@ -66,9 +66,13 @@ def test_an_id_may_be_an_anchor_in_the_older_drafts(draft, key):
     [
         (r"^\p{L}+$", "Tromsø", "p{L}"),
         (r"^(?<twice>a|b)\k<twice>$", "aa", "ab"),
-        (r"^\d+$", "12", "١٢"),
-        (r"^\w+$", "a_1", "é"),
-        (r"^a$", "a", "a\n"),
+        (r"^\w+$", "Tromsø", "a b"),
+        (r"^a{,3}$", "aa", "aaaa"),
+        (r"^(?<word>\w+)$", "a_1", "é"),
+        (r"^\pL+$", "é", "1"),
+        (r"^\p{Han}\P{Greek}$", "東a", "東α"),
+        (r"^[\p{L}\s-.]+$", "é -.", "é,"),
+        (r"^(?<a>a)}$", "a}", "a"),
         (r"^.$", "🐟", "ab"),
         (r"^[^a]$", "\ud800", "a"),
         (r"^[\p{L}\'\-]+\@$", "Ó'a-b@", "1@"),
@@ -130,6 +134,8 @@ def test_what_zod_adds():
 
 def test_a_constraint_that_json_schema_lacks_is_a_warning():
     assert lint({"ge": 1}) == ([], ["JSON Schema ignores 'ge'; use minimum"])
+    errors, warnings = lint({"max_digits": 4, "decimal_places": 2})
+    assert (errors, len(warnings)) == ([], 2)
 
 
 @pytest.mark.parametrize(

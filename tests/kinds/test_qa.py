@@ -162,7 +162,7 @@ def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
         ("a.tsv", "task\texpected\tmatch\nq\ta\tregexp\n", "a.tsv:2: unknown match 'regexp'"),
         ("a.tsv", "task\texpected\tid\nq\ta\t../x\n", "a.tsv:2: the id '../x'"),
         ("a.tsv", "task\texpected\tid\nq\ta\tx\nr\tb\tX\n", "a.tsv:3: qa/a/X differs only in letter case"),
-        ("a.tsv", "q\ta\nq\ta\n", "is also the id of cases/a.tsv:1"),
+        ("a.tsv", "q1\ta\nq1\ta\n", "is also the id of cases/a.tsv:1"),
         ("a.tsv", "é\ta\n".encode() + "é\tb\n".encode("cp1252"), "a.tsv:2: is not valid UTF-8"),
         ("a.tsv", "q" * 100_001 + "\ta\n", "a.tsv:1: the task is longer than the limit"),
         ("a.csv", "Here, who?;Mira\nHere, when? 1987\n", "a.csv:2: a row needs a task, a semicolon"),

@@ -89,12 +89,27 @@ def read(tmp_path, text, name="a.csv"):
         *("user_input,retrieved_contexts,reference", "query,response,ground_truth", "userPrompt,expectedOutput"),
         *("task_id,Question,Level,Final answer", "metadata,problem,answer", "sites,task_id,intent,eval"),
         *(",question,answer", "Unnamed: 0,question,answer", '"Test case","Expected result"', "Name,Description"),
+        *("User message,Expected response", "Agent task,Expected answer", "Customer question,Ideal answer", "q,a"),
+        *("Test Steps,Expected Result", "Test Scenario,Expected Outcome", "Search query,Expected keyword"),
+        *("Question (English),Answer (short)", "Question?,Answer", "Column1,Column2"),
+        "Test ID,Steps to reproduce,Expected behaviour",
     ],
 )
 def test_a_header_in_other_words_is_refused(tmp_path, header, delimiter):
     text = f"# exported\n{header}\nWho runs it?,Ana Berg\n".replace(",", delimiter)
     tasks, [problem] = read(tmp_path, text, "a.tsv" if delimiter == "\t" else "a.csv")
     assert tasks == [] and problem.startswith("2: this row looks like a header: name its columns `task` and `expected`")
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.csv", ";"), ("a.tsv", "\t")])
+def test_a_header_may_start_with_a_number_sign(tmp_path, name, delimiter):
+    def table(text):
+        return read(tmp_path, text.replace(",", delimiter), name)
+
+    tasks, [problem] = table("#,Question,Answer\n1,Who?,Ana\n")
+    assert tasks == [] and problem.startswith("1: this row looks like a header")
+    assert table("#,task,expected\n1,Who?,Ana\n") == (["Who?"], ["1: the column '#' is ignored"])
+    assert table("#,task,expected\nWho?,Ana\n") == (["Who?"], [])
 
 
 def test_a_header_further_down_is_noticed(tmp_path):
@@ -109,6 +124,8 @@ def test_a_header_further_down_is_noticed(tmp_path):
         *("Year,1987", "one,one", "Capital of Norway,Oslo", "question 1,Oslo", "task1,done", "首都は,東京"),
         *("Which shop is it?,Target", "Name the first field,input", "Answer the question,Reference", "Search,Oslo"),
         *("What is the constructor called?,__init__", "https://shop.example/input,answer", "input,42", "Name,Ana Berg"),
+        *("Which error?,Expected a number", "Read the error on the page,Expected string", "Next step?,Checkout"),
+        *("Submit,Message", "Solve problem 3,Answer 42"),
     ],
 )
 def test_a_first_row_that_is_a_case_is_read(tmp_path, row):
@@ -124,6 +141,10 @@ def test_a_first_row_that_is_a_case_is_read(tmp_path, row):
         'task,expected,id\nHow many?,"4",213\n',
         '"Open the list.\nThen name, in full, its first entry.",Harbour\n',
         '"Open it, please,\nand count, if you can",7 boats\n',
+        '"Open https://x/?a=1,2\nsay it",x\n',
+        '"Fill in name,email\nthen submit name,email",x\n',
+        '"Fill in name,email\nthen submit",x\n',
+        '"Fill in name,email\nthen name,email\nthen city,zip",x\n',
         '"Is it 1,250\nor 1,300?",Neither\n',
         '"Type this:\na,b,c\nd,e,f",Saved\n',
         'id,task,expected\na,"Open it.\nType a,b",Saved\n',

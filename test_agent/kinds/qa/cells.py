@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
-from test_agent.kinds.qa.headers import is_header, names_both_columns
+from test_agent.kinds.qa.headers import is_header, looks_like_header, names_both_columns
 
 _SEP_LINE = r"(?i)sep=([,;\t])[,;\t]*\n"
 
@@ -38,7 +38,7 @@ def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
     at, line, rows = 0, 1, 0
     while at < len(text):
         start, cells, quoted = at, list[str](), set()
-        if text[at] == "#":
+        if text[at] == "#" and (rows or not _heads_row_numbers(text, at, delimiter)):
             at = text.find("\n", at) + 1 or len(text)
         else:
             while at <= len(text) and (at == start or text[at - 1] != "\n") and (found := cell.match(text, at)):
@@ -60,6 +60,12 @@ def _records(text: str, delimiter: str, path: Path) -> Iterator[Record]:
                 raise SetupError(f"has more than the limit of {limits.TABLE_ROWS:,} rows", path, line)
             yield Record(line, cells, frozenset(quoted))
         line += text.count("\n", start, at)
+
+
+def _heads_row_numbers(text: str, at: int, delimiter: str) -> bool:
+    """Whether a line such as `#,Question,Answer` is a header above numbered rows, and no comment."""
+    found = re.compile(rf'(#{delimiter}.{{1,2000}})\n+"?\d+\.?"?{delimiter}').match(text, at)
+    return found is not None and looks_like_header(found[1].replace('"', "").split(delimiter))
 
 
 def _sniff(text: str, path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 # What spreadsheets, data sets and other tools call the two columns.
 _TASK = {
@@ -20,6 +21,7 @@ _OTHER = {
     *("web", "website", "site", "url", "start", "source", "metadata", "note", "comment", "not", "match", "choice"),
 }
 _PROMPTFOO = r"__(?:expected|description|prefix|suffix|metric|threshold|metadata|config)"
+_PLACEHOLDERS = r"(?i)(?:#,)?q,a|(?:(?:column|col|field)[ _]?(?:\d+|[a-z])(?:,|$)){2,}"
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -37,7 +39,11 @@ def looks_like_header(cells: Sequence[str]) -> bool:
     """For a first row, where less is enough: no task is the one word `question`, or `country` beside `answer`."""
     cells = [cell.strip() for cell in cells]
     filled = [cell for cell in cells if cell]
-    if names_both_columns(cells) or filled == ["Q", "A"] or any(re.match(_PROMPTFOO, cell) for cell in cells):
+    if names_both_columns(cells) or any(re.match(_PROMPTFOO, cell) for cell in cells):
+        return True
+    if re.fullmatch(_PLACEHOLDERS, ",".join(filled)):
+        return True
+    if cells and _is_label(cells[0].removesuffix("?")) and any(_are_titles(*pair) for pair in pairwise(cells)):
         return True
     if len(filled) < 2 or not all(map(_is_label, cells[:2])) or (cells[0] and not cells[1]):
         return False
@@ -47,9 +53,20 @@ def looks_like_header(cells: Sequence[str]) -> bool:
     return bool(telling) and " " not in filled[0] and not re.search(r"\d", filled[0])
 
 
+def _are_titles(left: str, right: str) -> bool:
+    """`Customer question` beside `Ideal answer (short)`, or any few words beside `Expected result`."""
+    if re.search(r"\d", left + right):
+        return False
+    first, second = (_words(re.sub(r"\(.*\)", "", cell)) for cell in (left, right))
+    if second[:1] == ["expected"]:
+        return 0 < len(first) <= 3 and len(second) <= 3 and not left.endswith("?")
+    names_task, names_expected = {*first} & {*_TASK, "message", "scenario"}, {*second} & {*_EXPECTED, "outcome"}
+    return max(len(first), len(second)) <= 2 and bool(names_task and names_expected)
+
+
 def _is_label(cell: str) -> bool:
     """A few words, and no number, question or URL."""
-    return bool(re.fullmatch(r"(?:[^\W\d][\w ./()\[\]-]{0,60}[:*]?|Unnamed: \d+)?", cell.strip()))
+    return bool(re.fullmatch(r"(?:[^\W\d][\w ./()\[\]-]{0,60}[:*]?|Unnamed: \d+|#)?", cell.strip()))
 
 
 def _is_column_name(cell: str) -> bool:

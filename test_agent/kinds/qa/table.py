@@ -89,9 +89,15 @@ def _doubtful(record: Record, delimiter: str, columns: list[str]) -> str | None:
         if re.fullmatch(r"\d{1,3}", whole) and re.fullmatch(r"\d{3}", thousands):
             return f"the expected text is read as {whole}; quote a number that holds a comma"
     width = max(expected, columns.index("task")) + 1
-    if any(_holds_rows(cells, at, delimiter, width) for at in record.quoted if at < len(cells)):
+    suspects = [at for at in record.quoted if at < len(cells) and not _is_two_line_task(cells, at, columns)]
+    if any(_holds_rows(cells, at, delimiter, width) for at in suspects):
         return "a quoted cell here runs on over lines that look like rows; they are not read as cases"
     return None
+
+
+def _is_two_line_task(cells: list[str], at: int, columns: list[str]) -> bool:
+    """After a digit, the closing quote may be a stray inch mark."""
+    return at == columns.index("task") and cells[at].count("\n") == 1 and not cells[at][-1].isdecimal()
 
 
 def _holds_rows(cells: list[str], at: int, delimiter: str, width: int) -> bool:
@@ -106,7 +112,7 @@ def _holds_rows(cells: list[str], at: int, delimiter: str, width: int) -> bool:
         return False
     cuts[0] += at
     cuts[-1] += len(cells) - at - 1
-    return min(cuts) + 1 >= width
+    return min(cuts) + 1 >= width and len(set(cuts)) == 1
 
 
 def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> str | None:

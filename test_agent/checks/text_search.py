@@ -10,8 +10,10 @@ from test_agent.checks.folding import MINUS, has_case
 
 _STEM_LETTERS = 4  # a last word this long may take an ending
 _ENDING_LETTERS = 3
+_CODE_LETTERS = 3  # a last word this long may touch a number, as in `USD213` but not `B12`
 _CONTEXT = 40  # characters that are looked at on each side of a match
 _IN_NUMBER = "[.,'⁄^٫٬]?"
+_NAME_FROM_CODE = r"__[a-z]+__|[a-z_][\w.]*(?<!\.)\[\w+\]\S*"  # `__init__` has no emphasis, and `rows[1]` no citation
 
 
 def contains(answer: str, expected: str, *, whole_words: bool = True) -> bool:
@@ -39,23 +41,38 @@ def near_miss(answer: str, expected: str) -> str | None:
 
 
 def _readings(answer: str, expected: str) -> Iterator[tuple[str, str]]:
-    """Both texts, folded alike. `4 213` may be two numbers and ` [1]` may be a list, so each way is tried."""
-    answer, expected = (folding.straight_quotes(folding.visible(text)) for text in (answer, expected))
+    """Both texts, folded alike. `4 213` may be two numbers and `\\n` may be part of a path, so each way is tried."""
+    expected = _plain(expected)
     if not folding.without_markup(expected).strip():  # the mark itself is expected
-        yield folding.compact(answer), folding.compact(expected)
+        yield folding.compact(_plain(answer)), folding.compact(expected)
         return
-    answers = [answer]
-    # With an index on both sides, `rows[1]` is not `rows[2]`.
-    if not all(map(folding.ATTACHED_CITATION.search, (answer, expected))):
-        answers = [citation.sub("", answer) for citation in (folding.ATTACHED_CITATION, folding.LOOSE_CITATION)]
-        expected = folding.ATTACHED_CITATION.sub("", expected)
-    wanted = folding.without_markup(expected)
-    if not wanted.strip():
-        wanted = expected
-    for text in map(folding.without_markup, dict.fromkeys(answers)):
+    keep_unpaired = folding.has_unpaired_mark(expected) or bool(re.fullmatch(_NAME_FROM_CODE, expected))
+    answers = dict.fromkeys(map(_plain, (answer, folding.with_word_breaks(answer))))
+    for pair in (pair for each in answers for pair in _without_references(each, expected)):
+        text, wanted = (folding.without_markup(side, keep_unpaired=keep_unpaired) for side in pair)
         yield folding.plain_numbers(text, spaces_group=False), folding.plain_numbers(wanted, spaces_group=False)
         if re.search(r"\d \d{3}", f"{text}\n{wanted}"):
             yield folding.plain_numbers(text, spaces_group=True), folding.plain_numbers(wanted, spaces_group=True)
+
+
+def _plain(text: str) -> str:
+    return folding.straight_quotes(folding.visible(text))
+
+
+def _without_references(answer: str, expected: str) -> list[tuple[str, str]]:
+    """Both texts without links and citations, in each way that the answer can be read."""
+    # With an index on both sides, `Rows[1]` is not `Rows[2]`.
+    both_indexed = all(map(folding.ATTACHED_CITATION.search, (answer, expected)))
+    wanted = folding.ATTACHED_CITATION.sub("", expected)
+    is_literal = both_indexed or folding.LINK.search(expected) or re.fullmatch(_NAME_FROM_CODE, expected)
+    if is_literal or not folding.without_markup(wanted).strip():
+        return [(answer, expected)]
+    text = folding.ATTACHED_CITATION.sub("", folding.without_links(answer))
+    if re.fullmatch(r"\d\d?", wanted):  # it could be the number of a citation
+        return [(folding.SPACED_CITATION.sub("", text), wanted)]
+    with_urls = " ".join([text, *(link["url"] for link in folding.LINK.finditer(answer))])
+    # ` [1, 2]` may be a citation or a list.
+    return [(each, wanted) for each in dict.fromkeys([with_urls, text, folding.LOOSE_CITATION.sub("", text)])]
 
 
 def _key(text: str) -> str:
@@ -90,7 +107,7 @@ def _in_word(before: str, wanted: str, after: str) -> bool:
     """Only letters that have case make words here: Chinese or Thai put no space between theirs."""
     first, last = _word_at_start(wanted), _word_at_start(wanted[::-1])
     # A number and its unit may touch, as in `42km`.
-    if _letters(first) and _letters(_word_at_start(before[::-1])):
+    if _letters(first) and (_letters(_word_at_start(before[::-1])) or re.search(r"(?i)\b(?:non|un)-$", before)):
         return True
     if not _letters(last):
         return False
@@ -98,7 +115,7 @@ def _in_word(before: str, wanted: str, after: str) -> bool:
     if (wanted + ending)[-1] in "nN" and re.match(r"(?i)'t\b", after[len(ending) :]):  # `can` in "can't"
         return True
     if any(map(str.isdecimal, ending)):
-        return True
+        return not (ending[0].isdecimal() and last.isalpha() and len(last) >= _CODE_LETTERS)
     takes_ending = _letters(last) >= _STEM_LETTERS and not last[0].isdecimal()
     return _letters(ending) > (_ENDING_LETTERS if takes_ending else 0)
 

@@ -46,7 +46,29 @@ MATCHES = [
     ("l’eau", "eau"),
     ("IBM™ won", "IBM"),
     ("C++17", "C++"),
+    ("USD213", "USD"),
+    ("Plan B² is best", "Plan B"),
+    ("R² is 0.9", "R2"),
+    *((answer, "Oslo") for answer in ("**Checking the page**Oslo", "the page**Oslo**")),
+    ("**Mc**Donald", "McDonald"),
+    ("**1.**213", "213"),
+    # JSON escapes
+    *((f'"Price 20{escape}Sold out"', "sold out") for escape in (r"\n", r"\t", r"\r\n", r"\u201c", r"\ud83d\ude00")),
+    (r'"Troms\u00f8"', "Tromsø"),
+    *((r"C:\new\table", expected) for expected in (r"C:\new\table", "table")),
+    # Links and citations
+    *((f"1987{mark} in Oslo", "1987 in Oslo") for mark in ("[1](u)", "[[1]](u)", "【1】", " [cite: 1, 2]", " [1](u)")),
+    *(("[Mira](http://x/a_(b)) Voss", text) for text in ("Mira Voss", "http://x/a_(b)", "[Mira](http://x/a_(b))")),
+    ("Oslo[1](http://x/source)", "x/source"),
+    ("[213](u) km", "213 km"),
+    *((answer, "3") for answer in ("[3]", "Ids: [3]", "The ids are [1, 3].", "[[1], [3]]", "It has 3 [4].")),
+    ("It returned [1, 2, 3]", "1, 2, 3"),
     # Marks that are text
+    *((answer, "A*") for answer in ("It got an A*.", "**A***", r"**A\***", "A*, B*", "`A*`")),
+    *((answer, "_id") for answer in ("Use **_id**", "_id and user_id")),
+    ("*.md and *.txt", "*.txt"),
+    (r"**\_\_init\_\_**", "__init__"),
+    ("1987* in Oslo", "1987 in Oslo"),
     *((text, text) for text in ("*", "†", "[1]", "__init__", "a * b", "2*3", "™", "²", "10²", "rows[1]")),
     ("The ids are [213].", "213"),
     *((answer, "213") for answer in ('{"ids":[213]}', "It is `[213]`", "It is **[213]**", '"[213]"', "[[1],[213]]")),
@@ -56,7 +78,11 @@ MATCHES = [
     # Dashes that are no sign
     *((answer, "213") for answer in ("- 213", "Staff - 213", "Staff—213", '"Staff"—213', "A-213", "5%-213%", "+213")),
     *((answer, "213") for answer in ("$5-$213", "5€-213€", "5 − 213", "3月-213月", "213,-", "(213–)", "($213)")),
-    ("Prices:\n- $213", "$213"),
+    *((answer, "$213") for answer in ("Prices:\n- $213", "**Price:** - $213", "The price —$213— is high")),
+    ("Price: $49.99- includes tax", "49.99"),
+    ("Founded: - 1987", "1987"),
+    *((f"{code}-1234", "1234") for code in ("RS", "KR", "CAD")),
+    *((f"1,000{unit}-2,000{unit}", "2000") for unit in ("万円", "만원", "公里", " 平方公里")),
     ("UTC-5", "-5"),
 ]
 # Either may be the answer.
@@ -74,7 +100,7 @@ SAME = [
     ("**42** metres", "42 metres"),
     ("**42**[1] metres", "42 metres"),
     ("user\\_name", "user_name"),
-    *((f"1987{mark} in Oslo", "1987 in Oslo") for mark in ("¹", "²³", "¹,²", "[1]", "[1][2]", "[^a]", "†", "*", "[a]")),
+    *((f"1987{mark} in Oslo", "1987 in Oslo") for mark in ("¹", "²³", "¹,²", "[1]", "[1][2]", "[^a]", "†", "[a]")),
     ("UK² and Oslo.³", "UK and Oslo."),
     ("Oslo【4:0†source】", "Oslo"),
     *((number, "4213") for number in ("4,213", "4'213", "4’213", "4\u00a0213", "4 213", "4{,}213", "4\\,213")),
@@ -83,7 +109,8 @@ SAME = [
     ("4.213,50 €", "4213,50 €"),
     *((amount, "-$213") for amount in ("$-213", "−$213", "-**$213**", "-\\$213", "$213-")),
 ]
-NEGATIVE = ("-$213", "$-213", "-€ 213", "-US$213", "-USD 213", "EUR-213", "‑213", "-**213**", "**-**213", "− 213")
+NEGATIVE = ("-$213", "$-213", "-€ 213", "-US$213", "-USD 213", "EUR -213", "‑213", "-**213**", "**-**213", "− 213")
+NEGATIVE += ("-HKD 213", "-MXN 213", "-R213", "-RM213", "-Rp 213", "-zł213")
 MISSES = [
     *((answer, "213") for answer in ("4,213", "2134", "213,000", "213.5", "0.213", "4\u202f213", "4'213")),
     *((answer, "5") for answer in ("-5", "about .5", "(−5)", "`-5`", '"-5"', "–5", "~.5", "温度是-5度", "x=-5")),
@@ -91,7 +118,8 @@ MISSES = [
     ("It is -$213.", "$213"),
     ("It is $213.", "-$213"),
     ("In 2024: -213", "213"),
-    ("Balance: - $213", "213"),
+    ("3月气温是-5度", "5"),
+    ("Balance 213.00-\nThank you", "213.00"),
     ("[1,-213]", "213"),
     ("-.5", ".5"),
     ("1½", "2"),
@@ -113,6 +141,13 @@ MISSES = [
     ("50 m³", "50 m²"),
     ("rows[2]", "rows[1]"),
     ("no marks", "*"),
+    *((answer, "A*") for answer in ("It got a B", "Grade **A**", "Grade *A*")),
+    *(("5 rooms", "5*"), ("id", "_id"), ("_id_", "_id"), ("all .txt", "*.txt"), ("initial", "__init__")),
+    *(("I found items", "items[5]"), ("see rows [2]", "rows[1]"), ("Rows[2]", "Rows[1]")),
+    *((f"I could not find the count {mark}.", "3") for mark in ("[3]", "[3][4]", "[[3]](u)", "【3】", "[cite: 3]")),
+    ("Not found [1](http://x/3).", "3"),
+    ("[Docs](http://x/a)", "[Docs](http://x/b)"),
+    ("4.**213**", "213"),
 ]
 INSIDE_A_WORD = [
     ("unavailable", "available"),
@@ -131,6 +166,9 @@ INSIDE_A_WORD = [
     ("I can’t", "I can"),
     ("It doesn't", "does"),
     ("B12X", "B12"),
+    ("Plan B2", "Plan B"),
+    ("Non‑refundable", "refundable"),
+    ("un-available", "available"),
     ("50 m²", "50 m"),
 ]
 
@@ -229,7 +267,7 @@ def test_a_word_takes_no_prefix_and_only_a_short_ending(word, prefix, ending):
 @given(st.lists(st.tuples(WORDS, st.sampled_from(["{}", "**{}**", "_{}_", "`{}`", "{}\u200b", "{}[1]"])), min_size=1))
 def test_marks_around_words_change_nothing(words):
     bare, marked = " ".join(word for word, _ in words), " ".join(form.format(word) for word, form in words)
-    assert equals(marked, bare) and equals(bare, marked)
+    assert equals(marked, bare) and equals(f"So {bare}", f"So {marked}")  # alone, `a[1]` is an index
 
 
 NUMBERS = st.integers(-(10**10), 10**10)

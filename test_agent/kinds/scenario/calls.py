@@ -93,7 +93,7 @@ class Caller:
                 {**raw, "assert": held, "save": raw["save"] if saved else {}}, output, page, saved, bool(failure)
             )
             made = made._replace(expects_its_code=any(each.is_about_the_code for each in node.asserts))
-            if output.trouble:
+            if has_a_bad_code(output):
                 same = (seen for seen in reversed(self._session.traffic) if seen.is_main and seen.status == output.code)
                 made = made._replace(refused=next(same, None))
         if tool == PROBE and output and output.trouble:  # unlike a 404, this is nothing that a step could want
@@ -181,6 +181,11 @@ class Caller:
             raise Refused(f"result {result} has {pages} pages")
         mark = f"[Page {page} of {pages} of result {result}. {READ} gives the others.]"
         return f"{text[(page - 1) * size : page * size]}\n{mark}"
+
+
+def has_a_bad_code(output: Output) -> bool:
+    """A click that leads to a 4xx is no `trouble`, since a form may be answered so."""
+    return bool(output.trouble) or (output.code or 0) >= 400
 
 
 def _without_blanks(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Taking a model through a scenario's steps. It says how each went, and the results must bear that out."""
 
 import asyncio
+import json
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -74,6 +75,7 @@ class Driver:
         self._caller = Caller(stepper, briefing.tool_names(scenario, app))
         self._now = _Current(1)
         self._script, self._turns = script, 0
+        self._unchecked: list[str] = []  # the calls with an `expect` that were not run
         self.made: list[tuple[int, Made]] = []  # each with its step
         self.visual_checks_off = 0
 
@@ -91,6 +93,10 @@ class Driver:
                     await self._turn(talk, seconds)
         except _Over as over:
             return await self._broken_off(over.check)
+        if self._script and self._unchecked:
+            what = "has a call with `expect` in its turn script that was never made"
+            why = f"It follows the last {FINISH}, or a failed or refused call of its turn."
+            return Check.failed("steps", what, quoted(self._unchecked[0]), why, cause=Cause.AGENT)
         return Check.passed("steps")
 
     async def _broken_off(self, check: Check) -> Check:
@@ -168,6 +174,8 @@ class Driver:
             if at < len(answers):
                 continue
             if not goes_on or self._done:
+                if isinstance(args, dict) and args.get("expect"):
+                    self._unchecked.append(f"{tool} {json.dumps(args, ensure_ascii=False)}")
                 answers.append("NOT RUN: an earlier call of this reply failed.")
                 continue
             if tool == PROBE:  # side by side with those that follow it

@@ -9,7 +9,7 @@ from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
 from test_agent.gateway.turns import Turn
 from test_agent.kinds.drill.nodes import Assert
-from test_agent.kinds.scenario.calls import Result
+from test_agent.kinds.scenario.calls import Result, has_a_bad_code
 from test_agent.tools.app_assertions import asserts_the_status
 from test_agent.tools.session import Session
 
@@ -31,19 +31,29 @@ class Script(NamedTuple):
                 return None
             first = result.text.partition("\n")[0]
             return first.partition(": ")[2] or first
-        if not made or not made.output.trouble or made.expects_its_code:
+        if not made or not has_a_bad_code(made.output) or made.expects_its_code:
             return None
-        if reads and re.search(rf"(?<!\d){made.output.code}(?!\d)", reads):
+        if reads and await _is_about_the_code(reads, result.text, str(made.output.code)):
             return None
         statuses = (each.expected for each in self.asserts if each.type == "status_code")
         if made.refused and any(asserts_the_status(line, made.refused, session) for line in statuses):
             return None
-        return f"{made.output.trouble}, which the turn script does not expect"
+        what = made.output.trouble or f"{made.refused.url if made.refused else 'the page'} answered {made.output.code}"
+        return f"{what}, which the turn script does not expect"
+
+
+async def _is_about_the_code(pattern: str, said: str, code: str) -> bool:
+    """It matches the result, and would not with another code."""
+    other = re.sub(rf"(?<!\d){code}(?!\d)", "0" * len(code), said)
+    return await _matches(pattern, said) and not await _matches(pattern, other)
 
 
 async def _is_about_the_failure(pattern: str, result: Result) -> bool:
     """And not about the page, which is shown after an action whether that worked or not."""
+    return await _matches(pattern, result.text.partition("\nPage ")[0])
+
+
+async def _matches(pattern: str, text: str) -> bool:
     with suppress(Unfinished):
-        said = result.text.partition("\nPage ")[0]
-        return bool(await isolated(matching, [pattern], said, timeout=_REGEX_SECONDS) == [True])
+        return bool(await isolated(matching, [pattern], text, timeout=_REGEX_SECONDS) == [True])
     return False

@@ -59,7 +59,15 @@ def test_a_script_must_expect_whatever_goes_wrong(suite, app):
     gone, wrong = call("http_request", url="/gone"), call("http_request", ("contains", "Bergen"), url="/notes")
     unexpected = "/gone answered 404, which the turn script does not expect"
     refused = call("http_request", url="/notes", method="FETCH")
+    suite.write("pages/links", '<a href="/gone">Go</a>')
+    click = [call("browser_navigate", url="/links"), call("browser_click", selector="a")]
     table = {
+        "click": ([click, [passes(1)]], unexpected),
+        "click-read": ([click, {"expect": "Status 4", "calls": [passes(1)]}], None),
+        "late": ([[LOOK, passes(1), wrong]], "FAIL has a call with `expect` in its turn script that was never made"),
+        "passed-over": ([[call("http_request", url="/notes"), passes(1), wrong], [passes(1)]], "was never made"),
+        "by-a-pattern": ([[gone], {"expect": "^40[34]", "calls": [passes(1)]}], None),
+        "any-number": ([[gone], {"expect": r"^\d+", "calls": [passes(1)]}], unexpected),
         "expect": ([[wrong], [LOOK], [passes(1)]], "FAIL fails at step 1: the output lacks 'Bergen'"),
         "expect-read": ([[wrong], {"expect": "lacks", "calls": [LOOK, passes(1)]}], "the output lacks 'Bergen'"),
         "status": ([[gone], [passes(1)]], unexpected),

@@ -6,16 +6,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from test_agent.core import exact_json
+from test_agent.core.text import plain
 
 _MOST_MISSES = 5000  # lines that start like JSON and are none. Each costs a pass over the text before it.
-# An array or an object, as JSON or as Node prints it, or a value that stands alone.
-_PRINTED = (
-    r"(?m)^(?P<label>\w[^\n{\[]{0,80}:\s)?(?:"
-    r"(?P<opens>(?=\{|\[\s*(?:[\]\[{\"']|[^\s,\]]+,|(?:-?\d[\d.eE+-]*|true|false|null)\s*\]|object \w+\])))"
-    r"|(?P<nothing>null|undefined|NaN)[ \t\r]*$"
-    r'|(?P<scalar>-?\d[\d.eE+-]*|true|false|".*")[ \t\r]*$)'
-)
-_ASIDE = r"(?i)error|warning|next|cursor"  # labels under which null is good news
+_JSON_START = r"(?m)^(?:\w[^\n{\[]{0,80}:\s)?(?=\{|\[\s*(?:[\]\[{\"]|(?:-?\d[\d.eE+-]*|true|false|null)\s*[,\]]))"
+_ENTRY = r".+(?:(?<=[{\[])(?:\n[ \t].*)+(?:\n[}\]])?)?"  # a line of a log, with the further lines of an object in it
+# Where an array or an object starts, as JSON or as Node prints it. `[info]` and `[ OK ] done` are none.
+_OPENING = r"\{(?![^\s\"}])|\[(?:(?![^\n\"\[\]{])|object \w+\]| (?=[^\]]{0,999}[\],]*(?:$|\[)))"
+_LAST_WORD = r'^".*"$|(?<![^\s:=])(?:null|undefined|NaN|true|false|""|(?:-\d|0)[\d.]*)$'  # but no count
+_NOTHING = r"^(?:\[ )?(?:null|undefined|NaN)\b|\[\]|\{\}"
+_RESULT_LABEL = r"(?i:\b(?:results?|output|data))\W*$|^(?:Promise|\w+\(\d+\))?$"  # or none, but for Node's own
+_ASIDE_LABEL = r"(?i)error|warning|cursor|next[\W_]*(?:page|url|token|$)"  # under these, null is good news
 
 
 class Result(NamedTuple):
@@ -56,29 +57,30 @@ def last_json(output: str) -> Result | None:
         found = find_result(output)
         if isinstance(found.value, dict | list | None) or found.text == output.strip():
             return found
-    decoder, last, labelled, end, misses = json.JSONDecoder(), None, False, 0, 0
-    for printed in re.finditer(_PRINTED, output):
-        if printed.start() < end:
-            continue
-        if printed["opens"] is None:
-            last = None if _is_a_result(printed, after_a_label=labelled) else last
+    decoder, last, end, misses = json.JSONDecoder(), None, 0, 0
+    for start in re.finditer(_JSON_START, output):
+        if start.start() < end:
             continue
         try:
-            stop = decoder.raw_decode(output, printed.end())[1]
+            stop = decoder.raw_decode(output, start.end())[1]
         except (ValueError, RecursionError):
-            last = last if printed["label"] and not labelled else None
             if (misses := misses + 1) > _MOST_MISSES:
                 return None
             continue
         if not output[stop : stop + 80].partition("\n")[0].strip():
-            last, labelled, end = output[printed.end() : stop], bool(printed["label"]), stop
+            last, end = output[start.end() : stop], stop
+    if last is None or any(_is_a_result(entry[0].strip()) for entry in re.finditer(_ENTRY, plain(output[end:]))):
+        return None
     with suppress(exact_json.JsonError):
-        return Result(exact_json.loads(last), last) if last else None
+        return Result(exact_json.loads(last), last)
     return None
 
 
-def _is_a_result(printed: re.Match[str], *, after_a_label: bool) -> bool:
-    """Of a value that is no array or object. A count after the result is log."""
-    if printed["label"]:
-        return bool(printed["nothing"]) and not re.search(_ASIDE, printed["label"])
-    return bool(printed["nothing"]) or after_a_label or not re.match(r"[1-9]", printed["scalar"])
+def _is_a_result(entry: str) -> bool:
+    """A value that stands alone, is called the result, or is null or empty."""
+    if not (value := re.search(_OPENING, entry) or re.search(_LAST_WORD, entry)):
+        return False
+    label = entry[: value.start()].strip()
+    if re.search(_RESULT_LABEL, label):
+        return True
+    return bool(re.search(_NOTHING, entry[value.start() :])) and not re.search(_ASIDE_LABEL, label)

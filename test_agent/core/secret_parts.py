@@ -11,6 +11,7 @@ SECRET_NAME = re.compile(r"PASSWORD|PASSWD|PASSPHRASE|SECRET|(?:TOKEN|APIKEY|(?:
 PUBLIC_FIELDS = ("type", "username", "user", "header")  # masking `admin` would wreck every line
 
 _FRAME = re.compile(r"-{4,} ?(?:BEGIN|END) .*|(?:Proc-Type|Version): .*|(?i:true|false|null|none)")
+_PUBLIC_NAME = re.compile(r"(?i)(?:^|_)(?:(?:project|client)_id|email|domain|host|model|name)$")
 _NAMED_VALUE = re.compile(r"""(?:export |- )?["']?([A-Za-z_][\w.-]{0,39})["']?(?:: | ?= ?)(?!=)(.+)""")
 
 
@@ -66,9 +67,17 @@ def _is_telling(name: str, value: str) -> bool:
     if name in PUBLIC_FIELDS or is_common(value):
         return False
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name)
-    if SECRET_NAME.search(words) or re.search(r"(?i)(?:^|_)(?:pin|pwd|otp|codes|keys|tokens)$", words):
+    if name == "key":  # as often the name of an entry
+        return len(value) >= 8
+    if SECRET_NAME.search(words) or re.search(r"(?i)(?:^|_)(?:pin|pwd?|otp|codes|keys|tokens)$", words):
         return True
-    looks_random = re.search(r"\d|[a-z][A-Z]|[A-Z]{2}[a-z]", value) is not None
-    if name:  # such as a region or an address
-        return looks_random and len(value) >= 12 and "://" not in value
-    return len(value) >= (8 if looks_random else 16)
+    if not name:
+        return len(value) >= (8 if _looks_random(value) else 16)
+    if _PUBLIC_NAME.search(words) or "://" in value:
+        return False
+    # A region, a date or a version has digits too, but in short words.
+    return any(_looks_random(word) and not word.isdigit() for word in re.findall(r"[A-Za-z0-9]{12,}", value))
+
+
+def _looks_random(text: str) -> bool:
+    return re.search(r"\d|[a-z][A-Z]|[A-Z]{2}[a-z]", text) is not None

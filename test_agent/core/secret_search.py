@@ -10,6 +10,7 @@ SHORTEST = 4  # masking the dummy key `x` or `1` would wreck every line and hide
 
 _SHORTEST_WRAPPED = 12  # the halves of a shorter one may meet by chance
 _LONGEST_PREFIX = 300  # characters that a log may put between two lines
+_LINE_END = re.compile(rf"[^\w\n]{{0,{_LONGEST_PREFIX}}}\n")  # with any padding, a box's edge or a backslash
 _QUOTES_FOR_ONE = 20  # shell quoting within shell quoting makes 17
 
 
@@ -78,28 +79,34 @@ def wrapped(secret: str, text: str) -> Iterator[Span]:
     """The pieces of a long secret that a log or a terminal has broken over several lines."""
     if len(secret) < _SHORTEST_WRAPPED or "\n" in secret:
         return
-    for head in (secret[:SHORTEST], *(f"{secret[:size]}\n" for size in range(1, SHORTEST))):
-        start = text.find(head)
-        while start >= 0:
-            yield from _pieces(secret, text, start)
-            start = text.find(head, start + 1)
+    short_heads = (re.escape(secret[:size]) + _LINE_END.pattern for size in range(1, SHORTEST))
+    for head in (re.escape(secret[:SHORTEST]), *short_heads):
+        for found in re.finditer(head, text):
+            yield from _pieces(secret, text, found.start())
 
 
 def _pieces(secret: str, text: str, start: int) -> list[Span]:
     size = shared_start(secret, text[start : start + len(secret)])
     spans, rest = [(start, start + size)], secret[size:]
-    while rest and text.startswith("\n", spans[-1][1]):
-        begin = spans[-1][1] + 1
-        line = text[begin : begin + _LONGEST_PREFIX + len(rest)].partition("\n")[0]
-        at = line.find(rest[0])
-        while at >= 0 and not ((line.startswith(rest, at) or rest.startswith(line[at:])) and _starts_a_word(line, at)):
-            at = line.find(rest[0], at + 1)
-        if at < 0:
+    while rest and (line_end := _LINE_END.match(text, spans[-1][1])):
+        if not (piece := _next_piece(rest, text, line_end.end())):
             break
-        size = min(len(rest), len(line) - at)
-        spans.append((begin + at, begin + at + size))
-        rest = rest[size:]
+        spans.append(piece)
+        rest = rest[piece[1] - piece[0] :]
     return [] if rest else spans
+
+
+def _next_piece(rest: str, text: str, begin: int) -> Span | None:
+    """In the line that starts at `begin`: all the rest of a secret, or a start of it that ends the line."""
+    line = text[begin : begin + _LONGEST_PREFIX + len(rest)].partition("\n")[0]
+    at = line.find(rest[0])
+    while at >= 0:
+        if _starts_a_word(line, at):
+            size = shared_start(rest, line[at:])
+            if size == len(rest) or _LINE_END.match(text, begin + at + size):
+                return begin + at, begin + at + size
+        at = line.find(rest[0], at + 1)
+    return None
 
 
 def _starts_a_word(line: str, at: int) -> bool:

@@ -117,12 +117,13 @@ def test_a_key_with_other_line_ends_is_still_the_whole_key():
     assert (Secrets([PEM]).redact(line), Secrets([PEM]).redact(line, parts=False)) == ("***", line)
 
 
-@given(st.integers(1, 23), st.integers(4, 30), st.sampled_from(["", "app-1 | "]))
-def test_a_long_secret_that_a_log_wraps(first, width, prefix):
+@pytest.mark.parametrize("line", ["{}\n", "app-1 | {}\n", "{}  \n", "│ {}   │\n", "{}\\\n", '{{"log":"{}"}}\n'])
+@given(first=st.integers(1, 23), width=st.integers(4, 30))
+def test_a_long_secret_that_a_log_wraps(first, width, line):
     secret = "sk-live-Zq81JxW47bYtKd05"
     pieces = [secret[:first], *re.findall(f".{{1,{width}}}", secret[first:])]
-    masked = Secrets([secret]).redact("".join(f"{prefix}{piece}\n" for piece in pieces))
-    assert masked == f"{prefix}***\n" * len(pieces)
+    masked = Secrets([secret]).redact("".join(map(line.format, pieces)))
+    assert masked == line.format("***") * len(pieces)
 
 
 @pytest.mark.parametrize("script", ['set -x; : "$1"', 'printf %q "$1"', 'echo "${1@Q}"', "v=$1; declare -p v"])
@@ -158,6 +159,26 @@ def test_a_common_part_is_no_secret_and_a_telling_one_is(secret, innocent, telli
     secrets = Secrets(Credential("A", secret).secrets() if as_credential else [secret])
     assert not secrets.found_in(innocent)
     assert secrets.redact(f"a {telling} b") == "a *** b"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_masked"),
+    [
+        ("project_id", "harbour-prod-2024", False),
+        ("project_id", "harbourprod2024", False),
+        ("client_email", "bot1@harbour.iam.gserviceaccount.com", False),
+        ("domain", "shop24.example.com", False),
+        ("model", "claude-sonnet-4-5", False),
+        ("expires_at", "2026-01-01T00:00:00Z", False),
+        ("expires", "1767225600123", False),
+        ("key", "dark", False),
+        ("key", "tide-and-time", True),
+        ("value", "abcDEF123456789", True),
+        ("session_id", "3f2b8c1e-9a4d-4e7b-8c21-5d6f7a8b9c0d", True),
+    ],
+)
+def test_a_field_of_a_json_secret(name, value, is_masked):
+    assert Secrets([json.dumps({name: value, "password": "ebb-tide"})]).found_in(f"a {value} b") == is_masked
 
 
 @given(

@@ -15,6 +15,10 @@ def plain(text: str) -> str:
     return re.sub("\r\n|[\r\x0b\x0c\x85\u2028\u2029]", "\n", re.sub(CONTROL_CODE, "", text))
 
 
+def without_colour(text: str) -> str:
+    return re.sub(_ESCAPES, "", text)
+
+
 def quoted(text: str) -> str:
     """Evidence that an agent or a page wrote. It stays whole until it has been redacted; see `excerpt`."""
     return QUOTE + text if text.strip() else ""

@@ -15,7 +15,7 @@ from test_agent.core.files import read_bytes
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
 from test_agent.core.results import Cause, Check, Proposal
-from test_agent.core.text import quoted
+from test_agent.core.text import quoted, without_colour
 from test_agent.tools import app_assertions, denials, spellings
 from test_agent.tools.browser import reading
 from test_agent.tools.claim import Assertion, Claim
@@ -30,12 +30,12 @@ def _seen(output: Output) -> str:
     return quoted(output.text) or "It is empty."
 
 
-def _found(claim: Claim, output: Output) -> str | None:
+def _found(claim: Claim, output: Output, *, ends_a_line: bool = False) -> str | None:
     """The lines that hold the expected text."""
     forms = dict.fromkeys([claim.expected, unicodedata.normalize("NFC", claim.expected)])
     for text in spellings.for_a_text(output, claim.expected):
         for form in forms:
-            if (at := text.find(form)) >= 0:
+            if (at := f"{text}\n".find(f"{form}\n") if ends_a_line else text.find(form)) >= 0:
                 end = text.find("\n", at + len(form))
                 return text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else None]
     return None
@@ -47,10 +47,13 @@ def _doubt(output: Output) -> str:
 
 
 async def _contains(claim: Claim, output: Output, _: Session) -> Check:
-    if _found(claim, output) is not None:
+    if _found(claim, output, ends_a_line=claim.ends_a_line) is not None:
         return Check.passed(claim.type)
     if output.cut:
         return claim.unjudged(output.cut)
+    if claim.ends_a_line and _found(claim, output) is not None:
+        hint = "A YAML block ends in a line break, unless it starts with |- or >-."
+        return claim.failed(f"{claim.subject} has no line that ends in {claim.expected!r}", _seen(output), hint)
     hints = ["It holds that in other letter case."] if claim.expected.casefold() in output.text.casefold() else []
     return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(output), *hints, _doubt(output))
 
@@ -64,22 +67,28 @@ async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
 
 
 async def _regex(claim: Claim, output: Output, session: Session) -> Check:
-    """One that only forbids, as `^(?!.*error)` does, must match every spelling. For any other, one is enough."""
+    """One spelling must match. What it forbids, as `^(?!.*error)` does, must be absent from every spelling."""
 
-    async def matches(text: str) -> bool:
-        return bool(await isolated(matching, [claim.expected], text, timeout=session.seconds) == [True])
+    async def matches(pattern: str, text: str) -> bool:
+        return bool(await isolated(matching, [pattern], text, timeout=session.seconds) == [True])
 
-    only_forbids = "(?!" in claim.expected and await matches("")
-    texts = spellings.for_a_text(output, claim.expected) if only_forbids else spellings.for_a_pattern(output)
+    pattern, forbids = claim.expected, "(?!" in claim.expected
+    is_verbose = re.match(r"\(\?[a-z]*x", pattern)
+    if claim.ends_a_line and not is_verbose and not (forbids and await matches(pattern, "")):
+        pattern += "(?m:$)"
     matched = False
-    for text in dict.fromkeys(texts):
-        matched = await matches(text)
-        if matched != only_forbids:
+    for text in dict.fromkeys(spellings.for_a_text(output, pattern) if forbids else spellings.for_a_pattern(output)):
+        if await matches(pattern, text):
+            matched = True
+            if not forbids:
+                break
+        elif forbids and await matches(denials.forbidding_nothing(pattern), text):
+            matched = False
             break
     if not matched:
         if output.cut:
             return claim.unjudged(output.cut)
-        return claim.failed(f"{claim.subject} does not match {claim.expected!r}", _seen(output), _doubt(output))
+        return claim.failed(f"{claim.subject} does not match {pattern!r}", _seen(output), _doubt(output))
     if output.unread and output.unread.may_hide(claim.expected) and denials.in_a_regex(claim.expected):
         return claim.unjudged(output.unread)
     return Check.passed(claim.type)
@@ -136,11 +145,26 @@ async def _needs_the_unread(claim: Claim, output: Output, unread: Unread, sessio
     return await isolated(jq_filter.fault, *given, timeout=session.seconds) is not None
 
 
+async def _fault_without_colour(claim: Claim, output: Output, session: Session) -> list[str] | None:
+    """Colour codes may split the text that a filter denies. One that names them is about them."""
+    if not denials.in_jq(claim.expected) or re.search(r"(?i)\\(?:u001b|x1b|e)", claim.expected):
+        return None
+    if "\x1b" not in output.text and "\\u001b" not in output.text.lower():
+        return None
+    result = exact_json.dumps(exact_json.map_strings(exact_json.loads(output.result), without_colour))
+    variables = {"step": exact_json.map_strings(dict(output.details), without_colour)}
+    fault: list[str] | None = await isolated(
+        jq_filter.fault, claim.expected, result, variables, timeout=session.seconds
+    )
+    return fault
+
+
 async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     if output.cut:
         return claim.unjudged(output.cut)
     variables = {"step": dict(output.details)}
     fault = await isolated(jq_filter.fault, claim.expected, output.result, variables, timeout=session.seconds)
+    fault = fault or await _fault_without_colour(claim, output, session)
     if fault is None:
         if output.unread and await _needs_the_unread(claim, output, output.unread, session):
             return claim.unjudged(output.unread)

@@ -21,6 +21,7 @@ class Claim(NamedTuple):
     update: str  # the command that would accept a new golden
     request: str | None
     may_ask: bool = True  # it may send a request of its own
+    ends_a_line: bool = False  # `expected` stood before a line break, which the end of the output meets too
 
     def failed(self, what: str, *evidence: str) -> Check:
         """`what` follows "fails at STEP:"."""

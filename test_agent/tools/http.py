@@ -126,7 +126,8 @@ def _decoded(data: bytes, charset: str) -> tuple[str, Unread | None]:
         text = data.decode(charset)
     except UnicodeDecodeError as error:
         why = f"is not valid {charset} at byte {error.start:,}; the Content-Type header must name its charset"
-        return data.decode(charset, "replace"), Unread(why)
+        keeps_ascii = codecs.lookup(charset).name in ("utf-8", "ascii") and b"\0" not in data
+        return data.decode(charset, "replace"), Unread(why, trusted_for="ascii" if keeps_ascii else None)
     except (LookupError, ValueError):
         unknown = Unread(f"has the unknown charset {charset!r}")
         return data.decode(errors="replace"), None if data.isascii() else unknown

@@ -1,6 +1,7 @@
 """`shell_command`."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 from test_agent.core import limits, process
@@ -11,6 +12,7 @@ from test_agent.tools.tool import NOT_UTF8, Args, Output, Tool, ToolFailed, Unre
 
 _FIRST_WORDS = 0.3  # seconds in which a command in the background may show that it cannot start
 _RUNNING = Unread("is not complete, since the command is still running; send it to a file, and read that later")
+_WIDE = Unread("looks like UTF-16 or binary data")
 _LOG_CUT = Unread(f"was cut to its last {limits.SERVICE_LOG_BYTES // limits.MB} MB, the limit in the background")
 
 
@@ -37,16 +39,23 @@ async def _run(session: Session, args: Args) -> Output:
         raise ToolFailed(f"the command {finished.trouble}", text)
     details = {"exit_code": code, "stdout": out, "stderr": err}
     trouble = finished.trouble and f"the command {finished.trouble}"
-    return Output(text, details, code, trouble, payload=out, unread=unread)
+    output = Output(text, details, code, trouble, payload=out, unread=unread)
+    if unread and unread in (NOT_UTF8, _WIDE) and "\ufffd" not in out and not _is_wide(out):  # only stderr is in doubt
+        return output._replace(unread=unread._replace(rest=output.result))
+    return output
 
 
 def _unread(finished: process.Finished) -> Unread | None:
     if finished.unfinished:
         return _RUNNING
-    # UTF-16 can pass for UTF-8, but for its NULs.
-    if finished.not_utf8 or "\0" in finished.stdout or "\0" in finished.stderr:
-        return NOT_UTF8
-    return None
+    if _is_wide(finished.stdout) or _is_wide(finished.stderr):
+        return _WIDE
+    return NOT_UTF8 if finished.not_utf8 else None
+
+
+def _is_wide(text: str) -> bool:
+    """UTF-16 can pass for UTF-8, but every other byte of it is NUL or nearly so."""
+    return re.search("(?s)[\0-\6].[\0-\6].[\0-\6]", text) is not None
 
 
 TOOLS = (

@@ -33,7 +33,7 @@ class Unread(NamedTuple):
         return not self.trusted_for or text.encode(self.trusted_for, "replace").decode(self.trusted_for) != text
 
 
-NOT_UTF8 = Unread("is not UTF-8 text")
+NOT_UTF8 = Unread("is not UTF-8 text", trusted_for="ascii")
 
 
 class Output(NamedTuple):

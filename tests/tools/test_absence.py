@@ -12,6 +12,7 @@ from test_agent.tools.tool import Output
 
 HOLDS, UNJUDGED = "FAIL fails at step 1: the output holds", "ERROR could not be judged at step 1: the output "
 ABSENT = ("not_contains", "ungültig")
+RED = r"printf 'ok \033[31mERROR\033[0m: down'"
 
 
 def run_each(suite, table):
@@ -57,6 +58,18 @@ def test_commands_files_and_rows(suite):
         suite,
         {
             "colour": (sh(r"printf '\033[31mERROR\033[0m: down'", ("not_contains", "ERROR: down")), HOLDS),
+            "colour-regex": (sh(RED, ("regex", "^(?!.*ERROR: down).+")), "FAIL"),
+            "colour-regex-wants": (sh(RED, ("regex", "^(?!.*ERROR: down).*ok")), "FAIL"),
+            "colour-regex-holds": (sh(RED, ("regex", "^(?!.*FATAL)ok ERROR"), ("regex", r"\[31m(?!F)")), None),
+            "colour-jq": (sh(RED, ("jq", 'contains("ERROR: down") | not')), "FAIL"),
+            "colour-jq-step": (sh(RED, ("jq", '$step.stdout | contains("ERROR: down") | not')), "FAIL"),
+            "colour-jq-holds": (sh(RED, ("jq", r'contains("\u001b[31m") and (contains("FATAL") | not)')), None),
+            "json-regex": (sh(r"""printf %s '{"m":"ok\nERROR"}'""", ("regex", "^(?!.*ERROR).+")), "FAIL"),
+            "nul-separated": (sh(r"printf 'a.txt\0b.txt\0'", ("not_contains", "secret.txt"), ABSENT), None),
+            "legacy-ascii": (sh("cat legacy.txt", ("not_contains", "ERROR")), None),
+            "half-a-character": (sh("printf 'ok é' | head -c 4", ("not_contains", "ERROR")), None),
+            "legacy-stderr": (sh("cat legacy.txt >&2; echo '{\"n\":3}'", ("jq", '.n < 5 and .m != "ü"')), None),
+            "wide-ascii": (sh("cat wide.txt", ("not_contains", "ERROR")), UNJUDGED + "looks like UTF-16"),
             "legacy": (sh("cat legacy.txt", ABSENT), UNJUDGED + "is not UTF-8 text"),
             "legacy-found": (sh("cat legacy.txt", ("not_contains", "Eingabe")), HOLDS),
             "legacy-positive": (
@@ -97,6 +110,7 @@ def test_a_body_is_read_in_its_declared_charset(suite):
         request.reply(body, 200, {"Content-Type": sort})
 
     table = {name: (step("http_request", ABSENT, url=f"/{name}"), row[2]) for name, row in bodies.items()}
+    table["undeclared-ascii"] = step("http_request", ("not_contains", "ERROR"), url="/undeclared"), None
     whole = {"type": "json", "request": "GET /json", "expected": "length == 1"}
     table["json-cut"] = step("http_request", whole, url="/json"), "GET /json was cut short at 2,097,152 bytes"
     table["json-asked"] = sh("true", whole), None
@@ -105,20 +119,27 @@ def test_a_body_is_read_in_its_declared_charset(suite):
         run_each(suite, table)
 
 
-def test_the_line_break_that_ends_a_yaml_block_is_no_part_of_what_is_expected(suite):
+def test_the_line_break_that_ends_a_yaml_block(suite):
     table = {
         "literal": ("not_contains", "|\n        Payment failed\n", HOLDS),
         "folded": ("not_contains", ">\n        Payment\n        failed  \n", HOLDS),
         "kept": ("not_contains", "|+\n        Payment failed\n\n", HOLDS),
         "parameter": ("not_contains", '"{{text}}"\n', HOLDS),
         "written": ("not_contains", '"Payment failed\\n"\n', None),
-        "contains": ("contains", "|\n        Payment failed\n", None),
-        "regex": ("regex", "|\n        ^Payment \\w+\n", None),
+        "contains": ("contains", "|\n        failed today\n", None),
+        "contains-at-the-end": ("contains", "|\n        total: 100\n", None),
+        "contains-less": ("contains", "|\n        total: 1\n", "FAIL"),
+        "contains-stripped": ("contains", "|-\n        total: 1\n", None),
+        "contains-parameter": ("contains", '"{{text}}"\n', "FAIL"),
+        "regex": ("regex", "|\n        total: \\d+\n", None),
+        "regex-less": ("regex", "|\n        total: \\d\n", "FAIL"),
+        "regex-verbose": ("regex", "|\n        (?x) total: \\s \\d\n", None),
+        "regex-forbids": ("regex", "|\n        ^(?!.*ERROR)\n", None),
     }
     suite.stack()
     for name, (sort, expected, _) in table.items():
         head = "type: drill\nsuite: app\nparameters:\n  - text: |\n      Payment failed\nnodes:\n"
-        node = "  - args: {tool: shell_command, command: 'echo Payment failed today'}\n"
+        node = "  - args: {tool: shell_command, command: 'echo Payment failed today; printf \"total: 100\"'}\n"
         suite.write(f"drills/{name}.yaml", f"{head}{node}    assert:\n      type: {sort}\n      expected: {expected}")
     suite.run()
     suite.expect_cases({f"drill/{name}/1": row[2] for name, row in table.items()})

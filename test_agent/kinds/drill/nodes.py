@@ -33,6 +33,7 @@ class Assert(NamedTuple):
     file: str | None  # its golden or baseline, within the suite
     request: str | None = None
     names_its_file: bool = False  # else the names of its drill and its node do
+    ends_a_line: bool = False  # `expected` was a YAML block, and is without its last line break
 
     @property
     def is_about_the_code(self) -> bool:
@@ -72,8 +73,7 @@ def _threshold(value: Any) -> float:
 
 
 def _expected(value: Any) -> str:
-    """The white space at the end of a block cannot be seen, and `not_contains` would never find the text with it."""
-    return value.lstrip("\n").rstrip() if isinstance(value, Block) else values.words(value)
+    return value if isinstance(value, Block) else values.words(value)
 
 
 _NODE: dict[str, Reader] = {
@@ -159,6 +159,12 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
     if "type" not in given:
         return None
     sort, source = given["type"], given.get("source", "output")
+    ends_a_line = False
+    if isinstance(block := given.get("expected"), Block):
+        # The white space around a block cannot be seen, and `not_contains` would never find the text with it.
+        ends_a_line = block.endswith("\n") and source != "exit_code"
+        is_exact = sort == "contains" and source != "exit_code"
+        given["expected"] = block.removesuffix("\n") if is_exact else block.lstrip("\n").rstrip()
     if source == "exit_code" and sort in ("contains", "not_contains", "regex") and "expected" in given:
         sort, given["expected"] = _on_the_whole_code(sort, given["expected"], document, place)
     assertion = ASSERTIONS[sort]
@@ -190,9 +196,8 @@ def _assert(raw: Any, keys: Keys, step: str, tool: Tool, document: Document, kno
             return None
         file = f"{folder}/{name}{ending}"
     more = (given.get("on_fail"), given.get("threshold", THRESHOLD), given.get("volatile", ()))
-    return Assert(
-        sort, expected, source, *more, document.line_of(place), file, given.get("request"), "expected" in given
-    )
+    read = Assert(sort, expected, source, *more, document.line_of(place), file, given.get("request"))
+    return read._replace(names_its_file="expected" in given, ends_a_line=ends_a_line)
 
 
 def _on_the_whole_code(sort: str, expected: str, document: Document, keys: Keys) -> tuple[str, str]:

@@ -96,8 +96,9 @@ class Stepper:
         """With `auto_wait`, the page gets that long to come round. At a glance, nothing is awaited or requested."""
         session, assertion = self.session, assertions.ASSERTIONS[each.type]
         expected = each.file or self.fill(each.expected, assertion.language)
-        if assertion.language == "text" and each.expected.endswith("}"):
-            expected = expected.rstrip("\r\n")  # which a value from a YAML block or a file ends in
+        ends_a_line = each.ends_a_line
+        if assertion.language == "text" and each.expected.endswith("}") and expected.endswith(("\r", "\n")):
+            expected, ends_a_line = expected.rstrip("\r\n"), True  # the value is from a YAML block or a file
         request = each.request and self.fill(each.request, "url")
         patient = each.source in ("snapshot", "page") and each.type not in ("semantic", "golden") and not at_a_glance
         until = time.monotonic() + min(session.element_seconds or 0, session.seconds_left) * patient
@@ -109,7 +110,8 @@ class Stepper:
                     raise ToolFailed(assertions.NO_CODE)
                 seen = seen._replace(details={**seen.details, "exit_code": output.code, "status_code": output.code})
             claim = Claim(each.type, expected, subject, each.threshold, each.volatile, self.update, request)
-            return await assertions.judge(claim._replace(may_ask=not at_a_glance), seen, session)
+            claim = claim._replace(may_ask=not at_a_glance, ends_a_line=ends_a_line)
+            return await assertions.judge(claim, seen, session)
 
         while True:
             seconds = min(self.step_seconds, session.seconds_left)

@@ -13,6 +13,7 @@ from test_agent.agents.agent import Agent
 from test_agent.agents.binary import Binary
 from test_agent.agents.preset import Web
 from test_agent.core.errors import Findings, SetupError
+from test_agent.core.file_names import stored_or_portable
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.settings import FrozenSettings, Settings
 from test_agent.sites import outgoing
@@ -47,7 +48,8 @@ async def freeze(settings: Settings, urls: Sequence[str], name: str | None, time
     groups: dict[Path, list[str]] = {}
     for url in urls:
         host = re.sub(r"[^\w.-]+", "-", urlsplit(url).netloc.rpartition("@")[2].lower()).strip("-.")
-        groups.setdefault(folder / f"{(name or host).removesuffix('.har')}.har", []).append(url)
+        file = stored_or_portable(folder, f"{(name or host).removesuffix('.har')}.har", ".har")
+        groups.setdefault(folder / file, []).append(url)
     earlier = {path: _earlier(path, folder) for path in groups}
     binary = (await Agent.find(lightpanda.PRESET, settings)).binary
     placeholders = Placeholders(settings, {})

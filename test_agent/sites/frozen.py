@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from test_agent.core.errors import Findings, SetupError
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.settings import LOOPBACK_HOSTS, FrozenSettings, Settings
 from test_agent.sites.har.entry import Entry, content_of
+from test_agent.sites.har.masking import masked_url
 from test_agent.sites.har.reading import read_har
 from test_agent.sites.matching import Address, Identity, body_keys, body_of, identity, query_of, with_fixed_boundary
 from test_agent.sites.misses import Miss, Visitor, wants_page
@@ -51,7 +51,8 @@ def read_sites(settings: Settings, findings: Findings) -> Site | None:
             for request, entry in own.items():
                 first = served.setdefault(request, entry)
                 if first is not entry and content_of(first.body) != content_of(entry.body):
-                    findings.warn(f"an earlier HAR file has other content for {first.url}, and that is served", path)
+                    url = masked_url(first.url)
+                    findings.warn(f"an earlier HAR file has other content for {url}, and that is served", path)
     return site_of(entries)
 
 
@@ -81,7 +82,7 @@ class Frozen:
         self._site, self._rules, self._visitor = site, rules, visitor
         self._placeholders, self._session = placeholders, session
         self._index: dict[Address, dict[tuple[str, str], list[Entry]]] = {}
-        self._served: Counter[object] = Counter()
+        self._served: dict[str, set[int]] = {}  # by the request's body, the entries that have answered
 
     async def handle(self, request: "web.BaseRequest", url: str, data: bytes) -> "web.StreamResponse":
         from aiohttp.web_response import Response
@@ -132,9 +133,10 @@ class Frozen:
             and (entry.sent is None or with_fixed_boundary(content_of(entry.sent)) in spellings)
         ]
         answers = exact or whole
-        key = tuple(map(id, answers)), body_of(bodies[-1], self._rules).key
-        self._served[key] += 1
-        return answers[min(self._served[key], len(answers)) - 1]
+        served = self._served.setdefault(body_of(bodies[-1], self._rules).key, set())
+        answer = next((entry for entry in answers if id(entry) not in served), answers[-1])
+        served.add(id(answer))
+        return answer
 
     def _matching(self, method: str, urls: Sequence[str], bodies: Sequence[bytes]) -> list[Entry]:
         """The entries with this body, or else those that say nothing of theirs."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,6 +16,7 @@ JSON, FORM, MULTIPART, TEXT = "JSON", "a form", "a multipart form", "text"
 
 _MULTIPART_HEAD = "Content-Type: multipart/form-data; boundary=boundary\r\n\r\n"
 _BOUNDARY = rb"--([^\r\n]{1,70})\r\n"
+_UNROUNDED = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
 class Address(NamedTuple):
@@ -45,7 +47,7 @@ class Fields(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.format}: {exact_json.dumps(self.value)}"
+        return f"{self.format}: {exact_json.dumps(_by_value(self.value))}"
 
 
 Identity = tuple[Address, str, str]  # with the keys of its query and its body
@@ -109,6 +111,17 @@ def _parsed(data: bytes) -> Fields:
     if not re.search(r"[\0- ]", text) and all(re.match(r'[^="<{]+=', field) for field in text.split("&")):
         return Fields(FORM, _by_name(_pairs(text)))
     return Fields(TEXT, text)
+
+
+def _by_value(value: Any) -> Any:
+    """With one spelling for each number, so that 1.0 is 1."""
+    if isinstance(value, dict):
+        return {key: _by_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_by_value(item) for item in value]
+    if type(value) in (int, exact_json.Number):
+        return exact_json.Number(str(_UNROUNDED.normalize(value or 0)))
+    return value
 
 
 def _pairs(query: str) -> list[tuple[str, str]]:

@@ -13,6 +13,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.settings import FrozenSettings
 from test_agent.core.text import shared_start
 from test_agent.sites.har.entry import Entry, content_of
+from test_agent.sites.har.masking import is_password, masked_fields, masked_url
 from test_agent.sites.matching import JSON, TEXT, Address, body_of, query_of
 
 _MOST_DIFFERENCES = 4
@@ -52,15 +53,19 @@ def explain_miss(
     now = map_strings(parts(asked), hide, keys=False)
     entry = min(candidates, key=distance)
     then = map_strings(parts(entry), hide, keys=False)
-    changes = explain(then, now, Secrets(), _MOST_DIFFERENCES)
-    lines = [f"nearest frozen: {entry.method} {entry.url}", *(f"  {line.removeprefix('.')}" for line in changes)]
+    masks: dict[str, str] = {}
+    changes = explain(masked_fields(then, masks), masked_fields(now, masks), Secrets(), _MOST_DIFFERENCES)
+    lines = [f"nearest frozen: {entry.method} {masked_url(entry.url)}"]
+    lines += [f"  {line.removeprefix('.')}" for line in changes]
     if all(then[part] == now[part] for part in Address._fields) and (settings := _settings_for(then, now)):
         lines.append(f"if that differs on every visit, set {settings} under [frozen]")
     return [f"  {line}" for line in lines]
 
 
 def _settings_for(then: dict[str, Any], now: dict[str, Any]) -> str:
-    """Those that would make the two the same, if any would."""
+    """Those that would make the two the same, if any would. To ignore a password would let a wrong one in."""
+    if any(is_password(str(step)) for path, *_ in differences(then, now) for step in path):
+        return ""
     keys = sorted({str(path[0]) for path, *_ in differences(then["query"], now["query"])})
     fields: dict[str, None] = {}
     for path, old, new in differences(then["body"], now["body"]):

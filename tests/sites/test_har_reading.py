@@ -59,6 +59,8 @@ CHUNKS = [GZIPPED[:9], GZIPPED[9:]]
     [
         (stored({"text": PAGE.decode(), "size": 9999}, GZIP), PAGE),
         (stored({"text": PAGE.decode(), "encoding": "UTF-8"}), PAGE),
+        (stored({"text": PAGE.decode(), "encoding": "Shift_JIS"}), PAGE),
+        (stored({"text": PAGE.decode(), "encoding": "utf-16"}), PAGE),
         (stored({"text": b64(PAGE), "encoding": "BASE64", "mimeType": "text/html"}, BROTLI), PAGE),
         (stored({"text": b64(PAGE), "encoding": "base64"}, {"Content-Encoding": "deflate"}), PAGE),
         (stored({"text": b64(GZIPPED), "encoding": "base64"}, GZIP), PAGE),
@@ -99,6 +101,8 @@ def test_a_body_is_what_the_site_sent(tmp_path, raw, body):
         (stored({"size": 0, "text": "", "mimeType": "text/event-stream"}), "its body was not saved"),
         (stored({"size": 90}, status=304), "it is a 304 whose body was not saved"),
         (stored({"size": 2 * limits.MB, "text": "a" * limits.MB}), "its body was cut off at 1 MB"),
+        (stored({"size": 2 * limits.MB, "text": "é" * 100 + "a" * (limits.MB - 100)}), "its body was cut off at 1 MB"),
+        (stored({"size": 2 * limits.MB, "text": "😀" * 50 + "a" * (limits.MB - 100)}), "its body was cut off at 1 MB"),
         (stored({"text": "?", "encoding": "base64"}), "its body is not valid base64"),
         (stored({"text": "abc", "encoding": "rot13"}), "its body is in the unknown encoding 'rot13'"),
         (stored({"text": b64(GZIPPED[:-9]), "encoding": "base64"}, GZIP), "its body is damaged gzip"),

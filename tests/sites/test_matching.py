@@ -71,6 +71,8 @@ UPLOAD = {"mimeType": "multipart/form-data; boundary=x", "params": [*FIELDS, {"n
         ({"postData": {"text": "a\ufffd"}}, "a\xff", "b\xff"),
         ({"postData": {"text": '{"a": 1, "b": [1, 2]}'}}, '{"b":[1,2],"a":1}', '{"a": 1, "b": [2, 1]}'),
         ({"postData": {"text": '{"a": 1}'}}, '{"a": 1}', '{"a": true}'),
+        ({"postData": {"text": '{"a": [1.0, 1e2, -0.0]}'}}, '{"a": [1, 100, 0]}', '{"a": [1, 10, 0]}'),
+        ({"postData": {"text": f"[{10**40}.0]"}}, f"[{10**40}]", f"[{10**40 + 1}]"),
         ({"postData": {"text": "a=1&a=2"}}, "a=1&a=2", "a=2&a=1"),
     ],
 )
@@ -157,6 +159,31 @@ def test_a_miss_shows_no_part_of_a_secret(tmp_path):
     visit = Visit(tmp_path, [post("", "p=old")], env={"LP_PASSWORD": secret})
     visit.ask(body=f"p={secret}")
     assert visit.misses[2] == 'body.p   "old" → "{{env:LP_PASSWORD}}"'
+
+
+def test_an_exact_hit_takes_its_turn_among_the_entries_that_differ_in_an_ignored_field(tmp_path):
+    visit = Visit(tmp_path, [post("A", '{"id": 1}'), post("B", '{"id": 2}')], frozen='ignore_body = ["id"]')
+    assert [visit.ask(body=f'{{"id": {n}}}') for n in (1, 9, 9, 1)] == ["A", "B", "B", "A"]
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "shown", "suggests"),
+    [
+        ("", '{"user": "ada", "password": "VALUE"}', 'body.password   "***1" → "***2"', False),
+        ("", "user%5Bpwd%5D=VALUE", '"***1" → "***2"', False),
+        ("", "csrfToken=VALUE", 'body.csrfToken   "***1" → "***2"', True),
+        ("", "<login><password>VALUE</password></login>", 'body   "***1" → "***2"', False),
+        ("?access_token=VALUE&x=1", "", f"POST {URL}?access_token=***&x=1", True),
+        ("?next=%2Fb%3Fsig%3DVALUE", "", f"POST {URL}?next=***", True),
+    ],
+)
+def test_a_miss_masks_a_browsers_credentials_and_never_suggests_to_ignore_a_password(
+    tmp_path, query, body, shown, suggests
+):
+    visit = Visit(tmp_path, [post("", body.replace("VALUE", "real"), URL + query.replace("VALUE", "real"))])
+    assert visit.ask(URL + query, body) is None
+    text = "\n".join(visit.misses)
+    assert (shown in text, "real" in text, "under [frozen]" in text) == (True, False, suggests)
 
 
 def test_a_preflight_is_allowed_unless_the_file_has_its_own(tmp_path):

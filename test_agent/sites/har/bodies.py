@@ -64,13 +64,13 @@ def _from_text(text: str, size: int | None, headers: Headers) -> Body:
     if (is_binary and "\ufffd" in text) or text.startswith(("\x1f\x8b", "\x1f\ufffd")):
         raise Unreadable("its binary body was saved as text, which damaged it")
     data = text.encode(errors="replace")
-    _check_whole(len(data), size)
+    _check_whole(len(data), size, len(text), len(text.encode("utf-16-le", errors="replace")) // 2)
     return Body(data, is_recoded=True)
 
 
-def _check_whole(length: int, size: int | None) -> None:
-    """Any other size may be stale, as people edit bodies. The cut may have split a character."""
-    if size and size > length and abs(length - _FIREFOX_LIMIT) <= 3:
+def _check_whole(length: int, size: int | None, *in_characters: int) -> None:
+    """Any other size may be stale, as people edit bodies. The cut counts bytes or characters, and may split one."""
+    if size and size > length and any(abs(each - _FIREFOX_LIMIT) <= 3 for each in (length, *in_characters)):
         raise Unreadable("its body was cut off at 1 MB")
 
 
@@ -147,8 +147,10 @@ def _content_length(headers: Headers) -> int | None:
 def _encoding(content: Mapping[str, Any]) -> str:
     """Empty for plain text, for which some tools name the character set that the site used."""
     encoding = (_text(content, "encoding") or ("hex" if content.get("_isBinary") else "")).lower()
-    is_plain = re.fullmatch(r"none|identity|text|plain|(us-)?ascii|utf-?8|iso-8859-\d+|windows-\d+", encoding)
-    return "" if is_plain else encoding
+    with suppress(LookupError, ValueError):
+        "".encode(encoding)  # unlike `codecs.lookup`, it takes no codec that is not a character set, such as base64
+        return ""
+    return "" if encoding in ("none", "identity", "text", "plain") else encoding
 
 
 def _bytes_of(text: str, encoding: str) -> bytes:

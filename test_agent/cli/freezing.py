@@ -7,8 +7,13 @@ import click
 
 from test_agent.cli.options import checked_by, read_settings, suite_option
 from test_agent.core import values
+from test_agent.core.file_names import require_portable
 from test_agent.core.text import count
 from test_agent.report.console import Console
+
+
+def _name(value: str) -> str:
+    return require_portable(values.name(value), ".har")
 
 
 @click.command()
@@ -16,9 +21,7 @@ from test_agent.report.console import Console
     "urls", nargs=-1, required=True, metavar="URL...", callback=checked_by(lambda urls: [*map(values.url, urls)])
 )
 @suite_option
-@click.option(
-    "--name", callback=checked_by(values.name), metavar="NAME", help="Write fixtures/NAME.har. [default: the host]"
-)
+@click.option("--name", callback=checked_by(_name), metavar="NAME", help="Write fixtures/NAME.har. [default: the host]")
 @click.option(
     "--timeout",
     type=float,

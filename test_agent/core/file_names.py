@@ -21,6 +21,15 @@ def portable(path: str, ending: str = "") -> str:
     return "/".join([*(_legal(folder, "") for folder in folders), _legal(name, ending)])
 
 
+def require_portable(name: str, ending: str) -> str:
+    """For a name that the user chose, and so expects to find. Raises `ValueError`."""
+    if re.match(_DEVICE, name + ending):
+        raise ValueError(f"cannot be {name!r}, which Windows reserves for a device")
+    if _legal(name, ending) != name + ending:
+        raise ValueError(f"must give a file name that is legal on Windows, of at most {_MOST_BYTES} bytes")
+    return name
+
+
 def _legal(name: str, ending: str) -> str:
     whole = name + ending
     fits = 0 < len(whole.encode(errors="replace")) <= _MOST_BYTES

@@ -90,9 +90,11 @@ class SuiteFiles:
         self.findings.error(f"{both} {clash}; rename one, or name its file in `expected`", keeper.source, keeper.line)
 
     def baselines(self) -> list[Path]:
-        """Other files may lie among them, such as a run for --baseline."""
+        """Other files may lie among them, such as a run for --baseline, whose screenshots are none."""
         folder = self.root / "baselines"
-        return [path for path in self._walk(folder, ()) if path.suffix.lower() == ".png"] if folder.is_dir() else []
+        paths = list(self._walk(folder, ())) if folder.is_dir() else []
+        runs = {path.parent for path in paths if path.name in ("report.json", "events.jsonl")}
+        return [path for path in paths if path.suffix.lower() == ".png" and runs.isdisjoint(path.parents)]
 
     def is_used(self, path: Path) -> bool:
         return path in self._used

@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from test_agent.core.errors import SetupError
 
 # Its command line does not name us, so that killing us by name spares it.
-_SCRIPT = 'while read -r line; do pids=$line; done; exec "$PYTHON" -P "$SWEEP" "$MARK" $pids'
+_SCRIPT = 'while read -r line; do pids=$line; done; exec "$PYTHON" -P "$SWEEP" "$VARIABLE" "$MARK" $pids'
+_VARIABLE = "TEST_AGENT_RUN"
 
 
 class Watchdog:
@@ -20,7 +21,7 @@ class Watchdog:
 
     def __init__(self) -> None:
         self._shell: subprocess.Popen[bytes] | None = None
-        self._mark = f"TEST_AGENT_RUN_{os.urandom(8).hex().upper()}"
+        self._mark = os.urandom(8).hex()
         self._sessions: set[int] = set()
         self._children: Collection[int] = ()
 
@@ -38,7 +39,7 @@ class Watchdog:
                 ["/bin/sh", "-c", _SCRIPT],
                 bufsize=0,
                 cwd="/",
-                env={**os.environ, "PYTHON": sys.executable, "SWEEP": sweep, "MARK": self._mark},
+                env={**os.environ, "PYTHON": sys.executable, "SWEEP": sweep, "VARIABLE": _VARIABLE, "MARK": self._mark},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -55,7 +56,8 @@ class Watchdog:
 
     def marked(self, env: Mapping[str, str]) -> Mapping[str, str]:
         """With a variable by which a daemon can be found after it has left its session and its parent."""
-        return {**env, self._mark: "1"} if self._shell else env
+        marks = [*os.environ.get(_VARIABLE, "").split(), self._mark]  # first those of the runs that started this one
+        return {**env, _VARIABLE: " ".join(marks)} if self._shell else env
 
     def add_session(self, leader: int) -> None:
         self._sessions.add(leader)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from test_agent.core.file_names import UniqueNames, folded, portable
 from test_agent.kinds.drill import yaml_files_named
 from test_agent.report.run_folder import RunFolder
+from test_agent.tools.probe.code import base_name
 
 GOLDEN = {"type": "golden"}
 NAMES = st.lists(st.sampled_from([*'aA<>:"|?*\\. _é\n%', "e\u0301", "con", "NUL", "港" * 50]), min_size=1).map("".join)
@@ -107,8 +108,20 @@ def test_a_recording_of_a_row_that_windows_cannot_name(suite):
 
 def test_a_baseline_without_a_drill_is_an_error_also_when_no_drill_is_left(suite):
     suite.replay("a", "return 1", "1")
-    for name in ("baselines/notes.txt", "baselines/.cache/a.png"):
-        suite.write(name, "")
+    runs = ("run/report.json", "run/attempts/a/01.png", "killed/events.jsonl", "killed/attempts/a/01.png")
+    for name in ("notes.txt", ".cache/a.png", *runs):
+        suite.write(f"baselines/{name}", "")
     suite.run("lint", "--strict").expect(0)
     suite.write("baselines/shop/Gone.PNG", "")
     suite.run().expect(2, "baselines/shop/Gone.PNG:1: no drill has this baseline")
+
+
+@pytest.mark.parametrize("name", ["con", "NUL.spec.ts", "com1.old", "港" * 80])
+def test_a_probe_is_not_saved_under_a_name_that_windows_refuses(name):
+    with pytest.raises(ValueError, match="Windows"):
+        base_name(name)
+    assert base_name("console.spec.ts") == "console"
+
+
+def test_a_site_is_not_frozen_under_a_name_that_windows_refuses(suite):
+    suite.run("freeze", "--name", "con", suite.url).expect(2, "cannot be 'con', which Windows reserves")

@@ -81,3 +81,10 @@ def test_lightpanda_chromium_and_a_probe_end(suite):
         run = suite.start("-j", 3, "--timeout", 300, start_new_session=True)
         wait_for(lambda: {request.path for request in server.seen} >= {"/replay", "/probe", "/drill"})
         kill_and_wait(run, descendants(run), os.killpg)
+
+
+def test_the_variable_has_one_name_and_keeps_the_mark_of_an_outer_run(suite):
+    suite.drill("a", sh("env | grep ^TEST_AGENT_RUN > ../seen", OK))
+    suite.run(env={"TEST_AGENT_RUN": "outer"}).expect(0)
+    (seen,) = suite.notes("seen")
+    assert seen.split()[:-1] == ["TEST_AGENT_RUN=outer"]

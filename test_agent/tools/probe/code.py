@@ -6,6 +6,7 @@ from typing import Any
 
 from test_agent.core import limits, values
 from test_agent.core.errors import SetupError
+from test_agent.core.file_names import require_portable
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 
@@ -49,9 +50,10 @@ def of_a_file(code: str, path: Path) -> str:
 
 def base_name(value: Any) -> str:
     try:
-        return values.name(re.sub(r"(\.spec)?\.ts$", "", value) or "/")
+        name = values.name(re.sub(r"(\.spec)?\.ts$", "", value) or "/")
     except ValueError as error:
         raise ValueError(f"{error}, with no path") from None
+    return require_portable(name, ".spec.ts")
 
 
 def class_of(code: str) -> str:

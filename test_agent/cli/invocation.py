@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +30,8 @@ class Invocation:
     """It reads the arguments as they were typed, since the failure may be that they cannot be parsed."""
 
     def __init__(self, console: Console, command: str, args: Sequence[str]) -> None:
-        self.cases: Sequence[Case[Any]] = ()  # those that it has selected so far
+        self.filters: tuple[Sequence[str], Sequence[str], Sequence[str]] = ((), (), ())  # paths, texts and tags
+        self.cases: Sequence[Case[Any]] = ()  # those that it runs
         self.has_written = False  # its own run, in place of the earlier one
         self._console, self._command = console, command
         self._words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
@@ -86,15 +87,30 @@ class Invocation:
         root, settings = (self._path("--suite") or Path()).resolve(), None
         with suppress(SetupError):
             settings = load_settings(root, os.environ, Findings())
-        why = self._console.secrets.redact(_reason(error, root))
-        why = clip(Secrets(settings.secrets if settings else ()).redact(one_line(why)), 600)
+        secrets = Secrets(settings.secrets if settings else ())
+
+        def redact(text: str) -> str:
+            return secrets.redact(self._console.secrets.redact(text))
+
+        why = clip(redact(one_line(redact(_reason(error, root)))), 600)
         ended = self._finished if self.has_written else self._leave_no_earlier_result(root, settings, why)
+        # A mistyped command has selected nothing, and what --failed selects stays due by itself.
+        if ended and not (self.has_written or isinstance(error, click.ClickException) or "--failed" in self._words):
+            self._leave_unjudged(root, redact)
         if ended and settings and not _has_a_witness(error):
             self.tell(settings, replace(ended.run, faults=ended.run.faults or (why,)), ended.folder)
 
+    def _leave_unjudged(self, root: Path, redact: Callable[[str], str]) -> None:
+        from test_agent.engine.history import History
+
+        paths, texts, tags = self.filters
+        paths = [*paths, *map(os.path.realpath, paths)]  # --failed may be run from another folder
+        filters = [[redact(word) for word in words] for words in (paths, texts, tags)]
+        with closing(History(root)) as history, suppress(SetupError):
+            history.add_unstarted(_LAYERS.get(self._command, "live"), filters)
+
     def _leave_no_earlier_result(self, root: Path, settings: "Settings | None", why: str) -> "RunFinished | None":
         from test_agent.core.results import RunFinished
-        from test_agent.engine.history import History
         from test_agent.report import unstarted
         from test_agent.report.run_folder import OWN_FOLDER
 
@@ -104,16 +120,12 @@ class Invocation:
                 with suppress(OSError):
                     path.resolve().unlink()
         if (out := self._path("--out")) and not self._reads_a_run_in(out, root):
-            unstarted.replace_earlier_run(root, out, run)
+            unstarted.mark_as_outdated(out, run)
         # A folder that has seen no run may be no suite at all, and is left as it is.
         is_a_suite = os.path.isdir(root / OWN_FOLDER) or (settings and any(settings.on_failure))
         if self._command not in _MAKE_A_LAST_RUN or not is_a_suite:
             return None
-        folder = unstarted.replace_last_run(root, run)
-        if self.cases and settings and "--failed" not in self._words:  # what that selects stays due by itself
-            with closing(History(root)) as history, suppress(SetupError):
-                history.expect([case for case in self.cases if case.can_run(settings)])
-        return RunFinished(run, folder)
+        return RunFinished(run, unstarted.replace_last_run(root, run))
 
     def _path(self, flag: str) -> Path | None:
         values = [value for word, value in zip(self._words, self._words[1:], strict=False) if word == flag]

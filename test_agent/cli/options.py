@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from test_agent.cli.completion import complete_paths, complete_tags
-from test_agent.cli.invocation import Invocation
 from test_agent.core import values
 from test_agent.core.errors import Findings
 from test_agent.core.redaction import Secrets, passwords_in
@@ -152,7 +151,6 @@ def choose_cases(
     noun = "case" if layer == "all" else f"{layer} case"
     eligible = [case for case in cases if layer in ("all", case.layer)]
     chosen = select(eligible, Filters(*filters), settings.root, noun, findings, to_run=verify)
-    Invocation.current().cases = chosen
     for case in chosen:
         if verify and case.kind.verify:
             case.kind.verify(case, findings)

@@ -28,6 +28,7 @@ def report(
     from test_agent.report.merging import merge
     from test_agent.report.run_folder import RunFolder, find_run, read_run
     from test_agent.report.terminal import show_case, summarise
+    from test_agent.report.unstarted import unless_outdated
     from test_agent.report.wording import tested, when
 
     root, reports = suite.resolve(), Reports(console, files, os.environ)
@@ -35,7 +36,7 @@ def report(
     folders = [find_run(root, name) for name in names] or [find_run(root, None)]
     if out and any(folder.resolve().is_relative_to(out.resolve()) for folder in folders):
         raise click.UsageError("--out would replace a run that is being read.")
-    run = merge([read_run(folder) for folder in folders])
+    run = merge([unless_outdated(read_run(folder)) for folder in folders])
     if baseline:
         past = results_of(read_run(find_run(root, baseline)))
         cases = tuple(case._replace(baseline=compare(case, result_in(past, case))) for case in run.cases)

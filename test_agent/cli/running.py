@@ -25,6 +25,7 @@ from test_agent.report.rendering import FORMATS, Reports
 if TYPE_CHECKING:
     from test_agent.core.settings import Settings
     from test_agent.engine.plan import Plan
+    from test_agent.kinds.kind import Case
 
 
 def _shard(value: str) -> tuple[int, int]:
@@ -52,6 +53,16 @@ def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports,
     run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal)), terminal.tick)
     invocation.tell(settings, run, folder)
     return reports.exit_code(run)
+
+
+def _failed(settings: "Settings", cases: "Sequence[Case[Any]]") -> "list[Case[Any]]":
+    from test_agent.engine.rerun import failed_last
+    from test_agent.suite.selection import Filters, select
+
+    def matching(*filters: Sequence[str]) -> "list[Case[Any]]":
+        return select(cases, Filters(*filters), settings.root, "case", Findings(), to_run=True)
+
+    return failed_last(settings, cases, matching)
 
 
 def _check_counts(console: Console, repeat: int | None, min_pass: int | None, retries: int | None) -> None:
@@ -85,9 +96,9 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
         from test_agent.report.run_folder import find_run, read_run
 
         _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
+        Invocation.current().filters = filters = (paths, flags.pop("texts"), flags.pop("tags"))
         reports = Reports(console, {name: flags.pop(name) for name in FORMATS}, os.environ)
         reports.make_room(suite)
-        filters = (paths, flags.pop("texts"), flags.pop("tags"))
         settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
         if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
             raise SetupError("--require-live was given, and no live case is selected")
@@ -101,9 +112,7 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
             plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable(settings)))
             settings = settings._replace(budgets=settings.budgets.share(shard.of))
         if failed and plan.cases:
-            from test_agent.engine.rerun import failed_last
-
-            if not (cases := failed_last(settings.root, plan.cases)):
+            if not (cases := _failed(settings, plan.cases)):
                 console.note("No selected case failed in its last run.")
             plan = plan._replace(cases=cases, may_be_empty=not cases)
         return _run(console, settings, plan, reports, needs_model=needs_model)
@@ -124,7 +133,8 @@ def record(
     from test_agent.engine.plan import Plan
     from test_agent.kinds.kind import LIVE
 
-    settings, cases = choose_cases(console, suite, (paths, texts, tags), layer=LIVE, updating=True, verify=True)
+    Invocation.current().filters = filters = (paths, texts, tags)
+    settings, cases = choose_cases(console, suite, filters, layer=LIVE, updating=True, verify=True)
     if not (cases := [case for case in cases if case.pays]):
         raise SetupError("no selected case asks a model, so there is nothing to record")
     model = settings.model._replace(logins={})

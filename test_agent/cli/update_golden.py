@@ -55,7 +55,7 @@ def update_golden(
     from test_agent.engine.run import run_suite
     from test_agent.report.run_folder import read_run
     from test_agent.report.terminal import Terminal
-    from test_agent.suite.selection import Filters, select, with_goldens, with_those_ahead
+    from test_agent.suite.selection import Filters, select, with_goldens, with_those_needed
 
     if source and out:
         raise click.UsageError("--from runs nothing, so it takes no --out.")
@@ -66,9 +66,11 @@ def update_golden(
     if cases and not any(case.goldens for case in cases):
         findings.error("no selected case has a golden")
     report_findings(console, findings)
-    needed = with_those_ahead(cases, eligible)
+    needed = with_those_needed(cases, eligible)
     if source:
         run, folder = read_run(source), source
+        if run.outdated:
+            console.warn(Problem(f"the results in {source} are from {run.started}: a later run did not start"))
         cases = cases if paths or texts or tags else _within(run, cases, console)
     else:
         terminal = Terminal(console, verdicts=False)

@@ -269,6 +269,7 @@ class Run:
     warnings: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # what ended it early, or why merged shards do not make one whole run
     trend: tuple[PastRun, ...] = ()
+    outdated: bool = False  # a run that was to replace it did not start. The last fault says why.
 
     @property
     def tally(self) -> tuple[int, int, int]:

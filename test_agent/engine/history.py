@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, Past, PastRun, Run, Verdict
@@ -38,8 +38,17 @@ _TABLES = (
 _ADDED_TABLES = (
     "CREATE TABLE IF NOT EXISTS unjudged (id TEXT PRIMARY KEY) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS identities (id TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS unstarted (selection TEXT PRIMARY KEY, after_run INTEGER NOT NULL) WITHOUT ROWID",
 )
 _LARGEST = 2**63 - 1
+
+
+class Unstarted(NamedTuple):
+    """What a run that did not start was to select."""
+
+    layer: str
+    filters: tuple[Sequence[str], Sequence[str], Sequence[str]]  # paths, texts and tags
+    judged_since: set[str]
 
 
 class History:
@@ -131,9 +140,27 @@ class History:
         with self._using() as database:
             failing = {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
             unjudged = set()
-            if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'unjudged'").fetchone():
+            if _has_table(database, "unjudged"):
                 unjudged = {case_id for (case_id,) in database.execute("SELECT id FROM unjudged")}
             return (failing, unjudged) if unjudged or database.execute("SELECT 1 FROM runs").fetchone() else None
+
+    def add_unstarted(self, layer: str, filters: Sequence[Sequence[str]]) -> None:
+        """Such a run may not have read its cases, so what it was asked to select stands for them."""
+        insert = "INSERT OR REPLACE INTO unstarted SELECT ?, coalesce(max(run), 0) FROM runs"
+        with self._using(write=True) as database:
+            database.execute(insert, (json.dumps([layer, *filters]),))
+
+    def unstarted(self) -> list[Unstarted]:
+        if not self.path.exists():
+            return []
+        found = []
+        with self._using() as database:
+            rows = database.execute("SELECT * FROM unstarted").fetchall() if _has_table(database, "unstarted") else []
+            for selection, after_run in rows:
+                layer, paths, texts, tags = json.loads(selection)
+                since = database.execute("SELECT DISTINCT id FROM results WHERE run > ?", (after_run,))
+                found.append(Unstarted(layer, (paths, texts, tags), {case_id for (case_id,) in since}))
+        return found
 
     def expect(self, cases: Sequence[Case[Any]]) -> None:
         """They count as unjudged until their results are added, however the run ends."""
@@ -186,6 +213,10 @@ class History:
 
 def _version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _has_table(database: sqlite3.Connection, name: str) -> bool:
+    return database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
 
 
 def _identities(cases: Sequence[Case[Any]]) -> dict[str, str]:

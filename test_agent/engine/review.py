@@ -25,7 +25,7 @@ class Review(NamedTuple):
 def reviews(
     cases: Sequence[Case[Any]], ran: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets
 ) -> Iterator[Review]:
-    """One for each golden, unless its case did not get as far. `ran` also has the cases that were ahead of these."""
+    """One for each golden, unless its case did not get as far. `ran` also has the cases that these need."""
     results = {result.id: result for result in run.cases}
     after_a_failure = dict(_after_a_failure(ran, results))
     wanted: dict[Path, tuple[str, str | bytes | None]] = {}  # by the first case that has each golden

@@ -85,6 +85,8 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
         finally:
             run = ledger.close(budget.spent, round(time.monotonic() - started, 3), faults)
             folder.finish(run)
+            if not plan.confirm:  # again, since a command that did not start may have come in between
+                note_as_last(settings.root, folder.path)
             emit(finished := RunFinished(run, folder.path))
     return finished
 

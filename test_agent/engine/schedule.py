@@ -10,7 +10,7 @@ from test_agent.agents.providers import how_to_turn_on
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Attempt, CaseResult, CaseStarted, Cause, Check, Listener, Verdict
 from test_agent.engine.attempts import Stage, make_attempt
-from test_agent.engine.verdicts import Ruling, pause_before_another, ruling
+from test_agent.engine.verdicts import Ruling, needs_confirming, pause_before_another, ruling
 from test_agent.kinds.kind import Case
 
 
@@ -48,12 +48,22 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
                 ready = ready or await _set_up(case, stage, stack)
                 if (ruled := await _run_case(case, attempts, ready)) is None:
                     continue
+                if plan.confirm and "group" in case.options and attempts and not stage.grounds.repeating:
+                    continue  # its group may get a second round
                 finish(case, ruled)
                 if plan.fail_fast and ruled.verdict.failed:
                     failures.append(case.id)
                     for worker in workers:
                         worker.cancel()
                     await asyncio.sleep(0)  # where this one is cancelled too
+
+    def finish_unchanged_groups(cases: list[Case[Any]]) -> None:
+        """The others get a second round, which shows whether their new results are stable."""
+        held = [unfinished[case.id] for case in cases if case.id in unfinished]
+        changed = {case.unit for case, attempts in held if needs_confirming(case, attempts)}
+        for case, attempts in held:
+            if case.unit not in changed:
+                finish(case, ruling(attempts, plan, None))
 
     async def work() -> None:
         """Under --repeat the cases go round by round, each with its set-ups, as in so many runs."""
@@ -62,6 +72,8 @@ async def run_cases(stage: Stage, emit: Listener) -> None:
             while cases := [case for case in cases if case.id in unfinished]:
                 for _, together in groupby(cases, lambda case: case.set_up and case.set_up.name):
                     await run_together(list(together), this_round)
+                if plan.confirm:
+                    finish_unchanged_groups(cases)
                 this_round = stage._replace(grounds=stage.grounds._replace(repeating=True))
 
     try:
@@ -89,7 +101,7 @@ async def _set_up(case: Case[Any], stage: Stage, stack: AsyncExitStack) -> Stage
 
 async def _run_case(case: Case[Any], attempts: list[Attempt], stage: Stage) -> Ruling | None:
     """It adds to `attempts`, which are kept even if the case is cut short. None: it is due in the next round."""
-    pause = pause_before_another(case, attempts, stage.plan) if attempts else 0.0
+    pause = pause_before_another(case, attempts, stage.plan) if attempts and stage.plan.repeat else 0.0
     while pause is not None:
         if pause and not _barred(case, stage):
             await asyncio.sleep(pause)

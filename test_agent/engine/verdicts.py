@@ -20,8 +20,8 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
     """None if the case has had its last attempt."""
     failure = attempts[-1].decisive
     if plan.confirm:
-        # In a group or on a shared set-up, a second attempt would meet what the first one left.
-        return 0.0 if len(attempts) == 1 and failure and failure.proposal and not case.states else None
+        # In a group, the second attempt waits for the next round.
+        return 0.0 if needs_confirming(case, attempts) and not case.states else None
     if failure and failure.cause and failure.cause.stays:
         return None
     if plan.repeat:
@@ -31,6 +31,12 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
         return None
     pause = float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
     return max(pause, attempts[-1].retry_after)
+
+
+def needs_confirming(case: Case[Any], attempts: Sequence[Attempt]) -> bool:
+    """Whether its only attempt would change a golden. On a shared set-up, a second would meet what that one left."""
+    failure = attempts[0].decisive if len(attempts) == 1 else None
+    return bool(failure and failure.proposal and not case.set_up)
 
 
 def _caveats(attempts: Sequence[Attempt]) -> list[str]:

@@ -44,7 +44,7 @@ class Grounds(NamedTuple):
     keep_log: "KeepLog"
     warn: Callable[[str], None]  # at the end of the run
     note: Callable[[str], None]  # at once
-    repeating: bool = False  # under --repeat, the set-up has been made and undone before
+    repeating: bool = False  # in a further round, the set-up has been made and undone before
 
 
 class SetUp(NamedTuple):

@@ -42,6 +42,7 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "suite": run.suite,
         "agent": dict(run.agent),
         "complete": run.complete,
+        "outdated": run.outdated,
         "selected": run.selected,
         "shard": run.shard and run.shard._asdict(),
         "may_be_empty": run.may_be_empty,
@@ -106,6 +107,7 @@ def run_from_json(data: Any) -> Run:
             lambda raw: Shard(int(raw["number"]), int(raw["of"]), str(raw["selection"]), raw.get("in_part") is True),
             data.get("shard"),
         ),
+        outdated=data.get("outdated") is True,
         may_be_empty=data.get("may_be_empty") is True,
         suite=str(data.get("suite", ".")),
         budgets=Budgets(

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
-from test_agent.core.redaction import Secrets
 from test_agent.core.results import Run
+from test_agent.report.rendering import is_rendered
 from test_agent.report.report_json import report_text
-from test_agent.report.run_folder import OWN_FOLDER, REPORT, RunFolder, note_as_last, read_run
+from test_agent.report.run_folder import OWN_FOLDER, REPORT, note_as_last, read_run
 
 _AGENT = dict.fromkeys(("name", "binary", "version", "replays", "provider", "model", "base_url"))
 
@@ -30,13 +30,21 @@ def replace_last_run(root: Path, run: Run) -> Path:
     return folder
 
 
-def replace_earlier_run(root: Path, out: Path, run: Run) -> None:
-    """Where `out` holds other files too, nothing is deleted: an earlier report only gains the fault."""
+def mark_as_outdated(out: Path, run: Run) -> None:
+    """The earlier run keeps its results and files, since it may be a baseline. Only what is rendered from it goes."""
     if not os.path.exists(out / REPORT):  # then it is not green
         return
-    try:
-        RunFolder.create(root, out, run, Secrets()).finish(run)
-    except SetupError:
-        with suppress(SetupError):
-            outdated = replace(read_run(out), faults=tuple(f"this report is outdated, as {why}" for why in run.faults))
-            write_file(out / REPORT, report_text(outdated))
+    with suppress(SetupError, OSError):
+        earlier = read_run(out)
+        own_faults = earlier.faults[:-1] if earlier.outdated else earlier.faults
+        faults = (*own_faults, f"this report is outdated, as {run.faults[0]}")
+        write_file(out / REPORT, report_text(replace(earlier, outdated=True, complete=False, faults=faults)))
+        for path in filter(is_rendered, out.iterdir()):
+            path.unlink()
+
+
+def unless_outdated(run: Run) -> Run:
+    """An outdated run stands for the one that did not start."""
+    if not run.outdated:
+        return run
+    return replace(unstarted_run(run.layer, ""), started=run.started, faults=run.faults[-1:])

@@ -55,16 +55,20 @@ def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
 
 
 def with_goldens(cases: Sequence[Case[Any]]) -> list[Case[Any]]:
-    """And those that run ahead of one. `ID@…` stands for its live case."""
+    """And those that one needs. `ID@…` stands for its live case."""
     stood_in = {case.names[-1] for case in cases if case.stand_in}
     free = [case for case in cases if case.id not in stood_in]
-    return with_those_ahead([case for case in free if case.goldens], free)
+    return with_those_needed([case for case in free if case.goldens], free)
 
 
-def with_those_ahead(chosen: Sequence[Case[Any]], cases: Sequence[Case[Any]]) -> list[Case[Any]]:
-    """Add the earlier cases of their groups and set-ups, unless those ask a model or run only when chosen."""
+def with_those_needed(chosen: Sequence[Case[Any]], cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+    """Add the earlier cases of their groups and set-ups, unless those ask a model or run only when chosen.
+
+    A group that may get a second round is added whole, since its later cases may undo what the earlier ones did.
+    """
     ids = {case.id for case in chosen}
     last = {state: at for at, case in enumerate(cases) if case.id in ids for state in case.states}
+    last |= {case.unit: len(cases) for case in chosen if not case.set_up}
     usual = {case.id for case in cases if not case.pays and not case.only_with_tag}
     return [
         case

@@ -1,9 +1,10 @@
 """What a run that ends early leaves for `report`, `--failed` and `[on_failure]`."""
 
+import json
 import signal
 
 import pytest
-from harness import finish, wait_for
+from harness import finish, sh, wait_for
 
 NO_SERVICE = '[[services]]\ncommand = ["false"]\nready = { port = 9 }\n'
 TELLING = """[on_failure]
@@ -60,6 +61,32 @@ def test_nothing_is_deleted_from_a_folder_that_holds_other_files(green):
     green.run("report", "out").expect(2, "this report is outdated")
 
 
+@pytest.mark.parametrize("args", [[], ["--bogus"], ["report", "gone"]])
+def test_a_run_that_is_outdated_keeps_its_files_and_serves_as_a_baseline(green, args):
+    green.run("--out", "last", "--html", "last/r.html").expect(0)
+    evidence = sorted((green.root / "last/attempts").rglob("*"))
+    green.write("golden/a.json", "{")
+    for _ in range(2):
+        green.run(*args, "--out", "last", "--baseline", "last").expect(2)
+    report = json.loads(green.read("last/report.json"))
+    assert (report["complete"], report["outdated"], len(report["faults"]), len(report["cases"])) == (False, True, 1, 2)
+    assert evidence and sorted((green.root / "last/attempts").rglob("*")) == evidence
+    assert not (green.root / "last/r.html").exists()
+    green.run("update-golden", "--from", "last", "--dry-run").expect(1, "a later run did not start")
+    green.write("golden/a.json", "2")
+    green.run("--out", "last", "--baseline", "last").expect(1, "Newly failing")
+
+
+def test_a_mistyped_command_hides_no_run_that_is_under_way(suite):
+    suite.drill("a", sh("echo > ../started; until test -f ../go; do sleep 0.1; done", ("exit_code", "0")))
+    run = suite.start()
+    wait_for((suite.outside / "started").exists)
+    suite.run("--bogus").expect(2)
+    (suite.outside / "go").touch()
+    finish(run).expect(0)
+    suite.run("report").expect(0, "1 passed")
+
+
 def test_a_merge_names_the_shard_that_did_not_start_and_a_failed_merge_replaces_the_earlier_one(green):
     for number in (1, 2):
         green.run("--shard", f"{number}/2", "--out", number).expect(0)
@@ -104,10 +131,41 @@ def test_failed_takes_what_an_aborted_run_left_also_after_another_run(green, end
     assert green.run("--failed").expect(0).verdicts == {"replay/b": "PASS"}
 
 
+@pytest.mark.parametrize(
+    ("args", "broken", "due"),
+    [
+        ([], "drills/new.yaml", "ab+"),
+        (["drills/new.yaml"], "drills/new.yaml", "+"),
+        (["-k", "replay"], "test-agent.toml", "ab"),
+        (["-k", "/b", "--junit", "drills/j.xml"], None, "b"),
+        (["live"], "drills/new.yaml", ""),
+        (["--faild"], None, ""),
+    ],
+)
+def test_failed_takes_what_a_run_would_have_selected_had_it_read_the_suite(green, args, broken, due):
+    green.run().expect(0)
+    if broken:
+        green.write(broken, "type: [")
+    green.run(*args).expect(2)
+    green.settings("")
+    green.drill("new", sh("true", ("exit_code", "0")))
+    ids = {"a": "replay/a", "b": "replay/b", "+": "drill/new"}
+    assert green.run("--failed").expect(0).verdicts.keys() == {ids[each] for each in due}
+    green.run("--failed").expect(0, "No selected case failed")
+
+
+def test_failed_takes_a_live_case_that_was_cut_although_the_history_is_gone(suite):
+    with suite.answering({"x": ["no", "Oslo"], "y": ["no"]}):
+        suite.run("--fail-fast", "-j", 1).expect(1)
+        (suite.root / ".test-agent/history.sqlite").unlink()
+        assert suite.run("--failed").expect(1).verdicts == {"qa/a/x": "PASS", "qa/a/y": "FAIL"}
+
+
 def test_a_run_that_did_not_start_is_no_earlier_run_for_failed(green):
     green.settings(TELLING)
     for _ in range(2):
         green.run("--failed").expect(2, "--failed needs an earlier run")
+    assert ["--failed needs an earlier run" in line for line in green.notes("told")] == [True]
 
 
 def test_a_service_that_never_starts_is_told_once_and_again_after_a_day_or_a_good_run(green):

@@ -57,13 +57,23 @@ def test_update_golden_runs_the_drills_ahead_and_writes_only_the_chosen(suite):
     suite.run("update-golden", "-k", "drill/c", "--force").expect(0, "UPDATED: drill/c")
 
 
-def test_update_golden_runs_a_group_up_to_the_chosen_case_once(suite):
+def test_update_golden_confirms_a_change_in_a_group_by_a_second_round_of_all_of_it(suite):
     for name in "abc":
         suite.replay(name, name, "0")
     suite.settings("[case.'*']\ngroup = 'cart'")
     suite.stand_in('note("order", open(sys.argv[2]).read()); print(1)')
     suite.run("update-golden", "scripts/b.js").expect(0, "SUMMARY: 1 updated")
-    assert (suite.notes("order"), suite.read("golden/a.json")) == (["a", "b"], "0")
+    assert ("".join(suite.notes("order")), suite.read("golden/a.json")) == ("abcabc", "0")
+    for name in "ac":
+        suite.write(f"golden/{name}.json", "1")
+    suite.run("update-golden").expect(0, "SUMMARY: 3 unchanged")
+    assert "".join(suite.notes("order")) == "abc" * 3
+
+
+def test_update_golden_refuses_an_unstable_result_in_a_group(suite):
+    suite.settings("[case.'*']\ngroup = 'cart'")
+    suite.replay("a", "return {n: Math.random()}")
+    suite.run("update-golden").expect(1, "REFUSED: replay/a", "two replays disagree")
 
 
 def rows(suite, *words):

@@ -29,7 +29,6 @@ class Finished(NamedTuple):
     stderr: str
     timed_out_after: float | None = None
     flooded: bool = False
-    not_utf8: bool = False  # so that its texts have U+FFFD in place of some bytes
     unfinished: bool = False  # something that it started still held an output open
 
     @property
@@ -98,14 +97,6 @@ class Stream:
         self._drain()
         self._detach()
         self._pipe.close()
-
-    @property
-    def is_utf8(self) -> bool:
-        try:
-            self.data.decode()
-        except UnicodeDecodeError:
-            return False
-        return True
 
     def text(self) -> str:
         """What was kept. A cut falls on a line end, so that it leaves no half of a secret."""
@@ -243,4 +234,4 @@ async def run(
     flooded = not log and (out.cut or err.cut)
     finished = Finished(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)
     unfinished = not (out.closed.is_set() and err.closed.is_set())
-    return finished._replace(not_utf8=not (out.is_utf8 and err.is_utf8), unfinished=unfinished)
+    return finished._replace(unfinished=unfinished)

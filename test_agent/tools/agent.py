@@ -11,7 +11,7 @@ from test_agent.core.files import write_file
 from test_agent.core.scratch import scratch_folder
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
-from test_agent.tools.tool import NOT_UTF8, Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, misread
 
 START, WAIT = "agent_start", "agent_wait"
 _OPENERS = ("xdg-open", "open", "sensible-browser", "x-www-browser")
@@ -66,7 +66,7 @@ async def _wait(session: Session, _: Args) -> Output:
     finished, output, _script = session.agent.result()
     if finished.trouble:
         raise ToolFailed(f"the agent {finished.trouble}", finished.stderr)
-    return Output(output.answer, unread=NOT_UTF8 if finished.not_utf8 and "\ufffd" in output.answer else None)
+    return Output(output.answer, unread=misread(output.answer))
 
 
 TOOLS = (

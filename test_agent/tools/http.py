@@ -1,10 +1,8 @@
 """`http_request`."""
 
 import asyncio
-import codecs
 import hashlib
 import json
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +16,7 @@ from test_agent.tools.addresses import on_loopback
 from test_agent.tools.arguments import Arg
 from test_agent.tools.filling import looks_like_a_form, looks_like_json
 from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread, misread
 
 if TYPE_CHECKING:
     import aiohttp
@@ -120,24 +118,6 @@ async def _request(session: Session, args: Args) -> Output:
     raise ToolFailed(f"the request was redirected more than {_REDIRECTS} times")
 
 
-def _decoded(data: bytes, charset: str) -> tuple[str, Unread | None]:
-    """With U+FFFD for each byte that the charset does not have."""
-    try:
-        text = data.decode(charset)
-    except UnicodeDecodeError as error:
-        why = f"is not valid {charset} at byte {error.start:,}; the Content-Type header must name its charset"
-        keeps_ascii = codecs.lookup(charset).name in ("utf-8", "ascii") and b"\0" not in data
-        return data.decode(charset, "replace"), Unread(why, trusted_for="ascii" if keeps_ascii else None)
-    except (LookupError, ValueError):
-        unknown = Unread(f"has the unknown charset {charset!r}")
-        return data.decode(errors="replace"), None if data.isascii() else unknown
-    if "\0" in text:
-        return text, Unread("holds a NUL byte, so it is not text")
-    if re.search("[\x80-\x9f]", text) and codecs.lookup(charset).name == "iso8859-1":
-        return text, Unread(f"has bytes that are no characters in {charset}", trusted_for="ascii")
-    return text, None
-
-
 def _cut_at(most: int) -> Unread:
     if most == limits.FILE_BYTES:
         return Unread(f"was cut short at the limit of {most // limits.MB} MB", cut=True)
@@ -148,8 +128,11 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
     data = bytearray()
     while len(data) <= most and (chunk := await response.content.readany()):
         data += chunk
-    text, unread = _decoded(bytes(data[:most]), response.charset or "UTF-8")
-    text = text.removeprefix("\ufeff")
+    try:
+        text = data[:most].decode(response.charset or "utf-8-sig", "replace")
+    except (LookupError, ValueError):
+        text = data[:most].decode(errors="replace")
+    unread = misread(text)
     if len(data) > most:
         text, unread = f"{text}…", _cut_at(most)  # the mark also lets the start of a secret be found
     indented = None  # drills from Astonish expect JSON as that shows it

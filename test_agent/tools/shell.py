@@ -1,18 +1,16 @@
 """`shell_command`."""
 
 import asyncio
-import re
 from contextlib import suppress
 
 from test_agent.core import limits, process
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
 from test_agent.tools.shell_text import Command
-from test_agent.tools.tool import NOT_UTF8, Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread, misread
 
 _FIRST_WORDS = 0.3  # seconds in which a command in the background may show that it cannot start
 _RUNNING = Unread("is not complete, since the command is still running; send it to a file, and read that later")
-_WIDE = Unread("looks like UTF-16 or binary data")
 _LOG_CUT = Unread(f"was cut to its last {limits.SERVICE_LOG_BYTES // limits.MB} MB, the limit in the background")
 
 
@@ -28,34 +26,22 @@ async def _run(session: Session, args: Args) -> Output:
         text, (log,) = child.streams[0].text(), child.streams
         if child.code is None:
             return Output(text, unread=_RUNNING)
-        finished = process.Finished(child.code, text, "", not_utf8=not log.is_utf8, unfinished=not log.closed.is_set())
-        unread = _LOG_CUT if log.cut else _unread(finished)
+        finished = process.Finished(child.code, text, "", unfinished=not log.closed.is_set())
+        unread = _LOG_CUT if log.cut else None
     else:
         finished = await process.run(command, cwd=folder, env=env, timeout=session.seconds, leftovers=session.stack)
-        unread = _unread(finished)
+        unread = None
     code, out, err = finished[:3]
     text = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err
     if finished.flooded or finished.timed_out_after is not None:
         raise ToolFailed(f"the command {finished.trouble}", text)
     details = {"exit_code": code, "stdout": out, "stderr": err}
     trouble = finished.trouble and f"the command {finished.trouble}"
+    unread = unread or (_RUNNING if finished.unfinished else misread(out))
     output = Output(text, details, code, trouble, payload=out, unread=unread)
-    if unread and unread in (NOT_UTF8, _WIDE) and "\ufffd" not in out and not _is_wide(out):  # only stderr is in doubt
-        return output._replace(unread=unread._replace(rest=output.result))
+    if not unread and (of_stderr := misread(err)):
+        return output._replace(unread=of_stderr._replace(rest=output.result))
     return output
-
-
-def _unread(finished: process.Finished) -> Unread | None:
-    if finished.unfinished:
-        return _RUNNING
-    if _is_wide(finished.stdout) or _is_wide(finished.stderr):
-        return _WIDE
-    return NOT_UTF8 if finished.not_utf8 else None
-
-
-def _is_wide(text: str) -> bool:
-    """UTF-16 can pass for UTF-8, but every other byte of it is NUL or nearly so."""
-    return re.search("(?s)[\0-\6].[\0-\6].[\0-\6]", text) is not None
 
 
 TOOLS = (

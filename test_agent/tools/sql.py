@@ -12,25 +12,16 @@ from typing import Any, NamedTuple
 from test_agent.core import limits
 from test_agent.tools import arguments
 from test_agent.tools.session import Session
-from test_agent.tools.tool import NOT_UTF8, Args, Output, Tool, ToolFailed
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, misread
 
 
 class Rows(NamedTuple):
     rows: list[dict[str, Any]]
     changes: int
     blobs: list[str]  # as text, where the rows have them in hex
-    is_utf8: bool  # every text was
 
 
 def _rows(path: Path, sql: str, seconds: float, read_only: bool, is_over: Callable[[], bool]) -> Rows:
-    is_utf8 = True
-
-    def decode(data: bytes) -> str:
-        nonlocal is_utf8
-        text = data.decode(errors="replace")
-        is_utf8 = is_utf8 and ("\ufffd" not in text or text.encode() == data)
-        return text
-
     # Without a mode, SQLite would make an empty database of a misspelt name.
     address = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
     with closing(sqlite3.connect(address, uri=True, timeout=min(seconds, 5.0), isolation_level=None)) as database:
@@ -38,7 +29,7 @@ def _rows(path: Path, sql: str, seconds: float, read_only: bool, is_over: Callab
         # ATTACH and VACUUM INTO would reach other files. A plain VACUUM attaches one without a name.
         database.set_authorizer(lambda action, name, *_: action == sqlite3.SQLITE_ATTACH and name != "")
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.OUTPUT_BYTES)
-        database.text_factory = decode
+        database.text_factory = lambda data: data.decode(errors="replace")
         cursor = database.execute(sql)
         names: list[str] = []
         for name, *_ in cursor.description or ():
@@ -51,7 +42,7 @@ def _rows(path: Path, sql: str, seconds: float, read_only: bool, is_over: Callab
             if len(rows) > limits.SQL_ROWS or size > limits.OUTPUT_BYTES:
                 most = f"{limits.SQL_ROWS:,} rows or {limits.OUTPUT_BYTES // limits.MB} MB"
                 raise ToolFailed(f"the query gives more than the limit of {most}")
-        return Rows(rows, database.total_changes, blobs, is_utf8)
+        return Rows(rows, database.total_changes, blobs)
 
 
 async def query(path: Path, sql: str, seconds: float, *, read_only: bool) -> Rows:
@@ -72,8 +63,8 @@ async def _run(session: Session, args: Args) -> Output:
     if not (path := session.path(args["database"])).is_file():
         raise ToolFailed(f"there is no database at {args['database']}")
     found = await query(path, args["query"], session.seconds, read_only=session.read_only)
-    output = Output.of(found.rows, details={"changes": found.changes}, unread=None if found.is_utf8 else NOT_UTF8)
-    return output._replace(beside="\n".join(found.blobs))
+    output = Output.of(found.rows, details={"changes": found.changes})
+    return output._replace(beside="\n".join(found.blobs), unread=misread(output.text))
 
 
 TOOLS = (

@@ -1,6 +1,7 @@
 """What a tool is, and what it gives."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -33,7 +34,13 @@ class Unread(NamedTuple):
         return not self.trusted_for or text.encode(self.trusted_for, "replace").decode(self.trusted_for) != text
 
 
-NOT_UTF8 = Unread("is not UTF-8 text", trusted_for="ascii")
+def misread(text: str) -> Unread | None:
+    """For a decoded text that shows the marks of other bytes than its charset has."""
+    if re.search("(?s)[\0-\6].[\0-\6].[\0-\6]", text):
+        return Unread("looks like UTF-16 or binary data")
+    if re.search("[\ufffd\x80-\x84\x86-\x9a]", text):
+        return Unread("has bytes that could not be decoded", trusted_for="ascii")
+    return None
 
 
 class Output(NamedTuple):

@@ -11,6 +11,7 @@ from test_agent.tools import spellings
 from test_agent.tools.tool import Output
 
 HOLDS, UNJUDGED = "FAIL fails at step 1: the output holds", "ERROR could not be judged at step 1: the output "
+UNDECODED = "has bytes that could not be decoded"
 ABSENT = ("not_contains", "ungültig")
 RED = r"printf 'ok \033[31mERROR\033[0m: down'"
 
@@ -70,7 +71,7 @@ def test_commands_files_and_rows(suite):
             "half-a-character": (sh("printf 'ok é' | head -c 4", ("not_contains", "ERROR")), None),
             "legacy-stderr": (sh("cat legacy.txt >&2; echo '{\"n\":3}'", ("jq", '.n < 5 and .m != "ü"')), None),
             "wide-ascii": (sh("cat wide.txt", ("not_contains", "ERROR")), UNJUDGED + "looks like UTF-16"),
-            "legacy": (sh("cat legacy.txt", ABSENT), UNJUDGED + "is not UTF-8 text"),
+            "legacy": (sh("cat legacy.txt", ABSENT), UNJUDGED + UNDECODED),
             "legacy-found": (sh("cat legacy.txt", ("not_contains", "Eingabe")), HOLDS),
             "legacy-positive": (
                 sh("cat legacy.txt", ("contains", "Eingabe"), ("regex", "^E"), ("jq", 'test("E")')),
@@ -80,7 +81,7 @@ def test_commands_files_and_rows(suite):
             "legacy-jq": (sh("cat legacy.txt", ("jq", '$step.stdout | contains("ungültig") | not')), UNJUDGED),
             "legacy-code": (sh("cat legacy.txt", ("jq", "$step.exit_code != 1")), None),
             "wide": (sh("cat wide.txt", ("not_contains", "нет")), UNJUDGED),
-            "true-fffd": (sh("echo \ufffd", ABSENT), None),
+            "misread-earlier": (sh("echo \ufffd", ABSENT), UNJUDGED + UNDECODED),
             "escaped-regex": (sh(r"""printf %s '["ung\u00fcltig"]'""", ("regex", "^(?!.*ungültig)")), "FAIL"),
             "background": (sh("sleep 100; echo ungültig", ABSENT, background=True), running),
             "left-behind": (sh("(sleep 100; echo ungültig) &", ABSENT), running),
@@ -88,7 +89,7 @@ def test_commands_files_and_rows(suite):
             "file": (step("read_file", ABSENT, path="legacy.txt"), HOLDS),
             "file-lacks": (step("read_file", ("not_contains", "gültiger"), path="legacy.txt"), None),
             "file-other": (step("read_file", ("not_contains", "ошибка"), path="other.txt"), UNJUDGED + "was read as"),
-            "row": (sql("SELECT CAST(x'756e67fc6c746967' AS TEXT)"), UNJUDGED + "is not UTF-8 text"),
+            "row": (sql("SELECT CAST(x'756e67fc6c746967' AS TEXT)"), UNJUDGED + UNDECODED),
             "blob": (sql("SELECT CAST('ung' || 'ültig' AS BLOB)"), HOLDS),
         },
     )
@@ -98,8 +99,8 @@ def test_a_body_is_read_in_its_declared_charset(suite):
     bodies = {
         "declared": ("text/html; charset=ISO-8859-1", "ungültig".encode("latin-1"), HOLDS),
         "wide": ("text/plain; charset=utf-16", "ungültig".encode("utf-16"), HOLDS),
-        "undeclared": ("text/html", "ungültig".encode("latin-1"), UNJUDGED + "is not valid UTF-8 at byte 3"),
-        "unknown": ("text/html; charset=odd", "ungültig".encode("latin-1"), UNJUDGED + "has the unknown charset"),
+        "undeclared": ("text/html", "ungültig".encode("latin-1"), UNJUDGED + UNDECODED),
+        "unknown": ("text/html; charset=odd", "ungültig".encode("latin-1"), UNJUDGED + UNDECODED),
         "unknown-ascii": ("text/html; charset=odd", b"fine", None),
         "mislabelled": ("text/html; charset=latin1", "“so”".encode("cp1252"), UNJUDGED),
         "long": ("text/plain", b"x" * 2_100_000, UNJUDGED + "was cut short at 2,097,152 bytes; raise max_bytes"),

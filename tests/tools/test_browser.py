@@ -274,7 +274,7 @@ def test_a_pages_json_is_judged_up_to_a_stated_limit_and_so_is_all_of_its_text(s
         "big.json": None,
         "plain.txt": "ERROR could not be judged at step 2: the response to GET /plain.txt names neither JSON nor a",
         "huge.json": "ERROR could not be judged at step 2: the response to GET /huge.json is over the limit of 16 MB",
-        "misread": "ERROR could not be judged at step 1: the page has characters that the browser could not decode",
+        "misread": "ERROR could not be judged at step 1: the page has bytes that could not be decoded",
         "shadow": "FAIL fails at step 2",
     }
     suite.expect_cases({f"drill/{name}": message for name, message in expected.items()})

@@ -12,7 +12,7 @@ from test_agent.tools import arguments
 from test_agent.tools.addresses import url_holds
 from test_agent.tools.browser import snapshot
 from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread, misread
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -50,7 +50,7 @@ async def take_snapshot(session: Session, args: Args) -> Output:
         cut = Unread(f"was cut short at {most:,} characters; raise maxChars", cut=True)
         return Output(f"{text[:most]}…", details, unread=cut, part=args.get("selector", ""))
     whole = "\n".join(lines)
-    return Output(text, details, also_spelt=whole, unread=snapshot.misread(text + whole), part=args.get("selector", ""))
+    return Output(text, details, also_spelt=whole, unread=misread(text + whole), part=args.get("selector", ""))
 
 
 async def _texts_of(page: "Page") -> list[str]:
@@ -87,7 +87,7 @@ async def _unmet(page: "Page", args: Args) -> str | None:
             return f"the text {args['text']!r}"
         if "textGone" in args and " ".join(args["textGone"].split()) in shown:
             return f"the text {args['textGone']!r} to go"
-        if (unread := snapshot.misread(shown)) and unread.may_hide(args.get("textGone", "")):
+        if (unread := misread(shown)) and unread.may_hide(args.get("textGone", "")):
             raise SetupError(f"the page {unread.why}")
     if "selector" in args:
         state = args["state"] if args.get("state") in _ELEMENT_STATES else "visible"

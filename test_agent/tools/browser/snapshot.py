@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from test_agent.tools.tool import Unread
-
 if TYPE_CHECKING:
     from playwright.async_api import Locator, Page
 
@@ -24,13 +22,6 @@ def is_ref(name: str) -> bool:
 def is_foreign_ref(name: str) -> bool:
     """Astonish numbers elements in its own way, so ours of that number would be another one."""
     return re.fullmatch(r"ref\d+", name) is not None
-
-
-def misread(text: str) -> Unread | None:
-    """Of text that the browser has decoded."""
-    if "\ufffd" in text:
-        return Unread("has characters that the browser could not decode", trusted_for="ascii")
-    return None
 
 
 class Snapshot(NamedTuple):

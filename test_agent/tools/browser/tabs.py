@@ -30,7 +30,7 @@ from test_agent.tools.browser import snapshot
 from test_agent.tools.browser.chromium import proxy_of
 from test_agent.tools.browser.showing import CURSOR
 from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, ToolFailed, Unread
+from test_agent.tools.tool import Args, Output, ToolFailed, Unread, misread
 
 _MOST_ENTRIES = 10_000
 _BODY_BYTES = 16 * limits.MB
@@ -130,7 +130,7 @@ class Tabs:
             return
         seen.body = body.decode("utf-8-sig", "replace")  # Chromium has applied the response's charset
         is_declared = re.search("(?i)json|charset", response.headers.get("content-type", ""))
-        seen.unread = snapshot.misread(seen.body) if is_declared or seen.body.isascii() else _UNDECLARED
+        seen.unread = misread(seen.body) if is_declared or seen.body.isascii() else _UNDECLARED
         self._bodies.append(seen)
         self._kept += len(seen.body)
         while self._kept > _ALL_BODIES_BYTES:

@@ -34,7 +34,8 @@ def names(cell):
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        outside_code = re.sub(r"`[^`\n]*`", "", prose(page))
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", outside_code):
             file = page.parent / target if target else page
             assert file.exists() and (not anchor or anchor in anchors(file)), (page.name, target, anchor)
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []

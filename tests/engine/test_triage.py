@@ -76,7 +76,7 @@ def test_it_counts_toward_the_budget_comes_last_and_sees_no_secret(suite):
 
 @pytest.mark.parametrize(("named", "sent"), [("", False), ("provider = 'openai'", True)])
 def test_another_address_gets_the_key_only_with_its_provider_named(suite, named, sent):
-    with http_server(lambda request: request.reply({"choices": []})) as other:
+    with http_server(lambda request: request.reply(completion("", 10))) as other:
         suite.settings(f"[agent]\nprovider = 'openai'\n[triage]\nbase_url = '{other.url}'\n{named}")
         suite.run("--triage", env={"OPENAI_API_KEY": "sk-the-real-key"}).expect(1, "it is empty")
     assert ("sk-the-real-key" in str(other.seen[0].headers)) == sent

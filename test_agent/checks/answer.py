@@ -1,5 +1,6 @@
 """Judging an agent's answer in words."""
 
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -64,8 +65,8 @@ async def _matches_regex(answer: str, pattern: str, timeout: float) -> bool:
 
     pattern = unicodedata.normalize("NFC", pattern)
     written = folding.compact(plain(answer)).replace(folding.MINUS, "-")
-    bare = folding.without_markup(folding.ATTACHED_CITATION.sub("", folding.straight_quotes(folding.visible(answer))))
-    folded = folding.plain_dashes(folding.compact(bare))
+    uncited = re.sub(folding.ATTACHED_CITATION, "", folding.straight_quotes(folding.visible(answer)))
+    folded = folding.plain_dashes(folding.compact(folding.without_markup(uncited)))
     for regex, text in dict.fromkeys([(pattern, written), (folding.straight_quotes(pattern), folded)]):
         if await isolated(matching, [regex], text, True, timeout=timeout) == [True]:
             return True

@@ -24,11 +24,11 @@ _MARKS = (
 _CITATION = r"\[(?:[1-9]\d{0,2}(?:[,–-] ?[1-9]\d{0,2}){0,9}|[a-z]|note \d{1,3}|citation needed)\]"
 # A word's end, and any closing marks. After opening ones, as in `**[42]**`, the brackets are the answer itself.
 _AFTER_A_WORD = "|".join(rf"(?<=(?:[^\W_]|[.,;!?%)\]。])[\"'*_`]{{{marks}}})" for marks in range(4))
-ATTACHED_CITATION = re.compile(rf"(?=\[)(?<!\],)(?:{_AFTER_A_WORD}){_CITATION}")
-LOOSE_CITATION = re.compile(rf"(?<=\S) ?{_CITATION}")
+ATTACHED_CITATION = rf"(?=\[)(?<!\],)(?:{_AFTER_A_WORD}){_CITATION}"
+LOOSE_CITATION = rf"(?<=\S) ?{_CITATION}"
 # In `the ids are [3]` and `[[1], [3]]` the brackets hold a list.
-SPACED_CITATION = re.compile(rf"(?= \[)(?<!\],)(?<!\bis)(?<!\bare)(?:{_AFTER_A_WORD}) {_CITATION}")
-LINK = re.compile(r'\[(?P<label>[^\[\]]{1,300}|\[\d{1,3}\])\]\((?P<url>(?:[^\s()]|\([^\s()]*\))+)(?: "[^"]*")?\)')
+SPACED_CITATION = rf"(?= \[)(?<!\],)(?<!\bis)(?<!\bare)(?:{_AFTER_A_WORD}) {_CITATION}"
+LINK = r'\[(?P<label>[^\[\]]{1,300}|\[\d{1,3}\])\]\((?P<url>(?:[^\s()]|\([^\s()]*\))+)(?: "[^"]*")?\)'
 
 _EMPHASIS = (
     r"(?<![A-Za-z0-9])(\*{1,3})([^\s*](?:.{0,300}?\S)??)\1",
@@ -83,7 +83,7 @@ def _with_space_before_a_capital(found: re.Match[str]) -> str:
 
 def without_links(text: str) -> str:
     """Text with each Markdown link as its label. `[1](url)` becomes the citation `[1]`, and `[[1]](url)` goes."""
-    return LINK.sub(_label, text)
+    return re.sub(LINK, _label, text)
 
 
 def _label(link: re.Match[str]) -> str:

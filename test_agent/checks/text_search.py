@@ -62,17 +62,17 @@ def _plain(text: str) -> str:
 def _without_references(answer: str, expected: str) -> list[tuple[str, str]]:
     """Both texts without links and citations, in each way that the answer can be read."""
     # With an index on both sides, `Rows[1]` is not `Rows[2]`.
-    both_indexed = all(map(folding.ATTACHED_CITATION.search, (answer, expected)))
-    wanted = folding.ATTACHED_CITATION.sub("", expected)
-    is_literal = both_indexed or folding.LINK.search(expected) or re.fullmatch(_NAME_FROM_CODE, expected)
+    both_indexed = all(re.search(folding.ATTACHED_CITATION, each) for each in (answer, expected))
+    wanted = re.sub(folding.ATTACHED_CITATION, "", expected)
+    is_literal = both_indexed or re.search(folding.LINK, expected) or re.fullmatch(_NAME_FROM_CODE, expected)
     if is_literal or not folding.without_markup(wanted).strip():
         return [(answer, expected)]
-    text = folding.ATTACHED_CITATION.sub("", folding.without_links(answer))
+    text = re.sub(folding.ATTACHED_CITATION, "", folding.without_links(answer))
     if re.fullmatch(r"\d\d?", wanted):  # it could be the number of a citation
-        return [(folding.SPACED_CITATION.sub("", text), wanted)]
-    with_urls = " ".join([text, *(link["url"] for link in folding.LINK.finditer(answer))])
+        return [(re.sub(folding.SPACED_CITATION, "", text), wanted)]
+    with_urls = " ".join([text, *(link["url"] for link in re.finditer(folding.LINK, answer))])
     # ` [1, 2]` may be a citation or a list.
-    return [(each, wanted) for each in dict.fromkeys([with_urls, text, folding.LOOSE_CITATION.sub("", text)])]
+    return [(each, wanted) for each in dict.fromkeys([with_urls, text, re.sub(folding.LOOSE_CITATION, "", text)])]
 
 
 def _key(text: str) -> str:

@@ -41,11 +41,11 @@ class Folder:
 
     def _with_original_line_ends(self, file: Path, size: int | None) -> bytes | Path:
         """Git may have converted them. The digest in the file's name tells which they were."""
-        import hashlib
-
         named = re.fullmatch(_DIGEST_IN_NAME, file.name)
         if not named or not named.lastgroup:
             return file
+        import hashlib
+
         found = read_bytes(file)
         with_lf = found.replace(b"\r\n", b"\n")
         with_crlf = with_lf.replace(b"\n", b"\r\n")

@@ -1,7 +1,9 @@
 """What a run that ends early leaves for `report`, `--failed` and `[on_failure]`."""
 
 import json
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness import finish, sh, wait_for
@@ -219,3 +221,14 @@ def test_a_budget_that_leaves_cases_out_is_told_once(suite):
     with suite.answering({name: ["Oslo"] for name in "xyz"}, f"{TELLING}[limits]\nrun_tokens = 1000"):
         suite.run("-j", 1).expect(2, "1 passed, 2 failed")
     assert ["the run is failing | ERROR: qa/a/y was not run" in line for line in suite.notes("told")] == [True]
+
+
+def test_what_a_run_that_did_not_start_has_stored_still_opens(suite):
+    """In the samples, both drills passed, and then a run of `-k drill/b` did not start."""
+    samples = Path(__file__).parents[1] / "samples"
+    for name in "ab":
+        suite.drill(name, sh("true", ("exit_code", "0")), of=f"app-{name}")
+    (suite.root / ".test-agent").mkdir()
+    shutil.copy(samples / "history-1-unstarted.sqlite", suite.root / ".test-agent/history.sqlite")
+    assert suite.run("--failed").expect(0).verdicts == {"drill/b": "PASS"}
+    suite.run("report", samples / "report-1-outdated.json").expect(2, "this report is outdated")

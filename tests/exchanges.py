@@ -5,6 +5,8 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+from harness import SAMPLES
+
 from test_agent.core.errors import Findings
 from test_agent.core.placeholders import Placeholders
 from test_agent.core.settings import RecordingRules
@@ -43,7 +45,7 @@ def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, **more)
 
 
 def placeholders_of(environ=(), **paths):
-    settings = load_settings(Path(__file__).parent / "samples", dict(environ), Findings())
+    settings = load_settings(SAMPLES, dict(environ), Findings())
     return Placeholders(settings, paths, format=FORMAT)
 
 

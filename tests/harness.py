@@ -20,6 +20,7 @@ import psutil
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+SAMPLES = REPOSITORY / "tests/samples"
 COMMAND = str(Path(sys.executable).with_name("test-agent"))
 USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
 

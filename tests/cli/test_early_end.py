@@ -3,10 +3,9 @@
 import json
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
-from harness import finish, sh, wait_for
+from harness import SAMPLES, finish, sh, wait_for
 
 NO_SERVICE = '[[services]]\ncommand = ["false"]\nready = { port = 9 }\n'
 TELLING = """[on_failure]
@@ -225,10 +224,9 @@ def test_a_budget_that_leaves_cases_out_is_told_once(suite):
 
 def test_what_a_run_that_did_not_start_has_stored_still_opens(suite):
     """In the samples, both drills passed, and then a run of `-k drill/b` did not start."""
-    samples = Path(__file__).parents[1] / "samples"
     for name in "ab":
         suite.drill(name, sh("true", ("exit_code", "0")), of=f"app-{name}")
     (suite.root / ".test-agent").mkdir()
-    shutil.copy(samples / "history-1-unstarted.sqlite", suite.root / ".test-agent/history.sqlite")
+    shutil.copy(SAMPLES / "history-1-unstarted.sqlite", suite.root / ".test-agent/history.sqlite")
     assert suite.run("--failed").expect(0).verdicts == {"drill/b": "PASS"}
-    suite.run("report", samples / "report-1-outdated.json").expect(2, "this report is outdated")
+    suite.run("report", SAMPLES / "report-1-outdated.json").expect(2, "this report is outdated")

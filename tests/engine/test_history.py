@@ -5,10 +5,9 @@ import os
 import shutil
 import signal
 import sys
-from pathlib import Path
 
 import pytest
-from harness import finish, wait_for
+from harness import SAMPLES, finish, wait_for
 
 HISTORY = ".test-agent/history.sqlite"
 
@@ -103,7 +102,7 @@ def test_old_results_are_dropped(suite):
 
 def test_a_stored_history_still_opens(suite):
     (suite.root / ".test-agent").mkdir()
-    shutil.copy(Path(__file__).parents[1] / "samples/history-1.sqlite", suite.root / HISTORY)
+    shutil.copy(SAMPLES / "history-1.sqlite", suite.root / HISTORY)
     suite.replay("a", "return 1", "1")
     suite.run("--failed").expect(0, "PASS: replay/a", "Fixed: it was FAIL on 2026-12-25")
 

@@ -2,10 +2,9 @@
 
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
-from harness import free_port, sh
+from harness import SAMPLES, free_port, sh
 
 OK, GOLDEN = ("exit_code", "0"), {"type": "golden"}
 
@@ -113,7 +112,7 @@ def test_failed_finds_an_entry_that_has_moved_or_was_mended(suite, words, code):
 def test_a_history_without_identities_is_matched_by_id(suite):
     rows(suite, "good")
     (suite.root / ".test-agent").mkdir()
-    shutil.copy(Path(__file__).parents[1] / "samples/history-1.sqlite", suite.root / ".test-agent/history.sqlite")
+    shutil.copy(SAMPLES / "history-1.sqlite", suite.root / ".test-agent/history.sqlite")
     for table in ("results", "failing"):
         suite.sql(f"UPDATE {table} SET id = 'drill/p/1' WHERE id = 'replay/a'")
     suite.run("--failed").expect(0, "Fixed: it was FAIL")
@@ -124,7 +123,7 @@ def test_a_stored_history_with_identities_and_unjudged_cases_still_opens(suite):
     rows(suite, "bad")
     suite.replay("a", "return 1", "1")
     (suite.root / ".test-agent").mkdir()
-    sample = Path(__file__).parents[1] / "samples/history-1-identities.sqlite"
+    sample = SAMPLES / "history-1-identities.sqlite"
     shutil.copy(sample, suite.root / ".test-agent/history.sqlite")
     assert suite.run("--failed").expect(1).verdicts == {"drill/p/1": "FAIL", "replay/a": "PASS"}
     assert suite.cases["drill/p/1"]["baseline"]["verdict"] == "FAIL"

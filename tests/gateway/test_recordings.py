@@ -4,10 +4,9 @@ import json
 import shutil
 import sys
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
-from harness import COMMAND, completion, free_port, http_server, sealed
+from harness import COMMAND, SAMPLES, completion, free_port, http_server, sealed
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -77,7 +76,7 @@ def test_record_then_replay_on_another_date_from_another_folder(suite, turns, pr
 @pytest.mark.parametrize("sample", ["recording-1", "recording-2"])
 def test_a_stored_recording_still_replays(suite, sample):
     """Each was made by `record`, of the release that had its format, against a scripted model."""
-    shutil.copytree(Path(__file__).parents[1] / "samples" / sample, suite.root, dirs_exist_ok=True)
+    shutil.copytree(SAMPLES / sample, suite.root, dirs_exist_ok=True)
     command = json.dumps([sys.executable, "{suite}/agent.py", "{task}"])
     suite.settings(f"[agent]\ncommand = {command}")
     suite.run("deterministic").expect(0, "PASS: qa/harbour/skarvik@recorded")

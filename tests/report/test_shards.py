@@ -3,10 +3,9 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from harness import finish, sealed
+from harness import SAMPLES, finish, sealed
 
 
 def shards(suite, of, *flags):
@@ -97,7 +96,7 @@ def test_a_bad_shard(suite, shard):
 
 @pytest.mark.parametrize("sample", ["report-1-first.json", "report-1.json"])
 def test_a_stored_report_still_renders(suite, sample):
-    shutil.copy(Path(__file__).parents[1] / "samples" / sample, suite.root / "old.json")
+    shutil.copy(SAMPLES / sample, suite.root / "old.json")
     ran = suite.run("report", "old.json", "--html", "r.html", "--junit", "j.xml").expect(1, "Cost: unknown", "1 → 2")
     assert ran.verdicts == {"replay/a": "FAIL", "qa/a/oslo": "PASS"}
     assert "replay/a" in suite.read("r.html")
@@ -106,7 +105,7 @@ def test_a_stored_report_still_renders(suite, sample):
 @pytest.mark.parametrize("sample", ["report-1-steps.json", "run-1-killed"])
 def test_a_stored_drill_still_shows_its_steps(suite, sample):
     """The folder has only its events, as after a kill."""
-    ran = suite.run("report", Path(__file__).parents[1] / "samples" / sample, "--html", "r.html").expect(1)
+    ran = suite.run("report", SAMPLES / sample, "--html", "r.html").expect(1)
     assert ran.verdicts == {"drill/page": "FAIL"}
     page = suite.read("r.html")
     assert re.findall(r'class="step (\w+)"', page) == ["PASS", "PASS", "FAIL", "SKIP"]

@@ -8,11 +8,10 @@ import socket
 import ssl
 import threading
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 import trustme
-from harness import free_port, http_server, step
+from harness import SAMPLES, free_port, http_server, step
 from hars import entry, har
 
 HTML = {"Content-Type": "text/html"}
@@ -208,9 +207,7 @@ def test_a_site_that_cannot_be_written_whole_leaves_no_body_behind(suite):
 
 
 def test_a_stored_site_still_opens(suite):
-    shutil.copytree(
-        Path(__file__).parents[1] / "samples/recording-1/golden/recordings/qa/harbour", suite.root / "fixtures"
-    )
+    shutil.copytree(SAMPLES / "recording-1/golden/recordings/qa/harbour", suite.root / "fixtures")
     suite.replay("a", headings("http://harbour.invalid/"), '["Harbour: Skarvik"]')
     suite.run().expect(0)
 

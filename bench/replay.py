@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 from ratios import COMMAND, HERE, compare, rounds_option, timed
 
-from test_agent.sites.listening import is_open
+from test_agent.web.server import is_open
 
 SERVER = [sys.executable, "-m", "http.server", "8081", "--bind", "127.0.0.1", "--directory", "fixtures"]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "syrupy", "-p", "no:cacheprovider"]

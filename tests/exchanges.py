@@ -7,16 +7,16 @@ from pathlib import Path
 
 from harness import SAMPLES
 
-from test_agent.core.errors import Findings
-from test_agent.core.placeholders import Placeholders
+from test_agent.config.discovery import load_settings
+from test_agent.core.errors import Diagnostics
+from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.recordings.file import FORMAT, Recording, parse_recording, recording_text
-from test_agent.gateway.recordings.keeping import recorded_calls
-from test_agent.gateway.recordings.replaying import RecordedModel
+from test_agent.gateway.recordings.replay import RecordedModel
+from test_agent.gateway.recordings.selection import recorded_calls
 from test_agent.gateway.wire import Request
 from test_agent.gateway.wires import gemini, route_of
-from test_agent.suite.loading import load_settings
 
 
 def as_bytes(body):
@@ -45,22 +45,22 @@ def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, **more)
 
 
 def placeholders_of(environ=(), **paths):
-    settings = load_settings(SAMPLES, dict(environ), Findings())
-    return Placeholders(settings, paths, format=FORMAT)
+    settings = load_settings(SAMPLES, dict(environ), Diagnostics())
+    return Sanitizer(settings, paths, format=FORMAT)
 
 
-def recorded(*exchanges, placeholders=None):
+def recorded(*exchanges, sanitizer=None):
     """The text of their recording."""
-    calls = recorded_calls(exchanges, placeholders or placeholders_of())
+    calls = recorded_calls(exchanges, sanitizer or placeholders_of())
     return recording_text(Recording("openai", "m", "agent", "1", datetime.now().astimezone(), (), False, calls))
 
 
-def replayed(text, *requests, placeholders=None):
-    """The answer to each. Raises `Departure`."""
+def replayed(text, *requests, sanitizer=None):
+    """The answer to each. Raises `ReplayMismatch`."""
     recording, rules = parse_recording(text, Path("a.json")), RecordingRules((), (), UTC)
 
     async def answers():
-        model, found = RecordedModel(recording, "a.json", [], rules, placeholders or placeholders_of()), []
+        model, found = RecordedModel(recording, "a.json", [], rules, sanitizer or placeholders_of()), []
         for request in requests:
             async with model.answer(request) as answer:
                 found.append(answer)

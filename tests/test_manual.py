@@ -6,9 +6,9 @@ import tomllib
 from harness import REPOSITORY
 
 from test_agent.cli.main import commands
-from test_agent.core.errors import Findings
-from test_agent.suite import case_settings, settings
-from test_agent.suite.loading import load_settings
+from test_agent.config import case_settings, settings
+from test_agent.config.discovery import load_settings
+from test_agent.core.errors import Diagnostics
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -64,11 +64,11 @@ def test_the_reference_has_exactly_the_settings_that_exist_and_their_true_defaul
     assert {name for key, _ in rows_under("Services") for name in names(key)} == set(settings.SERVICE)
 
     (tmp_path / "fixtures").mkdir()
-    unstated = load_settings(tmp_path, {}, findings := Findings())
+    unstated = load_settings(tmp_path, {}, diagnostics := Diagnostics())
     (tmp_path / "test-agent.toml").write_text(
         stated := stated.replace('[prices."MODEL"]\n', "").replace("plugins = []\n", "")
     )
     assert tomllib.loads(stated)["fixtures"]["port"]
-    loaded = load_settings(tmp_path, {}, findings)
-    assert not findings.errors
+    loaded = load_settings(tmp_path, {}, diagnostics)
+    assert not diagnostics.errors
     assert [name for name in loaded._fields if getattr(loaded, name) != getattr(unstated, name)] == []

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from harness import REPOSITORY, Ran, default_port, need, sealed
 
-from test_agent.checks import jq_filter, json_schema
+from test_agent.matchers import jq_filter, json_schema
 
 
 def make(suite, *args):
@@ -128,7 +128,7 @@ def test_both_invariants_of_the_live_scrape(result, holds):
     assert (json_schema.violations(str(schema), {str(schema): schema.read_text()}, text) == []) == holds
 
 
-WORKFLOWS = sorted([*REPOSITORY.glob(".github/workflows/*"), *REPOSITORY.glob("test_agent/suite/starter/workflows/*")])
+WORKFLOWS = sorted([*REPOSITORY.glob(".github/workflows/*"), *REPOSITORY.glob("test_agent/config/starter/workflows/*")])
 # From these versions on, each action's action.yml asks for Node 24.
 NODE_24 = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6, "download-artifact": 7}
 

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from test_agent.agents.binary import UNKNOWN, Binary, identify
-from test_agent.agents.preset import Job, Output, Preset
+from test_agent.agents.preset import AgentJob, AgentOutput, Preset
 from test_agent.core import process
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes, write_file
 from test_agent.core.redaction import Secrets, secrets_in_login
 from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Settings
-from test_agent.sites.misses import Visitor
+from test_agent.web.request_log import RequestLog
 
 
-class Asked(NamedTuple):
+class AgentResult(NamedTuple):
     """What came of a task."""
 
-    finished: process.Finished
-    output: Output
+    finished: process.ProcessResult
+    output: AgentOutput
     script: str | None
 
 
@@ -46,7 +46,9 @@ class Agent(NamedTuple):
             binary = await identify(path, preset.version_args, env, scratch, preset.version_seconds, preset.remedy)
         return cls(preset, binary)
 
-    async def ask(self, job: Job, visitor: Visitor, timeout: float, stop: asyncio.Event | None) -> Asked:
+    async def ask(
+        self, job: AgentJob, request_log: RequestLog, timeout: float, stop: asyncio.Event | None
+    ) -> AgentResult:
         launch = self.preset.launch(job)
         work = _furnish(job, launch.home_files)
         given = job.scratch / "task.txt" if launch.task_on_stdin else None
@@ -57,15 +59,15 @@ class Agent(NamedTuple):
             env |= {"BROWSER": str(job.opener), "PATH": f"{job.opener.parent}:{env.get('PATH', os.defpath)}"}
         command = [str(self.binary.path), *launch.args]
         finished = await process.run(
-            command, cwd=work, env=env, timeout=timeout, pids=visitor.pids, given=given, stop=stop
+            command, cwd=work, env=env, timeout=timeout, pids=request_log.pids, given=given, stop=stop
         )
         renewed = _renewed_logins(job)
         finished = finished._replace(stdout=renewed.redact(finished.stdout), stderr=renewed.redact(finished.stderr))
         script = read_bytes(job.saved).decode(errors="replace") if job.saves and job.saved.is_file() else None
-        return Asked(finished, self.preset.read(job, finished), script and renewed.redact(script))
+        return AgentResult(finished, self.preset.read(job, finished), script and renewed.redact(script))
 
 
-def _furnish(job: Job, home_files: Mapping[str, str]) -> Path:
+def _furnish(job: AgentJob, home_files: Mapping[str, str]) -> Path:
     """Fill the agent's HOME, and give its working folder."""
     work, workspace = job.scratch / "work", job.settings.agent.workspace
     job.home.mkdir(exist_ok=True)
@@ -81,7 +83,7 @@ def _furnish(job: Job, home_files: Mapping[str, str]) -> Path:
     return work
 
 
-def _renewed_logins(job: Job) -> Secrets:
+def _renewed_logins(job: AgentJob) -> Secrets:
     """An agent may swap its token for a new one, which the run's list of secrets lacks."""
     found: set[str] = set()
     for name, before in job.model.logins.items():

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from test_agent.agents import outside
 from test_agent.agents.lightpanda_log import read_usage
-from test_agent.agents.preset import RECORDED, SCRIPTED, Job, Launch, Output, Preset
+from test_agent.agents.preset import RECORDED, SCRIPTED, AgentJob, AgentOutput, Launch, Preset
 from test_agent.agents.providers import PROVIDERS, WIRED
 from test_agent.core import templates
-from test_agent.core.process import Finished
+from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Settings
 
 _REMEDY = "check command under [agent]"
@@ -17,7 +17,7 @@ def locate(settings: Settings) -> Path:
     return outside.find_program(settings.agent.command[0].replace("{suite}", str(settings.root)), settings, _REMEDY)
 
 
-def launch(job: Job) -> Launch:
+def launch(job: AgentJob) -> Launch:
     agent, model = job.settings.agent, job.model
     env: dict[str, str] = {}
     # A stand-in speaks every format, so whichever SDK the agent uses, it has no reason to look elsewhere.
@@ -28,8 +28,8 @@ def launch(job: Job) -> Launch:
     return Launch(outside.filled(job, args), outside.variables(job) | env)
 
 
-def read(_: Job, finished: Finished) -> Output:
-    return Output(finished.stdout, read_usage(finished.stderr))
+def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
+    return AgentOutput(finished.stdout, read_usage(finished.stderr))
 
 
 def can_save(settings: Settings) -> bool:

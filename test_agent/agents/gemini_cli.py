@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from test_agent.agents import outside
-from test_agent.agents.preset import Job, Launch, Output, Preset
-from test_agent.checks.ceiling import Usage
-from test_agent.core.process import Finished
+from test_agent.agents.preset import AgentJob, AgentOutput, Launch, Preset
+from test_agent.core.process import ProcessResult
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.core.spending import Tokens
+from test_agent.gateway.ceiling import Usage
 from test_agent.gateway.lenient import counted
 
 _REMEDY = "install it with `npm install @google/gemini-cli`"
@@ -21,7 +21,7 @@ _SETTINGS = {
 _NO_LOGIN = 41  # its exit code
 
 
-def launch(job: Job) -> Launch:
+def launch(job: AgentJob) -> Launch:
     model, env = job.model, outside.variables(job)
     if not model.logins:
         env["GEMINI_API_KEY"] = model.key or DUMMY_KEY
@@ -34,7 +34,7 @@ def launch(job: Job) -> Launch:
     return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, settings)
 
 
-def read(_: Job, finished: Finished) -> Output:
+def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
     result = _last_object(finished.stdout) or _last_object(finished.stderr)
     parts: list[Tokens] = []
     error = None
@@ -46,7 +46,7 @@ def read(_: Job, finished: Finished) -> Output:
     match result:
         case {"error": {"message": str(said), "code": int(code)}} if code >= 400 or code == _NO_LOGIN:
             error = said
-    return Output(str(result.get("response") or ""), Usage.of("Gemini CLI", parts), error)
+    return AgentOutput(str(result.get("response") or ""), Usage.of("Gemini CLI", parts), error)
 
 
 def _last_object(text: str) -> dict[str, Any]:

@@ -6,20 +6,21 @@ from pathlib import Path
 from test_agent.agents import lightpanda_log
 from test_agent.agents.agent import environment
 from test_agent.agents.binary import REMEDY, Binary, locate
-from test_agent.agents.preset import DIRECT, Job, Launch, Output, Preset, Web
+from test_agent.agents.preset import DIRECT, AgentJob, AgentOutput, Launch, Preset
 from test_agent.agents.providers import PROVIDERS
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
 from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import LOOPBACK, Settings
 from test_agent.gateway.versions import with_version
-from test_agent.sites.misses import Visitor
+from test_agent.web.request_log import RequestLog
+from test_agent.web.route import WebRoute
 
 # Loading the system's certificates is half of a short replay. This store loads at once and trusts nobody.
 _NO_TRUST = Path(__file__).with_name("trust-nobody.pem")
 
 
-def launch(job: Job) -> Launch:
+def launch(job: AgentJob) -> Launch:
     provider, model, base_url, key, _ = job.model
     if provider == "anthropic" and base_url and job.route != DIRECT:
         base_url = with_version(base_url, "/v1")  # older builds add none
@@ -33,16 +34,16 @@ def launch(job: Job) -> Launch:
     return Launch(args, env | _variables(job.settings, job.web, job.home))
 
 
-def read(job: Job, finished: process.Finished) -> Output:
+def read(job: AgentJob, finished: process.ProcessResult) -> AgentOutput:
     ended_by_itself = finished.timed_out_after is None and not finished.flooded
     gave_up = ended_by_itself and (finished.code > 0 or (job.saves and not job.saved.is_file()))
     error = lightpanda_log.provider_error(finished.stderr) if gave_up else None
-    return Output(finished.stdout, lightpanda_log.read_usage(finished.stderr), error)
+    return AgentOutput(finished.stdout, lightpanda_log.read_usage(finished.stderr), error)
 
 
 async def replay(
-    binary: Binary, settings: Settings, script: Path | str, web: Web, visitor: Visitor, timeout: float
-) -> process.Finished:
+    binary: Binary, settings: Settings, script: Path | str, web: WebRoute, request_log: RequestLog, timeout: float
+) -> process.ProcessResult:
     """Run a suite's script, or the text of another. It never gets a key."""
     code = script if isinstance(script, str) else read_text(script)
     # The fixture server reports its own 404s. A trace, which costs 7% more time, tells of other servers'.
@@ -61,15 +62,15 @@ async def replay(
         ]
         command = [str(binary.path), "agent", str(script), *flags, *_with_web(settings, web, binary)]
         env = environment(PRESET, settings, scratch) | _variables(settings, web, scratch)
-        finished = await process.run(command, cwd=scratch, env=env, timeout=timeout, pids=visitor.pids)
+        finished = await process.run(command, cwd=scratch, env=env, timeout=timeout, pids=request_log.pids)
         if trace.exists():
             with open(trace, encoding="utf-8", errors="replace") as lines:
                 for miss in lightpanda_log.failed_pages(lines):
-                    visitor.add(miss)
+                    request_log.add(miss)
     return finished
 
 
-def _with_web(settings: Settings, web: Web, binary: Binary) -> list[str]:
+def _with_web(settings: Settings, web: WebRoute, binary: Binary) -> list[str]:
     """The user's arguments, and ours for the proxy. The last proxy named wins."""
     args = settings.agent.lightpanda_args
     proxy = ["--http-proxy", web.proxy] if web.proxy else []
@@ -80,7 +81,7 @@ def _with_web(settings: Settings, web: Web, binary: Binary) -> list[str]:
     return [*args, *proxy, *trust]
 
 
-def _variables(settings: Settings, web: Web, home: Path) -> dict[str, str]:
+def _variables(settings: Settings, web: WebRoute, home: Path) -> dict[str, str]:
     data = {"XDG_DATA_HOME": settings.agent.env.get("XDG_DATA_HOME", str(home))}
     return data | (dict.fromkeys(("no_proxy", "NO_PROXY"), "") if web.with_loopback else {})
 

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from test_agent.checks.ceiling import Usage
 from test_agent.core.spending import Tokens
 from test_agent.core.text import plain
-from test_agent.sites.misses import Miss
+from test_agent.gateway.ceiling import Usage
+from test_agent.web.request_log import Miss
 
 _OWN_ERROR = "\x1b[1m\x1b[31mError: "
 _TOOL_ECHO = r"\[(?:tool|result): \w+\]"

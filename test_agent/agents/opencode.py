@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from test_agent.agents import outside
-from test_agent.agents.preset import Job, Launch, Output, Preset
+from test_agent.agents.preset import AgentJob, AgentOutput, Launch, Preset
 from test_agent.agents.providers import address_of
-from test_agent.checks.ceiling import Usage
-from test_agent.core.process import Finished
+from test_agent.core.process import ProcessResult
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.core.spending import Tokens
+from test_agent.gateway.ceiling import Usage
 from test_agent.gateway.lenient import counted
 from test_agent.gateway.versions import with_version
 
@@ -20,7 +20,7 @@ _QUIET = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF} | {"npm_config_offli
 _PROVIDERS = {"gemini": ("google", "/v1beta"), "anthropic": ("anthropic", "/v1"), "openai": ("openai", "")}
 
 
-def launch(job: Job) -> Launch:
+def launch(job: AgentJob) -> Launch:
     model, env = job.model, outside.variables(job)
     package, version = _PROVIDERS.get(model.provider, ("openai-compatible", ""))
     config: dict[str, Any] = {"share": "disabled"}
@@ -41,7 +41,7 @@ def launch(job: Job) -> Launch:
     return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, task_on_stdin=True)
 
 
-def read(_: Job, finished: Finished) -> Output:
+def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
     """The answer is the text of its last step. The other events hold what its tools read, which must not count."""
     texts: list[str] = []
     steps: list[Tokens] = []
@@ -62,7 +62,7 @@ def read(_: Job, finished: Finished) -> Output:
                 steps.append(Tokens(given, written, counted(cache, "read"), 0, counted(cache, "write")))
             case {"type": "error", "error": {"name": "APIError" | "ProviderAuthError", "data": {"message": said}}}:
                 error = str(said)
-    return Output("\n".join(texts), Usage.of("opencode", steps), error)
+    return AgentOutput("\n".join(texts), Usage.of("opencode", steps), error)
 
 
 PRESET = Preset(

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from test_agent.agents.preset import DIRECT, Job
+from test_agent.agents.preset import DIRECT, AgentJob
 from test_agent.agents.providers import address_of
 from test_agent.core import templates
 from test_agent.core.errors import SetupError
@@ -27,7 +27,7 @@ def find_program(name: str, settings: Settings, remedy: str) -> Path:
     return Path(os.path.abspath(found))
 
 
-def filled(job: Job, texts: Sequence[str]) -> list[str]:
+def filled(job: AgentJob, texts: Sequence[str]) -> list[str]:
     values = {
         "task": job.task,
         "model": job.model.name,
@@ -40,7 +40,7 @@ def filled(job: Job, texts: Sequence[str]) -> list[str]:
     return [templates.fill(text, values) for text in texts]
 
 
-def variables(job: Job) -> dict[str, str]:
+def variables(job: AgentJob) -> dict[str, str]:
     """The suite's own, and the usual ones for a proxy. Those would catch direct calls to the model too."""
     written = job.settings.agent.templates
     env = dict(zip(written, filled(job, list(written.values())), strict=True))

@@ -6,31 +6,21 @@ from typing import NamedTuple
 
 from test_agent.agents.binary import Binary
 from test_agent.agents.providers import WIRED
-from test_agent.checks.ceiling import Usage
-from test_agent.core.process import Finished
-from test_agent.core.reach import Host
+from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Model, Settings
+from test_agent.gateway.ceiling import Usage
+from test_agent.web.route import WebRoute
 
 # How an agent's calls reach a model: straight, or through the gateway to one of its three sources.
 DIRECT, METERED, SCRIPTED, RECORDED = "direct", "metered", "scripted", "recorded"
 
 
-class Web(NamedTuple):
-    """How pages are reached. With a certificate, the proxy is ours, and answers for every HTTPS host."""
-
-    proxy: str | None = None
-    certificate: Path | None = None
-    with_loopback: bool = False  # pages on this machine go through it too
-    reach: tuple[Host, ...] | None = None  # the proxy turns any other host away
-    direct: tuple[Host, ...] = ()  # those of them that need not go through it
-
-
-class Job(NamedTuple):
+class AgentJob(NamedTuple):
     task: str
     saves: bool
     model: Model  # as the agent is to know it
     route: str
-    web: Web
+    web: WebRoute
     scratch: Path
     binary: Binary
     settings: Settings
@@ -52,7 +42,7 @@ class Launch(NamedTuple):
     task_on_stdin: bool = False
 
 
-class Output(NamedTuple):
+class AgentOutput(NamedTuple):
     answer: str
     usage: Usage | None
     provider_error: str | None = None  # by the agent's own account
@@ -64,8 +54,8 @@ class Preset(NamedTuple):
     locate: Callable[[Settings], Path]
     version_args: Sequence[str]  # empty if it can't be asked
     quiet: Mapping[str, str]  # variables that keep it from calling home
-    launch: Callable[[Job], Launch]
-    read: Callable[[Job, Finished], Output]
+    launch: Callable[[AgentJob], Launch]
+    read: Callable[[AgentJob, ProcessResult], AgentOutput]
     can_save: Callable[[Settings], bool] = lambda _: False
     providers: Sequence[str] = WIRED  # that it can reach through the gateway
     offline_provider: str | None = None  # for an agent that calls home with some others

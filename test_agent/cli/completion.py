@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from click.shell_completion import CompletionItem
 
-    from test_agent.kinds.kind import Case
+    from test_agent.formats.kind import Case
 
 
 @click.command()
@@ -25,10 +25,10 @@ def completion(context: click.Context, /, shell: str) -> int:
 
 
 def _cases(context: click.Context) -> "Sequence[Case[Any]]":
-    from test_agent.core.errors import Findings
-    from test_agent.suite.loading import load_suite
+    from test_agent.config.discovery import load_suite
+    from test_agent.core.errors import Diagnostics
 
-    return load_suite(Path(context.params.get("suite") or ".").resolve(), os.environ, Findings()).cases
+    return load_suite(Path(context.params.get("suite") or ".").resolve(), os.environ, Diagnostics()).cases
 
 
 def complete_paths(context: click.Context, _: click.Parameter, typed: str) -> "list[CompletionItem]":

@@ -6,7 +6,7 @@ import click
 
 from test_agent.cli.options import read_settings, suite_option
 from test_agent.core.text import count, excerpt, plain
-from test_agent.report.console import Console
+from test_agent.reporters.console import Console
 
 
 @click.command()
@@ -15,7 +15,7 @@ from test_agent.report.console import Console
 def doctor(console: Console, /, suite: Path) -> int:
     """Check this machine: binary, browser and port. One free call checks the key and the model."""
     from test_agent.cli.loop import run_loop
-    from test_agent.engine.doctor import PROBLEM, examine
+    from test_agent.runner.doctor import PROBLEM, examine
 
     async def work() -> int:
         problems = 0

@@ -10,7 +10,7 @@ from test_agent.cli.options import checked_by, choose_cases, read_settings, suit
 from test_agent.core import values
 from test_agent.core.errors import Problem, SetupError, unknown
 from test_agent.core.text import count
-from test_agent.report.console import Console
+from test_agent.reporters.console import Console
 
 
 @click.command()
@@ -24,9 +24,9 @@ def capture(console: Console, /, url: str, suite: Path, name: str | None) -> int
     """Open a browser, and write what you do there as a draft drill."""
     from test_agent.cli.loop import run_loop
     from test_agent.core.credentials import variable_for
-    from test_agent.kinds.drill.drafting import Draft
-    from test_agent.tools.browser.capturing import Capture
-    from test_agent.tools.browser.chromium import Chromium
+    from test_agent.formats.drill.drafting import Draft
+    from test_agent.tools.browser.capture import Capture
+    from test_agent.web.chromium import Chromium
 
     async def watch() -> None:
         chromium = Chromium(settings, headless=False)
@@ -62,8 +62,8 @@ def capture(console: Console, /, url: str, suite: Path, name: str | None) -> int
 @click.pass_obj
 def instructions(console: Console, /, name: str, suite: Path) -> int:
     """Print how a drill suite's stack is prepared, for a person or an agent."""
-    from test_agent.kinds import drill
-    from test_agent.kinds.drill.instructions import instructions_for
+    from test_agent.formats import drill
+    from test_agent.formats.drill.instructions import instructions_for
 
     settings, cases = choose_cases(console, suite, ((), (), ()))
     suites = {

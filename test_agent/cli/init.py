@@ -8,7 +8,7 @@ import click
 from test_agent.cli.options import read_settings, suite_option
 from test_agent.core.advice import command_for
 from test_agent.core.files import checkout_of
-from test_agent.report.console import Console
+from test_agent.reporters.console import Console
 
 _WHY = {"WROTE": "", "KEPT": " is there already", "SKIP": " is part of the example, which clashes with a file of yours"}
 
@@ -18,7 +18,7 @@ _WHY = {"WROTE": "", "KEPT": " is there already", "SKIP": " is part of the examp
 @click.pass_obj
 def init(console: Console, /, suite: Path) -> int:
     """Write a small passing suite and its GitHub workflows. It overwrites nothing."""
-    from test_agent.suite.starting import start_suite
+    from test_agent.config.scaffold import start_suite
 
     suite.mkdir(parents=True, exist_ok=True)
     settings = read_settings(console, suite)

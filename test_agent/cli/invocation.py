@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from test_agent.core.errors import Findings, Interrupted, SetupError
+from test_agent.core.errors import Diagnostics, Interrupted, SetupError
 from test_agent.core.redaction import Secrets
 from test_agent.core.text import clip, one_line
-from test_agent.report.console import Console
-from test_agent.report.rendering import FORMATS, is_rendered
+from test_agent.reporters.console import Console
+from test_agent.reporters.registry import FORMATS, is_rendered
 
 if TYPE_CHECKING:
-    from test_agent.core.results import Event, Listener, Run, RunFinished
+    from test_agent.core.events import Event, Listener, RunFinished
+    from test_agent.core.results import Run
     from test_agent.core.settings import Settings
-    from test_agent.kinds.kind import Case
+    from test_agent.formats.kind import Case
 
 _LAYERS = {"all": "all", "deterministic": "deterministic", "live": "live", "keyed": "live"}
 _MAKE_A_LAST_RUN = {*_LAYERS, "record"}
@@ -46,7 +47,7 @@ class Invocation:
         context.meta[__name__] = self
 
     def following(self, listener: "Listener") -> "Listener":
-        from test_agent.core.results import RunFinished
+        from test_agent.core.events import RunFinished
 
         def follow(event: "Event") -> None:
             self.has_written = True
@@ -61,7 +62,7 @@ class Invocation:
         if self._command not in _LAYERS or not any(settings.on_failure) or self._has_told:
             return
         from test_agent.cli.loop import run_loop
-        from test_agent.engine.telling import tell
+        from test_agent.runner.notifications import tell
 
         self._has_told = True
         html = self._path("--html") if self.has_written else None
@@ -82,11 +83,11 @@ class Invocation:
             raise
 
     def _end_early(self, error: BaseException) -> None:
-        from test_agent.suite.loading import load_settings
+        from test_agent.config.discovery import load_settings
 
         root, settings = (self._path("--suite") or Path()).resolve(), None
         with suppress(SetupError):
-            settings = load_settings(root, os.environ, Findings())
+            settings = load_settings(root, os.environ, Diagnostics())
         secrets = Secrets(settings.secrets if settings else ())
 
         def redact(text: str) -> str:
@@ -101,7 +102,7 @@ class Invocation:
             self.tell(settings, replace(ended.run, faults=ended.run.faults or (why,)), ended.folder)
 
     def _leave_unjudged(self, root: Path, redact: Callable[[str], str]) -> None:
-        from test_agent.engine.history import History
+        from test_agent.runner.history import History
 
         paths, texts, tags = self.filters
         paths = [*paths, *map(os.path.realpath, paths)]  # --failed may be run from another folder
@@ -110,9 +111,9 @@ class Invocation:
             history.add_unstarted(_LAYERS.get(self._command, "live"), filters)
 
     def _leave_no_earlier_result(self, root: Path, settings: "Settings | None", why: str) -> "RunFinished | None":
-        from test_agent.core.results import RunFinished
-        from test_agent.report import unstarted
-        from test_agent.report.run_folder import OWN_FOLDER
+        from test_agent.core.events import RunFinished
+        from test_agent.reporters import unstarted
+        from test_agent.reporters.run_folder import OWN_FOLDER
 
         run = unstarted.unstarted_run(_LAYERS.get(self._command, self._command), why)
         for path in (self._path(f"--{name}") for name in FORMATS):
@@ -133,7 +134,7 @@ class Invocation:
 
     def _reads_a_run_in(self, out: Path, root: Path) -> bool:
         """Then that run is the command's input, and no outdated result."""
-        from test_agent.report.run_folder import find_run
+        from test_agent.reporters.run_folder import find_run
 
         if self._command == "update-golden":
             return "--from" in self._words

@@ -14,20 +14,20 @@ from test_agent.cli import (
     completion,
     doctor,
     drills,
-    freezing,
+    freeze,
     init,
     lint,
-    listing,
-    probing,
-    reporting,
-    running,
-    serving,
+    list_cases,
+    probe,
+    report,
+    run,
+    serve,
     update_golden,
 )
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.options import STOP_SIGNALS
 from test_agent.core.errors import Interrupted, SetupError, nearest
-from test_agent.report.console import Console
+from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -75,10 +75,10 @@ def commands() -> None:
 
 
 _OTHERS = (
-    *(update_golden.update_golden, freezing.freeze, reporting.report, listing.list_cases, serving.serve, serving.model),
-    *(init.init, lint.lint, doctor.doctor, probing.probe, drills.capture, drills.instructions, completion.completion),
+    *(update_golden.update_golden, freeze.freeze, report.report, list_cases.list_cases, serve.serve, serve.model),
+    *(init.init, lint.lint, doctor.doctor, probe.probe, drills.capture, drills.instructions, completion.completion),
 )
-for _command in (*running.COMMANDS, *_OTHERS):
+for _command in (*run.COMMANDS, *_OTHERS):
     commands.add_command(_command)
 
 

@@ -10,15 +10,16 @@ import click
 
 from test_agent.cli.completion import complete_paths, complete_tags
 from test_agent.core import values
-from test_agent.core.errors import Findings
+from test_agent.core.errors import Diagnostics
+from test_agent.core.keys import Reader
 from test_agent.core.redaction import Secrets, passwords_in
-from test_agent.report.console import Console
-from test_agent.report.rendering import FORMATS
+from test_agent.reporters.console import Console
+from test_agent.reporters.registry import FORMATS
 
 if TYPE_CHECKING:
+    from test_agent.config.discovery import Suite
     from test_agent.core.settings import Settings
-    from test_agent.kinds.kind import Case
-    from test_agent.suite.loading import Suite
+    from test_agent.formats.kind import Case
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -34,7 +35,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def checked_by(reader: values.Reader) -> Callable[[click.Context, click.Parameter, Any], Any]:
+def checked_by(reader: Reader) -> Callable[[click.Context, click.Parameter, Any], Any]:
     """A flag is read as its setting is."""
 
     def callback(_: click.Context, __: click.Parameter, value: Any) -> Any:
@@ -104,32 +105,32 @@ report_options = _together(
 )
 
 
-def report_findings(console: Console, findings: Findings) -> None:
+def report_diagnostics(console: Console, diagnostics: Diagnostics) -> None:
     """Warnings are printed, and all errors are raised at once."""
-    for warning in dict.fromkeys(findings.warnings):
+    for warning in dict.fromkeys(diagnostics.warnings):
         console.warn(warning)
-    findings.raise_errors()
+    diagnostics.raise_errors()
 
 
 def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = None) -> "Settings":
     """With `urls`, for a command that keeps or shows what it meets: their passwords and the user's are secrets too."""
-    from test_agent.suite.loading import load_settings, suite_root
+    from test_agent.config.discovery import load_settings, suite_root
 
-    findings = Findings()
+    diagnostics = Diagnostics()
     console.root = root = suite_root(folder)
-    settings = load_settings(root, os.environ, findings)
+    settings = load_settings(root, os.environ, diagnostics)
     if urls is not None:
         settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *passwords_in(urls)))
     console.secrets = Secrets(settings.secrets)
-    findings.raise_errors()
+    diagnostics.raise_errors()
     return settings
 
 
-def read_suite(console: Console, folder: Path, findings: Findings, *, updating: bool) -> "Suite":
-    from test_agent.suite.loading import load_suite, suite_root
+def read_suite(console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool) -> "Suite":
+    from test_agent.config.discovery import load_suite, suite_root
 
     console.root = root = suite_root(folder)
-    suite = load_suite(root, os.environ, findings, updating=updating)
+    suite = load_suite(root, os.environ, diagnostics, updating=updating)
     console.secrets = Secrets(suite.settings.secrets)
     return suite
 
@@ -144,15 +145,15 @@ def choose_cases(
     verify: bool = False,
 ) -> "tuple[Settings, list[Case[Any]]]":
     """Read the suite and select from it."""
-    from test_agent.suite.selection import Filters, select
+    from test_agent.config.selection import Filters, select
 
-    findings = Findings()
-    settings, cases = read_suite(console, folder, findings, updating=updating)
+    diagnostics = Diagnostics()
+    settings, cases = read_suite(console, folder, diagnostics, updating=updating)
     noun = "case" if layer == "all" else f"{layer} case"
     eligible = [case for case in cases if layer in ("all", case.layer)]
-    chosen = select(eligible, Filters(*filters), settings.root, noun, findings, to_run=verify)
+    chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
     for case in chosen:
         if verify and case.kind.verify:
-            case.kind.verify(case, findings)
-    report_findings(console, findings)
+            case.kind.verify(case, diagnostics)
+    report_diagnostics(console, diagnostics)
     return settings, chosen

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from test_agent.cli.invocation import Invocation
-from test_agent.cli.options import FOLDER, read_suite, report_findings, run_options, selection_options
-from test_agent.core.errors import Findings, Problem, SetupError
+from test_agent.cli.options import FOLDER, read_suite, report_diagnostics, run_options, selection_options
+from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file
 from test_agent.core.text import excerpt
-from test_agent.report.console import Console
+from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
     from test_agent.core.results import Run
-    from test_agent.engine.review import Review
-    from test_agent.kinds.kind import Case
+    from test_agent.formats.kind import Case
+    from test_agent.runner.review import Review
 
 _CLEAN = {"updated", "unchanged", "skipped"}
 
@@ -50,22 +50,22 @@ def update_golden(
 ) -> int:
     """Regenerate goldens, showing each diff."""
     from test_agent.cli.loop import run_loop
-    from test_agent.engine.plan import Plan, checked
-    from test_agent.engine.review import reviews
-    from test_agent.engine.run import run_suite
-    from test_agent.report.run_folder import read_run
-    from test_agent.report.terminal import Terminal
-    from test_agent.suite.selection import Filters, select, with_goldens, with_those_needed
+    from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
+    from test_agent.reporters.run_folder import read_run
+    from test_agent.reporters.terminal import Terminal
+    from test_agent.runner.plan import Plan, checked
+    from test_agent.runner.review import reviews
+    from test_agent.runner.run import run_suite
 
     if source and out:
         raise click.UsageError("--from runs nothing, so it takes no --out.")
-    findings = Findings()
-    settings, everything = read_suite(console, suite, findings, updating=True)
+    diagnostics = Diagnostics()
+    settings, everything = read_suite(console, suite, diagnostics, updating=True)
     eligible = with_goldens(everything)
-    cases = select(eligible, Filters(paths, texts, tags), settings.root, "case with a golden", findings, to_run=True)
+    cases = select(eligible, Filters(paths, texts, tags), settings.root, "case with a golden", diagnostics, to_run=True)
     if cases and not any(case.goldens for case in cases):
-        findings.error("no selected case has a golden")
-    report_findings(console, findings)
+        diagnostics.error("no selected case has a golden")
+    report_diagnostics(console, diagnostics)
     needed = with_those_needed(cases, eligible)
     if source:
         run, folder = read_run(source), source
@@ -74,9 +74,11 @@ def update_golden(
         cases = cases if paths or texts or tags else _within(run, cases, console)
     else:
         terminal = Terminal(console, verdicts=False)
-        plan = Plan("update-golden", needed, jobs, timeout, out=out, confirm=True, sealed=sealed, no_setup=no_setup)
-        plan = checked(plan, settings, findings := Findings(), needs_model=False)
-        report_findings(console, findings)
+        plan = Plan(
+            "update-golden", needed, jobs, timeout, out=out, updating_goldens=True, sealed=sealed, no_setup=no_setup
+        )
+        plan = checked(plan, settings, diagnostics := Diagnostics(), needs_model=False)
+        report_diagnostics(console, diagnostics)
         run, folder = run_loop(run_suite(settings, plan, Invocation.current().following(terminal)), terminal.tick)
     asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
     outcomes = Counter(
@@ -104,7 +106,7 @@ def _within(run: "Run", cases: "list[Case[Any]]", console: Console) -> "list[Cas
 
 def _settle(console: Console, review: "Review", root: Path, *, force: bool, dry_run: bool, asks: bool) -> str:
     """Show one golden's review, and write it or not. The result is its word in the summary."""
-    from test_agent.report.terminal import show_case
+    from test_agent.reporters.terminal import show_case
 
     case_id, change, failure, obstacle = review
     if failure:

@@ -39,7 +39,7 @@ class Interrupted(BaseException):
         self.exit_code = 128 + number
 
 
-class Findings:
+class Diagnostics:
     """Errors and warnings, gathered so that all can be listed at once."""
 
     def __init__(self) -> None:

@@ -31,7 +31,7 @@ json.dump(getattr(importlib.import_module(job["module"]), job["name"])(*job["arg
 class Unfinished(Exception):
     """The function gave no result. The message follows its name in a sentence."""
 
-    def __init__(self, finished: process.Finished) -> None:
+    def __init__(self, finished: process.ProcessResult) -> None:
         super().__init__(finished.trouble)
         self.stderr = finished.stderr
 

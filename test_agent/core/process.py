@@ -21,7 +21,7 @@ _LINGER = 0.25  # how long output may trail the exit, as it does behind `tee`
 awaited: set[int] = set()  # the children whose exit code is yet to be read
 
 
-class Finished(NamedTuple):
+class ProcessResult(NamedTuple):
     """How a child ended."""
 
     code: int
@@ -54,7 +54,7 @@ def describe_exit(code: int) -> str:
     return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
 
 
-class Stream:
+class OutputPipe:
     """One of a child's outputs. Past its limit a log drops its start, and any other stream stops."""
 
     def __init__(self, pipe: IO[bytes], is_log: bool, flooded: asyncio.Event) -> None:
@@ -127,7 +127,7 @@ class Child:
         awaited.add(self.pid)
         WATCHDOG.add_session(self.pid)
         self.over = asyncio.Event()  # it has exited, has flooded a stream, or is to be stopped
-        self.streams = [Stream(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
+        self.streams = [OutputPipe(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
         threading.Thread(target=self._wait, args=(asyncio.get_running_loop(),), daemon=True).start()
 
     @property
@@ -202,7 +202,7 @@ async def run(
     stop: asyncio.Event | None = None,
     log: bool = False,
     leftovers: AsyncExitStack | None = None,
-) -> Finished:
+) -> ProcessResult:
     """Run a child to its end, or until `stop` is set. `pids` holds its id while it runs.
 
     What it leaves in the background ends with it, or with `leftovers`.
@@ -232,6 +232,6 @@ async def run(
     out, err = child.streams[0], child.streams[-1]
     code = -signal.SIGKILL if child.code is None else child.code
     flooded = not log and (out.cut or err.cut)
-    finished = Finished(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)
+    finished = ProcessResult(code, out.text(), "" if log else err.text(), timeout if timed_out else None, flooded)
     unfinished = not (out.closed.is_set() and err.closed.is_set())
     return finished._replace(unfinished=unfinished)

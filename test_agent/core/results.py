@@ -1,9 +1,8 @@
-"""What a run produces: checks, attempts, verdicts, and the events that carry them."""
+"""What a run produces: checks, attempts, verdicts and the run as a whole."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from test_agent.core.settings import Budgets
@@ -58,7 +57,7 @@ class Proposal(NamedTuple):
     doubts: tuple[str, ...] = ()
 
 
-class Changed(NamedTuple):
+class DiffRow(NamedTuple):
     """One row of a diff, as short and redacted text. A side that lacks the path is None."""
 
     path: str
@@ -67,7 +66,7 @@ class Changed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckResult:
     """One judgement. `message` completes a sentence that starts with the case's id; in a pass it is a caveat."""
 
     name: str
@@ -76,7 +75,7 @@ class Check:
     evidence: tuple[str, ...] = ()
     proposal: Proposal | None = None
     cause: Cause | None = None
-    diff: tuple[Changed, ...] = ()  # the evidence has these as lines too
+    diff: tuple[DiffRow, ...] = ()  # the evidence has these as lines too
 
     @classmethod
     def passed(cls, name: str, *evidence: str) -> Self:
@@ -84,7 +83,7 @@ class Check:
 
     @classmethod
     def failed(
-        cls, name: str, message: str, *evidence: str, cause: Cause = Cause.AGENT, diff: tuple[Changed, ...] = ()
+        cls, name: str, message: str, *evidence: str, cause: Cause = Cause.AGENT, diff: tuple[DiffRow, ...] = ()
     ) -> Self:
         return cls(name, Verdict.FAIL, message, evidence, cause=cause, diff=diff)
 
@@ -93,11 +92,11 @@ class Check:
         return cls(name, Verdict.ERROR, message, evidence, cause=cause)
 
 
-def first_failure(checks: Iterable[Check]) -> Check | None:
+def first_failure(checks: Iterable[CheckResult]) -> CheckResult | None:
     return next((check for check in checks if not check.verdict.passed), None)
 
 
-class Talk(NamedTuple):
+class TranscriptSummary(NamedTuple):
     """What the gateway saw of an attempt."""
 
     turns: int
@@ -128,19 +127,19 @@ class Step(NamedTuple):
 class Attempt(NamedTuple):
     """One run of a case. Its checks are in order of precedence."""
 
-    checks: tuple[Check, ...]
+    checks: tuple[CheckResult, ...]
     seconds: float
     tokens: int | None  # None: a model was asked, and its usage is not known
     folder: str  # within the run's folder
     files: tuple[str, ...]
     spent: Spent = Spent()
     ceiling: int | None = None
-    talk: Talk | None = None
+    talk: TranscriptSummary | None = None
     steps: tuple[Step, ...] = ()
     retry_after: float = 0.0  # the seconds that its provider asked us to wait. No report holds it.
 
     @property
-    def decisive(self) -> Check | None:
+    def decisive(self) -> CheckResult | None:
         """The first check that did not pass."""
         return first_failure(self.checks)
 
@@ -149,7 +148,7 @@ class Attempt(NamedTuple):
         return self.decisive.verdict if self.decisive else Verdict.PASS
 
 
-class Past(NamedTuple):
+class PastResult(NamedTuple):
     """A case's result in an earlier run."""
 
     started: str
@@ -168,7 +167,7 @@ class Comparison(NamedTuple):
     notes: tuple[str, ...]
 
 
-class Opinion(NamedTuple):
+class TriageResult(NamedTuple):
     """What a model made of a failure. If it could not be had, `trouble` says why and the rest is empty."""
 
     model: str
@@ -197,7 +196,7 @@ class CaseResult(NamedTuple):
     cause: Cause | None = None
     baseline: Comparison | None = None
     trend: tuple[tuple[Verdict, int | None], ...] = ()  # its earlier verdicts and tokens, oldest first
-    triage: Opinion | None = None
+    triage: TriageResult | None = None
     identity: str | None = None  # where its id is only a position in a list
 
     @property
@@ -210,30 +209,16 @@ class CaseResult(NamedTuple):
         return total(attempt.spent for attempt in self.attempts)
 
     @property
-    def telling(self) -> Attempt | None:
+    def representative(self) -> Attempt | None:
         """The attempt that shows the verdict best: the last one that ended that way, or for `FLAKY` passed."""
         wanted = Verdict.PASS if self.verdict.passed else self.verdict
         return next((attempt for attempt in reversed(self.attempts) if attempt.verdict == wanted), None)
 
-    def as_past(self, started: str) -> Past:
-        attempt = self.telling
+    def as_past(self, started: str) -> PastResult:
+        attempt = self.representative
         talk = attempt.talk if attempt else None
         turns, tools = (talk.turns, tuple(sorted(talk.tools))) if talk else (None, None)
-        return Past(started, self.verdict, attempt.tokens if attempt else None, turns, tools)
-
-
-class CaseStarted(NamedTuple):
-    id: str
-
-
-class Note(NamedTuple):
-    """The event that the run has something to say at once, such as what it waits for."""
-
-    text: str
-
-
-class CaseTriaged(NamedTuple):
-    case: CaseResult
+        return PastResult(started, self.verdict, attempt.tokens if attempt else None, turns, tools)
 
 
 class Shard(NamedTuple):
@@ -294,16 +279,3 @@ class Run:
     def exit_code(self) -> int:
         verdicts = {case.verdict for case in self.cases}
         return 1 if Verdict.FAIL in verdicts else 2 if self.gaps or Verdict.ERROR in verdicts else 0
-
-
-class RunStarted(NamedTuple):
-    run: Run
-
-
-class RunFinished(NamedTuple):
-    run: Run
-    folder: Path
-
-
-Event = RunStarted | CaseStarted | CaseResult | CaseTriaged | Note | RunFinished
-Listener = Callable[[Event], None]

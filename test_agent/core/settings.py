@@ -11,7 +11,7 @@ from test_agent.core.spending import Price
 if TYPE_CHECKING:
     from urllib.parse import SplitResult
 
-    from test_agent.core.reach import Host
+    from test_agent.core.hosts import Host
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")

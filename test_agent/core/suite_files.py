@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.core.errors import Findings
+from test_agent.core.errors import Diagnostics
 from test_agent.core.file_names import folded
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
@@ -13,7 +13,7 @@ from test_agent.core.settings import Settings
 FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
 
 
-class Keeper(NamedTuple):
+class FileOwner(NamedTuple):
     """What a golden or a baseline belongs to."""
 
     name: str
@@ -25,12 +25,12 @@ class Keeper(NamedTuple):
 class SuiteFiles:
     """`updating` says that goldens or recordings are about to be rewritten, so that a broken one is no obstacle."""
 
-    def __init__(self, settings: Settings, findings: Findings, *, updating: bool = False) -> None:
+    def __init__(self, settings: Settings, diagnostics: Diagnostics, *, updating: bool = False) -> None:
         self.root = root = settings.root
         self.settings = settings
         self.secrets = Secrets(settings.secrets)
         self.declared: list[str] = []  # the secrets that its files add
-        self.findings = findings
+        self.diagnostics = diagnostics
         self.updating = updating
         self._fixtures = settings.fixtures
         # A link that leads nowhere is walked too, and so reported.
@@ -38,7 +38,7 @@ class SuiteFiles:
         self._all = [file for top in tops for file in self._walk(top, ())]
         self._used: set[Path] = set()
         self._orphaned: dict[Path, str] = {}
-        self._kept: dict[str, tuple[Path, Keeper]] = {}
+        self._kept: dict[str, tuple[Path, FileOwner]] = {}
 
     def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
         real = os.path.realpath(folder)
@@ -47,14 +47,14 @@ class SuiteFiles:
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
-            self.findings.error(f"cannot be read: {error.strerror}", folder)
+            self.diagnostics.error(f"cannot be read: {error.strerror}", folder)
             return
         for entry in entries:
             path = folder / entry.name
             if entry.name.startswith(".") or entry.name == "node_modules" or _is_readme(path):
                 continue
             if not entry.name.isprintable():
-                self.findings.error(f"holds a name that cannot be printed, {entry.name!r}; rename it", folder)
+                self.diagnostics.error(f"holds a name that cannot be printed, {entry.name!r}; rename it", folder)
             elif os.path.isdir(entry):
                 yield from self._walk(path, (*above, real))
             else:
@@ -74,20 +74,20 @@ class SuiteFiles:
     def use(self, *paths: Path) -> None:
         self._used.update(paths)
 
-    def keep(self, path: Path, keeper: Keeper) -> None:
+    def keep(self, path: Path, owner: FileOwner) -> None:
         """Use a golden or a baseline. Two that come to be one file by accident are an error."""
         self.use(path)
-        first_path, first = self._kept.setdefault(key := folded(str(path)), (path, keeper))
+        first_path, first = self._kept.setdefault(key := folded(str(path)), (path, owner))
         if first_path != path:
             clash = f"have {self.shown(path)} and {self.shown(first_path)}, which are one file on macOS and Windows"
-        elif first != keeper and not first.chose_it and not keeper.chose_it:
+        elif first != owner and not first.chose_it and not owner.chose_it:
             clash = f"would share {self.shown(path)}"
         else:
             if first.chose_it:
-                self._kept[key] = (path, keeper)
+                self._kept[key] = (path, owner)
             return
-        both = f"{keeper.name} and {first.name} ({self.shown(first.source)}:{first.line})"
-        self.findings.error(f"{both} {clash}; rename one, or name its file in `expected`", keeper.source, keeper.line)
+        both = f"{owner.name} and {first.name} ({self.shown(first.source)}:{first.line})"
+        self.diagnostics.error(f"{both} {clash}; rename one, or name its file in `expected`", owner.source, owner.line)
 
     def baselines(self) -> list[Path]:
         """Other files may lie among them, such as a run for --baseline, whose screenshots are none."""
@@ -106,7 +106,7 @@ class SuiteFiles:
     def report_unused(self) -> None:
         for path in dict.fromkeys([*self._all, *self._orphaned]):
             if path not in self._used:
-                report = self.findings.error if path in self._orphaned else self.findings.warn
+                report = self.diagnostics.error if path in self._orphaned else self.diagnostics.warn
                 report(self._orphaned.get(path, "no case uses this file"), path)
 
     def shown(self, path: Path) -> str:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.core.errors import Findings, nearest, unknown
-
-Reader = Callable[[Any], Any]
-Keys = tuple[str | int, ...]
+from test_agent.core.errors import Diagnostics, nearest, unknown
+from test_agent.core.keys import Key, KeyPath, Reader, Table
 
 
 class Bare(str):
@@ -19,27 +17,28 @@ class Document(NamedTuple):
     """A parsed file, able to say on which line a key stands."""
 
     path: Path
-    line_of: Callable[[Keys], int]
-    findings: Findings
+    line_of: Callable[[KeyPath], int]
+    diagnostics: Diagnostics
 
-    def error(self, what: str, keys: Keys) -> None:
-        self.findings.error(what, self.path, self.line_of(keys))
+    def error(self, what: str, keys: KeyPath) -> None:
+        self.diagnostics.error(what, self.path, self.line_of(keys))
 
-    def table(self, raw: Any, keys: Keys, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    def table(self, raw: Any, keys: KeyPath, readers: Mapping[str, Key | Reader]) -> Table:
         """The entries of `raw` that could be read. The others are noted as errors."""
+        declared = {name: key if isinstance(key, Key) else Key("", "", key) for name, key in readers.items()}
         if not isinstance(raw, dict):
             self.error(f"wanted keys with values here, not {raw!r:.60}", keys)
-            return {}
+            return Table(declared, {})
         values = {}
         for key, value in raw.items():
             if key not in readers:
                 self.error(unknown("key", key, readers), (*keys, key))
                 continue
             try:
-                values[key] = readers[key](value)
+                values[key] = (declared[key].reader or anything)(value)
             except ValueError as error:
                 self.error(f"{key} {error}", (*keys, key))
-        return values
+        return Table(declared, values)
 
 
 def anything(value: Any) -> Any:

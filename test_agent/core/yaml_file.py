@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from test_agent.core import limits
-from test_agent.core.errors import Findings, SetupError
+from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import line_at
-from test_agent.core.values import Bare, Document, Keys
+from test_agent.core.keys import KeyPath
+from test_agent.core.values import Bare, Document
 
 _QUOTES = "put the value in quotes"
 _LITERAL = r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?"
@@ -29,7 +30,7 @@ class _Node(NamedTuple):
     inner: "dict[str | int, tuple[int, _Node]] | None" = None  # by key or index, with its line
 
 
-def parse(text: str, path: Path, findings: Findings, first_line: int = 1) -> tuple[Any, Document]:
+def parse(text: str, path: Path, diagnostics: Diagnostics, first_line: int = 1) -> tuple[Any, Document]:
     """A value is text, a list, a dict, or None where nothing stands. `first_line` is where the text starts."""
     import yaml
 
@@ -37,14 +38,16 @@ def parse(text: str, path: Path, findings: Findings, first_line: int = 1) -> tup
     if indented := re.search("(?m)^ *\u00a0[ \u00a0]*(?:- |[\\w-]+:)", text):
         raise SetupError("is indented with a no-break space; use plain ones", path, line_at(text, indented.start()))
     try:
-        top = _Reader(text, path, findings, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))).document()
+        top = _Reader(
+            text, path, diagnostics, yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        ).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, path) from None
     except yaml.YAMLError:
         found = re.search("[\0-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
         raise SetupError("holds a control character", path, line_at(text, found.start() if found else 0)) from None
 
-    def line_of(keys: Keys) -> int:
+    def line_of(keys: KeyPath) -> int:
         line, node = top.line, top
         for key in keys:
             if key not in (node.inner or {}):
@@ -52,7 +55,7 @@ def parse(text: str, path: Path, findings: Findings, first_line: int = 1) -> tup
             line, node = (node.inner or {})[key]
         return line
 
-    return top.value, Document(path, line_of, findings)
+    return top.value, Document(path, line_of, diagnostics)
 
 
 def _syntax_error(error: Any, text: str, path: Path) -> SetupError:
@@ -75,8 +78,8 @@ def _syntax_error(error: Any, text: str, path: Path) -> SetupError:
 class _Reader:
     """Builds on the parser's events: PyYAML's own loaders keep no lines, and spell out any number of aliases."""
 
-    def __init__(self, text: str, path: Path, findings: Findings, events: Iterator[Any]) -> None:
-        self._text, self._path, self._findings, self._events = text, path, findings, events
+    def __init__(self, text: str, path: Path, diagnostics: Diagnostics, events: Iterator[Any]) -> None:
+        self._text, self._path, self._findings, self._events = text, path, diagnostics, events
         self._anchors: dict[str, _Node] = {}
 
     def _refuse(self, what: str, event: Any) -> SetupError:

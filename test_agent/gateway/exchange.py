@@ -9,7 +9,7 @@ from test_agent.core.spending import Tokens
 from test_agent.gateway import payloads, sse
 from test_agent.gateway.conversation import Conversation, Refusal, Reply, estimate
 from test_agent.gateway.lenient import fields, string
-from test_agent.gateway.payloads import Payload, Stream, provider_message
+from test_agent.gateway.payloads import Payload, StreamBody, provider_message
 from test_agent.gateway.retry_after import retry_after
 from test_agent.gateway.wire import Body, Purpose, Request
 from test_agent.gateway.wires import model_in
@@ -17,7 +17,7 @@ from test_agent.gateway.wires import model_in
 NO_TOKENS = Tokens(0, 0)
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     """Without a reply or an error, the call is under way, or the agent hung up."""
 
     reply: Reply | None = None
@@ -48,7 +48,7 @@ class Exchange:
         self.heard = 0.0  # when the provider last sent anything of the answer
         self._request_size = estimate(*request.chunks)
         self._headers: Mapping[str, str] = {}
-        self._settled: Outcome | None = None
+        self._settled: CallOutcome | None = None
 
     def begin(self, status: int, headers: Mapping[str, str]) -> None:
         self.status, self._headers = status, headers
@@ -64,7 +64,7 @@ class Exchange:
     def settle(self) -> None:
         self.ended = time.monotonic()
         self._settled = self.outcome
-        if self._settled == Outcome():  # the provider has the request, and may bill it
+        if self._settled == CallOutcome():  # the provider has the request, and may bill it
             self._settled = self._estimated(self._settled, Reply())
         if self._settled.reply or self._settled.error:
             self.heard = self.ended
@@ -75,7 +75,7 @@ class Exchange:
         if found.error or (found.reply and found.reply.finished):
             counts = found if own.estimated and found.tokens.total else max(own, found, key=lambda o: o.tokens.total)
             self._settled = found._replace(tokens=counts.tokens, estimated=counts.estimated)
-        lookup._settled = Outcome(Reply() if found.reply else None, found.error)
+        lookup._settled = CallOutcome(Reply() if found.reply else None, found.error)
 
     @property
     def seconds(self) -> float:
@@ -107,28 +107,28 @@ class Exchange:
     def payload(self) -> Payload:
         """What the agent was sent."""
         if self.refusal and self.status is None:
-            return payloads.Json(self.wire.error(self.refusal))
+            return payloads.JsonBody(self.wire.error(self.refusal))
         return payloads.decode(bytes(self.received))
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CallOutcome:
         """As far as it has come. An agent may act on a stream's last event before we have seen the stream end."""
         if self._settled:
             return self._settled
         if self.status is None:
-            return Outcome(error=f"HTTP {self.refusal.status}: {self.refusal}" if self.refusal else None)
+            return CallOutcome(error=f"HTTP {self.refusal.status}: {self.refusal}" if self.refusal else None)
         if self.status >= 400:
-            return Outcome(error=f"HTTP {self.status}: {provider_message(bytes(self.received))}")
+            return CallOutcome(error=f"HTTP {self.status}: {provider_message(bytes(self.received))}")
         payload = self.payload
         objects = payloads.objects_in(payload)
         tokens = self.wire.usage(objects)
-        if isinstance(payload, Stream):
+        if isinstance(payload, StreamBody):
             reply = self.wire.reply(self.wire.join(objects))
         else:
             reply = self.wire.reply(objects[0]) if objects else Reply(finished=False)
         error = self._error(payload, reply, tokens)
         complete = reply if not error and (self.whole or reply.finished) else None
-        outcome = Outcome(complete, error, tokens, called=tuple(call.tool for call in reply.calls), id=reply.id)
+        outcome = CallOutcome(complete, error, tokens, called=tuple(call.tool for call in reply.calls), id=reply.id)
         if self.purpose == Purpose.SIDE_CALL:  # a compaction repeats the calls of earlier turns
             outcome = outcome._replace(reply=complete and Reply(), called=())
         return outcome if tokens.total or error else self._estimated(outcome, reply)
@@ -141,7 +141,7 @@ class Exchange:
         if not self.whole:
             return None
         objects = payloads.objects_in(payload)
-        if isinstance(payload, Stream) and objects:
+        if isinstance(payload, StreamBody) and objects:
             cut = self._is_cut(payload, reply, tokens)
             return f"HTTP {self.status}, and the stream ended before the reply did" if cut else None
         known = objects and (
@@ -151,7 +151,7 @@ class Exchange:
             return None
         return f"HTTP {self.status}, and not in the wire format: {provider_message(bytes(self.received))}"
 
-    def _is_cut(self, stream: Stream, reply: Reply, tokens: Tokens) -> bool:
+    def _is_cut(self, stream: StreamBody, reply: Reply, tokens: Tokens) -> bool:
         last = stream.events[-1].data
         if stream.as_array or any(event.data == self.wire.end_mark for event in stream.events):
             return False
@@ -159,7 +159,7 @@ class Exchange:
         before_the_usage = fields(self.body, "stream_options").get("include_usage") and not tokens.total
         return bool(not reply.finished or within_an_event or before_the_usage)
 
-    def _estimated(self, outcome: Outcome, reply: Reply) -> Outcome:
+    def _estimated(self, outcome: CallOutcome, reply: Reply) -> CallOutcome:
         if self.purpose == Purpose.LOOKUP:
             return outcome
         read = self.conversation.size if self.conversation else self._request_size

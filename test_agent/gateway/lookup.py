@@ -9,12 +9,12 @@ from urllib.parse import quote
 from test_agent.core import limits
 from test_agent.core.settings import Model
 from test_agent.gateway.conversation import Refusal
-from test_agent.gateway.forwarding import Provider
+from test_agent.gateway.live import LiveModel
 from test_agent.gateway.payloads import provider_message
 from test_agent.gateway.versions import has_version
 from test_agent.gateway.wire import MALFORMED, Purpose, Request
 from test_agent.gateway.wires import anthropic, gemini, openai_chat
-from test_agent.sites import outgoing
+from test_agent.web import outgoing
 
 _SECONDS = 20
 # These two answer for one model, aliases included. Of the others, many have only the list.
@@ -24,14 +24,14 @@ _BY_NAME = {
 }
 
 
-class Found(NamedTuple):
+class ModelLookup(NamedTuple):
     status: int
     error: str | None = None
     exists: bool | None = None  # None: the server does not say
     others: list[str] = []  # noqa: RUF012
 
 
-async def look_up(model: Model, base_url: str, environ: Mapping[str, str]) -> Found:
+async def look_up(model: Model, base_url: str, environ: Mapping[str, str]) -> ModelLookup:
     wire, version, headers = _BY_NAME.get(model.provider, (openai_chat.WIRE, "", {}))
     path = f"/models/{quote(model.name.removeprefix('models/'), safe='')}" if version else "/models"
     target = path if has_version(base_url) else version + path
@@ -40,21 +40,23 @@ async def look_up(model: Model, base_url: str, environ: Mapping[str, str]) -> Fo
         async with (
             asyncio.timeout(_SECONDS),
             outgoing.session() as session,
-            Provider(session, base_url, model.key, environ).answer(request) as answer,
+            LiveModel(session, base_url, model.key, environ).answer(request) as answer,
         ):
             assert not isinstance(answer.body, bytes)
             async for chunk in answer.body:
                 if len(data := data + chunk) > 16 * limits.MB:
                     break
     except (Refusal, TimeoutError) as error:
-        return Found(502, str(error) or f"no answer in {_SECONDS} s")
+        return ModelLookup(502, str(error) or f"no answer in {_SECONDS} s")
     if answer.status == 404:
-        return Found(404, exists=False if version else None)
+        return ModelLookup(404, exists=False if version else None)
     if answer.status >= 400:
-        return Found(answer.status, f"HTTP {answer.status}: {provider_message(data)}")
+        return ModelLookup(answer.status, f"HTTP {answer.status}: {provider_message(data)}")
     try:
         body = {**json.loads(data)}
         names = [model.name] if version else [each["id"].removeprefix("models/") for each in body["data"] or ()]
     except MALFORMED:
-        return Found(502, f"HTTP {answer.status}, and not a list of models: {provider_message(data)}")
-    return Found(answer.status, None, bool({model.name, f"{model.name}:latest"} & set(names)) if names else None, names)
+        return ModelLookup(502, f"HTTP {answer.status}, and not a list of models: {provider_message(data)}")
+    return ModelLookup(
+        answer.status, None, bool({model.name, f"{model.name}:latest"} & set(names)) if names else None, names
+    )

@@ -11,20 +11,20 @@ from test_agent.gateway.lenient import fields, message_of
 JSON_TYPE = "application/json"
 
 
-class Json(NamedTuple):
+class JsonBody(NamedTuple):
     value: Any
 
 
-class Stream(NamedTuple):
+class StreamBody(NamedTuple):
     events: list[sse.Event]
     as_array: bool = False  # Gemini streams one JSON array, unless it is asked for server-sent events
 
 
-class Text(NamedTuple):
+class TextBody(NamedTuple):
     text: str
 
 
-Payload = Json | Stream | Text
+Payload = JsonBody | StreamBody | TextBody
 
 
 def decode(data: bytes) -> Payload:
@@ -33,19 +33,19 @@ def decode(data: bytes) -> Payload:
         value = json.loads(data)
     except (ValueError, RecursionError):
         events = sse.decode(data)
-        return Stream(events) if events else Text(data.decode(errors="replace"))
+        return StreamBody(events) if events else TextBody(data.decode(errors="replace"))
     if depth_of(value) > limits.NESTING:
-        return Text(data.decode(errors="replace"))
+        return TextBody(data.decode(errors="replace"))
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-        return Stream([sse.Event(item) for item in value], as_array=True)
-    return Json(value)
+        return StreamBody([sse.Event(item) for item in value], as_array=True)
+    return JsonBody(value)
 
 
 def encode(payload: Payload) -> tuple[str, bytes]:
     """With its content type."""
-    if isinstance(payload, Text):
+    if isinstance(payload, TextBody):
         return "text/plain; charset=utf-8", payload.text.encode(errors="replace")
-    if isinstance(payload, Json):
+    if isinstance(payload, JsonBody):
         return JSON_TYPE, json.dumps(payload.value).encode()
     if payload.as_array:
         return JSON_TYPE, json.dumps([event.data for event in payload.events]).encode()
@@ -54,14 +54,14 @@ def encode(payload: Payload) -> tuple[str, bytes]:
 
 def objects_in(payload: Payload) -> list[dict[str, Any]]:
     """A whole reply, or each of a stream's events."""
-    if isinstance(payload, Stream):
+    if isinstance(payload, StreamBody):
         return [event.data for event in payload.events if isinstance(event.data, dict)]
-    return [payload.value] if isinstance(payload, Json) and isinstance(payload.value, dict) else []
+    return [payload.value] if isinstance(payload, JsonBody) and isinstance(payload.value, dict) else []
 
 
 def error_in(payload: Payload) -> str | None:
     """The provider's words, in the forms that all wire formats share."""
-    events = payload.events if isinstance(payload, Stream) else map(sse.Event, objects_in(payload))
+    events = payload.events if isinstance(payload, StreamBody) else map(sse.Event, objects_in(payload))
     for data, name, _ in events:
         body = fields(data)
         if body.get("error") or "error" in (name, body.get("type"), body.get("object"), body.get("event_type")):

@@ -9,7 +9,7 @@ from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import last_match, matching
 from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
-from test_agent.gateway.answers import Answer, Departure, NoSuchPath, StandIn, as_asked
+from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, as_asked
 from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply
 from test_agent.gateway.turns import Extract, Turn
 from test_agent.gateway.wire import Purpose, Request
@@ -21,7 +21,7 @@ class _Mismatch(Exception):
     """The agent did not do what the script expects."""
 
 
-class ScriptedModel(StandIn):
+class ScriptedModel(MockModel):
     """The conversation picks the turn, so a retry gets the same answer. `origin` names the script in messages."""
 
     def __init__(self, turns: Sequence[Turn], origin: str, names: Sequence[str]) -> None:
@@ -50,17 +50,17 @@ class ScriptedModel(StandIn):
             reply = await _reply(turn, conversation)
         except (_Mismatch, Unfinished) as error:
             what = f"{name}: {'a regex ' if isinstance(error, Unfinished) else ''}{error}"
-            raise Departure(self._origin, what, quoted(_newest(conversation))) from None
+            raise ReplayMismatch(self._origin, what, quoted(_newest(conversation))) from None
         self._answered.add(name)
         tokens = Tokens(turn.usage.get("input", conversation.size), turn.usage.get("output", reply.size))
         return as_asked(request, request.wire.write(conversation, reply, tokens))
 
-    def left_over(self) -> Departure | None:
+    def left_over(self) -> ReplayMismatch | None:
         # An agent may get past a turn that always fails, so it is enough to have asked for that one.
         waiting = (t for t in self._numbered if t.name not in (self._requests if t.status else self._answered))
         if turn := next(waiting, None):
-            return Departure(self._origin, f"{turn.name}: the agent stopped without asking for it")
-        return None if self._requests else Departure(self._origin, "its start: the agent never called the model")
+            return ReplayMismatch(self._origin, f"{turn.name}: the agent stopped without asking for it")
+        return None if self._requests else ReplayMismatch(self._origin, "its start: the agent never called the model")
 
     async def _choose(self, conversation: Conversation) -> Turn:
         if self._unnumbered:

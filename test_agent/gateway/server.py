@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from test_agent.core import limits
-from test_agent.gateway.answers import Answer, Departure, NoSuchPath, Source, refused
+from test_agent.gateway.backend import Answer, ModelBackend, NoSuchPath, ReplayMismatch, refused
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.interning import Pool
 from test_agent.gateway.wire import Purpose, Request
 from test_agent.gateway.wires import Route, anthropic, gemini, openai_chat, route_of, without_prefix
-from test_agent.sites.listening import Handler
+from test_agent.web.server import Handler
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -26,7 +26,7 @@ class TooLarge(Refusal):
 
 
 async def respond(
-    http: "web.BaseRequest", target: str, source: Source, on_refusal: Callable[[Refusal], None], pool: Pool
+    http: "web.BaseRequest", target: str, source: ModelBackend, on_refusal: Callable[[Refusal], None], pool: Pool
 ) -> "web.StreamResponse":
     """`target` is the path and query after the base URL."""
     path = re.sub(_VERSIONS, "", unquote(target.partition("?")[0]))
@@ -86,11 +86,11 @@ async def _send(http: "web.BaseRequest", answer: Answer) -> "web.StreamResponse"
     return response
 
 
-def model_handler(source: Source, on_departure: Callable[[str], None]) -> Handler:
+def model_handler(source: ModelBackend, on_departure: Callable[[str], None]) -> Handler:
     """For a model that is served on its own, to anyone."""
 
     def on_refusal(refusal: Refusal) -> None:
-        if isinstance(refusal, Departure):
+        if isinstance(refusal, ReplayMismatch):
             on_departure(refusal.what)
 
     return lambda http: respond(http, http.raw_path, source, on_refusal, Pool())

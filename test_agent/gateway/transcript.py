@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.exact_json import map_strings
-from test_agent.core.results import Talk
+from test_agent.core.results import TranscriptSummary
 from test_agent.core.text import clip, one_line, plain
 from test_agent.gateway.conversation import Conversation, Message
 from test_agent.gateway.exchange import Exchange
@@ -43,13 +43,13 @@ def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
     return {"format": FORMAT, "calls": calls}
 
 
-def talk_of(whole: dict[str, Any]) -> Talk:
+def summary_of(whole: dict[str, Any]) -> TranscriptSummary:
     """What `report.json` holds of a transcript. That must be redacted already, since this cuts its texts."""
     calls = whole["calls"]
     tools = Counter(clip(one_line(each["tool"]), 80) for call in calls for each in call["tool_calls"])
     turns = sum(call["status"] == 200 and not call["error"] and "request" not in call for call in calls)
     shown = calls if len(calls) <= 2 * _SHOWN_CALLS else [*calls[:_SHOWN_CALLS], *calls[-_SHOWN_CALLS:]]
-    return Talk(turns, dict(tools), tuple(map(_shortened, shown)))
+    return TranscriptSummary(turns, dict(tools), tuple(map(_shortened, shown)))
 
 
 def _shortened(call: dict[str, Any]) -> dict[str, Any]:

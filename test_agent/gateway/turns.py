@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core import exact_json, values
-from test_agent.core.errors import Findings, SetupError
+from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_text
-from test_agent.core.values import Document, Keys
+from test_agent.core.keys import KeyPath
+from test_agent.core.values import Document
 from test_agent.gateway.conversation import Call
 
 
@@ -34,7 +35,7 @@ class Turn(NamedTuple):
     line: Callable[[], int]
 
 
-class Script(NamedTuple):
+class TurnScript(NamedTuple):
     turns: tuple[Turn, ...]
     files: tuple[Path, ...]  # its own, and each `$file`
 
@@ -52,22 +53,22 @@ _TURN = {
 }
 
 
-def read_turns(path: Path) -> Script:
+def read_turns(path: Path) -> TurnScript:
     text = read_text(path)
     return turns_of(exact_json.parse_file(text, path, exact=False), path, exact_json.line_finder(text))
 
 
-def turns_of(entries: Any, path: Path, line_of: Callable[[Keys], int]) -> Script:
+def turns_of(entries: Any, path: Path, line_of: Callable[[KeyPath], int]) -> TurnScript:
     if not isinstance(entries, list) or not entries:
         raise SetupError("a turn script is an array of at least one turn", path, line_of(()))
-    document = Document(path, line_of, Findings())
+    document = Document(path, line_of, Diagnostics())
     turns: list[Turn] = []
     number, read = 0, cache(read_text)  # a `$file` is held once, however many turns name it
     for index, entry in enumerate(entries):
         turns.append(_turn(document, entry, index, number, read))
         number += turns[-1].when is None
-    document.findings.raise_errors()
-    return Script(tuple(turns), (path, *_included(entries, path.parent)))
+    document.diagnostics.raise_errors()
+    return TurnScript(tuple(turns), (path, *_included(entries, path.parent)))
 
 
 def _included(value: Any, folder: Path) -> Iterator[Path]:
@@ -79,7 +80,7 @@ def _included(value: Any, folder: Path) -> Iterator[Path]:
 
 
 def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) -> Turn:
-    errors = len(document.findings.errors)
+    errors = len(document.diagnostics.errors)
     table = document.table(entry, (index,), _TURN)
     calls = []
     if "tool" in table or "args" in table:
@@ -95,7 +96,7 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     if "times" in table and "status" not in entry:
         document.error("times needs a status", (index, "times"))
     always_fails = "status" in table and "times" not in table
-    if text is None and not calls and not always_fails and len(document.findings.errors) == errors:
+    if text is None and not calls and not always_fails and len(document.diagnostics.errors) == errors:
         document.error("a turn needs text, a tool or calls", (index,))
     usage = document.table(table.get("usage", {}), (index, "usage"), {"input": _COUNT, "output": _COUNT})
     name = f"the turn for {table['when']!r}" if "when" in table else f"turn {number}"
@@ -114,7 +115,7 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     )
 
 
-def _call(document: Document, raw: Any, keys: Keys, read: _Read) -> Call:
+def _call(document: Document, raw: Any, keys: KeyPath, read: _Read) -> Call:
     table = document.table(raw, keys, _CALL)
     tool, args = (_template(document, table.get(key, {}), (*keys, key), read) for key in ("tool", "args"))
     if not isinstance(tool, str | Extract) or not isinstance(args, dict):
@@ -122,7 +123,7 @@ def _call(document: Document, raw: Any, keys: Keys, read: _Read) -> Call:
     return Call(tool, args)
 
 
-def _template(document: Document, value: Any, keys: Keys, read: _Read) -> Any:
+def _template(document: Document, value: Any, keys: KeyPath, read: _Read) -> Any:
     """The value, with each `$file` read and each `$extract` checked."""
     if isinstance(value, list):
         return [_template(document, item, (*keys, at), read) for at, item in enumerate(value)]

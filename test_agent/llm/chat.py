@@ -15,13 +15,13 @@ _SHRUNK = 160
 _SECONDS = 180.0
 
 
-class Offer(NamedTuple):
+class ToolDefinition(NamedTuple):
     name: str
     description: str
     schema: Mapping[str, Any]
 
 
-class Call(NamedTuple):
+class ChatCall(NamedTuple):
     tool: str
     args: Any  # an object, unless the model wrote something else
     id: str | None
@@ -29,16 +29,16 @@ class Call(NamedTuple):
 
 class _Turn(NamedTuple):
     reply: Any  # as the provider sent it, since it may hold a signature that must come back
-    calls: Sequence[Call]
+    calls: Sequence[ChatCall]
     results: list[str]  # one for each call, or else our words in reply to its own
 
 
 class Chat:
-    def __init__(self, client: Any, name: str, system: str, task: str, offers: Sequence[Offer]) -> None:
+    def __init__(self, client: Any, name: str, system: str, task: str, offers: Sequence[ToolDefinition]) -> None:
         self._client, self._name, self._system, self._task, self._offers = client, name, system, task, offers
         self._turns: list[_Turn] = []
 
-    async def next(self) -> tuple[str, Sequence[Call]]:
+    async def next(self) -> tuple[str, Sequence[ChatCall]]:
         """The model's words and calls. `answer` must follow before the next. Raises `NoAnswer`."""
         recent = len(self._turns) - _WHOLE_TURNS
         turns = [
@@ -52,12 +52,12 @@ class Chat:
     def answer(self, *results: str) -> None:
         self._turns[-1].results.extend(result.encode(errors="replace").decode() for result in results)
 
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[Call]]:
+    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
         raise NotImplementedError
 
 
 class _Gemini(Chat):
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[Call]]:
+    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
         from google.genai import types
 
         contents = [types.Content(role="user", parts=[types.Part(text=self._task)])]
@@ -94,11 +94,11 @@ class _Gemini(Chat):
             return "", types.Content(role="model", parts=[types.Part(text="…")]), []  # the API refuses an empty turn
         asked = (part.function_call for part in content.parts if part.function_call)
         text = "".join(part.text or "" for part in content.parts if not part.thought)
-        return text, content, [Call(each.name or "", each.args or {}, each.id) for each in asked]
+        return text, content, [ChatCall(each.name or "", each.args or {}, each.id) for each in asked]
 
 
 class _Compatible(Chat):
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[Call]]:
+    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
         messages = [{"role": "system", "content": self._system}, {"role": "user", "content": self._task}]
         for reply, calls, results in turns:
             pairs = zip(calls, results, strict=False)
@@ -117,7 +117,7 @@ class _Compatible(Chat):
         if choice.get("finish_reason") == "content_filter" or "refusal" in reply:
             raise clients.NoAnswer(f"the provider withheld it: {reply.get('refusal', 'content_filter')}")
         asked = [(each.get("function", {}), each.get("id")) for each in reply.get("tool_calls", ())]
-        calls = [Call(str(each.get("name")), arguments(each.get("arguments")), own) for each, own in asked]
+        calls = [ChatCall(str(each.get("name")), arguments(each.get("arguments")), own) for each, own in asked]
         text = text_of(reply.get("content"))
         return text, reply if calls else reply | {"content": text or "…"}, calls
 
@@ -125,7 +125,7 @@ class _Compatible(Chat):
 class _Responses(Chat):
     """OpenAI's newer models take tools only here."""
 
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[Call]]:
+    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
         items = [{"role": "user", "content": self._task}]
         for output, calls, results in turns:
             pairs = zip(calls, results, strict=False)
@@ -147,13 +147,15 @@ class _Responses(Chat):
         if reply.error or (reply.stop_reason and not reply.calls):
             raise clients.NoAnswer(reply.error or f"the provider withheld it: {reply.stop_reason}")
         asked = (item for item in output if item.get("type") == "function_call")
-        calls = [Call(str(item.get("name")), arguments(item.get("arguments")), item.get("call_id")) for item in asked]
+        calls = [
+            ChatCall(str(item.get("name")), arguments(item.get("arguments")), item.get("call_id")) for item in asked
+        ]
         said_nothing = [{"role": "assistant", "content": "…"}]  # the API refuses reasoning that nothing follows
         return reply.text or "", output if calls or reply.text else said_nothing, calls
 
 
 @asynccontextmanager
-async def chat(model: Model, system: str, task: str, offers: Sequence[Offer]) -> AsyncIterator[Chat]:
+async def chat(model: Model, system: str, task: str, offers: Sequence[ToolDefinition]) -> AsyncIterator[Chat]:
     """`model` is one behind the gateway."""
     sorts: dict[str, type[Chat]] = {"gemini": _Gemini, "openai": _Responses}
     async with (clients.gemini if model.provider == "gemini" else clients.compatible)(model, _SECONDS) as client:

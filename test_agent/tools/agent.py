@@ -5,19 +5,20 @@ import re
 import shlex
 from pathlib import Path
 
-from test_agent.agents.agent import Asked
+from test_agent.agents.agent import AgentResult
 from test_agent.core import limits
 from test_agent.core.files import write_file
+from test_agent.core.output import Output, misread
 from test_agent.core.scratch import scratch_folder
 from test_agent.tools import arguments
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, misread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
 
 START, WAIT = "agent_start", "agent_wait"
 _OPENERS = ("xdg-open", "open", "sensible-browser", "x-www-browser")
 
 
-async def _start(session: Session, args: Args) -> Output:
+async def _start(session: ToolSession, args: Args) -> Output:
     if len(args["task"].encode(errors="replace")) > limits.TASK_BYTES:
         raise ToolFailed(f"the task is longer than the limit of {limits.TASK_BYTES:,} bytes")
     folder = session.stack.enter_context(scratch_folder())
@@ -25,7 +26,7 @@ async def _start(session: Session, args: Args) -> Output:
     for name in _OPENERS:
         write_file(folder / name, f"#!/bin/sh\nprintf '%s\\n' \"$@\" >> {shlex.quote(str(opened))}\n", mode=0o700)
 
-    async def work() -> Asked:
+    async def work() -> AgentResult:
         showing = asyncio.create_task(_show_pages(session, opened))
         try:
             return await session.host.run_agent(args["task"], session.seconds_left + 5, opener=folder / _OPENERS[0])
@@ -48,7 +49,7 @@ async def _start(session: Session, args: Args) -> Output:
     return Output.of({"success": True})
 
 
-async def _show_pages(session: Session, opened: Path) -> None:
+async def _show_pages(session: ToolSession, opened: Path) -> None:
     shown, over = 0, False
     while not over:
         over = opened.with_name("over").exists()
@@ -59,7 +60,7 @@ async def _show_pages(session: Session, opened: Path) -> None:
         await asyncio.sleep(0.05)
 
 
-async def _wait(session: Session, _: Args) -> Output:
+async def _wait(session: ToolSession, _: Args) -> Output:
     assert session.agent, "the drill's reader has seen to it"
     if not (await asyncio.wait([session.agent], timeout=session.seconds))[0]:
         raise ToolFailed(f"the agent had not finished after {session.seconds:.0f} s")

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from test_agent.checks import jq_filter
 from test_agent.core import exact_json, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.isolation import isolated
-from test_agent.core.results import Check
+from test_agent.core.output import Output
+from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
+from test_agent.matchers import jq_filter
 from test_agent.tools import denials, http, sql
 from test_agent.tools.addresses import same_origin, url_holds
 from test_agent.tools.claim import Assertion, Claim
-from test_agent.tools.session import Seen, Session
-from test_agent.tools.tool import Output, ToolFailed
+from test_agent.tools.session import ObservedRequest, ToolSession
+from test_agent.tools.tool import ToolFailed
 
 _SEGMENT = r"\{[\w-]+\}"
 
@@ -28,7 +29,7 @@ class Wanted(NamedTuple):
     path: str
     status: int | None
 
-    def matches(self, seen: Seen, base_url: str) -> bool:
+    def matches(self, seen: ObservedRequest, base_url: str) -> bool:
         """`{name}` is any one segment or value. The request may have more in its query."""
 
         def fits(pattern: str, text: str) -> bool:
@@ -57,7 +58,7 @@ def request_line(text: Any) -> str:
     return str(text)
 
 
-def asserts_the_status(line: str, seen: Seen, session: Session) -> bool:
+def asserts_the_status(line: str, seen: ObservedRequest, session: ToolSession) -> bool:
     """Whether this `status_code` assertion is about that request, and wants the status that it got."""
     try:
         wanted = _wanted(re.sub(r"\{(\{[\w-]+\})\}", r"\1", line), with_status=True)
@@ -66,10 +67,10 @@ def asserts_the_status(line: str, seen: Seen, session: Session) -> bool:
     return wanted.status == seen.status and wanted.matches(seen, session.base_url or "")
 
 
-async def _answers(wanted: Wanted, claim: Claim, session: Session) -> list[Seen]:
+async def _answers(wanted: Wanted, claim: Claim, session: ToolSession) -> list[ObservedRequest]:
     """Raises `ToolFailed` if there is none."""
 
-    def seen() -> list[Seen]:
+    def seen() -> list[ObservedRequest]:
         return [each for each in session.traffic if wanted.matches(each, session.base_url or "")]
 
     if not seen() and claim.may_ask and wanted.method in ("GET", "HEAD"):
@@ -87,15 +88,15 @@ async def _answers(wanted: Wanted, claim: Claim, session: Session) -> list[Seen]
     return found
 
 
-async def _status_code(claim: Claim, _: Output, session: Session) -> Check:
+async def _status_code(claim: Claim, _: Output, session: ToolSession) -> CheckResult:
     wanted = _wanted(claim.expected, with_status=True)
     statuses = dict.fromkeys(each.status for each in await _answers(wanted, claim, session))
     if wanted.status in statuses:
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"{wanted.method} {wanted.path} got {' and '.join(map(str, statuses))}, not {wanted.status}")
 
 
-async def _json(claim: Claim, _: Output, session: Session) -> Check:
+async def _json(claim: Claim, _: Output, session: ToolSession) -> CheckResult:
     last = (await _answers(_wanted(claim.request, with_status=False), claim, session))[-1]
     if last.reading:
         await asyncio.wait([last.reading])
@@ -114,7 +115,7 @@ async def _json(claim: Claim, _: Output, session: Session) -> Check:
     if last.unread and last.unread.may_hide(claim.expected) and (fault or denials.in_jq(claim.expected)):
         return claim.unjudged(last.unread)
     if not fault:
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"{claim.request} breaks {claim.expected}", f"jq: {fault[0]}", quoted(fault[1]), quoted(body))
 
 
@@ -145,7 +146,7 @@ def required(database: Path | None) -> Path:
     return database
 
 
-async def _db(claim: Claim, _: Output, session: Session) -> Check:
+async def _db(claim: Claim, _: Output, session: ToolSession) -> CheckResult:
     rows = (await sql.query(required(session.database), claim.expected, session.seconds, read_only=True)).rows
     # A count gives a row whatever the table holds.
     sums_up = re.search(r"\b(COUNT|EXISTS|SUM|TOTAL|MIN|MAX|AVG|GROUP_CONCAT)\s*\(", _bare(claim.expected))
@@ -153,20 +154,20 @@ async def _db(claim: Claim, _: Output, session: Session) -> Check:
         return claim.failed(
             f"the query gives only {', '.join(map(exact_json.dumps, rows[0].values()))}: {claim.expected}"
         )
-    return Check.passed(claim.type) if rows else claim.failed(f"the query gives no row: {claim.expected}")
+    return CheckResult.passed(claim.type) if rows else claim.failed(f"the query gives no row: {claim.expected}")
 
 
-async def _url_contains(claim: Claim, _: Output, session: Session) -> Check:
+async def _url_contains(claim: Claim, _: Output, session: ToolSession) -> CheckResult:
     url = (await session.open_page()).url
     if url_holds(url, claim.expected):
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"the browser's URL lacks {claim.expected!r}", quoted(url))
 
 
-async def _selector_visible(claim: Claim, _: Output, session: Session) -> Check:
+async def _selector_visible(claim: Claim, _: Output, session: ToolSession) -> CheckResult:
     page = await session.open_page()
     if await page.locator(claim.expected).filter(visible=True).count():
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"the page shows no {claim.expected}", quoted(page.url))
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from test_agent.core import values
 from test_agent.core.errors import unknown
-from test_agent.core.values import Keys, Reader
+from test_agent.core.keys import KeyPath, Reader
 from test_agent.core.yaml_file import json_text
 
 # Puts values into a text of some language. None says that one of them is not known yet.
@@ -26,7 +26,7 @@ class Arg(NamedTuple):
 
 
 class BadArgument(ValueError):
-    def __init__(self, what: str, keys: Keys) -> None:
+    def __init__(self, what: str, keys: KeyPath) -> None:
         super().__init__(what)
         self.keys = keys
 
@@ -68,7 +68,7 @@ def json_schema(arg: Arg) -> dict[str, Any]:
     return schema
 
 
-def read(arg: Arg, raw: Any, fill: Fill, keys: Keys = ()) -> Any:
+def read(arg: Arg, raw: Any, fill: Fill, keys: KeyPath = ()) -> Any:
     """Raises `BadArgument`."""
     try:
         if arg.type == "object":
@@ -87,7 +87,7 @@ def read(arg: Arg, raw: Any, fill: Fill, keys: Keys = ()) -> Any:
         raise BadArgument(f"{name} {error}", keys) from None
 
 
-def _object(arg: Arg, raw: Any, fill: Fill, keys: Keys) -> dict[str, Any]:
+def _object(arg: Arg, raw: Any, fill: Fill, keys: KeyPath) -> dict[str, Any]:
     if not isinstance(raw, dict):
         raise ValueError("must be keys with values")
     fields = dict.fromkeys(raw, arg.items) if arg.items else arg.fields or {}

@@ -6,21 +6,22 @@ import re
 import unicodedata
 from dataclasses import replace
 
-from test_agent.checks import jq_filter, pixels
-from test_agent.checks.golden import Golden, matches_golden, proposal_of
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
 from test_agent.core.file_names import portable
 from test_agent.core.files import read_bytes
 from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.output import Output, Unread
 from test_agent.core.patterns import matching
-from test_agent.core.results import Cause, Check, Proposal
+from test_agent.core.results import Cause, CheckResult, Proposal
 from test_agent.core.text import quoted, without_colour
+from test_agent.matchers import jq_filter, pixels
+from test_agent.matchers.golden import Golden, matches_golden, proposal_of
 from test_agent.tools import app_assertions, denials, spellings
-from test_agent.tools.browser import reading
+from test_agent.tools.browser import inspection
 from test_agent.tools.claim import Assertion, Claim
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Output, ToolFailed, Unread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import ToolFailed
 
 NO_CODE = "the step has no exit code or status: it loaded no page, or its command is still running"
 _MOST_FOR_A_MODEL = 200_000
@@ -46,9 +47,9 @@ def _doubt(output: Output) -> str:
     return f"It {output.unread.why}." if output.unread else ""
 
 
-async def _contains(claim: Claim, output: Output, _: Session) -> Check:
+async def _contains(claim: Claim, output: Output, _: ToolSession) -> CheckResult:
     if _found(claim, output, ends_a_line=claim.ends_a_line) is not None:
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     if output.cut:
         return claim.unjudged(output.cut)
     if claim.ends_a_line and _found(claim, output) is not None:
@@ -58,15 +59,15 @@ async def _contains(claim: Claim, output: Output, _: Session) -> Check:
     return claim.failed(f"{claim.subject} lacks {claim.expected!r}", _seen(output), *hints, _doubt(output))
 
 
-async def _not_contains(claim: Claim, output: Output, _: Session) -> Check:
+async def _not_contains(claim: Claim, output: Output, _: ToolSession) -> CheckResult:
     if (lines := _found(claim, output)) is not None:
         return claim.failed(f"{claim.subject} holds {claim.expected!r}", quoted(lines))
     if output.unread and output.unread.may_hide(claim.expected):
         return claim.unjudged(output.unread)
-    return Check.passed(claim.type)
+    return CheckResult.passed(claim.type)
 
 
-async def _regex(claim: Claim, output: Output, session: Session) -> Check:
+async def _regex(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     """One spelling must match. What it forbids, as `^(?!.*error)` does, must be absent from every spelling."""
 
     async def matches(pattern: str, text: str) -> bool:
@@ -91,34 +92,34 @@ async def _regex(claim: Claim, output: Output, session: Session) -> Check:
         return claim.failed(f"{claim.subject} does not match {pattern!r}", _seen(output), _doubt(output))
     if output.unread and output.unread.may_hide(claim.expected) and denials.in_a_regex(claim.expected):
         return claim.unjudged(output.unread)
-    return Check.passed(claim.type)
+    return CheckResult.passed(claim.type)
 
 
-async def _exit_code(claim: Claim, output: Output, _: Session) -> Check:
+async def _exit_code(claim: Claim, output: Output, _: ToolSession) -> CheckResult:
     if output.text == claim.expected.strip():
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"{claim.subject} is {output.text}, not {claim.expected}", quoted(output.details["output"]))
 
 
-async def _element_exists(claim: Claim, output: Output, _: Session) -> Check:
+async def _element_exists(claim: Claim, output: Output, _: ToolSession) -> CheckResult:
     """Whole words of one name or text, so that `Saved` is not found in `UnSaved`, nor `4` in `4.2`."""
     wanted = " ".join(claim.expected.split())
     sides = ((wanted[0], r"(?<!\w)", r"(?<!\d[.,])"), (wanted[-1], r"(?!\w)", r"(?![.,]\d)"))
     # Scripts from Thai on may have no spaces between their words.
     edges = [word * (char.isalnum() and char < "\u0e00") + number * char.isdigit() for char, word, number in sides]
     if any(re.search(re.escape(wanted).join(edges), " ".join(text.split())) for text in output.details["wordings"]):
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     return claim.failed(f"no element has the name or text {claim.expected!r}", _seen(output))
 
 
-async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
+async def _semantic(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     from test_agent.llm.clients import NoAnswer
-    from test_agent.llm.judging import meets
+    from test_agent.llm.judge import meets
 
     if output.unread and not output.unread.trusted_for:
         return claim.unjudged(output.unread)
     if len(output.text) > _MOST_FOR_A_MODEL:
-        return Check.error(
+        return CheckResult.error(
             claim.type, f"{claim.subject} is over the limit of {_MOST_FOR_A_MODEL:,} characters for a model"
         )
     try:
@@ -126,14 +127,14 @@ async def _semantic(claim: Claim, output: Output, session: Session) -> Check:
             session.host.model, *map(session.host.secrets.redact, (claim.expected, output.text))
         )
     except NoAnswer as error:
-        return Check.error(claim.type, "the model gave no clear answer", quoted(str(error)), cause=Cause.PROVIDER)
+        return CheckResult.error(claim.type, "the model gave no clear answer", quoted(str(error)), cause=Cause.PROVIDER)
     if holds:
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     what = f"the model finds that {claim.subject} does not meet {claim.expected!r}"
     return claim.failed(what, _seen(output), "Its reason:", quoted(reason))
 
 
-async def _needs_the_unread(claim: Claim, output: Output, unread: Unread, session: Session) -> bool:
+async def _needs_the_unread(claim: Claim, output: Output, unread: Unread, session: ToolSession) -> bool:
     """Whether a filter denies something, and no longer holds once the doubtful text is taken from it."""
     if not denials.in_jq(claim.expected) or not unread.may_hide(claim.expected):
         return False
@@ -145,7 +146,7 @@ async def _needs_the_unread(claim: Claim, output: Output, unread: Unread, sessio
     return await isolated(jq_filter.fault, *given, timeout=session.seconds) is not None
 
 
-async def _fault_without_colour(claim: Claim, output: Output, session: Session) -> list[str] | None:
+async def _fault_without_colour(claim: Claim, output: Output, session: ToolSession) -> list[str] | None:
     """Colour codes may split the text that a filter denies. One that names them is about them."""
     if not denials.in_jq(claim.expected) or re.search(r"(?i)\\(?:u001b|x1b|e)", claim.expected):
         return None
@@ -159,7 +160,7 @@ async def _fault_without_colour(claim: Claim, output: Output, session: Session) 
     return fault
 
 
-async def _jq(claim: Claim, output: Output, session: Session) -> Check:
+async def _jq(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     if output.cut:
         return claim.unjudged(output.cut)
     variables = {"step": dict(output.details)}
@@ -168,7 +169,7 @@ async def _jq(claim: Claim, output: Output, session: Session) -> Check:
     if fault is None:
         if output.unread and await _needs_the_unread(claim, output, output.unread, session):
             return claim.unjudged(output.unread)
-        return Check.passed(claim.type)
+        return CheckResult.passed(claim.type)
     evidence = (f"jq: {fault[0]}", quoted(fault[1]), "Its result:", _seen(output))
     return claim.failed(f"{claim.subject} breaks {claim.expected.strip()}", *evidence)
 
@@ -177,7 +178,7 @@ def _copy_name(claim: Claim) -> str:
     return portable(claim.expected, os.path.splitext(claim.expected)[1])
 
 
-def _proposal(claim: Claim, session: Session, content: bytes | None) -> Proposal:
+def _proposal(claim: Claim, session: ToolSession, content: bytes | None) -> Proposal:
     """Two steps may share a golden, and each keeps a file of its own."""
     names = (f"new/{'again/' * times}{_copy_name(claim)}" for times in range(len(session.host.files) + 1))
     file = next(name for name in names if name not in session.host.files)
@@ -186,7 +187,7 @@ def _proposal(claim: Claim, session: Session, content: bytes | None) -> Proposal
     return Proposal(claim.expected, None if content is None else file)
 
 
-async def _golden(claim: Claim, output: Output, session: Session) -> Check:
+async def _golden(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     if output.cut:
         return claim.unjudged(output.cut)
     secrets, result = session.host.secrets, output.result
@@ -196,7 +197,7 @@ async def _golden(claim: Claim, output: Output, session: Session) -> Check:
     return replace(check, message=check.message and f"{claim.subject} {check.message}", proposal=proposal)
 
 
-async def _visual_match(claim: Claim, output: Output, session: Session) -> Check:
+async def _visual_match(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     assert output.image
     name, path = claim.expected, session.path(claim.expected)
     proposal = _proposal(claim, session, None if output.private else output.image)
@@ -207,10 +208,10 @@ async def _visual_match(claim: Claim, output: Output, session: Session) -> Check
         why = error.problems[0].what if isinstance(error, SetupError) else error
         what = f"the baseline {name} {why if path.exists() else 'is missing'}"
         return replace(
-            Check.failed(claim.type, what, f"To write it: {claim.update}", cause=Cause.SETUP), proposal=proposal
+            CheckResult.failed(claim.type, what, f"To write it: {claim.update}", cause=Cause.SETUP), proposal=proposal
         )
     if share <= claim.threshold:
-        return replace(Check.passed(claim.type), proposal=proposal)
+        return replace(CheckResult.passed(claim.type), proposal=proposal)
     session.host.files[f"old/{_copy_name(claim)}"] = baseline
     if marked and not output.private:
         session.host.files[f"diff/{_copy_name(claim)}"] = marked
@@ -232,7 +233,7 @@ ASSERTIONS = {
 }
 
 
-async def look_at(source: str, output: Output, session: Session) -> tuple[str, Output]:
+async def look_at(source: str, output: Output, session: ToolSession) -> tuple[str, Output]:
     """What an assertion with that source sees after a step, and what to call it. Raises `ToolFailed`."""
     if source == "exit_code":
         if output.code is None:
@@ -240,13 +241,13 @@ async def look_at(source: str, output: Output, session: Session) -> tuple[str, O
         details = {**output.details, "output": output.text}
         return "the exit code" if "stdout" in details else "the status", Output(json.dumps(output.code), details)
     if source == "screenshot":
-        return "the page", output if output.image else await reading.screenshot(session, {})
+        return "the page", output if output.image else await inspection.screenshot(session, {})
     if source == "snapshot":  # a new one, of what the step's own snapshot kept to
-        output = await reading.take_snapshot(session, {"selector": output.part} if output.part else {})
+        output = await inspection.take_snapshot(session, {"selector": output.part} if output.part else {})
     return "the output" if output.part is None else output.part or "the page", output
 
 
-async def judge(claim: Claim, output: Output, session: Session) -> Check:
+async def judge(claim: Claim, output: Output, session: ToolSession) -> CheckResult:
     if not claim.expected.strip():
         return claim.failed("what is expected is empty, which proves nothing")
     try:

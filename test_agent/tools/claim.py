@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from test_agent.checks.json_path import JsonPath
-from test_agent.core.results import Cause, Check
-from test_agent.core.values import Reader, anything
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Output, Unread
+from test_agent.core.keys import Reader
+from test_agent.core.output import Output, Unread
+from test_agent.core.results import Cause, CheckResult
+from test_agent.core.values import anything
+from test_agent.matchers.json_path import JsonPath
+from test_agent.tools.session import ToolSession
 
 
 class Claim(NamedTuple):
@@ -23,16 +24,16 @@ class Claim(NamedTuple):
     may_ask: bool = True  # it may send a request of its own
     ends_a_line: bool = False  # `expected` stood before a line break, which the end of the output meets too
 
-    def failed(self, what: str, *evidence: str) -> Check:
+    def failed(self, what: str, *evidence: str) -> CheckResult:
         """`what` follows "fails at STEP:"."""
-        return Check.failed(self.type, what, *evidence, cause=Cause.SITE)
+        return CheckResult.failed(self.type, what, *evidence, cause=Cause.SITE)
 
-    def unjudged(self, unread: Unread) -> Check:
-        return Check.error(self.type, f"{self.subject} {unread.why}", cause=Cause.SITE)
+    def unjudged(self, unread: Unread) -> CheckResult:
+        return CheckResult.error(self.type, f"{self.subject} {unread.why}", cause=Cause.SITE)
 
 
 class Assertion(NamedTuple):
-    judge: Callable[[Claim, Output, Session], Awaitable[Check]]
+    judge: Callable[[Claim, Output, ToolSession], Awaitable[CheckResult]]
     language: str = "text"  # of what is expected
     source: str | None = None  # the only one that it can look at
     kept_in: tuple[str, str] | None = None  # the folder and the ending of the file that it expects

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from test_agent.checks.pixels import small_copy
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Check, Picture, first_failure
+from test_agent.core.output import Output
+from test_agent.core.results import CheckResult, Picture, first_failure
 from test_agent.core.text import quoted
-from test_agent.tools.browser.reading import screenshot
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Output, ToolFailed
+from test_agent.matchers.pixels import small_copy
+from test_agent.tools.browser.inspection import screenshot
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import ToolFailed
 
 _SECONDS = 15.0  # for a picture or a trace, also on a busy machine
 _MOST_PICTURES = 12  # that a report shows of an attempt's passing steps
@@ -18,7 +19,7 @@ WITHHELD = "No screenshot is kept: the page shows a secret."
 
 
 class Evidence:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: ToolSession) -> None:
         self._session, self._files = session, session.host.files
         self._shown, self._withheld = 0, False
 
@@ -46,7 +47,7 @@ class Evidence:
                 found += [Picture(name, jpeg) for jpeg in filter(None, [small_copy(png)])]
         return tuple(found)
 
-    async def added_to(self, checks: list[Check], folder: str) -> list[Check]:
+    async def added_to(self, checks: list[CheckResult], folder: str) -> list[CheckResult]:
         """The first failure among them then says what there is."""
         if not (failure := first_failure(checks)):
             return checks

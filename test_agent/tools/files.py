@@ -2,14 +2,15 @@
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import decoded, read_bytes, write_file
+from test_agent.core.output import Output, Unread
 from test_agent.tools import arguments
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
 
 _LEGACY = Unread("was read as Windows-1252, since the file is not UTF-8", trusted_for="cp1252")
 
 
-async def _read(session: Session, args: Args) -> Output:
+async def _read(session: ToolSession, args: Args) -> Output:
     try:
         data = read_bytes(path := session.path(args["path"]))
         text = decoded(data, path)
@@ -26,7 +27,7 @@ async def _read(session: Session, args: Args) -> Output:
     return Output(text, {"total_lines": len(lines)}, unread=_LEGACY if is_legacy else None)
 
 
-async def _write(session: Session, args: Args) -> Output:
+async def _write(session: ToolSession, args: Args) -> Output:
     try:
         write_file(session.path(args["file_path"]), args["content"])
     except SetupError as error:

@@ -6,17 +6,18 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from test_agent.core import exact_json, limits, reach
+from test_agent.core import exact_json, hosts, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
+from test_agent.core.interpolation import looks_like_a_form, looks_like_json
+from test_agent.core.output import Output, Unread, misread
 from test_agent.core.settings import LOOPBACK_HOSTS
-from test_agent.sites import outgoing
 from test_agent.tools import arguments
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.arguments import Arg
-from test_agent.tools.filling import looks_like_a_form, looks_like_json
-from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread, misread
+from test_agent.tools.session import BROWSER, ObservedRequest, ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.web import outgoing
 
 if TYPE_CHECKING:
     import aiohttp
@@ -27,7 +28,7 @@ _REDIRECTS = 10
 _BODY_BYTES = 2 * limits.MB
 
 
-def _file(session: Session, name: str) -> tuple[bytes, str]:
+def _file(session: ToolSession, name: str) -> tuple[bytes, str]:
     import mimetypes
 
     try:
@@ -36,7 +37,7 @@ def _file(session: Session, name: str) -> tuple[bytes, str]:
         raise ToolFailed(f"{name} {error.problems[0].what}") from None
 
 
-async def _body(session: Session, args: Args) -> tuple[bytes | None, str | None]:
+async def _body(session: ToolSession, args: Args) -> tuple[bytes | None, str | None]:
     """With its type."""
     import aiohttp
 
@@ -60,18 +61,18 @@ async def _body(session: Session, args: Args) -> tuple[bytes | None, str | None]
     return body.encode(errors="replace"), f"application/{sort}" if sort else "text/plain; charset=utf-8"
 
 
-def _route(session: Session, url: "URL") -> dict[str, Any]:
+def _route(session: ToolSession, url: "URL") -> dict[str, Any]:
     """A development server's certificate is its own."""
     import ssl
 
     web, local = session.host.web, url.host in LOOPBACK_HOSTS
-    if not web.proxy or (local and not web.with_loopback) or reach.allows(web.direct, str(url)):
+    if not web.proxy or (local and not web.with_loopback) or hosts.allows(web.direct, str(url)):
         return {"ssl": not local}
     trust = ssl.create_default_context(cafile=web.certificate) if web.certificate else True
     return {"proxy": outgoing.proxy_url(web.proxy), "ssl": trust}
 
 
-async def _jar(session: Session, user: str | None, url: "URL") -> "aiohttp.CookieJar | None":
+async def _jar(session: ToolSession, user: str | None, url: "URL") -> "aiohttp.CookieJar | None":
     import aiohttp
 
     if user is None:
@@ -84,7 +85,7 @@ async def _jar(session: Session, user: str | None, url: "URL") -> "aiohttp.Cooki
     return jar
 
 
-async def _request(session: Session, args: Args) -> Output:
+async def _request(session: ToolSession, args: Args) -> Output:
     from yarl import URL
 
     method, url = args.get("method", "GET"), URL(session.url(args["url"]))
@@ -98,16 +99,18 @@ async def _request(session: Session, args: Args) -> Output:
     session.last_user, jar = args.get("user"), await _jar(session, args.get("user"), url)
     async with outgoing.session(jar) as client:
         for _ in range(_REDIRECTS + 1):
-            route = _route(session, URL(session.within_reach(str(url))))
+            route = _route(session, URL(session.require_allowed(str(url))))
             async with client.request(
                 method, url, headers=headers | own, data=data, allow_redirects=False, **route
             ) as response:
                 moved = response.status in (301, 302, 303, 307, 308) and response.headers.get("Location")
                 if not moved or not args.get("follow_redirects", True):
                     output = await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))
-                    session.traffic.append(Seen(method, str(url), response.status, output.text, unread=output.unread))
+                    session.traffic.append(
+                        ObservedRequest(method, str(url), response.status, output.text, unread=output.unread)
+                    )
                     return output
-                session.traffic.append(Seen(method, str(url), response.status))
+                session.traffic.append(ObservedRequest(method, str(url), response.status))
             before, url = url, url.join(URL(moved))
             if response.status < 307 and method != "HEAD" and (response.status == 303 or method == "POST"):
                 method, data = "GET", None
@@ -147,7 +150,7 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
     return Output(text, details, status, trouble, also_spelt=indented, unread=unread)
 
 
-async def request(session: Session, args: Args) -> Output:
+async def request(session: ToolSession, args: Args) -> Output:
     try:
         async with asyncio.timeout(session.seconds):
             return await _request(session, args)

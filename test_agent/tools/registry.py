@@ -1,9 +1,9 @@
 """Every tool."""
 
 from test_agent.tools import agent, files, http, shell, sql
-from test_agent.tools.browser import acting, reading, showing
+from test_agent.tools.browser import inspection, interaction, presentation
 from test_agent.tools.probe import tool as probe
 from test_agent.tools.tool import Tool
 
-_PARTS = (shell, http, files, sql, acting, reading, showing, agent, probe)
+_PARTS = (shell, http, files, sql, interaction, inspection, presentation, agent, probe)
 TOOLS: dict[str, Tool] = {tool.name: tool for part in _PARTS for tool in part.TOOLS}

@@ -10,15 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from test_agent.agents.agent import Asked
-from test_agent.agents.preset import Web
-from test_agent.core import reach
+from test_agent.agents.agent import AgentResult
+from test_agent.core import hosts
 from test_agent.core.credentials import Keyring
+from test_agent.core.output import Output, Unread
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Model, Settings
-from test_agent.sites.guard import OUT_OF_REACH
-from test_agent.tools.browser.chromium import Chromium
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.web.chromium import Chromium
+from test_agent.web.host_guard import HOST_NOT_ALLOWED
+from test_agent.web.route import WebRoute
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
@@ -34,7 +35,7 @@ class Host(Protocol):
     """What the attempt's bench lends to the tools. They lie below it, and cannot name it."""
 
     settings: Settings
-    web: Web
+    web: WebRoute
     secrets: Secrets
     chromium: Chromium
     files: dict[str, str | bytes]
@@ -44,11 +45,11 @@ class Host(Protocol):
     @property
     def model(self) -> Model: ...
 
-    def run_agent(self, task: str, timeout: float, *, opener: Path | None) -> Awaitable[Asked]: ...
+    def run_agent(self, task: str, timeout: float, *, opener: Path | None) -> Awaitable[AgentResult]: ...
 
 
 @dataclass
-class Seen:
+class ObservedRequest:
     """A request that a step made, by itself or through a page."""
 
     method: str
@@ -69,7 +70,7 @@ class Probes:
 
 
 @dataclass
-class Session:
+class ToolSession:
     host: Host
     stack: AsyncExitStack  # ends with the attempt
     env: Mapping[str, str]
@@ -82,13 +83,13 @@ class Session:
     traced: bool = True
     seconds: float = 30.0  # for the call under way
     jars: dict[str, Any] = field(default_factory=dict)  # the cookies of each named HTTP user
-    agent: "asyncio.Task[Asked] | None" = None
+    agent: "asyncio.Task[AgentResult] | None" = None
     database: Path | None = None  # the app's
     of_a_model: bool = False  # it makes the calls, and judges a bad exit code or status itself
     probes: Probes = field(default_factory=Probes)
     read_only: bool = False  # for SQL
     saved: dict[str, str | None] = field(default_factory=dict)
-    traffic: deque[Seen] = field(default_factory=lambda: deque(maxlen=100_000))
+    traffic: deque[ObservedRequest] = field(default_factory=lambda: deque(maxlen=100_000))
     last_user: str | None = None
     contexts: "dict[str, Tabs]" = field(default_factory=dict)
     context: str = "default"  # the one that steps act on
@@ -108,9 +109,9 @@ class Session:
             raise ToolFailed("no page is open; navigate to one first")
         return await self.opened_tabs.page()
 
-    def within_reach(self, url: str) -> str:
-        if self.host.web.reach is not None and not reach.allows(self.host.web.reach, url):
-            raise ToolFailed(f"{url} {OUT_OF_REACH}")
+    def require_allowed(self, url: str) -> str:
+        if self.host.web.allowed_hosts is not None and not hosts.allows(self.host.web.allowed_hosts, url):
+            raise ToolFailed(f"{url} {HOST_NOT_ALLOWED}")
         return url
 
     def path(self, name: str) -> Path:

@@ -4,17 +4,18 @@ import asyncio
 from contextlib import suppress
 
 from test_agent.core import limits, process
+from test_agent.core.output import Output, Unread, misread
+from test_agent.core.shell_text import Command
 from test_agent.tools import arguments
-from test_agent.tools.session import Session
-from test_agent.tools.shell_text import Command
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread, misread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
 
 _FIRST_WORDS = 0.3  # seconds in which a command in the background may show that it cannot start
 _RUNNING = Unread("is not complete, since the command is still running; send it to a file, and read that later")
 _LOG_CUT = Unread(f"was cut to its last {limits.SERVICE_LOG_BYTES // limits.MB} MB, the limit in the background")
 
 
-async def _run(session: Session, args: Args) -> Output:
+async def _run(session: ToolSession, args: Args) -> Output:
     line, folder = args["command"], session.path(args.get("working_dir", "."))
     if not folder.is_dir():
         raise ToolFailed(f"the working_dir {args['working_dir']} is not a folder")
@@ -26,7 +27,7 @@ async def _run(session: Session, args: Args) -> Output:
         text, (log,) = child.streams[0].text(), child.streams
         if child.code is None:
             return Output(text, unread=_RUNNING)
-        finished = process.Finished(child.code, text, "", unfinished=not log.closed.is_set())
+        finished = process.ProcessResult(child.code, text, "", unfinished=not log.closed.is_set())
         unread = _LOG_CUT if log.cut else None
     else:
         finished = await process.run(command, cwd=folder, env=env, timeout=session.seconds, leftovers=session.stack)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from test_agent.core import exact_json
 from test_agent.core.escapes import LAYERS
+from test_agent.core.output import Output
 from test_agent.core.text import plain
-from test_agent.tools.tool import Output
 
 _JSON_ESCAPES = r'(?:\\u[dD][89abAB][0-9a-fA-F]{2})?\\u[0-9a-fA-F]{4}|\\["\\/nrt]'
 _AS_SEEN = str.maketrans("\u00a0\u202f", "  ", "\u00ad\u200b\u2060\ufeff")

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core import limits
+from test_agent.core.output import Output, misread
 from test_agent.tools import arguments
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, misread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
 
 
 class Rows(NamedTuple):
@@ -59,7 +60,7 @@ async def query(path: Path, sql: str, seconds: float, *, read_only: bool) -> Row
         left.set()
 
 
-async def _run(session: Session, args: Args) -> Output:
+async def _run(session: ToolSession, args: Args) -> Output:
     if not (path := session.path(args["database"])).is_file():
         raise ToolFailed(f"there is no database at {args['database']}")
     found = await query(path, args["query"], session.seconds, read_only=session.read_only)

@@ -1,15 +1,13 @@
 """What a tool is, and what it gives."""
 
-import json
-import re
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from test_agent.core import exact_json
+from test_agent.core.output import Output
 from test_agent.tools.arguments import Arg
 
 if TYPE_CHECKING:
-    from test_agent.tools.session import Session
+    from test_agent.tools.session import ToolSession
 
 Args = Mapping[str, Any]
 
@@ -22,66 +20,11 @@ class ToolFailed(Exception):
         self.quoted = quoted
 
 
-class Unread(NamedTuple):
-    """Why an output's text may lack something that its source has. That a text is absent from it proves nothing."""
-
-    why: str  # follows "the output"
-    cut: bool = False  # a limit has cut it, so that it is no whole value either
-    trusted_for: str | None = None  # a charset. Text that this can spell would have been read right.
-    rest: str | None = None  # as JSON, the part of the result that is beyond doubt
-
-    def may_hide(self, text: str) -> bool:
-        return not self.trusted_for or text.encode(self.trusted_for, "replace").decode(self.trusted_for) != text
-
-
-def misread(text: str) -> Unread | None:
-    """For a decoded text that shows the marks of other bytes than its charset has."""
-    if re.search("(?s)[\0-\6].[\0-\6].[\0-\6]", text):
-        return Unread("looks like UTF-16 or binary data")
-    if re.search("[\ufffd\x80-\x84\x86-\x9a]", text):
-        return Unread("has bytes that could not be decoded", trusted_for="ascii")
-    return None
-
-
-class Output(NamedTuple):
-    text: str
-    details: Mapping[str, Any] = {}  # `$step` to a jq filter
-    code: int | None = None  # an exit code or an HTTP status
-    trouble: str | None = None  # what is wrong with that code
-    payload: str | None = None  # the part of the text that may be JSON, if not all
-    also_spelt: str | None = None  # the same in other words, which an expected text may be in
-    beside: str = ""  # text that it stands for without showing it, such as that of a BLOB
-    unread: Unread | None = None
-    image: bytes | None = None
-    private: bool = False  # the image shows a secret
-    part: str | None = None  # of a snapshot: the selector that it keeps to, or "" for the whole page
-
-    @classmethod
-    def of(cls, value: Any, **fields: Any) -> Self:
-        """For JSON, where the spaces are no part of what is meant."""
-        text, compact = (json.dumps(value, ensure_ascii=False, separators=s, default=str) for s in (None, (",", ":")))
-        return cls(text, also_spelt=compact, **fields)
-
-    @property
-    def cut(self) -> Unread | None:
-        return self.unread if self.unread and self.unread.cut else None
-
-    @property
-    def result(self) -> str:
-        """As JSON: the output if it is that, and otherwise the output as one string."""
-        text = self.text if self.payload is None else self.payload
-        try:
-            exact_json.loads(text)
-        except exact_json.JsonError:
-            return json.dumps(text.removesuffix("\n"))
-        return text
-
-
 class Tool(NamedTuple):
     name: str
     description: str
     arguments: Arg
-    run: Callable[["Session", Args], Awaitable[Output]]
+    run: Callable[["ToolSession", Args], Awaitable[Output]]
     # The seconds that its arguments ask for, in place of the step's limit.
     patience: Callable[[Args, float], float] = lambda args, usual: args.get("timeout") or usual
     has_code: bool = False

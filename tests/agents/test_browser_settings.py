@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from harness import REPOSITORY, completion, http_server, missing, step
 
-from test_agent.core.errors import Findings
-from test_agent.suite.loading import load_settings
-from test_agent.suite.starting import start_suite
+from test_agent.config.discovery import load_settings
+from test_agent.config.scaffold import start_suite
+from test_agent.core.errors import Diagnostics
 
 ELSEWHERE = {"TZ": "America/Los_Angeles"}
 PINNED = 'timezone = "Asia/Tokyo"'
@@ -19,8 +19,8 @@ CLOCK = '<h1></h1><script>document.querySelector("h1").append("At " + new Date(0
 
 def settings_of(root, text, env):
     (root / "test-agent.toml").write_text(text)
-    settings = load_settings(root, env, findings := Findings())
-    return settings, [error.shown(root) for error in findings.errors]
+    settings = load_settings(root, env, diagnostics := Diagnostics())
+    return settings, [error.shown(root) for error in diagnostics.errors]
 
 
 def test_the_zone_holds_in_replays_drills_probes_and_for_the_agent(suite):
@@ -96,7 +96,7 @@ def test_an_unknown_zone_is_refused_with_its_line(tmp_path, name, advice):
 
 
 def test_a_new_suite_is_in_utc(tmp_path):
-    list(start_suite(load_settings(tmp_path, {}, Findings())))
+    list(start_suite(load_settings(tmp_path, {}, Diagnostics())))
     assert tomllib.loads((tmp_path / "test-agent.toml").read_text())["browser"] == {"timezone": "UTC"}
 
 

@@ -145,7 +145,7 @@ def test_a_case_that_no_check_judged_is_not_green(suite):
     careless = """
 import sys
 from test_agent.__main__ import main
-from test_agent.kinds.replay import KIND
+from test_agent.formats.replay import KIND
 async def attempt(case, bench): return []
 vars(KIND)["attempt"] = attempt
 del sys.argv[0]

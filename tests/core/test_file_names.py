@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from test_agent.core.file_names import UniqueNames, folded, portable
-from test_agent.kinds.drill import yaml_files_named
-from test_agent.report.run_folder import RunFolder
+from test_agent.formats.drill import yaml_files_named
+from test_agent.reporters.run_folder import RunFolder
 from test_agent.tools.probe.code import base_name
 
 GOLDEN = {"type": "golden"}

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from test_agent.checks.result import find_result
+from test_agent.config.settings_file import read_settings_file
 from test_agent.core import limits, yaml_file
-from test_agent.core.errors import Findings, SetupError
-from test_agent.gateway.recordings.packing import Unpacker
+from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.formats.qa.cells import split
+from test_agent.gateway.recordings.packer import Unpacker
 from test_agent.gateway.turns import read_turns
-from test_agent.kinds.qa.cells import split
-from test_agent.suite.settings_file import read_settings_file
+from test_agent.matchers.json_result import find_result
 
 
 def test_each_sort_of_file_has_a_size_limit(suite):
@@ -73,8 +73,8 @@ def test_punctuation_in_a_string_does_not_end_a_result():
 )
 def test_the_nesting_of_settings(tmp_path, text, line):
     (tmp_path / "test-agent.toml").write_text(text)
-    read_settings_file(tmp_path, findings := Findings())
-    assert [(each.line, each.what) for each in findings.errors] == [(line, "is nested deeper than the limit of 200")]
+    read_settings_file(tmp_path, diagnostics := Diagnostics())
+    assert [(each.line, each.what) for each in diagnostics.errors] == [(line, "is nested deeper than the limit of 200")]
 
 
 def test_the_line_of_a_setting_after_long_values(tmp_path):
@@ -90,7 +90,7 @@ def test_the_line_of_a_setting_after_long_values(tmp_path):
         "c.d = {e = 1}",
     ]
     (tmp_path / "test-agent.toml").write_text("\n".join(lines))
-    document, _ = read_settings_file(tmp_path, Findings())
+    document, _ = read_settings_file(tmp_path, Diagnostics())
     keys = [("a",), ("b", 7), ("s",), ("s", 1), ("s", 1, "c", "d", "e")]
     assert [document.line_of(each) for each in keys] == [1, 4, 3006, 3007, 3008]
 
@@ -98,7 +98,7 @@ def test_the_line_of_a_setting_after_long_values(tmp_path):
 def test_merges_count_as_aliases_spelt_out():
     text = "a: &a {k: " + "x" * 100_000 + "}\nb: {" + "<<: *a, " * 50 + "}"
     with pytest.raises(SetupError, match=r"a\.yaml:2: is over the limit of 4 MB"):
-        yaml_file.parse(text, Path("a.yaml"), Findings())
+        yaml_file.parse(text, Path("a.yaml"), Diagnostics())
 
 
 def test_the_messages_that_a_recording_repeats(monkeypatch):

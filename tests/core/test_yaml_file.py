@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test_agent.core import yaml_file
-from test_agent.core.errors import Findings, SetupError
+from test_agent.core.errors import Diagnostics, SetupError
 
 
 def parse(text):
-    return yaml_file.parse(text, Path("a.yaml"), Findings())
+    return yaml_file.parse(text, Path("a.yaml"), Diagnostics())
 
 
 def test_every_scalar_is_the_text_that_was_written():

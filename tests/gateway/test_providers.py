@@ -14,9 +14,9 @@ from exchanges import events_as_bytes as events
 from harness import completion, free_port, http_server
 
 from test_agent.core.settings import Model
-from test_agent.llm.asking import Question, ask
 from test_agent.llm.clients import NoAnswer
-from test_agent.sites import outgoing
+from test_agent.llm.question import Question, ask
+from test_agent.web import outgoing
 
 KEY = "sk-the-real-key"
 

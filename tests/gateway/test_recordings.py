@@ -10,7 +10,7 @@ from harness import COMMAND, SAMPLES, completion, free_port, http_server, sealed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from test_agent.gateway.recordings.packing import Packer, Unpacker
+from test_agent.gateway.recordings.packer import Packer, Unpacker
 
 FILE = "golden/recordings/qa/a/oslo.json"
 KEY = "sk-the-real-key"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from test_agent.core.errors import SetupError
 from test_agent.gateway import payloads, sse
-from test_agent.gateway.answers import Departure, NoSuchPath
+from test_agent.gateway.backend import NoSuchPath, ReplayMismatch
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.recordings.file import parse_recording
 
@@ -83,10 +83,10 @@ def test_what_varies_is_found_and_put_back_wherever_a_stream_cuts_it(places):
     calls = ([{"index": 0, "function": {"arguments": piece}}] for piece in pieces)
     stream = events(*({"choices": [{"delta": {"tool_calls": each}}]} for each in calls), sse.DONE)
     then = placeholders_of({"LP_PASSWORD": "hunter22"}, scratch="/tmp/one/two")
-    text = recorded(exchange_of(CHAT, stream, asking("localhost:4001")), placeholders=then)
+    text = recorded(exchange_of(CHAT, stream, asking("localhost:4001")), sanitizer=then)
     assert "{{env:LP_PASSWORD}}" in text and "hun" not in text and "r22" not in text
     now = placeholders_of({"LP_PASSWORD": 'an"other'}, scratch="/a/longer/folder/than/before")
-    [answer] = replayed(text, request_to(CHAT, asking("localhost:51234")), placeholders=now)
+    [answer] = replayed(text, request_to(CHAT, asking("localhost:51234")), sanitizer=now)
     chunks = payloads.objects_in(payloads.decode(answer.body))
     again = [each["choices"][0]["delta"]["tool_calls"][0]["function"]["arguments"] for each in chunks]
     assert ("".join(again), len(again)) == (said('an"other', "/a/longer/folder/than/before", 51234), len(pieces))
@@ -98,10 +98,10 @@ def test_a_secret_is_also_found_in_pieces_outside_a_delta():
         return {"choices": [{"delta": {"content": piece}, "new_field": piece, "logprobs": logprobs}]}
 
     stream = events(*map(chunk, ["Type ", "Zq81", "JxW4"]), sse.DONE)
-    placeholders = placeholders_of({"LP_PASSWORD": "Zq81JxW4"})
-    text = recorded(exchange_of(CHAT, stream), placeholders=placeholders)
+    sanitizer = placeholders_of({"LP_PASSWORD": "Zq81JxW4"})
+    text = recorded(exchange_of(CHAT, stream), sanitizer=sanitizer)
     assert "Zq81" not in text and "bytes" not in text
-    assert b'"new_field": "Zq81"' in replayed(text, request_to(CHAT), placeholders=placeholders)[0].body
+    assert b'"new_field": "Zq81"' in replayed(text, request_to(CHAT), sanitizer=sanitizer)[0].body
     assert "bytes" in recorded(exchange_of(CHAT, stream))
 
 
@@ -121,8 +121,8 @@ def test_secrets_in_a_calls_arguments_come_back(environ, sent, args):
     written = json.dumps(args)
     for answer in ({"content": [{"input": args}]}, events({"delta": written[:9]}, {"delta": written[9:]})):
         exchange = exchange_of("/messages", answer, asking(sent))
-        text = recorded(exchange, placeholders=placeholders_of(environ))
-        [again] = replayed(text, request_to("/messages", asking(sent)), placeholders=placeholders_of(environ))
+        text = recorded(exchange, sanitizer=placeholders_of(environ))
+        [again] = replayed(text, request_to("/messages", asking(sent)), sanitizer=placeholders_of(environ))
         found = payloads.objects_in(payloads.decode(again.body))
         assert "{{env:" in text
         assert found == [answer] or "".join(each["delta"] for each in found) == written
@@ -137,11 +137,11 @@ def test_a_client_may_send_a_secret_back_in_the_chunks_that_it_came_in():
         *({"candidates": [{"content": content, "finishReason": "STOP"}]} for content in history(texts)["contents"])
     )
     calls = exchange_of(GEMINI, stream), exchange_of(GEMINI, stream, history(texts))
-    text = recorded(*calls, placeholders=placeholders_of({"LP_PASSWORD": "hunter22"}))
+    text = recorded(*calls, sanitizer=placeholders_of({"LP_PASSWORD": "hunter22"}))
     assert "hunt" not in text
     now = placeholders_of({"LP_PASSWORD": "made-up"})
     answer, _ = replayed(
-        text, request_to(GEMINI), request_to(GEMINI, history(["Type made", "-up there"])), placeholders=now
+        text, request_to(GEMINI), request_to(GEMINI, history(["Type made", "-up there"])), sanitizer=now
     )
     assert b'"Type made"' in answer.body and b'"-up there"' in answer.body
 
@@ -152,15 +152,15 @@ def test_a_credential_comes_back_only_to_an_agent_that_has_sent_it(stored):
         return placeholders_of({"TEST_AGENT_CREDENTIAL_SHOP": stored.format(password)})
 
     text = recorded(
-        exchange_of(CHAT, completion("slack-water"), asking("Use slack-water")), placeholders=holding("slack-water")
+        exchange_of(CHAT, completion("slack-water"), asking("Use slack-water")), sanitizer=holding("slack-water")
     )
     assert "slack" not in text
     assert (
         b'"high-water"'
-        in replayed(text, request_to(CHAT, asking("Use high-water")), placeholders=holding("high-water"))[0].body
+        in replayed(text, request_to(CHAT, asking("Use high-water")), sanitizer=holding("high-water"))[0].body
     )
-    text = recorded(exchange_of(CHAT, completion("slack-water")), placeholders=holding("slack-water"))
-    assert b"high-water" not in replayed(text, request_to(CHAT), placeholders=holding("high-water"))[0].body
+    text = recorded(exchange_of(CHAT, completion("slack-water")), sanitizer=holding("slack-water"))
+    assert b"high-water" not in replayed(text, request_to(CHAT), sanitizer=holding("high-water"))[0].body
 
 
 def test_a_secret_that_is_a_number_is_hidden_and_comes_back_as_one():
@@ -168,17 +168,17 @@ def test_a_secret_that_is_a_number_is_hidden_and_comes_back_as_one():
         return {"role": "model", "parts": [{"functionCall": {"name": "enter", "args": {"pin": pin}}}]}
 
     exchange = exchange_of(GEMINI, {"candidates": [{"content": turn(48151623)}]}, {"contents": [turn(48151623)]})
-    text = recorded(exchange, placeholders=placeholders_of({"LP_PASSWORD": "48151623"}))
+    text = recorded(exchange, sanitizer=placeholders_of({"LP_PASSWORD": "48151623"}))
     assert "48151623" not in text
     now = placeholders_of({"LP_PASSWORD": "998877"})
-    [answer] = replayed(text, request_to(GEMINI, {"contents": [turn(998877)]}), placeholders=now)
+    [answer] = replayed(text, request_to(GEMINI, {"contents": [turn(998877)]}), sanitizer=now)
     assert json.loads(answer.body) == {"candidates": [{"content": turn(998877)}]}
 
 
 def test_text_that_only_ends_like_the_start_of_a_secret_is_kept_as_it_is():
     environ = {"LP_PASSWORD": "postgres", "LP_TOKEN": "sk-0123456789abcdef"}
     said = "Read the full post... with sk-0123456789..."
-    text = recorded(exchange_of(CHAT, completion(said), asking(said)), placeholders=placeholders_of(environ))
+    text = recorded(exchange_of(CHAT, completion(said), asking(said)), sanitizer=placeholders_of(environ))
     assert "Read the full post... with {{env:LP_TOKEN}}..." in text and "0123" not in text
 
 
@@ -196,7 +196,7 @@ def test_a_label_of_the_session_is_not_compared(label):
     assert "session-1" not in text
     for recording in (text, format_1(then, completion())):
         assert replayed(recording, request_to(CHAT, then | {label: {"other": 2}}))[0].status == 200
-        with pytest.raises(Departure, match="the request differs"):
+        with pytest.raises(ReplayMismatch, match="the request differs"):
             replayed(recording, request_to(CHAT, then | {"tools": [{label: "session-1"}]}))
 
 
@@ -222,7 +222,7 @@ def test_format_1_becomes_a_stream_and_refuses_the_paths_that_were_refused_then(
     ],
 )
 def test_any_other_difference_departs(path, now):
-    with pytest.raises(Departure, match="the request differs"):
+    with pytest.raises(ReplayMismatch, match="the request differs"):
         replayed(recorded(exchange_of(CHAT, completion(), asking("a", "b", seed=1))), request_to(path, now))
 
 

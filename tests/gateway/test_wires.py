@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.answers import as_asked
+from test_agent.gateway.backend import as_asked
 from test_agent.gateway.conversation import Call, Conversation, Reply
 from test_agent.gateway.wire import Request
 from test_agent.gateway.wires import WIRES, gemini, openai_chat, openai_responses

@@ -1,6 +1,6 @@
 import pytest
 
-from test_agent.llm.judging import yes_or_no
+from test_agent.llm.judge import yes_or_no
 
 ANSWERS = {
     True: [" Yes.", "yes", "**Yes**, it does.", "Answer: Yes", "<think>No?</think>\nYes", "Yes, no error is shown."],

@@ -13,7 +13,7 @@ from harness import need
 from hypothesis import given
 from hypothesis import strategies as st
 
-from test_agent.tools.filling import Values
+from test_agent.core.interpolation import Values
 
 NASTY = "a'b\"c $(echo ran) `echo ran` ${HOME} \\ * ; & -- {{v}} \\(1) */ %s\nEOF\n#é"
 TEXTS = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))

@@ -11,7 +11,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.gateway import payloads
 from test_agent.gateway.recordings import streams
-from test_agent.gateway.recordings.packing import Packer, Unpacker
+from test_agent.gateway.recordings.packer import Packer, Unpacker
 from test_agent.gateway.wire import MALFORMED, Body, Purpose, Request, Wire
 from test_agent.gateway.wires import route_of
 
@@ -155,7 +155,9 @@ def _call(raw: Any, unpacker: Unpacker, at: str, format_number: int) -> Recorded
     request, reply = (unpacker.value(raw[key], f"{at}/{key}") for key in ("request", form))
     status = None if raw["status"] is None else values.whole(200, 599)(raw["status"])
     if form != "reply":
-        payloads.encode(streams.streamed(reply, lambda value, _: value) if form == "stream" else payloads.Text(reply))
+        payloads.encode(
+            streams.streamed(reply, lambda value, _: value) if form == "stream" else payloads.TextBody(reply)
+        )
     elif format_number == 1 and status == 200:  # it may have to become a stream
         route.wire.split(Request(route.wire, "POST", raw["path"], "", {}, [b"{}"]), {**reply})
     return RecordedCall(route.wire, method, raw["path"], query, {**request}, status, form, reply, end)

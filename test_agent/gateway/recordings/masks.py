@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import Any
 
 from test_agent.core.exact_json import map_strings
-from test_agent.core.placeholders import PLACEHOLDER, Placeholders
 from test_agent.core.redaction import MASK
+from test_agent.core.sanitizer import PLACEHOLDER, Sanitizer
 from test_agent.gateway.interning import Pool
 from test_agent.gateway.lenient import fields, objects, string
 from test_agent.gateway.wire import Body, Wire
@@ -45,8 +45,8 @@ def without_labels(body: Body) -> Body:
 class RequestMasks:
     """It works on each distinct message once. Format 1 goes without `joins_chunks`."""
 
-    def __init__(self, placeholders: Placeholders, *, joins_chunks: bool = True) -> None:
-        self._placeholders, self._joins_chunks = placeholders, joins_chunks
+    def __init__(self, sanitizer: Sanitizer, *, joins_chunks: bool = True) -> None:
+        self._placeholders, self._joins_chunks = sanitizer, joins_chunks
         self._once, self._text = Pool().once, cache(self._masked_text)
         self._turns: dict[tuple[int, ...], tuple[list[Any], list[Any]]] = {}
         self._numbered: dict[tuple[object, ...], Any] = {}

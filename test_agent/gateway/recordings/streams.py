@@ -11,9 +11,9 @@ from itertools import accumulate, groupby, pairwise
 from typing import Any, NamedTuple
 
 from test_agent.core import limits
-from test_agent.core.placeholders import PLACEHOLDER, Placeholders, is_json
 from test_agent.core.redaction import MASK
-from test_agent.gateway.payloads import Stream
+from test_agent.core.sanitizer import PLACEHOLDER, Sanitizer, is_json
+from test_agent.gateway.payloads import StreamBody
 from test_agent.gateway.sse import Event
 
 _Path = tuple[str | int, ...]
@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
     length: int
 
 
-def stored(stream: Stream, placeholders: Placeholders) -> dict[str, Any]:
+def stored(stream: StreamBody, sanitizer: Sanitizer) -> dict[str, Any]:
     events = [{"event": name, "id": identifier, "data": data} for data, name, identifier in stream.events]
     channels: dict[str, list[tuple[int, _Path, str]]] = {}
     for number, event in enumerate(events):
@@ -38,12 +38,12 @@ def stored(stream: Stream, placeholders: Placeholders) -> dict[str, Any]:
     texts: list[str] = []
     for found in channels.values():
         pieces = [piece for _, _, piece in found]
-        if len(pieces) > 1 and any(pieces) and (_is_a_delta(found[0][1]) or _hides_more_joined(pieces, placeholders)):
-            texts.append(placeholders.hide("".join(pieces)))
-            for (number, path, _), length in zip(found, _lengths(pieces, texts[-1], placeholders.hide), strict=True):
+        if len(pieces) > 1 and any(pieces) and (_is_a_delta(found[0][1]) or _hides_more_joined(pieces, sanitizer)):
+            texts.append(sanitizer.hide("".join(pieces)))
+            for (number, path, _), length in zip(found, _lengths(pieces, texts[-1], sanitizer.hide), strict=True):
                 events[number] = _with(events[number], path, _Piece(len(texts) - 1, length))
     hidden = ({key: part for key, part in event.items() if part is not None} for event in events)
-    runs = groupby(enumerate(map(placeholders.hide_in_reply, hidden)), lambda pair: _shape(pair[1]) or pair[0])
+    runs = groupby(enumerate(map(sanitizer.hide_in_reply, hidden)), lambda pair: _shape(pair[1]) or pair[0])
     folded = {"texts": texts, "events": [_folded([event for _, event in run]) for _, run in runs]}
     return folded | {"array": True} if stream.as_array else folded
 
@@ -65,11 +65,11 @@ def _is_a_delta(path: _Path) -> bool:
     return "delta" in path or path[-3::2] == ("parts", "text")
 
 
-def _hides_more_joined(pieces: list[str], placeholders: Placeholders) -> bool:
+def _hides_more_joined(pieces: list[str], sanitizer: Sanitizer) -> bool:
     """For strings that are not known to go on."""
 
     def masks_in(text: str) -> int:
-        return len(re.findall(rf"{PLACEHOLDER}|{re.escape(MASK)}", placeholders.hide(text)))
+        return len(re.findall(rf"{PLACEHOLDER}|{re.escape(MASK)}", sanitizer.hide(text)))
 
     return len(set(pieces)) > 1 and masks_in("".join(pieces)) > sum(map(masks_in, pieces))
 
@@ -129,7 +129,7 @@ def _folded(run: list[dict[str, Any]]) -> dict[str, Any]:
     return template | {"fill": fill} if fill else template
 
 
-def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> Stream:
+def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> StreamBody:
     """The other way round. `restore` takes a value, and whether it stands within JSON. Raises one of `MALFORMED`."""
     lengths: list[list[int]] = [[] for _ in kept["texts"]]
     for template in kept["events"]:
@@ -152,7 +152,7 @@ def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> Strea
             for fill, value in zip(fills, row, strict=True):
                 event = _with(event, fill["at"], next(pieces[fill["text"]]) if "text" in fill else value)
             events.append(Event(event["data"], event.get("event"), event.get("id")))
-    return Stream(events, kept.get("array") is True)
+    return StreamBody(events, kept.get("array") is True)
 
 
 def _cut(text: str, lengths: list[int], restore: Callable[[Any, bool], Any]) -> list[str]:

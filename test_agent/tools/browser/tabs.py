@@ -23,14 +23,15 @@ from playwright.async_api import TimeoutError as Late
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
-from test_agent.core.finishing import regardless
+from test_agent.core.output import Output, Unread, misread
 from test_agent.core.scratch import scratch_folder
+from test_agent.core.shield import shielded
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.browser import snapshot
-from test_agent.tools.browser.chromium import proxy_of
-from test_agent.tools.browser.showing import CURSOR
-from test_agent.tools.session import BROWSER, Seen, Session
-from test_agent.tools.tool import Args, Output, ToolFailed, Unread, misread
+from test_agent.tools.browser.presentation import CURSOR
+from test_agent.tools.session import BROWSER, ObservedRequest, ToolSession
+from test_agent.tools.tool import Args, ToolFailed
+from test_agent.web.chromium import proxy_of
 
 _MOST_ENTRIES = 10_000
 _BODY_BYTES = 16 * limits.MB
@@ -63,7 +64,7 @@ def _may_be_json(response: Response) -> bool:
 
 
 class Tabs:
-    def __init__(self, context: BrowserContext, session: Session) -> None:
+    def __init__(self, context: BrowserContext, session: ToolSession) -> None:
         self.context = context
         self.console: deque[str] = deque(maxlen=_MOST_ENTRIES)
         self.requests: deque[dict[str, Any]] = deque(maxlen=_MOST_ENTRIES)
@@ -71,7 +72,7 @@ class Tabs:
         self.loaded: Response | None = None  # the newest page, if one has come since the step began
         self._session = session
         self._ready: list[Page] | None = None  # while a new tab loads: the others
-        self._bodies: deque[Seen] = deque()  # the responses whose body is kept
+        self._bodies: deque[ObservedRequest] = deque()  # the responses whose body is kept
         self._kept = 0  # their length
         context.on("console", self._logged)
         context.on("weberror", lambda event: self.console.append(f"uncaught: {event.error.message}"))
@@ -81,7 +82,7 @@ class Tabs:
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls, browser: Browser, session: Session) -> AsyncIterator[Self]:
+    async def opened(cls, browser: Browser, session: ToolSession) -> AsyncIterator[Self]:
         web, (width, height) = session.host.web, session.host.settings.browser.viewport
         try:
             context = await browser.new_context(
@@ -104,7 +105,7 @@ class Tabs:
                 await context.add_init_script(CURSOR)
             yield cls(context, session)
         finally:
-            await regardless(close())
+            await shielded(close())
 
     def _logged(self, message: ConsoleMessage) -> None:
         url = message.location["url"] if message.text.startswith("Failed to load resource") else ""
@@ -116,7 +117,7 @@ class Tabs:
         with suppress(Error):
             await dialog.accept()
 
-    async def _keep_body(self, response: Response, seen: Seen) -> None:
+    async def _keep_body(self, response: Response, seen: ObservedRequest) -> None:
         try:
             body = await response.body()
         except (Error, ValueError) as error:
@@ -141,7 +142,9 @@ class Tabs:
     def _answered(self, response: Response) -> None:
         request = response.request
         is_main = request.resource_type in ("document", "xhr", "fetch")
-        self._session.traffic.append(seen := Seen(request.method, request.url, response.status, is_main=is_main))
+        self._session.traffic.append(
+            seen := ObservedRequest(request.method, request.url, response.status, is_main=is_main)
+        )
         self._session.last_user = BROWSER if request.is_navigation_request() else self._session.last_user
         self.requests.append({"method": request.method, "url": request.url, "status": response.status})
         with suppress(Error):  # a new tab's first request has no frame yet

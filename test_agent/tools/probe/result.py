@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.checks import bot_wall, emptiness
-from test_agent.checks.result import Result, last_json
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
-from test_agent.core.process import Finished
+from test_agent.core.process import ProcessResult
 from test_agent.core.redaction import Secrets
 from test_agent.core.text import plain
+from test_agent.matchers import bot_wall, emptiness
+from test_agent.matchers.json_result import JsonResult, last_json
 
 STATUS, NOT_JSON, EXPECTATION = "http_4xx_or_5xx_detected", "json_parse_failure_detected", "assertion_received_false"
 EMPTY, NO_RESULTS, WALL = "empty_collection_detected", "no_results_detected", "bot_challenge_detected"
@@ -33,8 +33,8 @@ NO_JSON = (
 CUT_STREAM = f"has only the ends of a stream that is over the limit of {_SHOWN:,} bytes"
 
 
-class Ending(NamedTuple):
-    finished: Finished
+class ProbeExit(NamedTuple):
+    finished: ProcessResult
     late: bool
     seconds: float
     broken: str  # what to say if Playwright never got going
@@ -49,7 +49,7 @@ class ProbeResult(NamedTuple):
     stderr: str
     timed_out: bool = False
     setup_error: bool = False
-    data: Result | None = None  # the JSON that it printed last. Unlike the texts, it is not redacted.
+    data: JsonResult | None = None  # the JSON that it printed last. Unlike the texts, it is not redacted.
     unmasked: str = ""  # both streams, for assertions
     is_cut: bool = False  # a stream is shown in part
     printed: str | None = None  # `stdout` without masks, if it is short and holds no secret
@@ -91,7 +91,7 @@ def setup_error(what: str) -> ProbeResult:
     return ProbeResult(False, {}, None, "", f"{what}\n", setup_error=True)
 
 
-def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> ProbeResult:
+def result_in(folder: Path, ending: ProbeExit, secrets: Secrets, spill: Path) -> ProbeResult:
     notes: dict[str, list[dict[str, Any]]] = {}
     for line in _end_of(folder / "notes.jsonl", _JUDGED).split("\n"):
         with suppress(ValueError, LookupError, TypeError):
@@ -126,7 +126,7 @@ def result_in(folder: Path, ending: Ending, secrets: Secrets, spill: Path) -> Pr
 
 
 def _warnings(
-    folder: Path, notes: Mapping[str, list[dict[str, Any]]], printed: str, data: Result | None, ran: bool
+    folder: Path, notes: Mapping[str, list[dict[str, Any]]], printed: str, data: JsonResult | None, ran: bool
 ) -> Iterator[tuple[str, str]]:
     for note in notes.get("status", ())[:1]:
         yield STATUS, f"{note.get('url')} answered {note.get('status')}"

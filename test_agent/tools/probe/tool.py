@@ -4,12 +4,13 @@ import json
 
 from test_agent.core import values
 from test_agent.core.errors import SetupError
+from test_agent.core.output import Output, Unread
 from test_agent.tools import arguments
 from test_agent.tools.probe import code
+from test_agent.tools.probe.execution import LAST_WORDS_SECONDS, START_SECONDS, Probe, ProbeContext, run_probe
 from test_agent.tools.probe.result import CUT_STREAM, ProbeResult
-from test_agent.tools.probe.running import LAST_WORDS_SECONDS, START_SECONDS, Probe, Surroundings, run_probe
-from test_agent.tools.session import Session
-from test_agent.tools.tool import Args, Output, Tool, ToolFailed, Unread
+from test_agent.tools.session import ToolSession
+from test_agent.tools.tool import Args, Tool, ToolFailed
 
 NAME = "run_playwright_code"
 _OVERHEAD = START_SECONDS + LAST_WORDS_SECONDS + 5
@@ -30,7 +31,7 @@ def why_not_ok(result: ProbeResult) -> str | None:
     return None if result.ok else "did not run to its end"
 
 
-async def _run(session: Session, args: Args) -> Output:
+async def _run(session: ToolSession, args: Args) -> Output:
     host, tries, seconds = session.host, session.probes, args.get("timeout") or max(1.0, session.seconds - _OVERHEAD)
     if session.of_a_model and tries.setup_error:
         raise ToolFailed(f"it is refused, since no code can run after a setup error: {tries.setup_error}")
@@ -41,7 +42,7 @@ async def _run(session: Session, args: Args) -> Output:
             code.keep(args["code"], args["save_as"], host.settings.root, host.secrets)
         except SetupError as error:
             raise ToolFailed(error.problems[0].shown(host.settings.root)) from None
-    around = Surroundings(host.settings, host.web, host.secrets, session.env, host.place, session.base_url)
+    around = ProbeContext(host.settings, host.web, host.secrets, session.env, host.place, session.base_url)
     failures = len(tries.failed)
     result = await run_probe(Probe(args["code"], seconds), around)
     if result.setup_error:

@@ -1,0 +1,55 @@
+"""`report`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from test_agent.cli.invocation import Invocation
+from test_agent.cli.options import FOLDER, baseline_option, report_options, suite_option
+from test_agent.reporters.console import Console
+from test_agent.reporters.registry import Reports
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Path(), metavar="[RUN]...")
+@suite_option
+@click.option("--out", type=FOLDER, metavar="DIR", help="Write the merged run to this folder.")
+@baseline_option
+@report_options
+@click.pass_obj
+def report(
+    console: Console, /, names: Sequence[str], suite: Path, out: Path | None, baseline: str | None, **files: Path | None
+) -> int:
+    """Render a run again, or merge shards. The default is the last run, and it exits as that run would."""
+    from test_agent.reporters.merge import merge
+    from test_agent.reporters.phrases import tested, when
+    from test_agent.reporters.run_folder import RunFolder, find_run, read_run
+    from test_agent.reporters.terminal import show_case, summarise
+    from test_agent.reporters.unstarted import unless_outdated
+    from test_agent.runner.baseline import compare, result_in, results_of
+
+    root, reports = suite.resolve(), Reports(console, files, os.environ)
+    reports.make_room(root)
+    folders = [find_run(root, name) for name in names] or [find_run(root, None)]
+    if out and any(folder.resolve().is_relative_to(out.resolve()) for folder in folders):
+        raise click.UsageError("--out would replace a run that is being read.")
+    run = merge([unless_outdated(read_run(folder)) for folder in folders])
+    if baseline:
+        past = results_of(read_run(find_run(root, baseline)))
+        cases = tuple(case._replace(baseline=compare(case, result_in(past, case))) for case in run.cases)
+        run = replace(run, cases=cases)
+    if out:
+        merged = RunFolder.create(root, out, run, console.secrets)
+        for folder in dict.fromkeys(folders):
+            merged.adopt(folder.parent if folder.is_file() else folder)
+        merged.finish(run)
+        Invocation.current().has_written = True
+    console.note(f"Tested on {when(run.started)}: {tested(run)}")
+    for case in run.cases:
+        show_case(console, case)
+    reports.render(run)
+    summarise(console, run)
+    return reports.exit_code(run)

@@ -1,0 +1,153 @@
+"""`all`, `deterministic`, `live` and `record`."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from test_agent.cli.invocation import Invocation
+from test_agent.cli.options import (
+    baseline_option,
+    checked_by,
+    choose_cases,
+    report_diagnostics,
+    report_options,
+    run_options,
+    selection_options,
+)
+from test_agent.core.errors import Diagnostics, Problem, SetupError
+from test_agent.reporters.console import Console
+from test_agent.reporters.registry import FORMATS, Reports
+
+if TYPE_CHECKING:
+    from test_agent.core.settings import Settings
+    from test_agent.formats.kind import Case
+    from test_agent.runner.plan import Plan
+
+
+def _shard(value: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", value.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1000:
+        raise ValueError("must be I/N with I from 1 to N, such as 2/3")
+    return int(found[1]), int(found[2])
+
+
+_fail_fast = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
+_retries = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure.")
+
+
+def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports, needs_model: bool) -> int:
+    from test_agent.cli.loop import run_loop
+    from test_agent.reporters.terminal import Terminal
+    from test_agent.runner.plan import checked
+    from test_agent.runner.run import run_suite
+
+    invocation, diagnostics = Invocation.current(), Diagnostics()
+    invocation.cases = plan.cases
+    plan = checked(plan, settings, diagnostics, needs_model=needs_model)
+    report_diagnostics(console, diagnostics)
+    terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
+    run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal)), terminal.tick)
+    invocation.tell(settings, run, folder)
+    return reports.exit_code(run)
+
+
+def _failed(settings: "Settings", cases: "Sequence[Case[Any]]") -> "list[Case[Any]]":
+    from test_agent.config.selection import Filters, select
+    from test_agent.runner.rerun import failed_last
+
+    def matching(*filters: Sequence[str]) -> "list[Case[Any]]":
+        return select(cases, Filters(*filters), settings.root, "case", Diagnostics(), to_run=True)
+
+    return failed_last(settings, cases, matching)
+
+
+def _check_counts(console: Console, repeat: int | None, min_pass: int | None, retries: int | None) -> None:
+    if min_pass and not (repeat and min_pass <= repeat):
+        raise click.UsageError("--min-pass K needs --repeat N, with N at least K.")
+    if repeat and retries:
+        console.warn(Problem("--repeat measures a case with retries off, so --retries is not used"))
+
+
+def _run_command(name: str, layer: str, summary: str) -> click.Command:
+    @click.command(name, help=summary, hidden=name != layer)
+    @selection_options
+    @click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged.")
+    @click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts.")
+    @run_options
+    @_fail_fast
+    @_retries
+    @click.option(
+        "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
+    )
+    @click.option("--min-pass", type=click.IntRange(1), metavar="K", help="The passes that it needs. [default: N]")
+    @click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases.")
+    @click.option("--direct", is_flag=True, help="Give the agent the real key, and leave the gateway out.")
+    @click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure.")
+    @baseline_option
+    @report_options
+    @click.pass_obj
+    def command(console: Console, /, paths: Sequence[str], suite: Path, **flags: Any) -> int:
+        from test_agent.formats.kind import LIVE
+        from test_agent.reporters.run_folder import find_run, read_run
+        from test_agent.runner.plan import Plan
+
+        _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
+        Invocation.current().filters = filters = (paths, flags.pop("texts"), flags.pop("tags"))
+        reports = Reports(console, {name: flags.pop(name) for name in FORMATS}, os.environ)
+        reports.make_room(suite)
+        settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
+        if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
+            raise SetupError("--require-live was given, and no live case is selected")
+        needs_model = require_live or (layer == LIVE and any(case.uses_live_model for case in cases))
+        failed, baseline, shard = (flags.pop(name) for name in ("failed", "baseline", "shard"))
+        plan = Plan(layer, cases, baseline=baseline and read_run(find_run(settings.root, baseline)), **flags)
+        if shard:
+            from test_agent.config.shards import share
+
+            own, shard = share(cases, *shard, in_part=failed)
+            plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable(settings)))
+            settings = settings._replace(budgets=settings.budgets.share(shard.of))
+        if failed and plan.cases:
+            if not (cases := _failed(settings, plan.cases)):
+                console.note("No selected case failed in its last run.")
+            plan = plan._replace(cases=cases, may_be_empty=not cases)
+        return _run(console, settings, plan, reports, needs_model=needs_model)
+
+    return command
+
+
+@click.command()
+@selection_options
+@run_options
+@_fail_fast
+@_retries
+@click.pass_obj
+def record(
+    console: Console, /, paths: Sequence[str], suite: Path, texts: Sequence[str], tags: Sequence[str], **flags: Any
+) -> int:
+    """Run live cases, and keep the passing ones as recordings."""
+    from test_agent.formats.kind import LIVE
+    from test_agent.runner.plan import Plan
+
+    Invocation.current().filters = filters = (paths, texts, tags)
+    settings, cases = choose_cases(console, suite, filters, layer=LIVE, updating=True, verify=True)
+    if not (cases := [case for case in cases if case.uses_live_model]):
+        raise SetupError("no selected case asks a model, so there is nothing to record")
+    model = settings.model._replace(logins={})
+    if settings.model.logins and not model.available:
+        raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")
+    plan = Plan("record", cases, record=True, **flags)
+    return _run(console, settings._replace(model=model), plan, Reports(console, {}, os.environ), needs_model=True)
+
+
+COMMANDS = (
+    _run_command("all", "all", "Run both layers. Without a model, live cases are skipped."),
+    _run_command("deterministic", "deterministic", "Run the cases that need no key and no network."),
+    _run_command("live", "live", "Run the cases that need a model or a public site."),
+    _run_command("keyed", "live", "Another name for `live`."),
+    record,
+)

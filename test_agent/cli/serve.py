@@ -1,0 +1,60 @@
+"""`serve` and `model`: one of our servers, on its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from test_agent.cli.options import read_settings, suite_option
+from test_agent.core.errors import SetupError
+from test_agent.reporters.console import Console
+
+if TYPE_CHECKING:
+    from test_agent.web.server import Handler
+
+
+def _serve_until_stopped(console: Console, port: int, handler: "Handler", suffix: str) -> None:
+    import asyncio
+
+    from test_agent.cli.loop import run_loop
+    from test_agent.core.settings import LOOPBACK
+    from test_agent.web.server import listen, serving
+
+    async def work() -> None:
+        with listen(port) as listener:
+            async with serving(listener, handler):
+                console.say("", f"http://{LOOPBACK}:{listener.getsockname()[1]}{suffix}")
+                await asyncio.Event().wait()
+
+    run_loop(work())
+
+
+@click.command()
+@suite_option
+@click.pass_obj
+def serve(console: Console, /, suite: Path) -> None:
+    """Serve the fixtures until Ctrl-C, and print their URL."""
+    from test_agent.web.fixtures import Fixtures
+    from test_agent.web.request_log import RequestTracker
+
+    settings = read_settings(console, suite)
+    if settings.fixtures is None:
+        raise SetupError(f"there is no fixtures folder in {settings.root}")
+    _serve_until_stopped(console, settings.port, Fixtures(settings.fixtures, RequestTracker()).handle, "/")
+
+
+@click.command()
+@click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
+@click.option("--list", "names", multiple=True, metavar="MODEL", help="A model for its list. [default: none]")
+@click.pass_obj
+def model(console: Console, /, turns: Path, port: int, names: Sequence[str]) -> None:
+    """Serve a scripted model until Ctrl-C. It prints its base URL first."""
+    from test_agent.gateway.scripted import ScriptedModel
+    from test_agent.gateway.server import model_handler
+    from test_agent.gateway.turns import read_turns
+
+    # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.
+    scripted = ScriptedModel(read_turns(turns).turns, "turn script", names)
+    _serve_until_stopped(console, port, model_handler(scripted, lambda what: console.note(f"{turns}: {what}")), "")

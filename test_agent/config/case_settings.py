@@ -1,0 +1,63 @@
+"""Applying the `[case."…"]` tables to the cases that they match."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from test_agent.core import values
+from test_agent.core.keys import Reader
+from test_agent.core.values import Document
+from test_agent.formats.kind import Case
+from test_agent.formats.registry import KINDS
+
+_COMMON: dict[str, Reader] = {
+    "timeout": values.seconds,
+    "tags": values.texts,
+    "retries": values.whole(0, 100),
+    "retry_pause": values.or_zero(values.seconds),
+    "group": values.name,
+}
+READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.options.items()}
+
+
+def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read: bool = True) -> list[Case[Any]]:
+    """For each key an id wins, then the glob that spells out more, then the later one. Tags add up.
+
+    What is set for a live case holds for its `ID@…` too, unless that id has a table of its own.
+    Unless the cases were `all_read`, a table may be for one that is missing here.
+    """
+    if not isinstance(raw, dict):
+        document.error('write each case\'s settings under [case."ID"]', ("case",))
+        return list(cases)
+    by_id = {case.id: case for case in cases}
+    covered: dict[str, list[str]] = {}
+    for case in cases:
+        for name in case.names:
+            covered.setdefault(name, []).append(case.id)
+    for pattern in sorted(raw, key=lambda pattern: (pattern in by_id, len(re.sub(r"[*?]", "", pattern)))):
+        table = document.table(raw[pattern], ("case", pattern), READERS)
+        names = _matching(pattern, by_id)
+        matched = list(dict.fromkeys(each for name in names for each in covered[name]))
+        if not matched and not all_read:
+            continue
+        if not matched:
+            hint = f"; did you mean {meant!r}?" if (meant := document.diagnostics.suggestion(pattern, by_id)) else ""
+            document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))
+            continue
+        for key in table.keys() - _COMMON.keys():
+            if not any(key in by_id[name].kind.options for name in matched):
+                kinds = " and ".join(kind.name for kind in KINDS if key in kind.options)
+                document.error(f"{key} is for {kinds} cases, and {pattern!r} matches none", ("case", pattern, key))
+        for name in matched:
+            case = by_id[name]
+            tags = tuple(dict.fromkeys([*case.tags, *table.get("tags", ())]))
+            by_id[name] = replace(case, tags=tags, options={**case.options, **table})
+    return list(by_id.values())
+
+
+def _matching(pattern: str, ids: Collection[str]) -> list[str]:
+    if pattern in ids:
+        return [pattern]
+    return [name for name in ids if fnmatchcase(name, pattern)] if re.search(r"[*?[]", pattern) else []

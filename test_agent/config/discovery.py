@@ -1,0 +1,62 @@
+"""Reading a whole suite, so that no case can vanish quietly."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.config import case_settings
+from test_agent.config.settings import read_settings
+from test_agent.config.settings_file import read_settings_file
+from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.core.settings import Settings
+from test_agent.core.suite_files import SuiteFiles
+from test_agent.formats import stand_ins
+from test_agent.formats.kind import DETERMINISTIC, LIVE, Case
+from test_agent.formats.registry import KINDS
+from test_agent.web.frozen import read_sites
+
+
+class Suite(NamedTuple):
+    settings: Settings
+    cases: Sequence[Case[Any]]
+
+
+def suite_root(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise SetupError(f"--suite {folder} is not a folder")
+    return folder.resolve()
+
+
+def load_settings(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics) -> Settings:
+    return read_settings(root, *read_settings_file(root, diagnostics), environ)
+
+
+def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics, *, updating: bool = False) -> Suite:
+    """Whatever is wrong goes to `diagnostics`."""
+    document, raw = read_settings_file(root, diagnostics)
+    settings = read_settings(root, document, raw, environ)
+    files = SuiteFiles(settings, diagnostics, updating=updating)
+    earlier = len(diagnostics.errors)
+    cases = [case for kind in KINDS for case in kind.load(files)]
+    if (site := read_sites(settings, diagnostics)) is not None:
+        cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
+    cases = [*cases, *stand_ins.load(cases, files, site)]
+    _check_ids(cases, files)
+    cases = case_settings.apply(cases, document, raw.get("case", {}), all_read=len(diagnostics.errors) == earlier)
+    for settle in filter(None, (kind.settle for kind in KINDS)):
+        cases = list(settle(cases, files))
+    files.report_unused()
+    settings = settings._replace(secrets=(*settings.secrets, *files.declared))
+    return Suite(settings, [replace(case, site=None) if case.site and case.layer == LIVE else case for case in cases])
+
+
+def _check_ids(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
+    """Ids name files, and macOS doesn't tell their letter case apart."""
+    seen: dict[str, Case[Any]] = {}
+    for case in cases:
+        first = seen.setdefault(unicodedata.normalize("NFC", case.id).casefold(), case)
+        if first is not case:
+            how = "is also the id of" if first.id == case.id else f"differs only in letter case from {first.id}, at"
+            files.diagnostics.error(f"{case.id} {how} {files.shown(first.source)}:{first.line}", case.source, case.line)

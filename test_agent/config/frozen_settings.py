@@ -1,0 +1,43 @@
+"""The `[frozen]` table: what frozen sites do not compare, and which further headers they keep."""
+
+import re
+from typing import Any
+
+from test_agent.core import values
+from test_agent.core.keys import Reader
+from test_agent.matchers import json_path
+from test_agent.web.har.reader import HEADER_NAME
+from test_agent.web.outgoing import is_end_to_end
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    for name in (names := values.texts(value)):
+        if not name or "*" in name[:-1]:
+            raise ValueError(f'holds {name!r}, which is not a name such as "stamp", or its start such as "utm_*"')
+    return names
+
+
+def _fields(value: Any) -> tuple[str | json_path.JsonPath, ...]:
+    fields: list[str | json_path.JsonPath] = []
+    for text in values.texts(value):
+        if text == ".":
+            raise ValueError("holds '.', which is the whole body; name the fields that vary")
+        if text.startswith("."):
+            fields.append(json_path.parse(text))
+            continue
+        fields += _names([text])
+        if re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", text):  # a form's field, or a path without its first dot
+            fields.append(tuple(text.split(".")))
+    return tuple(fields)
+
+
+def _headers(value: Any) -> tuple[str, ...]:
+    for name in (names := _names(value)):
+        if not re.fullmatch(HEADER_NAME, name, re.ASCII):
+            raise ValueError(f"holds {name!r}, which is not a header's name")
+        if not is_end_to_end(name):
+            raise ValueError(f"holds {name!r}, which describes one connection and cannot be kept")
+    return tuple(name.lower() for name in names)
+
+
+READERS: dict[str, Reader] = {"ignore_query": _names, "ignore_body": _fields, "keep_headers": _headers}

@@ -1,0 +1,54 @@
+"""The hosts that a model's tools may reach."""
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from test_agent.core import values
+from test_agent.core.settings import LOOPBACK, LOOPBACK_HOSTS, port_of
+
+
+class Host(NamedTuple):
+    name: str  # `*.` before it stands for any subdomain
+    port: int | None  # None: any
+
+    @property
+    def is_local(self) -> bool:
+        return self.name == LOOPBACK
+
+    def spellings(self) -> list[str]:
+        """As a list of hosts that bypass a proxy has it."""
+        names = [f"[{name}]" if ":" in name else name for name in (LOOPBACK_HOSTS if self.is_local else [self.name])]
+        return [f"{name}:{self.port}" if self.port else name for name in names]
+
+
+def host_of(text: str) -> Host:
+    """Of a URL, or of `name` or `name:port`. Raises `ValueError`."""
+    parts = urlsplit(text if "://" in text else f"//{text}")
+    if not re.fullmatch(r"(\*\.)?[\w.:-]+", parts.hostname or "") or parts.scheme not in (
+        "",
+        "http",
+        "https",
+        "ws",
+        "wss",
+    ):
+        raise ValueError(f"names {text!r}, which is no host")
+    name = LOOPBACK if parts.hostname in LOOPBACK_HOSTS else str(parts.hostname)
+    return Host(name, port_of(parts))
+
+
+def hosts(value: Any) -> tuple[Host, ...]:
+    return tuple(map(host_of, values.texts(value)))
+
+
+def allows(allowed_hosts: tuple[Host, ...], url: str) -> bool:
+    try:
+        # A browser takes a backslash for a slash, and Python for a part of the user's name.
+        asked = host_of(url) if "://" in url and "\\" not in url.partition("?")[0] else None
+    except ValueError:
+        return False
+    return asked is not None and any(
+        host.port in (None, asked.port)
+        and (asked.name == host.name or (host.name.startswith("*.") and asked.name.endswith(host.name[1:])))
+        for host in allowed_hosts
+    )

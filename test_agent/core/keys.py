@@ -1,0 +1,29 @@
+"""Declaring a key of a settings file, a case file or a tool's arguments."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+Reader = Callable[[Any], Any]  # gives the typed value, or raises `ValueError` with what it wanted
+KeyPath = tuple[str | int, ...]
+
+
+class Key(NamedTuple):
+    type: str  # as in JSON Schema
+    help: str
+    reader: Reader | None = None  # None keeps the value as it is
+    default: Any = None
+    required: bool = False
+    choices: tuple[str, ...] = ()
+    items: "Key | None" = None  # of an array, or of an object with any keys
+    fields: "Mapping[str, Key] | None" = None  # of an object with known keys
+
+
+class Table(dict[str, Any]):
+    """The keys that a file gives. `table[name]` is the declared default for any other."""
+
+    def __init__(self, declared: Mapping[str, Key], given: Mapping[str, Any]) -> None:
+        super().__init__(given)
+        self._declared = declared
+
+    def __missing__(self, name: str) -> Any:
+        return self._declared[name].default

@@ -1,0 +1,78 @@
+"""The order of a drill's nodes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from test_agent.core import values
+from test_agent.core.errors import unknown
+from test_agent.core.keys import KeyPath
+from test_agent.core.values import Document
+from test_agent.formats.tables import entries, table
+
+START, END = "START", "END"
+_Edges = dict[str, dict[str, KeyPath]]  # from where, to where, and the place in the file
+
+
+def order(names: Sequence[str], raw: Any, document: Document) -> list[int]:
+    """Indexes into `names`. Every node runs once, after all that lead to it."""
+    in_file, errors = list(range(len(names))), len(document.diagnostics.errors)
+    edges = _edges({*names, START, END}, raw, document)
+    if not edges or len(document.diagnostics.errors) > errors:
+        return in_file
+    reached = _reached(edges, document)
+    if reached is None:
+        return in_file
+    if unreached := [at for at, name in enumerate(names) if name not in reached]:
+        for at in unreached:
+            document.error(f"the flow from {START} never reaches the node {names[at]!r}", ("nodes", at))
+        return in_file
+    waits_for = Counter(to for name in reached for to in edges.get(name, ()))
+    ordered, ready = [], [START]
+    while ready:
+        ordered.append(name := ready.pop())
+        waits_for.subtract(list(edges.get(name, ())))
+        ready += [to for to in reversed(edges.get(name, {})) if not waits_for[to]]
+    index = {name: at for at, name in enumerate(names)}
+    return [index[name] for name in ordered if name in index]
+
+
+def _edges(known: set[str], raw: Any, document: Document) -> _Edges:
+    edges: _Edges = {}
+    for keys, entry in entries(document, raw, ("flow",)):
+        item = table(
+            document, entry, keys, {"from": values.words, "to": values.words, "edges": values.anything}, "from"
+        )
+        ends = [(keys, item)] * ("to" in item)
+        for at, edge in entries(document, item.get("edges"), (*keys, "edges")):
+            ends.append((at, table(document, edge, at, dict.fromkeys(("to", "condition"), values.words), "to")))
+        if not ends:
+            document.error("an entry of the flow needs `to` or `edges`", keys)
+        if item.get("from", START) not in known - {END}:
+            document.error(unknown("node", item["from"], known - {END}), (*keys, "from"))
+        for at, end in ends:
+            if end.get("to", END) not in known:
+                document.error(unknown("node", end["to"], known), (*at, "to"))
+            if len(ends) > 1 and end.get("condition", "true").strip().lower() not in ("true", "lambda x: true"):
+                document.error(
+                    "a drill runs every node, so it cannot choose an edge by a condition", (*at, "condition")
+                )
+            edges.setdefault(item.get("from", START), {})[end.get("to", END)] = at
+    return edges
+
+
+def _reached(edges: _Edges, document: Document) -> set[str] | None:
+    """None if there is a loop."""
+    path, seen = {START: iter(edges.get(START, ()))}, {START}
+    while path:
+        here = next(reversed(path))
+        if (to := next(path[here], None)) is None:
+            del path[here]
+        elif to in path:
+            loop = [*list(path)[list(path).index(to) :], to]
+            document.error(f"the flow has a loop: {' → '.join(loop[-10:])}", edges[here][to])
+            return None
+        elif to not in seen:
+            seen.add(to)
+            path[to] = iter(edges.get(to, ()))
+    return seen

@@ -1,0 +1,156 @@
+"""Reading the rows of a Q&A table."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.core import limits, values
+from test_agent.core.errors import Diagnostics, SetupError, nearest, unknown
+from test_agent.core.files import read_text
+from test_agent.core.keys import Reader
+from test_agent.formats.qa.cells import Record, is_punctuation, split
+from test_agent.formats.qa.headers import is_header, looks_like_header, names_both_columns
+from test_agent.formats.task import read_task
+from test_agent.matchers.answer import MATCHES, Expectation, is_blank
+
+_COLUMNS = ("task", "expected", "id", "tags", "not", "match")
+_NAMES = {"\t": "tab", ",": "comma", ";": "semicolon"}
+
+
+class Row(NamedTuple):
+    line: int
+    task: str
+    expectation: Expectation
+    id: str
+    tags: tuple[str, ...]
+
+
+def read_table(path: Path, diagnostics: Diagnostics) -> list[Row]:
+    delimiter, records = split(read_text(path), path)
+    has_header = bool(records) and is_header(records[0].cells)
+    if records and not has_header:
+        _refuse_other_headers(records, path)
+    columns = _columns(records.pop(0), path, diagnostics) if has_header else ["task", "expected"]
+    if not records:
+        raise SetupError("this table has no rows", path)
+    if not has_header and (wide := next((record for record in records if len(record.cells) > 2), None)):
+        diagnostics.warn("columns after the second are ignored, as there is no header row", path, wide.line)
+    if not has_header and {"task", "expected"} & {cell.strip().casefold() for cell in records[0].cells}:
+        diagnostics.warn("this row is read as a case; a header names both `task` and `expected`", path, records[0].line)
+    rows = []
+    for record in records:
+        with diagnostics.gathering():
+            if fault := _misshapen(record, delimiter, len(columns), has_header):
+                raise SetupError(fault, path, record.line)
+            if doubt := _doubtful(record, delimiter, columns):
+                diagnostics.warn(doubt, path, record.line)
+            rows.append(_row(dict(zip(columns, map(str.strip, record.cells), strict=False)), path, record.line))
+    return rows
+
+
+def _refuse_other_headers(records: list[Record], path: Path) -> None:
+    """Another tool's columns may mean something else, so they are not taken for ours."""
+    for record in records:
+        is_like = looks_like_header if record is records[0] else names_both_columns
+        if is_like(record.cells) and not is_header(record.cells):
+            raise SetupError(
+                "this row looks like a header: name its columns `task` and `expected`, and make it the first row. "
+                "If it is a case, start the table with that header",
+                path,
+                record.line,
+            )
+
+
+def _columns(header: Record, path: Path, diagnostics: Diagnostics) -> list[str]:
+    names = [cell.strip().casefold() for cell in header.cells]
+    absent = set(_COLUMNS) - set(names)
+    for name in names:
+        if name in _COLUMNS and names.count(name) > 1:
+            raise SetupError(f"the column {name!r} stands twice", path, header.line)
+        if name not in _COLUMNS:
+            # A misspelt `not` would quietly check less. A column of notes does no harm.
+            if _is_misspelt(name, absent):
+                raise SetupError(unknown("column", name, _COLUMNS), path, header.line)
+            diagnostics.warn(f"the column {name!r} is ignored", path, header.line)
+    return names
+
+
+def _is_misspelt(name: str, absent: set[str]) -> bool:
+    alike = any(sorted(name) == sorted(column) or re.match(rf"{column}[\W_]", name) for column in absent)
+    return alike or (name not in ("note", "notes") and nearest(name, absent, cutoff=0.75) is not None)
+
+
+def _doubtful(record: Record, delimiter: str, columns: list[str]) -> str | None:
+    """Good CSV, which its writer may not have meant."""
+    cells, expected = record.cells, columns.index("expected")
+    if names_both_columns(cells):
+        return "this row looks like a second header, and is read as a case"
+    if delimiter == "," and len(cells) > expected + 1 and record.is_bare_cut(expected + 1):
+        whole, thousands = cells[expected : expected + 2]
+        if re.fullmatch(r"\d{1,3}", whole) and re.fullmatch(r"\d{3}", thousands):
+            return f"the expected text is read as {whole}; quote a number that holds a comma"
+    width = max(expected, columns.index("task")) + 1
+    suspects = [at for at in record.quoted if at < len(cells) and not _is_two_line_task(cells, at, columns)]
+    if any(_holds_rows(cells, at, delimiter, width) for at in suspects):
+        return "a quoted cell here runs on over lines that look like rows; they are not read as cases"
+    return None
+
+
+def _is_two_line_task(cells: list[str], at: int, columns: list[str]) -> bool:
+    """After a digit, the closing quote may be a stray inch mark."""
+    return at == columns.index("task") and cells[at].count("\n") == 1 and not cells[at][-1].isdecimal()
+
+
+def _holds_rows(cells: list[str], at: int, delimiter: str, width: int) -> bool:
+    """Whether each line of a quoted cell would be a row of `width` cells, if its quotes were strays."""
+    if "\n" not in cells[at]:
+        return False
+    first, *between, last = cells[at].split("\n")
+    lines = [first, *(line for line in between if line.strip() and not line.startswith("#")), last]
+    # A delimiter before a space, or inside 1,250, is punctuation.
+    cuts = [len(re.findall(rf"{delimiter}(?=\S)(?!(?<=\d,)\d{{3}}\b)", line)) for line in lines]
+    if not any(cuts):
+        return False
+    cuts[0] += at
+    cuts[-1] += len(cells) - at - 1
+    return min(cuts) + 1 >= width and len(set(cuts)) == 1
+
+
+def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> str | None:
+    cells, name = record.cells, _NAMES[delimiter]
+    if is_header(cells):
+        return "a header row must be the first row"
+    if len(cells) == 1:
+        misnamed = delimiter == "\t" and re.search("[,;]", cells[0])
+        hint = " (name a table with commas or semicolons .csv)" if misnamed else ""
+        return f"a row needs a task, a {name} and the expected text{hint}"
+    if has_header and len(cells) > width:
+        return f"this row has {len(cells)} cells and the header {width}; quote a cell that holds a {name}"
+    if len(cells) > width and any(is_punctuation(delimiter, record, at) for at in (1, 2)):
+        return f"this row can be split in two ways; quote the cell that holds a {name}"
+    return None
+
+
+def _require(read: Reader, cell: str, subject: str, path: Path, line: int) -> None:
+    try:
+        read(cell)
+    except ValueError as error:
+        raise SetupError(f"{subject} {error}", path, line) from None
+
+
+def _row(cells: dict[str, str], path: Path, line: int) -> Row:
+    task = read_task(cells.get("task", ""), path, line)
+    expected, row_id, absent = cells.get("expected", ""), cells.get("id", ""), cells.get("not", "")
+    match = cells.get("match", "").casefold() or "contains"
+    if max(len(expected.encode()), len(absent.encode())) > limits.TASK_BYTES:
+        raise SetupError(f"a cell is longer than the limit of {limits.TASK_BYTES:,} bytes", path, line)
+    if is_blank(expected):
+        raise SetupError("the expected text is empty", path, line)
+    if row_id:
+        _require(values.name, row_id, f"the id {row_id!r}", path, line)
+    if match not in MATCHES:
+        raise SetupError(unknown("match", match, MATCHES), path, line)
+    if match == "regex":
+        _require(values.regex, expected, "expected", path, line)
+    tags = tuple(re.findall(r"[^\s,;]+", cells.get("tags", "")))
+    return Row(line, task, Expectation(expected, match, "" if is_blank(absent) else absent), row_id, tags)

@@ -1,0 +1,46 @@
+"""Holding an agent's calls to a case's rules on tools and turns."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from test_agent.core import values
+from test_agent.core.errors import nearest
+from test_agent.core.results import CheckResult
+from test_agent.core.text import count
+
+OPTIONS = {"require_tools": values.texts, "forbid_tools": values.texts, "max_turns": values.whole(1, 1_000_000)}
+
+
+class ToolPolicy(NamedTuple):
+    require_tools: Sequence[str] = ()
+    forbid_tools: Sequence[str] = ()
+    max_turns: int | None = None
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**{key: options[key] for key in OPTIONS if key in options})
+
+    def next_turn(self, taken: int) -> CheckResult | None:
+        if self.max_turns is None or taken < self.max_turns:
+            return None
+        return CheckResult.failed("turns", f"was stopped at its limit of {count(self.max_turns, 'turn')}")
+
+    def forbidden(self, called: Sequence[str]) -> CheckResult | None:
+        tool = next((tool for tool in called if tool in self.forbid_tools), None)
+        return (
+            None
+            if tool is None
+            else CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
+        )
+
+    def tools(self, called: Sequence[str], offered: Collection[str]) -> CheckResult:
+        """A forbidden tool that the agent never offers is fine, but its name may be misspelt."""
+        unknown = [tool for tool in (*self.require_tools, *self.forbid_tools) if tool not in offered]
+        meant = ((tool, nearest(tool, offered, 0.75)) for tool in unknown)
+        notes = [f"note: the agent offers no tool {tool!r}; did you mean {near!r}?" for tool, near in meant if near]
+        if lacking := [tool for tool in self.require_tools if tool not in called]:
+            made = f"It called: {', '.join(dict.fromkeys(called)) or 'no tool'}."
+            return CheckResult.failed(
+                "tools", f"never called the required tool {', '.join(map(repr, lacking))}", made, *notes
+            )
+        return CheckResult.passed("tools", *notes)

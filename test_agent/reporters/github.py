@@ -1,0 +1,75 @@
+"""A run for GitHub Actions: annotations, and a step summary in Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from test_agent.core.results import CaseResult, Run, Verdict
+from test_agent.core.spending import Spent
+from test_agent.core.text import plain
+from test_agent.reporters import phrases
+
+_MOST_ANNOTATIONS = 50  # GitHub shows no more for a job
+_SUMMARY_BYTES = 900_000  # and drops a summary of over 1 MiB
+
+
+def annotations(run: Run) -> Iterator[str]:
+    """Each is one line, whatever its text holds."""
+    for gap in run.gaps:
+        yield f"::error title=test-agent::{_data(gap)}"
+    for warning in phrases.warnings(run):
+        yield f"::warning title=test-agent::{_data(warning)}"
+    for case in _notable(run)[:_MOST_ANNOTATIONS]:
+        properties = {
+            "file": phrases.source_of(case, run.suite),
+            "line": str(case.line),
+            "title": f"{case.verdict} {case.id}",
+        }
+        listed = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
+        text = "\n".join([f"{case.id} {case.message}", *phrases.case_lines(case)])[:4000]
+        yield f"::{'error' if case.verdict.failed else 'warning'} {listed}::{_data(text)}"
+
+
+def _notable(run: Run) -> list[CaseResult]:
+    return [case for case in phrases.failures_first(run) if case.verdict.failed or case.verdict == Verdict.FLAKY]
+
+
+def _data(text: str) -> str:
+    # An older form of command counts anywhere in a line.
+    inert = re.sub(":(?=:)", ": ", plain(text).replace("##[", "## ["))
+    return inert.replace("%", "%25").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def step_summary(run: Run) -> str:
+    """Only our own words are Markdown. All others stand in code blocks."""
+    mark = "✅" if run.exit_code == 0 else "❌"
+    parts = [f"## {mark} test-agent: {phrases.summary(run)}"]
+    facts = [f"Tested {phrases.tested(run)}", *([f"Spent: {run.spent.shown()}"] if run.spent != Spent() else [])]
+    facts += [*(f"Incomplete: {gap}" for gap in run.gaps), *(f"warning: {each}" for each in phrases.warnings(run))]
+    parts.append(_block(facts))
+    if corners := [(name, cases) for name, cases in phrases.by_corner(run).items() if cases]:
+        rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in corners)
+        parts.append("\n".join(["| Where it went wrong | Cases | Newly failing |", "|---|--:|--:|", *rows]))
+    changed = [case for case in run.cases if case.verdict == Verdict.PASS and phrases.baseline_lines(case.baseline)]
+    shown = [*_notable(run), *changed]
+    size = sum(len(part.encode(errors="replace")) for part in parts)
+    for number, case in enumerate(shown):
+        lines = [
+            f"{case.verdict}: {case.id} {case.message}".rstrip(),
+            *(f"    {line}" for line in phrases.case_lines(case)),
+        ]
+        size += len((block := _block(lines)).encode(errors="replace")) + 2
+        if size > _SUMMARY_BYTES:
+            parts.append(f"… and {len(shown) - number:,} more, which the run's report holds.")
+            break
+        parts.append(block)
+    return "\n\n".join(parts) + "\n\n"
+
+
+def _block(lines: Sequence[str]) -> str:
+    text = plain("\n".join(lines))
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"

@@ -1,0 +1,179 @@
+"""A run's folder: every attempt's output, `events.jsonl` and `report.json`."""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from test_agent.core import exact_json, limits
+from test_agent.core.errors import SetupError
+from test_agent.core.file_names import UniqueNames, hashed, portable
+from test_agent.core.files import read_text, write_file
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CaseResult, Run
+from test_agent.core.text import plain
+from test_agent.reporters.registry import is_rendered
+from test_agent.reporters.report_json import FORMAT, case_to_json, report_text, run_from_json, run_to_json
+
+OWN_FOLDER = ".test-agent"
+KEPT_RUNS = 20
+REPORT, _EVENTS = "report.json", "events.jsonl"
+_OUTPUTS = ("attempts", "services")
+_ENTRIES = (REPORT, *_OUTPUTS, _EVENTS)
+_LAST = "last-run"
+_FIRST_EVENT = b'{"event": "run", "format": '
+
+
+class RunFolder:
+    """While the run lasts, it holds a lock on `events.jsonl`, so that no other run clears the folder."""
+
+    def __init__(self, path: Path, secrets: Secrets) -> None:
+        self.path = path
+        self._secrets = secrets
+        self._logs = UniqueNames()
+        self._events = open(path / _EVENTS, "ab", buffering=0)  # noqa: SIM115
+        try:
+            fcntl.flock(self._events, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"another run is writing to {path}") from None
+
+    @classmethod
+    def create(cls, root: Path, out: Path | None, run: Run, secrets: Secrets) -> Self:
+        path = out or root / OWN_FOLDER / "runs" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{run.layer}"
+        try:
+            if out:
+                _require_earlier_run(out)
+            path.mkdir(parents=True, exist_ok=True)
+            if not out:
+                make_own_folder(root)
+            folder = cls(path, secrets)
+            folder._clear()
+            if not out:
+                _prune(path.parent, run.layer)
+        except OSError as error:
+            raise SetupError(f"cannot write the run to {path}: {error.strerror}; choose a place with --out") from None
+        folder._log({"event": "run", **run_to_json(run)})
+        return folder
+
+    def _clear(self) -> None:
+        for path in (self.path / REPORT, *filter(is_rendered, self.path.iterdir())):
+            path.unlink(missing_ok=True)
+        for name in _OUTPUTS:
+            if (self.path / name).exists():
+                shutil.rmtree(self.path / name)
+        self._events.truncate(0)
+
+    def _log(self, event: Mapping[str, Any]) -> None:
+        data = json.dumps(event).encode() + b"\n"
+        try:
+            while data:
+                data = data[self._events.write(data) :]
+        except OSError as error:
+            raise SetupError(f"cannot write {self.path / _EVENTS}: {error.strerror}") from None
+
+    def _keep(self, name: str, text: str | bytes) -> None:
+        if isinstance(text, bytes):  # its maker has seen to it that it holds no secret
+            write_file(self.path / name, text)
+            return
+        # A log loses its colour codes, which could also stand in the middle of a secret.
+        write_file(self.path / name, self._secrets.redact(plain(text) if name.endswith((".txt", ".log")) else text))
+
+    @staticmethod
+    def place_of(case_id: str, number: int) -> str:
+        """No case's folder lies within an attempt's."""
+        parts = (hashed(part) if re.fullmatch(r"(?i)attempt-\d+", part) else part for part in case_id.split("/"))
+        return f"attempts/{portable('/'.join(parts))}/attempt-{number}"
+
+    def keep_attempt(self, folder: str, files: Mapping[str, str | bytes]) -> None:
+        for name, text in files.items():
+            self._keep(f"{folder}/{name}", text)
+
+    def keep_log(self, service: str, text: str) -> None:
+        self._keep(f"services/{self._logs.claim(service, '.log')}", text)
+
+    def adopt(self, other: Path) -> None:
+        """Copy in what a shard's attempts and services wrote."""
+        if (other / "attempts").is_dir():
+            shutil.copytree(other / "attempts", self.path / "attempts", symlinks=True, dirs_exist_ok=True)
+        for log in sorted((other / "services").rglob("*.log")):
+            name = str(log.relative_to(other / "services").with_suffix(""))
+            (copy := self.path / "services" / self._logs.claim(name, ".log")).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(log, copy, follow_symlinks=False)
+
+    def append(self, case: CaseResult) -> None:
+        self._log({"event": "case", **case_to_json(case)})
+
+    def finish(self, run: Run) -> None:
+        with self._events:
+            write_file(self.path / REPORT, report_text(run))
+
+
+def make_own_folder(root: Path) -> None:
+    if not (ignore := root / OWN_FOLDER / ".gitignore").exists():
+        write_file(ignore, "*\n")
+
+
+def note_as_last(root: Path, folder: Path) -> None:
+    """With `--out`, nothing else would tell where it is. A suite that is read-only does without."""
+    with suppress(SetupError):
+        make_own_folder(root)
+        write_file(root / OWN_FOLDER / _LAST, os.path.relpath(folder.resolve(), root) + "\n")
+
+
+def find_run(root: Path, name: str | None) -> Path:
+    """A run's folder, by its path, its `report.json`, or its name among the suite's. The default is the last one."""
+    runs = root / OWN_FOLDER / "runs"
+    if name is None:
+        if (last := root / OWN_FOLDER / _LAST).exists():
+            return Path(os.path.normpath(root / read_text(last).removesuffix("\n")))
+        own = [path for path in runs.glob(f"*/{_EVENTS}") if not path.parent.name.endswith("-update-golden")]
+        if not own:
+            raise SetupError(f"there is no run in {runs}; name a run's folder")
+        return max(own).parent
+    return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
+
+
+def _require_earlier_run(out: Path) -> None:
+    names = {name for name in os.listdir(out) if not re.fullmatch(r"\.\w+\.draft", name)} if out.exists() else set()
+    names = {name for name in names if not is_rendered(out / name)}
+    if not names:
+        return
+    if names <= set(_ENTRIES) and _EVENTS in names:
+        with open(out / _EVENTS, "rb") as events:
+            start = events.read(len(_FIRST_EVENT))
+        if start == _FIRST_EVENT or (names == {_EVENTS} and not start):  # a full disk leaves it empty
+            return
+    raise SetupError(f"--out {out} holds something other than an earlier run; choose an empty or new folder")
+
+
+def _prune(runs: Path, layer: str) -> None:
+    own = sorted(name for name in os.listdir(runs) if re.fullmatch(rf"\d{{8}}-\d{{6}}-\d{{6}}-{layer}", name))
+    for name in own[:-KEPT_RUNS]:
+        with suppress(OSError), open(runs / name / _EVENTS, "ab") as events:
+            fcntl.flock(events, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(runs / name)
+
+
+def read_run(folder: Path) -> Run:
+    """The run in a folder, or in a report. One that was killed is rebuilt from its events, as incomplete."""
+    path = folder if folder.is_file() else folder / REPORT if (folder / REPORT).exists() else folder / _EVENTS
+    if not path.exists():
+        raise SetupError(f"{folder} is not a run's folder: it has no {REPORT}")
+    text = read_text(path, limits.REPORT_BYTES)
+    try:
+        if path.name != _EVENTS:
+            data = exact_json.parse_file(text, path, exact=False)
+        else:
+            head, *cases = (exact_json.loads(line, exact=False) for line in text.split("\n")[:-1])  # the last is cut
+            data = {**head, "cases": cases, "spent": None}
+        if data["format"] != FORMAT:
+            raise SetupError(f"has format {data['format']}, and this test-agent reads {FORMAT}; upgrade it", path)
+        return run_from_json(data)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+        raise SetupError("is not a test-agent report, or is damaged", path) from None

@@ -1,0 +1,99 @@
+"""A run's events as lines on the terminal."""
+
+import os
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from test_agent.core.errors import Problem
+from test_agent.core.events import CaseStarted, CaseTriaged, Event, Note, RunFinished, RunStarted
+from test_agent.core.results import NOTHING_RAN, CaseResult, Run
+from test_agent.core.spending import Spent
+from test_agent.reporters import phrases
+from test_agent.reporters.console import Console
+
+
+class Terminal:
+    """Without `verdicts`, it shows only what is tested and how far the run is.
+
+    The failure of a case in `triaged` waits for its opinion. `render` is called at the end, just before the summary.
+    """
+
+    def __init__(
+        self,
+        console: Console,
+        *,
+        verdicts: bool = True,
+        triaged: Collection[str] = (),
+        render: Callable[[Run], None] = lambda _: None,
+    ) -> None:
+        self._console = console
+        self._verdicts, self._triaged, self._render = verdicts, triaged, render
+        self._running: dict[str, float] = {}
+        self._held: dict[str, CaseResult] = {}
+        self._total = self._done = self._failed = 0
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case RunStarted(run):
+                self._total = len(run.selected)
+                self._console.note(f"Testing {phrases.tested(run)}")
+            case CaseStarted(case_id):
+                self._running[case_id] = time.monotonic()
+            case CaseResult():
+                self._running.pop(event.id, None)
+                self._done += 1
+                self._failed += self._verdicts and event.verdict.failed
+                if event.id in self._triaged and event.verdict.failed and event.attempts:
+                    self._held[event.id] = event
+                elif self._verdicts:
+                    show_case(self._console, event)
+            case CaseTriaged(case):
+                del self._held[case.id]
+                show_case(self._console, case)
+            case Note(text):
+                self._console.note(text)
+            case RunFinished(run, folder):
+                self._finish(run, folder)
+        self.tick()
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        running = ", ".join(f"{case_id} ({now - since:.0f} s)" for case_id, since in self._running.items())
+        running = running or ("triage" if self._held else "")
+        failed = f", {self._failed} failed" if self._failed else ""
+        self._console.status(f"[{self._done}/{self._total}{failed}] {running}" if running else "")
+
+    def _finish(self, run: Run, folder: Path) -> None:
+        while self._held:
+            show_case(self._console, self._held.pop(next(iter(self._held))))
+        self._running.clear()
+        self.tick()
+        self._console.note(f"Run folder: {_nearby(folder)}")
+        if self._verdicts:
+            self._render(run)
+            summarise(self._console, run)
+
+
+def show_case(console: Console, case: CaseResult) -> None:
+    line = " ".join(filter(None, [case.id, case.message]))
+    if case.attempts:
+        line += f" ({phrases.measures(sum(attempt.seconds for attempt in case.attempts), case.tokens)})"
+    console.say(case.verdict, line, phrases.case_lines(case))
+
+
+def summarise(console: Console, run: Run) -> None:
+    if run.spent != Spent():
+        console.note(f"Spent: {run.spent.shown()}")
+    for warning in phrases.warnings(run):
+        console.warn(Problem(warning))
+    for gap in run.gaps:
+        if gap == NOTHING_RAN:
+            console.say("error", gap, err=True)
+        else:
+            console.note(f"Incomplete: {gap}.")
+    console.say("SUMMARY", phrases.summary(run))
+
+
+def _nearby(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

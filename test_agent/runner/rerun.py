@@ -1,0 +1,46 @@
+"""`--failed`: the cases that are not known to be fine."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from test_agent.core.errors import SetupError
+from test_agent.core.results import Run, Verdict
+from test_agent.core.settings import Settings
+from test_agent.formats.kind import Case
+from test_agent.reporters.run_folder import find_run, read_run
+from test_agent.runner.history import History
+
+
+def failed_last(
+    settings: Settings, cases: Sequence[Case[Any]], select: Callable[..., list[Case[Any]]]
+) -> list[Case[Any]]:
+    """With the rest of their groups, on which they may depend. `select` picks among them by paths, texts and tags."""
+    with closing(History(settings.root)) as history:
+        standing, unstarted = history.standing(cases), history.unstarted()
+    failing, unjudged = standing or (set(), set())
+    for run in unstarted:
+        due = (case for case in select(*run.filters) if run.layer in ("all", case.layer) and case.can_run(settings))
+        unjudged |= {case.id for case in due} - run.judged_since
+    # The history lacks a run that could not write to it, and the last passes of one that was killed.
+    if last := _last_run(settings.root):
+        passed = {case.identity or case.id for case in last.cases if case.verdict.passed}
+        unjudged -= {case.id for case in cases if (case.identity or case.id) in passed}
+        failing |= set(last.selected) - {case.id for case in last.cases if not case.verdict.failed}
+        skipped = {case.id for case in last.cases if case.verdict == Verdict.SKIP}
+        would_have_run = (
+            case for case in cases if not case.skip and (not case.uses_live_model or last.agent["provider"])
+        )
+        unjudged |= skipped & {case.id for case in would_have_run}
+    elif standing is None and not unjudged:
+        raise SetupError("--failed needs an earlier run, and this suite's history has none")
+    units = {case.unit for case in cases if case.id in failing or case.id in unjudged}
+    return [case for case in cases if case.unit in units]
+
+
+def _last_run(root: Path) -> Run | None:
+    with suppress(SetupError):
+        if not (run := read_run(find_run(root, None))).never_started:
+            return run
+    return None

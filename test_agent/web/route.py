@@ -1,0 +1,16 @@
+"""How an attempt reaches pages."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.core.hosts import Host
+
+
+class WebRoute(NamedTuple):
+    """How pages are reached. With a certificate, the proxy is ours, and answers for every HTTPS host."""
+
+    proxy: str | None = None
+    certificate: Path | None = None
+    with_loopback: bool = False  # pages on this machine go through it too
+    allowed_hosts: tuple[Host, ...] | None = None  # the proxy turns any other host away
+    direct: tuple[Host, ...] = ()  # those of them that need not go through it

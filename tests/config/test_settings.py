@@ -1,0 +1,62 @@
+import pytest
+from harness import REPOSITORY
+
+from test_agent.agents.providers import ALL_KEY_VARIABLES
+from test_agent.config import case_settings, settings
+
+
+@pytest.mark.parametrize("value", ["lots", "0", "-1", "1.5", "1,5M", "3,00", "1e6"])
+def test_a_ceiling_that_is_no_count_stops_the_run(suite, value):
+    suite.replay("a", "return 1", "1")
+    suite.run(env={"MAX_TOKENS": value}).expect(2, "MAX_TOKENS must be a number of tokens")
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [("3_000_000", "3,000,000"), ("3,000,000", "3,000,000"), ("500k", "500,000"), ("3M", "3,000,000"), ("", "7")],
+)
+def test_a_ceiling_is_read_as_meant_and_beats_the_file(suite, value, meant):
+    suite.settings("[limits]\ncase_tokens = 7")
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.stand_in('print("Oslo"); usage("$usage total=3000001")')
+    suite.run(env={"MAX_TOKENS": value}).expect(1, f"over the ceiling of {meant} (")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[limit]\ncase_tokens = 1", "1: unknown key 'limit'; did you mean 'limits'?"),
+        ("[agent]\nargs = [\n'a',\n]\nmodle = [\n1]", "5: unknown key 'modle'; did you mean 'model'?"),
+        ("[agent]\nprovider = 'gemni'", "2: provider names an unknown provider 'gemni'; did you mean 'gemini'?"),
+        ("[agent]\nargs = '--x'", "2: args must be a list"),
+        ("[agent]\nmodel = gemini", "2: is not valid TOML"),
+        ("[agent]\nmodel =\u00a0'x'", "2: is not valid TOML: Invalid value; this line holds a no-break space"),
+        ("[fixtures]\nport = true", "2: port must be a whole number"),
+        ("[fixtures]\ndir = 'gone'", "2: dir names 'gone', which is not a folder"),
+        ("\n[case.'replay/b']\ntimeout = 1", "2: [case.\"replay/b\"] matches no case; did you mean 'replay/a'?"),
+        ("[case.'replay/a']\nvolatile = ['age']", "2: volatile holds 'age', which is not a path"),
+        ("[case.'replay/a']\ncalls = ['x']", "2: calls is for scrape cases"),
+        ("[case.'replay/a']\ntimeout = 0", "2: timeout must be a number of seconds"),
+        ("[case.'replay/a']\ntimeout = '300'", "2: timeout must be a number of seconds above 0, without quotes"),
+        ("[services]\ncommand = ['a']", "1: write each service under [[services]]"),
+        ("[[services]]\ncommand = ['a']\n[[services]]\ncommand = 'a b'", "4: command must be a list"),
+        ("[[services]]\ncommand = ['a']\nready = { contains = 'x' }", "3: ready needs either a url"),
+    ],
+)
+def test_a_bad_setting_names_its_line(suite, text, message):
+    suite.replay("a", "return 1", "1")
+    suite.write("test-agent.toml", text.replace("\n", "\r\n").encode("utf-8-sig"))
+    suite.run().expect(2, f"test-agent.toml:{message}")
+
+
+def test_the_settings_of_a_case_that_cannot_be_read_are_not_blamed(suite):
+    suite.write("scenarios/a.md", "No front matter")
+    suite.settings('[case."scenario/a"]\ntimeout = 1')
+    assert "matches no case" not in str(suite.run("list").expect(2, "scenarios/a.md:1:"))
+
+
+def test_the_manual_names_every_setting_and_variable():
+    page = (REPOSITORY / "docs/settings.md").read_text()
+    tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, settings.READY, case_settings.READERS]
+    names = [*(key for table in tables for key in table), *settings.VARIABLES, *ALL_KEY_VARIABLES]
+    assert [name for name in names if f"`{name}`" not in page] == []

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from test_agent.agents.providers import OLLAMA_KEY
+from test_agent.app.ready_check import read_ready
 from test_agent.core import hosts, values
-from test_agent.core.keys import KeyPath, Reader
-from test_agent.core.settings import Model, Ready, ScenarioSettings, Service
+from test_agent.core.keys import Reader
+from test_agent.core.settings import Model, ScenarioSettings, Service
 from test_agent.core.values import Document
 
 _CLOUD, _LOCAL = "https://ollama.com", "http://127.0.0.1:11434"
@@ -43,7 +44,6 @@ def read_scenarios(
     document: Document,
     table: Mapping[str, Any],
     given: Mapping[str, str],
-    read_ready: Callable[[Document, Any, KeyPath], Ready | None],
 ) -> ScenarioSettings:
     """A variable as common as BASE_URL may be there for another program, so only a scenario minds a bad one."""
     variables, faults = {}, []

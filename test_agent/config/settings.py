@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
+from test_agent.app.ready_check import read_ready
 from test_agent.config import agent_settings, environment, frozen_settings, scenario_settings
 from test_agent.core import credentials, templates, values
 from test_agent.core.errors import Diagnostics
-from test_agent.core.keys import KeyPath, Reader
+from test_agent.core.keys import Reader
 from test_agent.core.redaction import (
     SHORTEST,
     named_secrets,
@@ -20,12 +21,10 @@ from test_agent.core.redaction import (
 )
 from test_agent.core.settings import (
     DUMMY_KEY,
-    LOOPBACK,
     BrowserSettings,
     Budgets,
     FrozenSettings,
     OnFailure,
-    Ready,
     RecordingRules,
     Service,
     Settings,
@@ -86,7 +85,6 @@ SERVICE: dict[str, Reader] = {
     "env": values.variables,
     "ready": values.anything,
 }
-READY: dict[str, Reader] = {"url": values.url, "contains": values.text, "port": _PORT, "timeout": values.seconds}
 
 CHROMIUM = "TEST_AGENT_CHROMIUM"
 # Each variable, and the setting that it overrides.
@@ -118,7 +116,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     handed = [{**written, **agent.env}]
     inheriting = [*(service.env for service in services), *([environ] if telling else [])]
     handed += [without_switches(env, environ) for env in inheriting]
-    scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given, _ready)
+    scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given)
     stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
     secrets = [
@@ -210,19 +208,7 @@ def _services(document: Document, raw: Any, environ: Mapping[str, str]) -> tuple
             name = table.get("name", f"{index + 1}-{Path(table['command'][0]).name}")
             if any(service.name == name for service in services):
                 document.error(f"two services are named {name!r}", (*keys, "name"))
-            ready = _ready(document, table["ready"], (*keys, "ready")) if "ready" in table else None
+            ready = read_ready(document, table["ready"], (*keys, "ready")) if "ready" in table else None
             env = environment.for_service(environ, table.get("env", {}))
             services.append(Service(name, table["command"], env, ready))
     return tuple(services)
-
-
-def _ready(document: Document, raw: Any, keys: KeyPath) -> Ready | None:
-    table = document.table(raw, keys, READY)
-    timeout = table.get("timeout", 30.0)
-    if isinstance(raw, dict) and (("url" in raw) == ("port" in raw) or ("contains" in raw and "url" not in raw)):
-        document.error("ready needs either a url, with or without contains, or a port", keys)
-    elif "url" in table:
-        return Ready.at(table["url"], table.get("contains"), timeout)
-    elif "port" in table:
-        return Ready(LOOPBACK, table["port"], None, None, timeout)
-    return None

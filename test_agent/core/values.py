@@ -160,6 +160,11 @@ def one_of(what: str, known: Collection[str]) -> Callable[[Any], str]:
     return read
 
 
+def choice(what: str, known: Collection[str], help: str, default: str | None = None) -> Key:
+    """A key that takes one of the `known` words. `what` names them in the error."""
+    return Key("string", help, one_of(what, known), default, choices=tuple(known))
+
+
 def url(value: Any) -> str:
     from urllib.parse import urlsplit
 

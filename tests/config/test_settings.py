@@ -57,6 +57,6 @@ def test_the_settings_of_a_case_that_cannot_be_read_are_not_blamed(suite):
 
 def test_the_manual_names_every_setting_and_variable():
     page = (REPOSITORY / "docs/settings.md").read_text()
-    tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, settings.READY, case_settings.READERS]
+    tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, case_settings.READERS]
     names = [*(key for table in tables for key in table), *settings.VARIABLES, *ALL_KEY_VARIABLES]
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -3,7 +3,7 @@ VENV ?= .venv
 LAYER ?= all
 BIN := $(VENV)/bin
 
-.PHONY: test-agent update-golden test examples bench
+.PHONY: test-agent update-golden test test-fast examples bench
 
 # make test-agent [LAYER=all|deterministic|live|update-golden] [ARGS="-k hn"]
 test-agent: $(VENV)/.installed
@@ -19,6 +19,10 @@ test: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 4 $(ARGS)
+
+# Only the tests that run in-process, and fewer examples of each property. They need no browser, Node or ffmpeg.
+test-fast: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2 -m "not slow" --hypothesis-profile=fast $(ARGS)
 
 # The example suites that need no npm install. Their commands call `python`, which must have Django.
 examples: $(VENV)/.installed-dev

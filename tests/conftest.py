@@ -1,17 +1,58 @@
+"""The shared fixtures, and the `slow` marker, which keeps a test out of `make test-fast`."""
+
+import gc
+import subprocess
+from pathlib import Path
+
 import pytest
-from harness import Suite, missing, need
+from harness import Suite, SuiteFolder, missing, need
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from test_agent.agents.binary import locate
 from test_agent.core.errors import SetupError
 
+SLOW_FIXTURES = {"suite", "browser"}
+SLOW_PROGRAMS = {"test-agent", "lightpanda", "chromium", "node", "npm", "ffmpeg", "ffprobe", "make", "actionlint"}
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.register_profile("fast", settings.get_profile("seeded"), max_examples=50)
 settings.load_profile("seeded")
+
+# The SDKs' imports leave many objects, which every full collection would go over again.
+gc.set_threshold(100_000)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _only_slow_tests_start_slow_programs(request, monkeypatch):
+    if request.node.get_closest_marker("slow"):
+        return
+    start = subprocess.Popen.__init__
+
+    def checked_start(self, args, *more, **options):
+        program = Path(args[0] if isinstance(args, list | tuple) else args).name
+        if program in SLOW_PROGRAMS:
+            pytest.fail(f"this test starts {program}, so it needs @pytest.mark.slow")
+        start(self, args, *more, **options)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", checked_start)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A suite that is only read in-process, with `load` or `lint`."""
+    return SuiteFolder(tmp_path)
 
 
 @pytest.fixture
 def suite(tmp_path):
+    """A suite that the real command runs on."""
     try:
         locate(None, tmp_path)
     except SetupError:
@@ -21,6 +62,8 @@ def suite(tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     # Playwright turns its background networking off, and this rule keeps any name from resolving.
     args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:

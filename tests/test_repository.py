@@ -133,6 +133,7 @@ WORKFLOWS = sorted([*REPOSITORY.glob(".github/workflows/*"), *REPOSITORY.glob("t
 NODE_24 = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6, "download-artifact": 7}
 
 
+@pytest.mark.slow
 def test_the_workflows_pass_actionlint():
     done = subprocess.run([need("actionlint"), *WORKFLOWS], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")

@@ -4,8 +4,8 @@ import json
 from itertools import pairwise
 
 import pytest
-from exchanges import exchange_of, recorded, replayed, request_to
 from harness import completion
+from harness.exchanges import exchange_of, recorded, replayed, request_to
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 import trustme
-from exchanges import events_as_bytes as events
 from harness import completion, free_port, http_server
+from harness.exchanges import events_as_bytes as events
 
 from test_agent.core.settings import Model
 from test_agent.llm.clients import NoAnswer

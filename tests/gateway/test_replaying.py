@@ -6,9 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from exchanges import events_as_bytes as events
-from exchanges import exchange_of, placeholders_of, recorded, replayed, request_to
 from harness import completion
+from harness.exchanges import events_as_bytes as events
+from harness.exchanges import exchange_of, placeholders_of, recorded, replayed, request_to
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
-from exchanges import events_as_bytes as events
-from exchanges import exchange_of
 from harness import completion
+from harness.exchanges import events_as_bytes as events
+from harness.exchanges import exchange_of
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 import anthropic
 import openai
 import pytest
-from exchanges import events_as_bytes, exchange_of
 from google import genai
 from google.genai import errors, types
 from harness import Suite
+from harness.exchanges import events_as_bytes, exchange_of
 from hypothesis import given
 from hypothesis import strategies as st
 

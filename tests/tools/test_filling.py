@@ -110,6 +110,7 @@ def test_outside_quotes_a_number_is_one_and_the_rest_is_a_string():
     assert [json.loads(fill("[{{v}}]", "body", v)) for v in ("7", "1, 2", "007")] == [[7], ["1, 2"], ["007"]]
 
 
+@pytest.mark.slow
 def test_in_javascript():
     code = fill("const v = 1; console.log(JSON.stringify(['{{v}}', \"{{v}}\", `${v}{{v}}`, {{v}}])) // {{v}}", "js")
     assert json.loads(subprocess.check_output([need("node"), "-e", code])) == [NASTY, NASTY, f"1{NASTY}", NASTY]

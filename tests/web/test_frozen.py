@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import trustme
 from harness import SAMPLES, free_port, http_server, step
-from hars import entry, har
+from harness.hars import entry, har
 
 HTML = {"Content-Type": "text/html"}
 

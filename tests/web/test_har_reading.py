@@ -10,7 +10,7 @@ import zlib
 from contextlib import suppress
 
 import pytest
-from hars import entry, har, headers
+from harness.hars import entry, har, headers
 from hypothesis import given
 from hypothesis import strategies as st
 

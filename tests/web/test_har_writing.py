@@ -44,8 +44,8 @@ def loaded(root):
     cases = load_suite(root, {}, diagnostics := Diagnostics()).cases
     assert (diagnostics.errors, diagnostics.warnings) == ([], [])
     for case in cases:
-        if case.stand_in:
-            return case.stand_in.recording.model, [content_of(each.body) for (each,) in case.site.values()]
+        if case.mock_model:
+            return case.mock_model.recording.model, [content_of(each.body) for (each,) in case.site.values()]
     return None
 
 

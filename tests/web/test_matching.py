@@ -5,7 +5,7 @@ import json
 
 import pytest
 from aiohttp.test_utils import make_mocked_request
-from hars import entry, har, headers
+from harness.hars import entry, har, headers
 
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics, SetupError

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import SAMPLES
-
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
 from test_agent.core.sanitizer import Sanitizer

@@ -1,0 +1,192 @@
+"""Running the real command on a suite, with agents and models that the test plays."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import textwrap
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from harness.builders import completion
+from harness.command import finish
+from harness.folder import SuiteFolder
+from harness.server import http_server
+from harness.system import COMMAND, REPOSITORY, free_port, missing, need, sealed
+
+USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
+
+
+class Suite(SuiteFolder):
+    """A suite folder that the real command runs on."""
+
+    def __init__(self, folder):
+        super().__init__(folder, free_port())
+        (self.outside / "tmp").mkdir()
+        self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
+
+    def with_chromium(self, settings="", args=()):
+        """No name resolves in it, so that it reaches loopback only."""
+        need("chromium")
+        args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
+        self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
+
+    def copy_example(self, name):
+        """For a sealed run. Its commands find this Python."""
+        sealed()
+        source, unwanted = (
+            REPOSITORY / "examples" / name,
+            shutil.ignore_patterns("node_modules", ".test-agent", ".state"),
+        )
+        (self.root / "test-agent.toml").unlink()
+        shutil.copytree(source, self.root, dirs_exist_ok=True, ignore=unwanted)
+        self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
+        for folder in (folder for folder in (source, source.parent) if (folder / "package.json").exists()):
+            if not (folder / "node_modules").is_dir():
+                missing(f"run `npm install` in {folder.relative_to(REPOSITORY)}")
+            (self.root / "node_modules").symlink_to(folder / "node_modules")
+
+    def attempt_folder(self, case, number=1):
+        return self.last_run / "attempts" / case / f"attempt-{number}"
+
+    def expect_cases(self, expected):
+        """Each id with None for a pass, or else with the start of its verdict's line, or a part of its message."""
+        lines = {name: f"{case['verdict']} {case['message']}" for name, case in self.cases.items()}
+        wrong = {n: line for n, line in lines.items() if (expected.get(n, "?") or "PASS ") not in line}
+        assert not wrong and lines.keys() == expected.keys(), json.dumps(wrong or list(lines), indent=1)
+
+    def copy_repository(self):
+        """The repository's own suite, which has no settings file."""
+        (self.root / "test-agent.toml").unlink()
+        for name in ("fixtures", "scripts", "golden", "cases", "schemas"):
+            shutil.copytree(REPOSITORY / name, self.root / name)
+
+    def stand_in(self, body, version="0.0.0"):
+        """An agent in Python, for what the real one can't be made to do. It also turns the live layer on."""
+        head = f"""\
+            #!{sys.executable} -S
+            import json, os, signal, subprocess, sys, time
+            if sys.argv[1] == "version":
+                print({version!r}); sys.exit()
+            def flag(name): return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+            def usage(line={USAGE!r}): print(line, file=sys.stderr, flush=True)
+            def note(name, text):
+                with open({str(self.outside)!r} + "/" + name, "a") as file: file.write(str(text) + "\\n")
+            note("started", json.dumps(sys.argv[1:]))
+        """
+        path = self.outside / "agent"
+        path.write_text(textwrap.dedent(head) + textwrap.dedent(body))
+        path.chmod(0o755)
+        self.env |= {"LPD": str(path), "GEMINI_API_KEY": "a-key-for-tests"}
+
+    def agent(self, body, settings=""):
+        """A `command` agent in Python. Its `ask` posts to the model, and gives the status and the body."""
+        head = f"""\
+            import json, os, sys, time, urllib.error, urllib.request
+            task, base = sys.argv[1:3]
+            def note(name, text):
+                with open({str(self.outside)!r} + "/" + name, "a") as file: file.write(str(text) + "\\n")
+            def post(path, body, headers={{}}):
+                data = body if isinstance(body, bytes) else json.dumps(body).encode()
+                try:
+                    return urllib.request.urlopen(urllib.request.Request(base + path, data, headers))
+                except urllib.error.HTTPError as error:
+                    return error
+            def ask(*texts, **body):
+                roles = ["user", "assistant"] * len(texts)
+                body.setdefault("messages", [dict(role=role, content=text) for role, text in zip(roles, texts)])
+                key = os.environ.get("OPENAI_API_KEY", "")
+                response = post("/chat/completions", body, {{"Authorization": "Bearer " + key}})
+                return response.status, response.read().decode()
+            def say(*texts, **body):
+                return json.loads(ask(*texts, **body)[1])["choices"][0]["message"]["content"]
+        """
+        self.write("agent.py", textwrap.dedent(head) + textwrap.dedent(body))
+        command = json.dumps([sys.executable, "-S", "{suite}/agent.py", "{task}", "{base_url}"])
+        self.settings(f"[agent]\ncommand = {command}\n{textwrap.dedent(settings)}")
+
+    def attempt_file(self, case, name):
+        return json.loads((self.attempt_folder(case) / name).read_text())
+
+    def notes(self, name):
+        path = self.outside / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start(self, *args, prefix=(), env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        options.setdefault("cwd", self.root)
+        command = [*prefix, COMMAND, *map(str, args)]
+        return subprocess.Popen(command, env=self.env | (env or {}), encoding="utf-8", **options)
+
+    def run(self, *args, **options):
+        return finish(self.start(*args, **options))
+
+    def listed(self, *args):
+        return json.loads(self.run("list", "--json", *args).expect(0).out)
+
+    @contextmanager
+    def serving(self, *args):
+        """`serve` or `model`, and the URL that it prints."""
+        server = self.start(*args)
+        try:
+            url = server.stdout.readline().strip()
+            assert url, server.stderr.read()
+            yield url
+        finally:
+            server.terminate()
+            self.served = finish(server)
+
+    @contextmanager
+    def provider(self, answer, name="openai_compatible", path=""):
+        """A live model that the test plays itself."""
+        with http_server(answer) as server:
+            self.env |= {"LP_PROVIDER": name, "LP_MODEL": "m", "LP_BASE_URL": server.url + path}
+            yield server
+
+    @contextmanager
+    def answering(self, rows, settings="", tokens=1000):
+        """A table `a` with a row for each key, and a live model that gives that row's answers in turn, then the last.
+
+        An answer is a text, where "Oslo" is right, or an HTTP status.
+        """
+        self.write("cases/a.tsv", "id\ttask\texpected\n" + "".join(f"{name}\t{name}\tOslo\n" for name in rows))
+        self.agent("print(say(task))", settings)
+
+        def answer(request):
+            answers = rows[json.loads(request.body)["messages"][0]["content"]]
+            given = answers.pop(0) if len(answers) > 1 else answers[0]
+            failure = {"error": {"message": f"status {given}"}}
+            request.reply(*((failure, given) if isinstance(given, int) else (completion(given, tokens),)))
+
+        with self.provider(answer) as server:
+            yield server
+
+    @contextmanager
+    def model(self, turns):
+        """A scripted model, which the suite's runs then use through a provider that looks nothing up."""
+        (self.outside / "turns.json").write_text(json.dumps(turns))
+        with self.serving("model", "--turns", self.outside / "turns.json") as url:
+            self.env |= {"LP_PROVIDER": "openai_compatible", "LP_MODEL": "scripted", "LP_BASE_URL": url}
+            yield url
+
+    @property
+    def last_run(self):
+        return max((self.root / ".test-agent/runs").iterdir())
+
+    @property
+    def report(self):
+        return json.loads((self.last_run / "report.json").read_text())
+
+    def everything_written(self):
+        files = (path for path in (self.root / ".test-agent").rglob("*") if path.is_file())
+        return "\n".join(path.read_text(errors="replace") for path in files)
+
+    @property
+    def cases(self):
+        return {case["id"]: case for case in self.report["cases"]}
+
+    def sql(self, query):
+        with closing(sqlite3.connect(self.root / ".test-agent/history.sqlite")) as database, database:
+            return database.execute(query).fetchall()

@@ -8,7 +8,7 @@ KeyPath = tuple[str | int, ...]
 
 
 class Key(NamedTuple):
-    type: str  # as in JSON Schema
+    type: str | tuple[str, ...]  # as in JSON Schema
     help: str
     reader: Reader | None = None  # None keeps the value as it is
     default: Any = None
@@ -16,6 +16,10 @@ class Key(NamedTuple):
     choices: tuple[str, ...] = ()
     items: "Key | None" = None  # of an array, or of an object with any keys
     fields: "Mapping[str, Key] | None" = None  # of an object with known keys
+    one_of: tuple[str, ...] = ()  # fields that rule each other out
+    any_of: tuple[str, ...] = ()  # fields of which one is needed
+    language: str = "text"  # decides how the value of a placeholder in it is escaped
+    variables: tuple[str, ...] = ()  # the first of these that is set overrides a setting
 
 
 class Table(dict[str, Any]):

@@ -1,28 +1,15 @@
 """A tool's one schema of arguments, and reading values by it, in which every scalar is text."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 from test_agent.core import values
 from test_agent.core.errors import unknown
-from test_agent.core.keys import KeyPath, Reader
+from test_agent.core.keys import Key, KeyPath
 from test_agent.core.yaml_file import json_text
 
 # Puts values into a text of some language. None says that one of them is not known yet.
 Fill = Callable[[str, str], str | None]
-
-
-class Arg(NamedTuple):
-    type: str  # as in JSON Schema
-    description: str
-    required: bool = False
-    language: str = "text"  # see filling.py
-    choices: tuple[str, ...] = ()
-    reader: Reader | None = None
-    items: "Arg | None" = None  # of an array, or of an object with any keys
-    fields: "Mapping[str, Arg] | None" = None
-    one_of: tuple[str, ...] = ()  # fields that rule each other out
-    any_of: tuple[str, ...] = ()  # fields of which one is needed
 
 
 class BadArgument(ValueError):
@@ -31,35 +18,37 @@ class BadArgument(ValueError):
         self.keys = keys
 
 
-def text(description: str, language: str = "text", *, required: bool = False) -> Arg:
-    return Arg("string", description, required, language)
+def text(description: str, language: str = "text", *, required: bool = False) -> Key:
+    return Key("string", description, required=required, language=language)
 
 
-def choice(description: str, *choices: str) -> Arg:
-    return Arg("string", description, choices=choices)
+def choice(description: str, *choices: str) -> Key:
+    return Key("string", description, choices=choices)
 
 
-def flag(description: str) -> Arg:
-    return Arg("boolean", description, reader=values.boolean)
+def flag(description: str) -> Key:
+    return Key("boolean", description, values.boolean)
 
 
-def whole(description: str, *, required: bool = False) -> Arg:
-    return Arg("integer", description, required, reader=values.spelt(values.whole(0, 10**9)))
+def whole(description: str, *, required: bool = False) -> Key:
+    return Key("integer", description, values.spelt(values.whole(0, 10**9)), required=required)
 
 
-def seconds(description: str) -> Arg:
-    return Arg("number", description, reader=values.spelt(values.or_zero(values.seconds)))
+def seconds(description: str) -> Key:
+    return Key("number", description, values.spelt(values.or_zero(values.seconds)))
 
 
-def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fields: Arg) -> Arg:
-    return Arg("object", "", fields=fields, one_of=one_of, any_of=any_of)
+def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fields: Key) -> Key:
+    return Key("object", "", fields=fields, one_of=one_of, any_of=any_of)
 
 
-def json_schema(arg: Arg) -> dict[str, Any]:
+def json_schema(arg: Key) -> dict[str, Any]:
     """As a model is shown it."""
     schema: dict[str, Any] = {"type": arg.type}
-    schema |= {"description": arg.description} if arg.description else {}
-    schema |= {"enum": list(arg.choices)} if arg.choices else {}
+    if arg.help:
+        schema["description"] = arg.help
+    if arg.choices:
+        schema["enum"] = list(arg.choices)
     if arg.items:
         schema["items" if arg.type == "array" else "additionalProperties"] = json_schema(arg.items)
     if arg.fields is not None:
@@ -68,7 +57,7 @@ def json_schema(arg: Arg) -> dict[str, Any]:
     return schema
 
 
-def read(arg: Arg, raw: Any, fill: Fill, keys: KeyPath = ()) -> Any:
+def read(arg: Key, raw: Any, fill: Fill, keys: KeyPath = ()) -> Any:
     """Raises `BadArgument`."""
     try:
         if arg.type == "object":
@@ -87,14 +76,14 @@ def read(arg: Arg, raw: Any, fill: Fill, keys: KeyPath = ()) -> Any:
         raise BadArgument(f"{name} {error}", keys) from None
 
 
-def _object(arg: Arg, raw: Any, fill: Fill, keys: KeyPath) -> dict[str, Any]:
+def _object(arg: Key, raw: Any, fill: Fill, keys: KeyPath) -> dict[str, Any]:
     if not isinstance(raw, dict):
         raise ValueError("must be keys with values")
     fields = dict.fromkeys(raw, arg.items) if arg.items else arg.fields or {}
-    for name in raw.keys() - fields.keys():
-        raise BadArgument(unknown("argument", name, fields), (*keys, name))
-    for name in (name for name, field in fields.items() if field.required and name not in raw):
-        raise BadArgument(f"the argument {name} is missing", keys)
+    if extra := [name for name in raw if name not in fields]:
+        raise BadArgument(unknown("argument", extra[0], fields), (*keys, extra[0]))
+    if missing := [name for name, field in fields.items() if field.required and name not in raw]:
+        raise BadArgument(f"the argument {missing[0]} is missing", keys)
     if len(given := [name for name in arg.one_of if name in raw]) > 1:
         raise BadArgument(f"give {given[0]} or {given[1]}, not both", (*keys, given[1]))
     if arg.any_of and not raw.keys() & set(arg.any_of):
@@ -102,7 +91,7 @@ def _object(arg: Arg, raw: Any, fill: Fill, keys: KeyPath) -> dict[str, Any]:
     return {name: read(fields[name], value, fill, (*keys, name)) for name, value in raw.items()}
 
 
-def _scalar(arg: Arg, raw: Any, fill: Fill) -> Any:
+def _scalar(arg: Key, raw: Any, fill: Fill) -> Any:
     if arg.language == "body" and isinstance(raw, dict | list):
         raw = json_text(raw)
     if (filled := fill(values.words(raw), arg.language)) is None:

@@ -10,11 +10,11 @@ from test_agent.core import exact_json, hosts, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.interpolation import looks_like_a_form, looks_like_json
+from test_agent.core.keys import Key
 from test_agent.core.output import Output, Unread, misread
 from test_agent.core.settings import LOOPBACK_HOSTS
 from test_agent.tools import arguments
 from test_agent.tools.addresses import on_loopback
-from test_agent.tools.arguments import Arg
 from test_agent.tools.session import BROWSER, ObservedRequest, ToolSession
 from test_agent.tools.tool import Args, Tool, ToolFailed
 from test_agent.web import outgoing
@@ -176,10 +176,10 @@ TOOLS = (
             ("body", "body_path", "multipart"),
             url=arguments.text("A URL, or a path of the app.", "url", required=True),
             method=arguments.choice("GET by default.", *METHODS),
-            headers=Arg("object", "Headers by name.", items=arguments.text("")),
+            headers=Key("object", "Headers by name.", items=arguments.text("")),
             body=arguments.text("JSON, a form such as a=1&b=2, or other text.", "body"),
             body_path=arguments.text("A file to send as the body."),
-            multipart=Arg("array", "The parts of a multipart form.", items=_PART),
+            multipart=Key("array", "The parts of a multipart form.", items=_PART),
             content_type=arguments.text("The body's type."),
             credential=arguments.text("A stored credential that signs the request."),
             user=arguments.text(f"Requests with the same user share their cookies. `{BROWSER}` has the browser's."),

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from test_agent.core.keys import Key
 from test_agent.core.output import Output
-from test_agent.tools.arguments import Arg
 
 if TYPE_CHECKING:
     from test_agent.tools.session import ToolSession
@@ -23,7 +23,7 @@ class ToolFailed(Exception):
 class Tool(NamedTuple):
     name: str
     description: str
-    arguments: Arg
+    arguments: Key
     run: Callable[["ToolSession", Args], Awaitable[Output]]
     # The seconds that its arguments ask for, in place of the step's limit.
     patience: Callable[[Args, float], float] = lambda args, usual: args.get("timeout") or usual

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
+from test_agent.core.keys import Key
 from test_agent.formats.app import DB_NAMES, URL_NAMES, App
 from test_agent.formats.scenario.scenario_file import Scenario
 from test_agent.llm.chat import ToolDefinition
 from test_agent.tools import arguments
-from test_agent.tools.arguments import Arg
 from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.registry import TOOLS
 
@@ -48,11 +48,11 @@ _CHECK = arguments.record(
     source=arguments.choice("", "output", "snapshot"),
 )
 _NODE = {
-    "expect": Arg("array", "", items=_CHECK),
-    "save": Arg("object", "", items=arguments.text("")),
+    "expect": Key("array", "", items=_CHECK),
+    "save": Key("object", "", items=arguments.text("")),
     "poll": arguments.seconds(""),
 }
-OWN: Mapping[str, tuple[str, Arg]] = {
+OWN: Mapping[str, tuple[str, Key]] = {
     FINISH: (
         "Report on the current step.",
         arguments.record(

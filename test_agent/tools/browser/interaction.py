@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from test_agent.core import values
+from test_agent.core.keys import Key
 from test_agent.core.output import Output
 from test_agent.tools import arguments
 from test_agent.tools.addresses import on_loopback
-from test_agent.tools.arguments import Arg
 from test_agent.tools.browser.presentation import glide, on_element
 from test_agent.tools.session import ToolSession
 from test_agent.tools.tool import Args, Tool, ToolFailed
@@ -150,7 +150,7 @@ TOOLS = (
     Tool(
         "browser_select_option",
         "Choose options of a select.",
-        on_element(values=Arg("array", "Their values or labels.", True, items=arguments.text(""))),
+        on_element(values=Key("array", "Their values or labels.", required=True, items=arguments.text(""))),
         _select,
         has_code=True,
     ),
@@ -158,7 +158,9 @@ TOOLS = (
         "browser_fill_form",
         "Fill several fields. A checkbox takes true or false, and a select an option.",
         arguments.record(
-            fields=Arg("array", "In order.", True, items=on_element(value=arguments.text("Its value.", required=True)))
+            fields=Key(
+                "array", "In order.", required=True, items=on_element(value=arguments.text("Its value.", required=True))
+            )
         ),
         _fill_form,
     ),

@@ -3,9 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from test_agent.core.keys import Key
 from test_agent.core.output import Output
 from test_agent.tools import arguments
-from test_agent.tools.arguments import Arg
 from test_agent.tools.session import ToolSession
 from test_agent.tools.tool import Args, Tool
 
@@ -69,7 +69,7 @@ _HIGHLIGHT = f"""(element, {{ label, color, duration }}) => {{
 }}"""
 
 
-def on_element(**more: Arg) -> Arg:
+def on_element(**more: Key) -> Key:
     """The arguments of a tool that takes an element."""
     ways = ("ref", "selector")
     ref, selector = (

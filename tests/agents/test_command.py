@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import completion
+from harness import completion, load
 
 LOGIN = json.dumps({"openai": {"type": "oauth", "access": "access-token-1234", "refresh": "rt_5678abcd"}})
 
@@ -92,10 +92,10 @@ def test_a_login_file_turns_the_live_layer_on_and_is_never_shown(suite):
         ("login_files = ['/a']", "2: login_files must list paths that start with ~/"),
     ],
 )
-def test_a_bad_agent_table(suite, table, message):
-    suite.replay("a", "return 1", "1")
-    suite.settings(f"[agent]\n{table}")
-    suite.run().expect(2, f"test-agent.toml:{message}")
+def test_a_bad_agent_table(folder, table, message):
+    folder.replay("a", "return 1", "1")
+    folder.settings(f"[agent]\n{table}")
+    load(folder).expect_errors(f"test-agent.toml:{message}")
 
 
 def test_a_missing_program_matters_only_to_cases_that_need_it(suite):

@@ -1,4 +1,5 @@
 import pytest
+from harness import lint, load, sh
 
 from test_agent.config.discovery import load_suite
 from test_agent.core import errors
@@ -19,10 +20,16 @@ def test_an_empty_suite_is_not_green(suite):
         ("golden/recordings/scrape/gone.json", "this recording has no live case scrape/gone"),
     ],
 )
-def test_a_file_whose_case_has_vanished(suite, name, message):
+def test_a_file_whose_case_has_vanished(folder, name, message):
+    folder.replay("a", "return 1", "1")
+    folder.write(name, "true")
+    load(folder, paths=["scripts/a.js"]).expect_errors(message)
+
+
+def test_a_vanished_case_stops_a_run_that_does_not_select_it(suite):
     suite.replay("a", "return 1", "1")
-    suite.write(name, "true")
-    suite.run("deterministic", "scripts/a.js").expect(2, message)
+    suite.write("schemas/gone.jq", "true")
+    suite.run("deterministic", "scripts/a.js").expect(2, "schemas/gone.jq:1: this invariant has no task")
 
 
 def test_thousands_of_orphans_are_all_named_and_only_a_few_searched_for(tmp_path, monkeypatch):
@@ -64,41 +71,67 @@ def test_all_errors_are_listed_at_once(suite):
     ]
 
 
-def test_a_file_past_the_limit_is_refused(suite):
-    suite.replay("a", "return 1", "1")
-    with open(suite.root / "golden/a.json", "ab") as golden:
+def test_a_file_past_the_limit_is_refused(folder):
+    folder.replay("a", "return 1", "1")
+    with open(folder.root / "golden/a.json", "ab") as golden:
         golden.truncate(2**30)
-    suite.run().expect(2, "golden/a.json:1: is larger than the limit of 64 MB")
+    load(folder).expect_errors("golden/a.json:1: is larger than the limit of 64 MB")
 
 
-def test_selection(suite):
+def write_shop(folder):
     for name in ("shop/cart", "shop/pay", "shopping"):
-        suite.replay(name, "return 1", "1")
-    suite.write("cases/q.tsv", "Where?\tOslo\nWho?\tMira\n")
-    suite.settings('[case."replay/shop/*"]\ntags = ["shop"]\n[case."*pay"]\ntags = ["money"]')
+        folder.replay(name, "return 1", "1")
+    folder.write("cases/q.tsv", "Where?\tOslo\nWho?\tMira\n")
+    folder.settings('[case."replay/shop/*"]\ntags = ["shop"]\n[case."*pay"]\ntags = ["money"]')
 
-    def ids(*args):
-        return [case["id"].rpartition("/")[2] for case in suite.listed(*args)]
 
-    assert ids("scripts/shop") == ids("--tag", "shop") == ["cart", "pay"]
-    assert ids("golden/shopping.json", "qa/q/mira") == ["shopping", "mira"]
-    assert ids("-k", "OSLO", "-k", "cart") == ["cart", "oslo"]
-    assert ids("scripts", "-k", "shop/", "--tag", "money") == ["pay"]
-    assert suite.listed("-k", "pay") == [
+def test_selection(folder):
+    def ids(**filters):
+        return [name.rpartition("/")[2] for name in load(folder, **filters).expect_no_errors().ids]
+
+    write_shop(folder)
+    assert ids(paths=["scripts/shop"]) == ids(tags=["shop"]) == ["cart", "pay"]
+    assert ids(paths=["golden/shopping.json", "qa/q/mira"]) == ["shopping", "mira"]
+    assert ids(texts=["OSLO", "cart"]) == ["cart", "oslo"]
+    assert ids(paths=["scripts"], texts=["shop/"], tags=["money"]) == ["pay"]
+    load(folder, texts=["nothing"]).expect_errors("-k nothing matches no case")
+    load(folder, paths=["scripts/shop", "scripts/gone.js"]).expect_errors("scripts/gone.js matches no case")
+    load(folder, texts=["cart"], tags=["money"]).expect_errors("no case meets all the filters")
+
+
+def test_selection_on_the_command_line(suite):
+    write_shop(suite)
+    assert suite.listed("-k", "pay", "-k", "oslo", "--tag", "money") == [
         {"id": "replay/shop/pay", "kind": "replay", "layer": "deterministic", "line": 1}
         | {"tags": ["money", "shop"], "source": "scripts/shop/pay.js"}
     ]
     for path in ("scripts/shopping.js", "suite/scripts/shopping.js"):
         suite.run("--suite", "suite", "deterministic", path, cwd=suite.outside).expect(0, "1 passed")
     suite.run("-j", 1, "--fail-fast", "deterministic", "-k", "cart").expect(0, "1 passed")
-    suite.run("-k", "nothing").expect(2, "-k nothing matches no case")
     suite.run("--tag", "shop", "--tag", "mony").expect(2, "--tag mony matches no case")
-    suite.run("scripts/shop", "scripts/gone.js").expect(2, "scripts/gone.js matches no case")
     suite.run("deterministic", "scripts", "cases").expect(2, "cases matches no deterministic case")
-    suite.run("-k", "cart", "--tag", "money").expect(2, "no case meets all the filters")
 
 
-def test_a_folder_that_is_a_broken_link(suite):
-    suite.replay("a", "return 1", "1")
-    (suite.root / "cases").symlink_to("gone")
-    suite.run().expect(2, "cases:1: cannot be read")
+def test_a_folder_that_is_a_broken_link(folder):
+    folder.replay("a", "return 1", "1")
+    (folder.root / "cases").symlink_to("gone")
+    load(folder).expect_errors("cases:1: cannot be read")
+
+
+def test_the_harness_loads_and_lints_as_the_command_does(suite):
+    def printed(result):
+        return [*(f"warning: {warning}" for warning in result.warnings), *result.errors]
+
+    suite.replay("no-golden", "return 1")
+    suite.write("scripts/unused.mjs", "")
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    suite.turns("qa/a/oslo", [{"text": "Oslo"}])
+    suite.drill("a", sh("true", ("exit_code", "0")))
+    assert load(suite).ids == [case["id"] for case in suite.listed()]
+    suite.write("cases/b.tsv", "no tab\n")
+    suite.write("cases/c.task", "Go.")
+    suite.write("schemas/c.jq", "(")  # found only when the case is verified
+    loaded, linted = load(suite), lint(suite)
+    assert (len(loaded.errors), len(loaded.warnings)) == (2, 1) and len(linted.warnings) > 1
+    assert printed(loaded) == suite.run().expect(2).err.splitlines()
+    assert printed(linted) == suite.run("lint").expect(2).err.splitlines()

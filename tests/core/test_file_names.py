@@ -4,7 +4,7 @@ import re
 from pathlib import PureWindowsPath
 
 import pytest
-from harness import completion, sh
+from harness import completion, lint, load, sh
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -74,16 +74,16 @@ def test_a_run_and_new_goldens_have_legal_paths_and_each_log_is_kept(suite):
     suite.run().expect(0, "2 passed")
 
 
-def test_goldens_that_are_one_file_by_accident_are_an_error_that_names_both(suite):
-    suite.drill("a", sh("true", GOLDEN, name="price > 10"), sh("true", GOLDEN, name="price < 10"))
-    suite.drill("b", sh("true", GOLDEN, name="Total"), sh("true", GOLDEN | {"expected": "b-total"}))
-    suite.drill("c", sh("true", GOLDEN, name="x"))
-    suite.replay("c-x", "return 1")
-    suite.drill("d", sh("true", {"type": "visual_match"}, name="x-y"))
-    suite.drill("d-x", sh("true", {"type": "visual_match"}, name="y"))
-    suite.drill("e" * 50, sh("true", GOLDEN), parameters=[{"n": "1"}, {"n": "2"}])
-    suite.drill("shared", sh("true", GOLDEN, name="x"), sh("true", GOLDEN | {"expected": "shared-x"}))
-    lines = suite.run("update-golden", "-y").expect(2).err.splitlines()
+def test_goldens_that_are_one_file_by_accident_are_an_error_that_names_both(folder):
+    folder.drill("a", sh("true", GOLDEN, name="price > 10"), sh("true", GOLDEN, name="price < 10"))
+    folder.drill("b", sh("true", GOLDEN, name="Total"), sh("true", GOLDEN | {"expected": "b-total"}))
+    folder.drill("c", sh("true", GOLDEN, name="x"))
+    folder.replay("c-x", "return 1")
+    folder.drill("d", sh("true", {"type": "visual_match"}, name="x-y"))
+    folder.drill("d-x", sh("true", {"type": "visual_match"}, name="y"))
+    folder.drill("e" * 50, sh("true", GOLDEN), parameters=[{"n": "1"}, {"n": "2"}])
+    folder.drill("shared", sh("true", GOLDEN, name="x"), sh("true", GOLDEN | {"expected": "shared-x"}))
+    lines = load(folder, updating=True).errors
     pairs = [
         ("'price > 10'", "'price < 10'"),
         ("golden/b-Total.json", "golden/b-total.json"),
@@ -106,14 +106,14 @@ def test_a_recording_of_a_row_that_windows_cannot_name(suite):
     suite.run("deterministic").expect(0, "PASS: qa/a/con@recorded")
 
 
-def test_a_baseline_without_a_drill_is_an_error_also_when_no_drill_is_left(suite):
-    suite.replay("a", "return 1", "1")
+def test_a_baseline_without_a_drill_is_an_error_also_when_no_drill_is_left(folder):
+    folder.replay("a", "return 1", "1")
     runs = ("run/report.json", "run/attempts/a/01.png", "killed/events.jsonl", "killed/attempts/a/01.png")
     for name in ("notes.txt", ".cache/a.png", *runs):
-        suite.write(f"baselines/{name}", "")
-    suite.run("lint", "--strict").expect(0)
-    suite.write("baselines/shop/Gone.PNG", "")
-    suite.run().expect(2, "baselines/shop/Gone.PNG:1: no drill has this baseline")
+        folder.write(f"baselines/{name}", "")
+    assert lint(folder).expect_no_errors().warnings == []
+    folder.write("baselines/shop/Gone.PNG", "")
+    load(folder).expect_errors("baselines/shop/Gone.PNG:1: no drill has this baseline")
 
 
 @pytest.mark.parametrize("name", ["con", "NUL.spec.ts", "com1.old", "港" * 80])

@@ -1,4 +1,4 @@
-"""Past a stated limit, the command names the file and the cause."""
+"""Past a stated limit, the error names the file and the cause."""
 
 import json
 import urllib.error
@@ -6,6 +6,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from harness import lint, load
 
 from test_agent.config.settings_file import read_settings_file
 from test_agent.core import limits, yaml_file
@@ -16,9 +17,9 @@ from test_agent.gateway.turns import read_turns
 from test_agent.matchers.json_result import find_result
 
 
-def test_each_sort_of_file_has_a_size_limit(suite):
-    suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.write("cases/s.task", "Go.")
+def test_each_sort_of_file_has_a_size_limit(folder):
+    folder.write("cases/a.tsv", "Where?\tOslo\n")
+    folder.write("cases/s.task", "Go.")
     megabytes = {
         "test-agent.toml": 1,
         "scenarios/a.md": 1,
@@ -29,28 +30,27 @@ def test_each_sort_of_file_has_a_size_limit(suite):
         "golden/recordings/qa/a/oslo.json": 64,
     }
     for name, size in megabytes.items():
-        with open(suite.write(name, ""), "ab") as file:
+        with open(folder.write(name, ""), "ab") as file:
             file.truncate(size * limits.MB + 1)
-    suite.run("list").expect(2, *(f"{name}:1: is larger than the limit of {n} MB" for name, n in megabytes.items()))
+    load(folder).expect_errors(*(f"{name}:1: is larger than the limit of {n} MB" for name, n in megabytes.items()))
 
 
-def test_the_parts_of_a_file_have_limits(suite):
-    suite.write("cases/long.task", "é" * (limits.TASK_BYTES // 2 + 1))
-    suite.write("schemas/long.jq", "true")
-    suite.write("cases/wide.tsv", "a\tb\n" + "a\t" * limits.TABLE_COLUMNS + "a")
-    suite.write("cases/cell.tsv", "a\t" + "b" * (limits.TASK_BYTES + 1))
-    suite.run("list").expect(
-        2,
+def test_the_parts_of_a_file_have_limits(folder):
+    folder.write("cases/long.task", "é" * (limits.TASK_BYTES // 2 + 1))
+    folder.write("schemas/long.jq", "true")
+    folder.write("cases/wide.tsv", "a\tb\n" + "a\t" * limits.TABLE_COLUMNS + "a")
+    folder.write("cases/cell.tsv", "a\t" + "b" * (limits.TASK_BYTES + 1))
+    load(folder).expect_errors(
         "cases/long.task:1: the task is longer than the limit of 100,000 bytes",
         "cases/wide.tsv:2: this row has more than the limit of 16,384 cells",
         "cases/cell.tsv:1: a cell is longer than the limit of 100,000 bytes",
     )
 
 
-def test_a_jq_filter_past_the_limit_is_not_compiled(suite):
-    suite.write("cases/a.task", "Go.")
-    suite.write("schemas/a.jq", "true" + " " * limits.JQ_BYTES)
-    suite.run("lint").expect(2, "schemas/a.jq:1: the jq filter is longer than the limit of 100,000 bytes")
+def test_a_jq_filter_past_the_limit_is_not_compiled(folder):
+    folder.write("cases/a.task", "Go.")
+    folder.write("schemas/a.jq", "true" + " " * limits.JQ_BYTES)
+    lint(folder).expect_errors("schemas/a.jq:1: the jq filter is longer than the limit of 100,000 bytes")
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.csv"])

@@ -1,7 +1,5 @@
-import json
-
 import pytest
-from harness import USAGE
+from harness import USAGE, load
 
 
 def reading_turns():
@@ -91,53 +89,11 @@ def test_the_columns_of_a_header(suite):
     assert suite.listed()[0]["tags"] == ["a", "b"]
 
 
-ROWS = [("Open the café, then say who runs it", "Zoë Ré"), ('Say "how many"; in digits', "4,213"), ("Year", "1987")]
-
-
-def spreadsheet(delimiter):
-    def cell(text):
-        return '"' + text.replace('"', '""') + '"' if delimiter in text or '"' in text else text
-
-    return "".join(delimiter.join(map(cell, row)) + "\r\n" for row in ROWS)
-
-
-CLEAN = "".join(f"{task}\t{expected}\n" for task, expected in ROWS)
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.tsv", CLEAN.rstrip().encode()),
-        ("a.tsv", f"# a comment\n\n{CLEAN}\t\t\n".replace("\n", "\r\n").encode("utf-8-sig")),
-        ("a.tsv", CLEAN.replace("\n", "\r").encode("cp1252")),
-        ("a.TSV", spreadsheet("\t").encode("utf-16")),
-        ("a.tsv", CLEAN.encode("utf-16-be")),
-        ("a.csv", spreadsheet(",").encode("utf-8-sig")),
-        ("a.csv", f'"# one, two",\r\n{spreadsheet(",")},\r\n'.encode()),
-        ("a.csv", spreadsheet(";").encode("cp1252")),
-        ("a.csv", f"sep=;\r\ntask;expected\r\n{spreadsheet(';')}".encode()),
-    ],
-)
-def test_a_table_as_people_save_it(suite, name, content):
-    suite.write(f"cases/{name}", content)
-    suite.stand_in(f'print(dict({ROWS!r})[flag("--task")]); usage()')
-    assert suite.run().expect(0).verdicts == dict.fromkeys(["qa/a/zoë-ré", "qa/a/4-213", "qa/a/1987"], "PASS")
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "tasks"),
-    [
-        ("a.csv", "Open it, and count;4,213\nOpen it, and tell;Oslo\n", ["Open it, and count", "Open it, and tell"]),
-        ("a.csv", "Count; then tell,7\n", ["Count; then tell"]),
-        ("a.tsv", '"Hi" she said\tx\n5" nails\ty\n"open\tz\n', ['"Hi" she said', '5" nails', '"open']),
-        ("a.tsv", '"two\nlines"\tx\n', ["two\nlines"]),
-    ],
-)
-def test_punctuation_and_quotes_stay_text(suite, name, content, tasks):
-    suite.write(f"cases/{name}", content)
-    suite.stand_in('note("tasks", json.dumps(flag("--task")))')
-    suite.run("-j", 1)
-    assert [json.loads(line) for line in suite.notes("tasks")] == tasks
+def test_a_spreadsheets_tasks_reach_the_agent(suite):
+    suite.write("cases/a.csv", 'Open the café;Zoë Ré\r\n"Say ""two""\nlines";1987\r\n'.encode("cp1252"))
+    answers = {"Open the café": "Zoë Ré", 'Say "two"\nlines': "1987"}
+    suite.stand_in(f'print({answers!r}[flag("--task")]); usage()')
+    assert suite.run().expect(0).verdicts == {"qa/a/zoë-ré": "PASS", "qa/a/1987": "PASS"}
 
 
 def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
@@ -146,7 +102,7 @@ def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
     suite.run().expect(0, "PASS: qa/a/oslo", "warning: cases/a.tsv:1: columns after the second are ignored")
 
 
-@pytest.mark.parametrize(
+bad_tables = pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.tsv", "ok\tfine\n\nno tab here\n", "a.tsv:3: a row needs a task, a tab and the expected text"),
@@ -173,6 +129,15 @@ def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
     ],
     ids=lambda value: str(value)[:30],
 )
+
+
+@bad_tables
+def test_a_bad_table_is_refused(folder, name, content, message):
+    folder.write(f"cases/{name}", content)
+    load(folder).expect_errors(message)
+
+
+@bad_tables
 def test_a_bad_table_stops_the_run_before_any_case(suite, name, content, message):
     suite.write(f"cases/{name}", content)
     suite.replay("fine", "return 1", "1")
@@ -181,16 +146,16 @@ def test_a_bad_table_stops_the_run_before_any_case(suite, name, content, message
     assert suite.notes("started") == []
 
 
-def test_ids_come_from_the_expected_text(suite):
-    suite.write("cases/a.tsv", f"a\tMira  Voss!\nb\t東京\nc\t{'long ' * 20}\nd\tyes\ne\tYes\nf\t%\n")
-    ids = [case["id"].removeprefix("qa/a/") for case in suite.listed()]
+def test_ids_come_from_the_expected_text(folder):
+    folder.write("cases/a.tsv", f"a\tMira  Voss!\nb\t東京\nc\t{'long ' * 20}\nd\tyes\ne\tYes\nf\t%\n")
+    ids = [name.removeprefix("qa/a/") for name in load(folder).expect_no_errors().ids]
     assert ids == ["mira-voss", "東京", "-".join(["long"] * 8), "yes-18ac3e", "yes-3f79bb", "252f10"]
 
 
-def test_ids_keep_what_matching_folds_away(suite):
+def test_ids_keep_what_matching_folds_away(folder):
     ids = {"4,213": "4-213", "1987¹": "19871", "a**b**c": "a-b-c", "x\u200by": "x-y", "Oʼ IBM™[1]": "oʼ-ibmtm-1"}
-    suite.write("cases/a.tsv", "".join(f"Say it\t{expected}\n" for expected in ids))
-    assert [case["id"] for case in suite.listed()] == [f"qa/a/{name}" for name in ids.values()]
+    folder.write("cases/a.tsv", "".join(f"Say it\t{expected}\n" for expected in ids))
+    assert load(folder).expect_no_errors().ids == [f"qa/a/{name}" for name in ids.values()]
 
 
 @pytest.mark.parametrize(
@@ -202,9 +167,9 @@ def test_ids_keep_what_matching_folds_away(suite):
         ('q1,"abc\nq2,def\nq3,12"\n', "1: a quoted cell here runs on"),
     ],
 )
-def test_a_doubtful_table_gets_a_warning(suite, content, warning):
-    suite.write("cases/a.csv", content)
-    suite.run("list").expect(0, f"warning: cases/a.csv:{warning}")
+def test_a_doubtful_table_gets_a_warning(folder, content, warning):
+    folder.write("cases/a.csv", content)
+    load(folder).expect_warnings(f"cases/a.csv:{warning}")
 
 
 def test_an_ascii_locale_changes_nothing(suite):

@@ -2,6 +2,7 @@ import json
 import socket
 
 import pytest
+from harness import load
 
 DRAFT_7 = '{"$schema": "http://json-schema.org/draft-07/schema#", '
 
@@ -35,9 +36,6 @@ def test_a_saved_script_is_replayed_judged_and_kept(suite, scrape):
         ("I went to the page and it had two items.", "never calls goto( or extract("),
         ("First goto(the page), then extract(the items).", "SyntaxError"),
         ("", "FAIL: scrape/list saved"),
-        ("// page.goto(url); page.extract({})", "without any code"),
-        ("/* goto( */ const extract = () => 1; // goto(\nreturn [extract()]", "never calls goto("),
-        ('return ["goto(", `extract(`]', "never calls goto( or extract("),
     ],
 )
 def test_a_script_that_does_not_scrape_fails(suite, scrape, script, evidence):
@@ -78,18 +76,13 @@ def test_an_endless_filter_fails_at_the_time_limit(suite, scrape):
         suite.run("--timeout", 5).expect(1, "FAIL: scrape/list has an invariant, schemas/list.jq, that timed out")
 
 
-@pytest.mark.parametrize(
-    "draft", ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"]
-)
-@pytest.mark.parametrize("name", ["uri", "date-time", "email"])
-def test_formats_are_checked(suite, scrape, name, draft):
-    schema = {"$schema": draft, "properties": {"items": {"items": {"format": name}}}}
-    suite.write("schemas/list.json", json.dumps(schema))
+def test_formats_are_checked(suite, scrape):
+    suite.write("schemas/list.json", '{"properties": {"items": {"items": {"format": "uri"}}}}')
     with saving(suite, {"text": scrape}):
-        suite.run().expect(1, f".items[0]   'one' is not a '{name}'")
+        suite.run().expect(1, ".items[0]   'one' is not a 'uri'")
 
 
-@pytest.mark.parametrize(
+bad_invariants = pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("cases/README.md", "", "cases/list.task:1: this task has no invariant"),
@@ -116,6 +109,16 @@ def test_formats_are_checked(suite, scrape, name, draft):
         ("schemas/list.json", '{"type": "array",\nnope}', "json:2: is not valid JSON"),
     ],
 )
+
+
+@bad_invariants
+def test_a_bad_invariant_is_refused(folder, name, content, message):
+    folder.write("cases/list.task", "List the items")
+    folder.write(name, content)
+    load(folder).expect_errors(message)
+
+
+@bad_invariants
 def test_a_bad_invariant_costs_no_tokens(suite, scrape, name, content, message):
     suite.write(name, content)
     suite.stand_in("usage()")
@@ -130,13 +133,6 @@ def test_a_format_that_cannot_be_checked_is_a_warning_in_a_run_and_in_lint(suite
     with saving(suite, {"text": scrape}):
         suite.run().expect(0, warning, "PASS: scrape/list")
     suite.run("lint", "--strict").expect(1, warning)
-
-
-def test_a_property_may_be_named_like_anything(suite, scrape):
-    schema = {"$id": "https://shop.example/list", "properties": {"minitems": {"const": {"tpye": 1}}}, "x-by": "us"}
-    suite.write("schemas/list.json", json.dumps(schema))
-    with saving(suite, {"text": scrape}):
-        suite.run().expect(0)
 
 
 def test_a_reference_fetches_nothing(suite, scrape):
@@ -168,14 +164,6 @@ def test_a_copied_schema_that_kept_its_id_judges_only_its_own_case(suite, scrape
         suite.write("cases/third.task", "The same")
         suite.write("schemas/third.json", '{"$ref": "https://shop.example/s"}')
         suite.run().expect(2, "has the same $id as list.json")
-
-
-@pytest.mark.parametrize(("price", "code"), [(19.99, 0), (19.995, 1)])
-def test_valid_schemas_that_trip_the_library(suite, scrape, price, code):
-    rules = '"dependencies": {"c": {"required": ["d"]}, "a": ["b"]}, "properties": {"price": {"multipleOf": 0.01}, '
-    suite.write("schemas/list.json", DRAFT_7 + rules + '"child": {"$ref": "#"}}}')
-    with saving(suite, {"text": scrape.replace("return", "") + f"return {{child: {{price: {price}}}}}"}):
-        suite.run().expect(code)
 
 
 def test_an_invariants_message_holds_no_part_of_a_secret(suite, scrape):

@@ -4,6 +4,7 @@ import csv
 import io
 
 import pytest
+from harness import load
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -173,3 +174,50 @@ def test_quotes_settle_where_a_row_is_split(tmp_path):
         ["Open page 1"],
         ["1: columns after the second are ignored, as there is no header row"],
     )
+
+
+ROWS = [("Open the café, then say who runs it", "Zoë Ré"), ('Say "how many"; in digits', "4,213"), ("Year", "1987")]
+
+
+def spreadsheet(delimiter):
+    def cell(text):
+        return '"' + text.replace('"', '""') + '"' if delimiter in text or '"' in text else text
+
+    return "".join(delimiter.join(map(cell, row)) + "\r\n" for row in ROWS)
+
+
+CLEAN = "".join(f"{task}\t{expected}\n" for task, expected in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", CLEAN.rstrip().encode()),
+        ("a.tsv", f"# a comment\n\n{CLEAN}\t\t\n".replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.tsv", CLEAN.replace("\n", "\r").encode("cp1252")),
+        ("a.TSV", spreadsheet("\t").encode("utf-16")),
+        ("a.tsv", CLEAN.encode("utf-16-be")),
+        ("a.csv", spreadsheet(",").encode("utf-8-sig")),
+        ("a.csv", f'"# one, two",\r\n{spreadsheet(",")},\r\n'.encode()),
+        ("a.csv", spreadsheet(";").encode("cp1252")),
+        ("a.csv", f"sep=;\r\ntask;expected\r\n{spreadsheet(';')}".encode()),
+    ],
+)
+def test_a_table_as_people_save_it(folder, name, content):
+    rows = read_table(folder.write(f"cases/{name}", content), Diagnostics())
+    assert [(row.task, row.expectation.expected) for row in rows] == ROWS
+    assert load(folder).expect_no_errors().ids == ["qa/a/zoë-ré", "qa/a/4-213", "qa/a/1987"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "tasks"),
+    [
+        ("a.csv", "Open it, and count;4,213\nOpen it, and tell;Oslo\n", ["Open it, and count", "Open it, and tell"]),
+        ("a.csv", "Count; then tell,7\n", ["Count; then tell"]),
+        ("a.tsv", '"Hi" she said\tx\n5" nails\ty\n"open\tz\n', ['"Hi" she said', '5" nails', '"open']),
+        ("a.tsv", '"two\nlines"\tx\n', ["two\nlines"]),
+    ],
+)
+def test_punctuation_and_quotes_stay_text(folder, name, content, tasks):
+    assert [row.task for row in read_table(folder.write(f"cases/{name}", content), Diagnostics())] == tasks
+    load(folder).expect_no_errors()

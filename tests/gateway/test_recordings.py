@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from harness import COMMAND, SAMPLES, completion, free_port, http_server, sealed
+from harness import COMMAND, SAMPLES, completion, free_port, http_server, load, sealed
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -119,14 +119,16 @@ def test_a_damaged_or_newer_file(recorded, turns, damage, message, replaced):
     assert (recorded.read(FILE) != damaged) == replaced
 
 
-def test_references_cannot_stand_for_a_value_without_end(recorded):
-    data = json.loads(recorded.read(FILE))
+def test_references_cannot_stand_for_a_value_without_end(folder):
+    shutil.copytree(SAMPLES / "recording-2", folder.root, dirs_exist_ok=True)
+    file = "golden/recordings/qa/harbour/skarvik.json"
+    data = json.loads(folder.read(file))
     for level in range(1, 60):
         data["calls"][0]["request"][f"k{level}"] = (
             [{"$same": f"calls/0/request/k{level - 1}"}] * 2 if level > 1 else "x"
         )
-    recorded.write(FILE, json.dumps(data))
-    recorded.run().expect(2, "stands for more than a request may hold")
+    folder.write(file, json.dumps(data))
+    load(folder).expect_errors("stands for more than a request may hold")
 
 
 def test_ignoring_the_prompt_keeps_checking_the_pages(recorded):
@@ -246,7 +248,7 @@ def test_a_scrape_replays_against_its_own_copy_of_the_public_pages(suite):
     ran = suite.run("deterministic", env={"LP_HTTP_PROXY": f"http://127.0.0.1:{free_port()}"})
     assert "warning" not in ran.expect(0, "PASS: scrape/a@recorded").err
     (suite.root / "golden/recordings/scrape/a.json").unlink()
-    suite.run("list").expect(2, "a.har:1: this recording's HAR file has no recording")
+    load(suite).expect_errors("a.har:1: this recording's HAR file has no recording")
 
 
 words = st.sampled_from(["$same", "$$lines", "$lines", "to", "a/b", "a", "b"])

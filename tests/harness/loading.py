@@ -1,5 +1,6 @@
 """Loading and linting a suite in-process. tests/config/test_loading.py checks that the command says the same."""
 
+from contextlib import chdir
 from dataclasses import dataclass
 
 from test_agent.config.discovery import load_suite
@@ -28,25 +29,27 @@ class LoadResult:
             assert any(text in warning for warning in self.warnings), f"{text!r} is in no warning of {self}"
         return self
 
-    def expect_clean(self):
-        assert not self.errors and not self.warnings, self
+    def expect_no_errors(self):
+        assert not self.errors, self
         return self
 
 
-def load(folder, *, paths=(), texts=(), tags=()):
-    """What a run finds before its first case, with no variable set."""
+def load(folder, *, paths=(), texts=(), tags=(), updating=False):
+    """What a run finds before its first case, with no variable set. `update-golden` and `record` are `updating`."""
     diagnostics = Diagnostics()
-    cases = load_suite(folder.root, {}, diagnostics).cases
-    cases = select(cases, Filters(paths, texts, tags), folder.root, "case", diagnostics, to_run=True)
-    _check_cases(cases, diagnostics, linting=False)
+    with chdir(folder.root):  # as the command runs: its advice names paths from there
+        cases = load_suite(folder.root, {}, diagnostics, updating=updating).cases
+        cases = select(cases, Filters(paths, texts, tags), folder.root, "case", diagnostics, to_run=True)
+        _check_cases(cases, diagnostics, linting=False)
     return _result(folder, cases, diagnostics)
 
 
 def lint(folder):
     """What `lint` finds in the suite's files. Its checks of the model and of installed programs are left out."""
     diagnostics = Diagnostics()
-    cases = load_suite(folder.root, {}, diagnostics).cases
-    _check_cases(cases, diagnostics, linting=True)
+    with chdir(folder.root):
+        cases = load_suite(folder.root, {}, diagnostics).cases
+        _check_cases(cases, diagnostics, linting=True)
     return _result(folder, cases, diagnostics)
 
 

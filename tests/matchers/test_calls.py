@@ -1,6 +1,9 @@
+import asyncio
+
 import pytest
 
-from test_agent.matchers.calls import code_of
+from test_agent.core.results import Verdict
+from test_agent.matchers.calls import DEFAULT_CALLS, code_of, makes_calls
 
 
 @pytest.mark.parametrize(
@@ -35,3 +38,16 @@ def test_a_call_is_seen(script):
 )
 def test_words_are_no_call(script):
     assert "goto(" not in code_of(script)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("// page.goto(url); page.extract({})", "without any code"),
+        ("/* goto( */ const extract = () => 1; // goto(\nreturn [extract()]", "never calls goto("),
+        ('return ["goto(", `extract(`]', "never calls goto( or extract("),
+    ],
+)
+def test_a_script_with_calls_only_in_comments_or_strings_fails(script, message):
+    check = asyncio.run(makes_calls(script, DEFAULT_CALLS, timeout=60))
+    assert check.verdict is Verdict.FAIL and message in check.message

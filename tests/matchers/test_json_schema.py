@@ -149,3 +149,27 @@ def test_a_misspelt_keyword_is_an_error(schema):
 def test_a_huge_number_can_be_a_multiple():
     assert valid(1e308, {"multipleOf": 0.5})
     assert not valid(1e308, {"multipleOf": 0.3})
+
+
+@pytest.mark.parametrize("draft", [DRAFT_2020, DRAFT_7])
+@pytest.mark.parametrize("name", ["uri", "date-time", "email"])
+def test_a_wrong_format_is_named_with_its_path(name, draft):
+    schema = {"$schema": draft, "properties": {"items": {"items": {"format": name}}}}
+    assert lint(schema)[0] == []
+    found = json_schema.violations("/schemas/start.json", library(schema), '{"items": ["one"]}')
+    assert [tuple(each) for each in found] == [(".items[0]", f"'one' is not a '{name}'")]
+
+
+def test_a_property_may_be_named_like_anything():
+    schema = {"$id": "https://shop.example/list", "properties": {"minitems": {"const": {"tpye": 1}}}, "x-by": "us"}
+    assert valid({"items": ["one", "two"]}, schema)
+
+
+@pytest.mark.parametrize(("price", "holds"), [(19.99, True), (19.995, False)])
+def test_valid_schemas_that_trip_the_library(price, holds):
+    schema = {
+        "$schema": DRAFT_7,
+        "dependencies": {"c": {"required": ["d"]}, "a": ["b"]},
+        "properties": {"price": {"multipleOf": 0.01}, "child": {"$ref": "#"}},
+    }
+    assert valid({"child": {"price": price}}, schema) == holds

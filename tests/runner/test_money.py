@@ -3,7 +3,7 @@ import threading
 import time
 
 import pytest
-from harness import completion
+from harness import completion, load
 
 PRICE = "[prices.m]\ninput = 100\noutput = 200\n"  # 1,000 tokens cost $0.10
 FIVE = {name: ["Oslo"] for name in "vwxyz"}
@@ -122,7 +122,7 @@ def test_the_alert_and_the_months_budget_only_warn(suite):
         ("[on_failure]\ncommand = ['a', '{titel}']", "2: command holds an unknown placeholder 'titel'"),
     ],
 )
-def test_a_bad_setting(suite, text, message):
-    suite.replay("a", "return 1", "1")
-    suite.settings(text)
-    suite.run().expect(2, f"test-agent.toml:{message}")
+def test_a_bad_setting(folder, text, message):
+    folder.replay("a", "return 1", "1")
+    folder.settings(text)
+    load(folder).expect_errors(f"test-agent.toml:{message}")

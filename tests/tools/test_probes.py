@@ -11,7 +11,20 @@ from base64 import b64encode
 
 import psutil
 import pytest
-from harness import COMMAND, REPOSITORY, call, finish, http_server, missing, need, passes, sealed, sh, step, wait_for
+from harness import (
+    COMMAND,
+    REPOSITORY,
+    call,
+    finish,
+    http_server,
+    missing,
+    need,
+    passes,
+    sealed,
+    sh,
+    step,
+    wait_for,
+)
 
 from test_agent.tools.probe.node import VERSION
 
@@ -313,15 +326,6 @@ def test_nodes_own_fetch_sees_the_frozen_sites_and_the_fixtures(suite):
     suite.write("scripts/lacking.spec.ts", spec('await fetch("https://harbour.test/gone"); out([1])'))
     suite.run("--sealed").expect(1)
     suite.expect_cases({"probe/frozen": None, "probe/lacking": STATUS})
-
-
-def test_a_fallback_must_be_a_probe_of_its_own(suite):
-    suite.write("scripts/a.spec.ts", spec(""))
-    suite.write("scripts/b.spec.ts", "nothing")
-    suite.settings('[case."probe/a"]\nfallback = "scripts/gone.spec.ts"')
-    suite.run().expect(
-        2, "its fallback, scripts/gone.spec.ts, must be another file", "scripts/b.spec.ts:1: has no test"
-    )
 
 
 def test_the_tool_in_a_drill(suite):

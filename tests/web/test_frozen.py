@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 import trustme
-from harness import SAMPLES, free_port, http_server, step
+from harness import SAMPLES, free_port, http_server, load, step
 from harness.hars import entry, har
 
 HTML = {"Content-Type": "text/html"}
@@ -89,7 +89,7 @@ def test_live_cases_do_not_see_it_and_other_agents_do(suite):
         assert suite.run().expect(1, "No proxy").verdicts == {"qa/a/oslo": "FAIL", "qa/a/oslo@scripted": "PASS"}
 
 
-@pytest.mark.parametrize(
+broken_files = pytest.mark.parametrize(
     ("text", "message"),
     [
         (har(entry("https://a.invalid/"))[:60], "is not valid JSON"),
@@ -102,10 +102,24 @@ def test_live_cases_do_not_see_it_and_other_agents_do(suite):
         (har(entry("https://a.invalid/", _file="../test-agent.toml")), "lies outside fixtures/"),
     ],
 )
-def test_a_broken_file_stops_the_run_and_freeze_leaves_it(suite, text, message):
+
+
+@broken_files
+def test_a_broken_file_is_refused(folder, text, message):
+    folder.replay("a", "return 1", "1")
+    folder.write("fixtures/a.invalid.har", text)
+    load(folder).expect_errors("fixtures/a.invalid.har:", message)
+
+
+def test_a_broken_file_stops_the_run(suite):
     suite.replay("a", "return 1", "1")
+    suite.write("fixtures/a.har", har({"request": {"url": "https://a.invalid/"}}))
+    suite.run().expect(2, "fixtures/a.har:4: entry 0 lacks 'response'")
+
+
+@broken_files
+def test_a_broken_file_is_left_as_it_is_by_freeze(suite, text, message):
     suite.write("fixtures/a.invalid.har", text)
-    suite.run().expect(2, "fixtures/a.invalid.har:", message)
     suite.run("freeze", "https://a.invalid/").expect(2, message)
     assert suite.read("fixtures/a.invalid.har") == text
 

@@ -2,7 +2,8 @@
 
 import json
 
-from harness import sh
+import pytest
+from harness import lint, load, sh
 
 SUITE = "type: test_suite\ndescription: Shop smoke tests\nsuite_config:\n  setup: [touch started]\n"
 HEAD = "type: drill\nsuite: shop\n"
@@ -52,6 +53,16 @@ BAD = {
 }
 
 
+@pytest.mark.parametrize("name", BAD)
+def test_a_mistake_is_refused_with_its_line(folder, name):
+    text, line, what = BAD[name]
+    folder.write("cases/shop.yaml", SUITE)
+    folder.write("cases/fine.yaml", f"{HEAD}nodes:\n{FINE}")
+    folder.write("cases/a.yaml", text)
+    [error] = load(folder).errors
+    assert error.startswith(f"cases/a.yaml:{line}: ") and what in error
+
+
 def test_every_mistake_is_listed_with_its_line_and_nothing_starts(suite):
     suite.write("cases/shop.yaml", SUITE)
     for name, (text, _, _) in BAD.items():
@@ -63,11 +74,16 @@ def test_every_mistake_is_listed_with_its_line_and_nothing_starts(suite):
     assert not (suite.root / "started").exists()
 
 
-def test_a_drill_needs_its_suite_and_a_suite_its_drills(suite):
+def test_a_drill_needs_its_suite_and_a_suite_its_drills(folder):
+    folder.write("cases/shop.yaml", SUITE)
+    load(folder).expect_errors("cases/shop.yaml:1: this suite has no drills")
+    folder.write("cases/a.yaml", f"type: drill\nsuite: shopp\nnodes:\n{FINE}")
+    load(folder).expect_errors("cases/a.yaml:2: its suite is missing", "did you mean 'shop'?")
+
+
+def test_a_bad_drill_suite_stops_the_run(suite):
     suite.write("cases/shop.yaml", SUITE)
     suite.run().expect(2, "cases/shop.yaml:1: this suite has no drills")
-    suite.write("cases/a.yaml", f"type: drill\nsuite: shopp\nnodes:\n{FINE}")
-    suite.run().expect(2, "cases/a.yaml:2: its suite is missing", "did you mean 'shop'?")
 
 
 def test_an_older_file_with_yamls_surprises_and_a_flow(suite):
@@ -126,11 +142,11 @@ def test_on_fail_and_retries(suite):
     assert (suite.attempt_folder("drill/stops") / "steps/01-step_1.txt").read_text() == "a\n"
 
 
-def test_lint_warns_of_what_proves_little(suite):
+def test_lint_warns_of_what_proves_little(folder):
     click = {"args": {"tool": "browser_click", "ref": "ref5"}, "assert": {"type": "not_contains", "expected": "Error"}}
-    suite.drill("a", click | {"narration": "Hi"}, sh("true", ("golden", "g")))
-    suite.drill("b", sh("true", save={"n": "."}), sh("true", ("contains", "{n}")))
-    suite.write("drills/c.yaml", f"type: drill\nsuite: app\ndescription: order #12\nnodes:\n{FINE}")
+    folder.drill("a", click | {"narration": "Hi"}, sh("true", ("golden", "g")))
+    folder.drill("b", sh("true", save={"n": "."}), sh("true", ("contains", "{n}")))
+    folder.write("drills/c.yaml", f"type: drill\nsuite: app\ndescription: order #12\nnodes:\n{FINE}")
     texts = (
         "YAML drops #12",
         "write {{n}} for the value",
@@ -139,7 +155,7 @@ def test_lint_warns_of_what_proves_little(suite):
         "without `mode: tutorial`",
         "golden/g.json is missing",
     )
-    suite.run("lint", "--strict").expect(1, *texts)
+    lint(folder).expect_warnings(*texts)
 
 
 def test_a_suite_stays_in_one_shard(suite):

@@ -2,7 +2,7 @@ import json
 import subprocess
 
 import pytest
-from harness import need, sh, step
+from harness import lint, need, sh, step
 from PIL import Image
 
 PAGE = """<body style="margin: 0; background: #00f"><h1>Harbour</h1>
@@ -106,9 +106,9 @@ def test_a_tutorial_runs_only_when_chosen_and_needs_ffmpeg(tutorial):
     tutorial.run("drill/tour", env={"PATH": "/gone"}).expect(2, "a tutorial needs ffmpeg")
 
 
-def test_lint_rejects_weak_tutorials(suite):
-    suite.drill("test", sh("true", ("exit_code", "0")))
-    suite.drill(
+def test_lint_rejects_weak_tutorials(folder):
+    folder.drill("test", sh("true", ("exit_code", "0")))
+    folder.drill(
         "tour",
         scene("open_app", "Exempt.", "navigate", "Harbour", url="/"),
         scene("stub", "Words.", "run_code", "Harbour", code="// TODO: click"),
@@ -124,4 +124,5 @@ def test_lint_rejects_weak_tutorials(suite):
         "blind has no content assertion",
         "mixes tutorials",
     )
-    assert len(suite.run("lint").expect(2, *texts).err.splitlines()) == len(texts)
+    linted = lint(folder).expect_errors(*texts)
+    assert len(linted.errors + linted.warnings) == len(texts)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from harness import lint, load
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -76,13 +77,16 @@ def firsts(body):
     return [step.text.split("\n")[0] for step in find_steps(body, Path("a.md"), 1, Diagnostics())]
 
 
-def test_every_oddity_gives_the_right_steps(suite):
+def test_every_oddity_gives_the_right_steps():
     steps = find_steps(ODD.split("skip: false\n---")[1], Path("a.md"), 13, diagnostics := Diagnostics())
     assert not diagnostics.warnings
     words = ["First", "Second", "Third", "Fourth", "Fifth", "Sixth", "Seventh", "Eighth", "Ninth", "Tenth"]
     assert [step.text[: len(word)] for step, word in zip(steps, words, strict=True)] == words
     assert ODD.split("\n")[steps[1].line - 1] == "2. Second."
     assert "in a fence" in steps[0].text and "Prose" not in steps[0].text and "Closing" not in steps[9].text
+
+
+def test_list_shows_a_scenario_in_either_folder_and_encoding(suite):
     suite.write("cases/plain.md", ODD)
     suite.write(
         "scenarios/windows.md", ("\ufeff" + ODD.replace("S07", "S08").replace("\n", "\r\n")).encode("utf-16-le")
@@ -169,6 +173,15 @@ BAD = {
 }
 
 
+@pytest.mark.parametrize("name", [name for name in BAD if name != "id-1"])
+def test_a_mistake_is_refused_with_its_line(folder, name):
+    text, line, what = BAD[name]
+    folder.write("scenarios/id-1.md", BAD["id-1"][0])
+    folder.write("scenarios/wrong.md", text)
+    [error] = load(folder).errors
+    assert error.startswith(f"scenarios/wrong.md:{line}: ") and what in error
+
+
 def test_every_mistake_is_listed_with_its_line_before_any_token_is_spent(suite):
     for name, (text, _, _) in BAD.items():
         suite.write(f"scenarios/{name}.md", text)
@@ -182,9 +195,9 @@ def test_every_mistake_is_listed_with_its_line_before_any_token_is_spent(suite):
     assert not provider.seen
 
 
-def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(suite):
-    suite.scenario("a", steps="1. One.\n2. Two.\n\nNotes:\n\n1. A note.\n")
-    suite.run("lint", "--strict").expect(1, "has no assertion", "scenarios/a.md:5: this is no step")
+def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(folder):
+    folder.scenario("a", steps="1. One.\n2. Two.\n\nNotes:\n\n1. A note.\n")
+    lint(folder).expect_warnings("has no assertion", "scenarios/a.md:5: this is no step")
 
 
 def test_ways_to_write_that_it_is_not_skipped():

@@ -1,4 +1,4 @@
-"""Loading and linting a suite in-process. tests/config/test_loading.py checks that the command says the same."""
+"""Loading and linting a suite in-process. tests/config/test_discovery.py checks that the command says the same."""
 
 from contextlib import chdir
 from dataclasses import dataclass

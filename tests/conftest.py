@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Suite, SuiteFolder, missing, need
+from harness import Suite, SuiteFolder, require_program, skip_or_fail
 from hypothesis import settings
 
 from test_agent.agents.binary import locate
@@ -56,7 +56,7 @@ def suite(tmp_path):
     try:
         locate(None, tmp_path)
     except SetupError:
-        missing("the lightpanda package is not installed")
+        skip_or_fail("the lightpanda package is not installed")
     return Suite(tmp_path)
 
 
@@ -67,4 +67,4 @@ def browser():
     # Playwright turns its background networking off, and this rule keeps any name from resolving.
     args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need("chromium"), args=args)
+        yield playwright.chromium.launch(executable_path=require_program("chromium"), args=args)

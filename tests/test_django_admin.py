@@ -1,7 +1,7 @@
 """The example's drills and scenarios, on the real admin site."""
 
 import pytest
-from harness import need, processes_in
+from harness import processes_in, require_program
 from PIL import Image
 
 TEMPLATE = "app/templates/admin/harbour/change_list.html"
@@ -9,7 +9,7 @@ TEMPLATE = "app/templates/admin/harbour/change_list.html"
 
 @pytest.fixture
 def example(suite):
-    need("chromium")
+    require_program("chromium")
     suite.copy_example("django-admin")
     return suite
 

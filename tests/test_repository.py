@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import REPOSITORY, Ran, default_port, need, sealed
+from harness import REPOSITORY, CommandResult, default_port, require_program, sealed
 
 from test_agent.matchers import jq_filter, json_schema
 
@@ -17,9 +17,17 @@ from test_agent.matchers import jq_filter, json_schema
 def make(suite, *args):
     """With the environment that runs these tests, which make is told to leave as it is."""
     venv = Path(sys.prefix)
-    command = [need("make"), "-f", REPOSITORY / "Makefile", "-o", f"{venv}/.installed", f"VENV={venv}", *args]
+    command = [
+        require_program("make"),
+        "-f",
+        REPOSITORY / "Makefile",
+        "-o",
+        f"{venv}/.installed",
+        f"VENV={venv}",
+        *args,
+    ]
     done = subprocess.run(command, cwd=suite.root, env=suite.env, capture_output=True, text=True, check=False)
-    return Ran(done.returncode, done.stdout, done.stderr)
+    return CommandResult(done.returncode, done.stdout, done.stderr)
 
 
 @default_port
@@ -135,7 +143,7 @@ NODE_24 = {"checkout": 5, "setup-python": 6, "cache": 5, "upload-artifact": 6, "
 
 @pytest.mark.slow
 def test_the_workflows_pass_actionlint():
-    done = subprocess.run([need("actionlint"), *WORKFLOWS], capture_output=True, text=True, check=False)
+    done = subprocess.run([require_program("actionlint"), *WORKFLOWS], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (0, "")
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from harness import REPOSITORY, completion, http_server, missing, step
+from harness import REPOSITORY, completion, http_server, skip_or_fail, step
 
 from test_agent.config.discovery import load_settings
 from test_agent.config.scaffold import start_suite
@@ -25,7 +25,7 @@ def settings_of(root, text, env):
 
 def test_the_zone_holds_in_replays_drills_probes_and_for_the_agent(suite):
     if not (modules := next(REPOSITORY.glob("examples/**/node_modules/@playwright"), None)):
-        missing("run `npm install` in examples")
+        skip_or_fail("run `npm install` in examples")
     (suite.root / "node_modules").symlink_to(modules.parent)
     suite.with_chromium()
     suite.write("test-agent.toml", suite.read("test-agent.toml").replace("[browser]", f"[browser]\n{PINNED}"))
@@ -104,7 +104,7 @@ def test_lpd_args_follow_the_suites_own_in_replays_and_tasks(suite):
     suite.settings('[agent]\nargs = ["--a"]')
     suite.replay("a", "return 1", "1")
     suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.stand_in('print("Oslo" if flag("--task") else 1); usage()')
+    suite.fake_agent('print("Oslo" if flag("--task") else 1); usage()')
     suite.run(env={"LPD_ARGS": " --b\n'c d' $e * "}).expect(0, "2 passed")
     assert [json.loads(line)[-5:] for line in suite.notes("started")] == [["--a", "--b", "c d", "$e", "*"]] * 2
 

@@ -22,7 +22,7 @@ def test_a_bad_binary_is_never_replaced_by_the_default(suite, variable):
 
 def test_a_build_at_the_top_of_the_checkout_is_the_default(suite):
     suite.replay("a", "return 1", "2")
-    suite.stand_in("print(2)", version="1.0.0-dev.7+abc")
+    suite.fake_agent("print(2)", version="1.0.0-dev.7+abc")
     built = suite.outside / "zig-out/bin/lightpanda"
     built.parent.mkdir(parents=True)
     shutil.move(suite.env.pop("LPD"), built)
@@ -43,7 +43,7 @@ def test_the_agent_gets_an_allow_list_and_replays_get_no_key(suite):
     suite.write("cases/a.task", "Do it")
     suite.write("cases/a.jq", "true")
     suite.settings('[agent]\nenv = { SHOP = "x" }')
-    suite.stand_in("""
+    suite.fake_agent("""
         note("env", json.dumps({**os.environ, "cwd": os.listdir()}))
         if flag("--save"): open(flag("--save"), "w").write("goto(); extract()")
         print(1); usage()

@@ -55,5 +55,5 @@ def test_a_page_makes_no_provider_error_when_the_save_fails(suite):
 
 def test_a_page_makes_no_provider_error_when_the_agent_crashes(suite):
     suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.stand_in(f'usage("[result: markdown] \\n" + {FORGERY!r}); usage(); sys.exit(1)')
+    suite.fake_agent(f'usage("[result: markdown] \\n" + {FORGERY!r}); usage(); sys.exit(1)')
     suite.run().expect(1, "FAIL: qa/a/oslo exited with code 1")

@@ -15,7 +15,7 @@ OK = ("exit_code", "0")
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_second_run_waits_also_from_another_suite_and_the_users_file_comes_back(suite, killed):
     mine = suite.write("shared/.env", "mine")
-    suite.stack(credential_injection={"files": [{"credential": "db", "path": str(mine)}]})
+    suite.drill_suite(credential_injection={"files": [{"credential": "db", "path": str(mine)}]})
     until_told = "touch ../started; until [ -e ../go ]; do sleep 0.05; done"
     suite.drill("a", sh(f"{until_told}; cat {mine} >> ../seen; echo >> ../seen", OK), step_timeout=100)
     for name in ("app", "a"):

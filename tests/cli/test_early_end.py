@@ -208,7 +208,7 @@ def test_no_secret_is_told_or_kept_with_the_reason(green):
 @pytest.mark.parametrize(("number", "told"), [(signal.SIGTERM, 1), (signal.SIGINT, 0)])
 def test_a_time_limit_is_told_and_ctrl_c_is_not(green, number, told):
     green.settings(TELLING)
-    green.stand_in("time.sleep(300)")
+    green.fake_agent("time.sleep(300)")
     run = green.start()
     wait_for(lambda: green.notes("started"))
     run.send_signal(number)

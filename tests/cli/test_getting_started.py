@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, default_port, free_port, need
+from harness import COMMAND, default_port, free_port, require_program
 
 
 def files(folder):
@@ -19,7 +19,7 @@ def test_init_in_an_empty_folder_then_a_run_passes(suite):
     assert "warning" not in suite.run().expect(0, "SUMMARY: 2 passed, 0 failed, 1 skipped").err
     suite.run("lint", "--strict").expect(0, "SUMMARY: 3 cases, 0 warnings")
     workflows = list((suite.root / ".github/workflows").iterdir())
-    done = subprocess.run([need("actionlint"), *workflows], capture_output=True, text=True, check=False)
+    done = subprocess.run([require_program("actionlint"), *workflows], capture_output=True, text=True, check=False)
     assert (len(workflows), done.returncode, done.stdout) == (2, 0, "")
     before = files(suite.root)
     assert "WROTE" not in suite.run("init").expect(0).out
@@ -50,7 +50,7 @@ def test_lint_warns_of_weak_cases_and_runs_nothing(suite):
     suite.replay("new", "return 1")
     suite.replay("empty", "return []", "[]")
     suite.replay("zero", "return 0", "0")
-    suite.stand_in("")
+    suite.fake_agent("")
     suite.settings("[on_failure]\ncommand = ['./gone']")
     ran = suite.run("lint", env={"LP_MODEL": "gemini-flash-latest"}).expect(0, "SUMMARY: 10 cases, 8 warnings")
     ran.expect(
@@ -128,6 +128,6 @@ def test_completion_in_a_real_bash(suite, typed, offered):
         _test_agent_completion test-agent; echo "${{COMPREPLY[*]}}" """
     env = suite.env | {"PATH": f"{Path(COMMAND).parent}:{suite.env['PATH']}"}
     done = subprocess.run(
-        [need("bash"), "-c", script], cwd=suite.root, env=env, capture_output=True, text=True, check=False
+        [require_program("bash"), "-c", script], cwd=suite.root, env=env, capture_output=True, text=True, check=False
     )
     assert (done.stdout.strip(), done.stderr) == (offered, "")

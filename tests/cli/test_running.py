@@ -2,7 +2,7 @@ import os
 import sys
 
 import pytest
-from harness import Terminal, finish
+from harness import PseudoTerminal, finish
 
 
 @pytest.fixture
@@ -34,14 +34,14 @@ def test_without_a_key_live_cases_are_skipped_or_stop_the_run(both_layers, env):
     ],
 )
 def test_what_turns_the_live_layer_on(both_layers, env, verdict):
-    both_layers.stand_in('print("Oslo" if flag("--task") else 1); usage()')
+    both_layers.fake_agent('print("Oslo" if flag("--task") else 1); usage()')
     del both_layers.env["GEMINI_API_KEY"]
     assert both_layers.run(env=env).expect(0).verdicts["qa/q/oslo"] == verdict
 
 
 def test_the_model_is_printed_stored_and_warned_of_if_it_drifts(both_layers):
     suite = both_layers
-    suite.stand_in('print("Oslo", flag("--model")); usage()')
+    suite.fake_agent('print("Oslo", flag("--model")); usage()')
     assert "warning" not in suite.run("live").expect(0, "model gemini-3.6-flash (gemini)").err
     suite.settings('[agent]\nmodel = "gemini-flash-latest"')
     suite.run("live").expect(0, "warning: the model gemini-flash-latest is an alias")
@@ -61,7 +61,7 @@ def test_fail_fast_skips_the_running_and_the_waiting(suite):
 def test_jobs_run_side_by_side(suite):
     for name in "abc":
         suite.replay(name, "", "1")
-    suite.stand_in(f"""
+    suite.fake_agent(f"""
         while len(open({str(suite.outside / "started")!r}).readlines()) < 3: time.sleep(0.01)
         print(1)
     """)
@@ -96,8 +96,8 @@ def test_wrong_usage(both_layers, args, message):
 def test_colour_and_progress_are_for_terminals(suite):
     suite.replay("a", "return 1", "1")
     assert "\x1b" not in str(suite.run().expect(0))
-    Terminal(suite).finish().expect(0, "\x1b[32m", "[0/1] replay/a")
-    assert "\x1b[32m" not in Terminal(suite, env={"NO_COLOR": "1"}).finish().expect(0, "PASS: replay/a").out
+    PseudoTerminal(suite).finish().expect(0, "\x1b[32m", "[0/1] replay/a")
+    assert "\x1b[32m" not in PseudoTerminal(suite, env={"NO_COLOR": "1"}).finish().expect(0, "PASS: replay/a").out
 
 
 def test_a_closed_pipe_changes_neither_the_report_nor_the_exit_code(suite):

@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from harness import REPOSITORY, Terminal, missing, need, sh, step
+from harness import REPOSITORY, PseudoTerminal, require_program, sh, skip_or_fail, step
 
 STORIES = json.dumps([{"title": f"Story {n}", "rank": n} for n in range(5)])
 
@@ -87,11 +87,11 @@ def test_ordinary_changes_need_no_force(suite):
 def test_at_a_terminal_it_asks_for_each_golden(suite):
     for name in "abc":
         suite.replay(name, "return [2]", "[1]")
-    ran = Terminal(suite, "update-golden").answer("what\n", "a\n", "reject\n", "s\n").finish()
+    ran = PseudoTerminal(suite, "update-golden").answer("what\n", "a\n", "reject\n", "s\n").finish()
     ran.expect(1, "1 → 2", "1 rejected, 1 skipped, 1 updated")
     assert [json.loads(suite.read(f"golden/{name}.json")) for name in "abc"] == [[2], [1], [1]]
-    Terminal(suite, "update-golden").answer("\x04").finish().expect(2, "the input ended")
-    Terminal(suite, "update-golden", "--yes").finish().expect(0, "1 unchanged, 2 updated")
+    PseudoTerminal(suite, "update-golden").answer("\x04").finish().expect(2, "the input ended")
+    PseudoTerminal(suite, "update-golden", "--yes").finish().expect(0, "1 unchanged, 2 updated")
 
 
 def test_from_takes_a_run_made_elsewhere_and_runs_nothing(suite):
@@ -174,9 +174,9 @@ def test_a_first_golden_is_replayed_twice_too(suite, golden):
 
 
 def test_a_result_that_ends_like_the_start_of_a_secret_is_kept_unchanged(suite):
-    need("node")
+    require_program("node")
     if not (modules := REPOSITORY / "examples/probes/node_modules").is_dir():
-        missing("run `npm install` in examples/probes")
+        skip_or_fail("run `npm install` in examples/probes")
     (suite.root / "node_modules").symlink_to(modules)
     suite.env["LP_DB_PASSWORD"] = "postgres"
     result = '{"title": "Read the post..."}'

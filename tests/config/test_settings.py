@@ -18,7 +18,7 @@ def test_a_ceiling_that_is_no_count_stops_the_run(suite, value):
 def test_a_ceiling_is_read_as_meant_and_beats_the_file(suite, value, meant):
     suite.settings("[limits]\ncase_tokens = 7")
     suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.stand_in('print("Oslo"); usage("$usage total=3000001")')
+    suite.fake_agent('print("Oslo"); usage("$usage total=3000001")')
     suite.run(env={"MAX_TOKENS": value}).expect(1, f"over the ceiling of {meant} (")
 
 

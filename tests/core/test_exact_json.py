@@ -2,7 +2,7 @@ import json
 import subprocess
 
 import pytest
-from harness import need
+from harness import require_program
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,7 +28,7 @@ def test_each_key_is_found_on_its_line(keys):
 def test_it_writes_what_jq_writes():
     keys = dict.fromkeys(["b", "B", "é", "😀", "\uffee", "", "10", "9"], 1)
     text = json.dumps([keys, [], {}, [[{}]], None, -1.5, "".join(map(chr, range(200))) + "\u2028"])
-    jq = subprocess.run([need("jq"), "-S", "."], input=text.encode(), capture_output=True, check=True)
+    jq = subprocess.run([require_program("jq"), "-S", "."], input=text.encode(), capture_output=True, check=True)
     assert exact_json.dumps(exact_json.loads(text)) + "\n" == jq.stdout.decode()
 
 

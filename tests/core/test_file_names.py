@@ -59,7 +59,7 @@ def test_a_new_drill_clashes_with_one_whose_name_differs_only_in_case_or_form(tm
 
 
 def test_a_run_and_new_goldens_have_legal_paths_and_each_log_is_kept(suite):
-    suite.stack(
+    suite.drill_suite(
         "a:b", services=[{"name": name, "setup": f"echo '{name}'"} for name in ("x > 1", "x < 1", "X 1", "nul")]
     )
     suite.drill("why?", sh("echo 1", GOLDEN | {"expected": "aux"}), of="a:b")

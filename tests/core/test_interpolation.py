@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import jq
 import pytest
-from harness import need
+from harness import require_program
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -113,4 +113,9 @@ def test_outside_quotes_a_number_is_one_and_the_rest_is_a_string():
 @pytest.mark.slow
 def test_in_javascript():
     code = fill("const v = 1; console.log(JSON.stringify(['{{v}}', \"{{v}}\", `${v}{{v}}`, {{v}}])) // {{v}}", "js")
-    assert json.loads(subprocess.check_output([need("node"), "-e", code])) == [NASTY, NASTY, f"1{NASTY}", NASTY]
+    assert json.loads(subprocess.check_output([require_program("node"), "-e", code])) == [
+        NASTY,
+        NASTY,
+        f"1{NASTY}",
+        NASTY,
+    ]

@@ -22,7 +22,7 @@ def stuck(suite):
     """A run with one finished case, and one whose agent ignores TERM."""
     suite.replay("a-quick", "", "1")
     suite.replay("b", "", "1")
-    suite.stand_in(STUBBORN)
+    suite.fake_agent(STUBBORN)
     process = suite.start("-j", 1)
     wait_for(lambda: len(suite.notes("pids")) == 2)
     return process
@@ -54,7 +54,7 @@ def test_a_killed_run_is_rebuilt_from_its_events(suite, stuck):
 
 def test_an_agent_that_ignores_term_is_killed_at_the_time_limit(suite):
     suite.replay("a", "", "1")
-    suite.stand_in(STUBBORN)
+    suite.fake_agent(STUBBORN)
     suite.run("--timeout", 5).expect(1, "timed out after 5 s")
     assert [is_gone(pid) for pid in suite.notes("pids")] == [True, True]
 
@@ -64,7 +64,7 @@ def test_a_child_that_holds_the_output_neither_hangs_the_run_nor_stays(suite, ow
     if own_session and sys.platform != "linux":
         pytest.skip("only Linux lets us adopt a daemon")
     suite.replay("a", "", "1")
-    suite.stand_in(f'note("pids", subprocess.Popen(["sleep", "300"], start_new_session={own_session}).pid); print(1)')
+    suite.fake_agent(f'note("pids", subprocess.Popen(["sleep", "300"], start_new_session={own_session}).pid); print(1)')
     finish(suite.start(), seconds=30).expect(0)
     assert [is_gone(pid) for pid in suite.notes("pids")] == [True]
 
@@ -72,7 +72,7 @@ def test_a_child_that_holds_the_output_neither_hangs_the_run_nor_stays(suite, ow
 @pytest.mark.parametrize("stream", [1, 2])
 def test_endless_output_fails_at_the_cap_with_memory_flat(suite, stream):
     suite.replay("a", "", "1")
-    suite.stand_in(f'print(1, flush=True)\nwhile True: os.write({stream}, b"1\\n" * 32768)')
+    suite.fake_agent(f'print(1, flush=True)\nwhile True: os.write({stream}, b"1\\n" * 32768)')
     # The limit on data is what shows that memory stays flat.
     ran = suite.run(prefix=["sh", "-c", 'ulimit -d 200000; exec "$@"', "sh"])
     ran.expect(1, "FAIL: replay/a printed more than the limit of 32 MB")

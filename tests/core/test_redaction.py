@@ -8,7 +8,7 @@ KEY = "AIzaSyExampleExampleExample0123456789"
 def test_no_secret_reaches_the_terminal_or_a_file(suite):
     suite.write("cases/a.tsv", "Where?\tOslo\n")
     suite.settings('[agent]\nenv = { SHOP_TOKEN = "tok-5521" }')
-    suite.stand_in("""
+    suite.fake_agent("""
         from urllib.parse import quote
         key, password = os.environ["GEMINI_API_KEY"], os.environ["LP_PASSWORD"]
         for stream in sys.stdout, sys.stderr:
@@ -26,7 +26,7 @@ def test_no_secret_reaches_the_terminal_or_a_file(suite):
 
 def test_checks_see_the_real_text(suite):
     suite.write("cases/a.tsv", "Say it\thunter22\n")
-    suite.stand_in('print(os.environ["LP_PASSWORD"]); usage()')
+    suite.fake_agent('print(os.environ["LP_PASSWORD"]); usage()')
     suite.run(env={"LP_PASSWORD": "hunter22"}).expect(0)
     assert "hunter22" not in suite.everything_written()
 

@@ -4,7 +4,7 @@ import socket
 import sys
 
 import pytest
-from harness import completion, finish, need, sealed
+from harness import completion, finish, require_program, sealed
 
 
 @pytest.fixture(autouse=True)
@@ -34,8 +34,8 @@ def test_runs_do_not_compete_for_the_port(suite):
 
 def without_rights(*before):
     """As a user who may make no network namespace, except within a user namespace of their own."""
-    drop = [need("setpriv"), "--bounding-set=-sys_admin,-net_admin", "--inh-caps=-all"]
-    return [need("unshare"), "-r", "sh", "-c", " && ".join([*before, 'exec "$@"']), "sh", *drop]
+    drop = [require_program("setpriv"), "--bounding-set=-sys_admin,-net_admin", "--inh-caps=-all"]
+    return [require_program("unshare"), "-r", "sh", "-c", " && ".join([*before, 'exec "$@"']), "sh", *drop]
 
 
 def test_it_needs_no_privilege(suite):

@@ -9,7 +9,7 @@ import subprocess
 from urllib.parse import quote, quote_plus
 
 import pytest
-from harness import need
+from harness import require_program
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -129,7 +129,7 @@ def test_a_long_secret_that_a_log_wraps(first, width, line):
 @pytest.mark.parametrize("script", ['set -x; : "$1"', 'printf %q "$1"', 'echo "${1@Q}"', "v=$1; declare -p v"])
 @pytest.mark.parametrize("secret", ["ZQJ it's $a \"ZQJ", "'ZQJ'", "ZQJ\té'ZQJ"])
 def test_what_bash_prints(script, secret):
-    command = [need("bash"), "-c", script, "bash", secret]
+    command = [require_program("bash"), "-c", script, "bash", secret]
     printed = subprocess.run(command, env={}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
     assert CORE not in Secrets([secret]).redact(printed.decode())
 
@@ -146,7 +146,7 @@ ACCOUNT = json.dumps({"type": "service_account", "private_key": PEM, "on": True,
 
 @pytest.mark.parametrize("as_credential", [False, True])
 @pytest.mark.parametrize(
-    ("secret", "innocent", "telling"),
+    ("secret", "innocent", "distinctive"),
     [
         (PEM, "A key starts with\n-----BEGIN PRIVATE KEY-----\n…\n-----END PRIVATE KEY-----", PEM.split("\n")[1]),
         (CONFIG, "[default]\nThe Config is true in us-east-1", "tide"),
@@ -155,10 +155,10 @@ ACCOUNT = json.dumps({"type": "service_account", "private_key": PEM, "on": True,
         ('{"user": "admin", "card": {"pin": 48213}}', "admin card", "48213"),
     ],
 )
-def test_a_common_part_is_no_secret_and_a_telling_one_is(secret, innocent, telling, as_credential):
+def test_a_common_part_is_no_secret_and_a_distinctive_one_is(secret, innocent, distinctive, as_credential):
     secrets = Secrets(Credential("A", secret).secrets() if as_credential else [secret])
     assert not secrets.found_in(innocent)
-    assert secrets.redact(f"a {telling} b") == "a *** b"
+    assert secrets.redact(f"a {distinctive} b") == "a *** b"
 
 
 @pytest.mark.parametrize(

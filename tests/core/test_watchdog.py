@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from harness import REPOSITORY, finish, http_server, is_gone, missing, need, sh, step, wait_for
+from harness import REPOSITORY, finish, http_server, is_gone, require_program, sh, skip_or_fail, step, wait_for
 
 OK = ("exit_code", "0")
 STRAYS = """
@@ -56,8 +56,10 @@ def test_services_steps_and_their_daemons_end_although_they_ignore_term(suite, k
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets us adopt a daemon")
 def test_a_daemon_without_variables_ends_and_a_job_of_the_calling_shell_stays(suite):
-    daemon = f"({need('setsid')} env -i /bin/sh -c 'echo $$ > ../daemon; exec /bin/sleep 300' >/dev/null 2>&1 &)"
-    suite.stack(configure=[daemon])
+    daemon = (
+        f"({require_program('setsid')} env -i /bin/sh -c 'echo $$ > ../daemon; exec /bin/sleep 300' >/dev/null 2>&1 &)"
+    )
+    suite.drill_suite(configure=[daemon])
     suite.drill("a", sh("sleep 2; echo $$ > ../step; sleep 300", OK), step_timeout=300)
     run = suite.start(prefix=["sh", "-c", 'sleep 300 >/dev/null 2>&1 & echo $! > ../job; exec "$@"', "sh"])
     wait_for(lambda: suite.notes("step"))
@@ -68,9 +70,9 @@ def test_a_daemon_without_variables_ends_and_a_job_of_the_calling_shell_stays(su
 
 
 def test_lightpanda_chromium_and_a_probe_end(suite):
-    need("node")
+    require_program("node")
     if not (modules := REPOSITORY / "examples/probes/node_modules").is_dir():
-        missing("run `npm install` in examples/probes")
+        skip_or_fail("run `npm install` in examples/probes")
     (suite.root / "node_modules").symlink_to(modules)
     suite.with_chromium()
     with http_server(lambda request: request.reply(b"<p>Hello", headers={"Content-Type": "text/html"})) as server:

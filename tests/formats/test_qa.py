@@ -56,14 +56,14 @@ def test_tasks_and_answers_are_plain_text(suite):
 )
 def test_an_answer_that_looks_right_still_fails(suite, agent, evidence):
     suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.stand_in(agent)
+    suite.fake_agent(agent)
     timeout = 2 if "sleep" in agent else 60
     suite.run("--timeout", timeout, env={"MAX_TOKENS": "1000"}).expect(1, "FAIL: qa/a/oslo", evidence)
 
 
 def test_every_row_runs_though_the_agent_reads_its_input(suite):
     suite.write("cases/a.tsv", "one\tone\ntwo\ttwo\nthree\tthree")
-    suite.stand_in('assert sys.stdin.read() == ""; print(flag("--task")); usage()')
+    suite.fake_agent('assert sys.stdin.read() == ""; print(flag("--task")); usage()')
     with open(suite.root / "cases/a.tsv") as table:
         suite.run("-j", 1, stdin=table).expect(0, "SUMMARY: 3 passed, 0 failed")
 
@@ -83,7 +83,7 @@ def test_the_columns_of_a_header(suite):
     ]
     suite.write("cases/a.tsv", "\n".join("\t".join(row) for row in rows))
     suite.settings('[case."*endless"]\ntimeout = 4')
-    suite.stand_in('print(flag("--task")); usage()')
+    suite.fake_agent('print(flag("--task")); usage()')
     ran = suite.run().expect(1, "has a regex that timed out after 4 s", 'Near miss: "Czechoslovakia"')
     assert ran.verdicts == {f"qa/a/{row[0]}": "PASS" if row[0].endswith("yes") else "FAIL" for row in rows[1:]}
     assert suite.listed()[0]["tags"] == ["a", "b"]
@@ -92,13 +92,13 @@ def test_the_columns_of_a_header(suite):
 def test_a_spreadsheets_tasks_reach_the_agent(suite):
     suite.write("cases/a.csv", 'Open the café;Zoë Ré\r\n"Say ""two""\nlines";1987\r\n'.encode("cp1252"))
     answers = {"Open the café": "Zoë Ré", 'Say "two"\nlines': "1987"}
-    suite.stand_in(f'print({answers!r}[flag("--task")]); usage()')
+    suite.fake_agent(f'print({answers!r}[flag("--task")]); usage()')
     assert suite.run().expect(0).verdicts == {"qa/a/zoë-ré": "PASS", "qa/a/1987": "PASS"}
 
 
 def test_a_third_column_without_a_header_is_ignored_with_a_warning(suite):
     suite.write("cases/a.tsv", "Where?\tOslo\tasked by support\n")
-    suite.stand_in('print("Oslo"); usage()')
+    suite.fake_agent('print("Oslo"); usage()')
     suite.run().expect(0, "PASS: qa/a/oslo", "warning: cases/a.tsv:1: columns after the second are ignored")
 
 
@@ -141,7 +141,7 @@ def test_a_bad_table_is_refused(folder, name, content, message):
 def test_a_bad_table_stops_the_run_before_any_case(suite, name, content, message):
     suite.write(f"cases/{name}", content)
     suite.replay("fine", "return 1", "1")
-    suite.stand_in("usage()")
+    suite.fake_agent("usage()")
     suite.run().expect(2, message)
     assert suite.notes("started") == []
 

@@ -45,7 +45,7 @@ def test_an_endless_script_fails_at_the_time_limit(suite):
     suite.run("--timeout", 1).expect(1, "FAIL: replay/loop timed out after 1 s")
 
 
-def test_each_case_hears_of_its_own_404s_only(suite):
+def test_each_case_lists_only_its_own_404s(suite):
     suite.write("fixtures/here.html", "<p>here")
     for name in "abcd":
         # The wait keeps all four running while the others ask.

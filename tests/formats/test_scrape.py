@@ -121,7 +121,7 @@ def test_a_bad_invariant_is_refused(folder, name, content, message):
 @bad_invariants
 def test_a_bad_invariant_costs_no_tokens(suite, scrape, name, content, message):
     suite.write(name, content)
-    suite.stand_in("usage()")
+    suite.fake_agent("usage()")
     suite.run().expect(2, message)
     assert suite.notes("started") == []
 
@@ -137,7 +137,7 @@ def test_a_format_that_cannot_be_checked_is_a_warning_in_a_run_and_in_lint(suite
 
 def test_a_reference_fetches_nothing(suite, scrape):
     (suite.outside / "other.json").write_text("{}")
-    suite.stand_in("usage()")
+    suite.fake_agent("usage()")
     with socket.create_server(("127.0.0.1", 0)) as server:
         for url in (f"http://127.0.0.1:{server.getsockname()[1]}/s.json", (suite.outside / "other.json").as_uri()):
             suite.write("schemas/list.json", json.dumps({"$ref": url}))

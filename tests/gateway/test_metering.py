@@ -197,7 +197,7 @@ def test_direct_hands_over_the_key_and_the_address(suite):
 
 
 def test_a_provider_without_a_wire_format_runs_direct_with_a_warning(suite):
-    suite.stand_in('note("url", flag("--base-url")); print("Oslo"); usage()')
+    suite.fake_agent('note("url", flag("--base-url")); print("Oslo"); usage()')
     env = {"LP_PROVIDER": "ollama", "LP_BASE_URL": "http://127.0.0.1:1"}
     suite.run(env=env).expect(0, "warning: the gateway has no wire format for ollama", "--direct", "openai_compatible")
     assert suite.notes("url") == ["http://127.0.0.1:1"]
@@ -239,9 +239,9 @@ def test_rules_on_tools_and_turns_hold_for_the_live_case_and_its_script(suite, r
         suite.run("--direct").expect(2, "qa/a/oslo has rules on tools or turns, which need the gateway")
 
 
-def test_rules_are_not_met_by_an_agent_that_goes_round_the_gateway(suite):
+def test_rules_are_not_met_by_an_agent_that_bypasses_the_gateway(suite):
     suite.settings("[case.'qa/a/oslo']\nforbid_tools = ['click']")
-    suite.stand_in('print("Oslo"); usage()')
+    suite.fake_agent('print("Oslo"); usage()')
     suite.run().expect(2, "ERROR: qa/a/oslo could not be judged: no call went through the gateway")
 
 

@@ -66,7 +66,7 @@ def test_gemini(suite, version):
         (["", "", "", "", ""], "turn 2: the agent asked past the last turn"),
     ],
 )
-def test_a_departure_from_the_script_names_the_turn(suite, texts, message):
+def test_a_mismatch_with_the_script_names_the_turn(suite, texts, message):
     messages = [{"role": ("user", "assistant")[index % 2], "content": text} for index, text in enumerate(texts)]
     with suite.model(TURNS) as url, pytest.raises(openai.BadRequestError) as caught:
         chat(url, messages)

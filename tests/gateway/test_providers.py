@@ -180,7 +180,9 @@ ANSWERED = completion() | {"candidates": [{"content": {"parts": [{"text": "Oslo"
         (({"error": {"message": "Slow down."}}, 400), [], False),
     ],
 )
-def test_our_own_call_waits_as_long_as_it_is_told_within_its_limit(monkeypatch, provider, failure, pauses, answered):
+def test_our_own_call_waits_as_long_as_retry_after_says_within_its_limit(
+    monkeypatch, provider, failure, pauses, answered
+):
     slept, sleep = [], asyncio.sleep
     monkeypatch.setattr(asyncio, "sleep", lambda seconds: slept.append(seconds) or sleep(0))
     with http_server(lambda request: request.reply(*(failure if len(server.seen) == 1 else (ANSWERED,)))) as server:
@@ -275,7 +277,7 @@ def test_the_model_is_reached_through_the_proxy_whose_password_is_not_shown(suit
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the store of this system cannot be replaced for a test")
 def test_a_python_without_certificates_trusts_the_systems(monkeypatch, tmp_path):
-    """The list of places in which Linux systems keep theirs stands in for the system."""
+    """The list of places in which Linux systems keep theirs is replaced for the test."""
     openssl = importlib.import_module("truststore._openssl")
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)

@@ -119,7 +119,7 @@ def test_a_damaged_or_newer_file(recorded, turns, damage, message, replaced):
     assert (recorded.read(FILE) != damaged) == replaced
 
 
-def test_references_cannot_stand_for_a_value_without_end(folder):
+def test_references_cannot_expand_without_limit(folder):
     shutil.copytree(SAMPLES / "recording-2", folder.root, dirs_exist_ok=True)
     file = "golden/recordings/qa/harbour/skarvik.json"
     data = json.loads(folder.read(file))
@@ -219,7 +219,7 @@ def test_a_stream_is_kept_whole_and_a_retried_error_is_not_kept(suite):
 
 def test_nothing_is_recorded_of_an_agent_that_asked_nothing(suite):
     suite.write("cases/a.tsv", "Where?\tOslo\n")
-    suite.stand_in('print("Oslo"); usage()')
+    suite.fake_agent('print("Oslo"); usage()')
     suite.run("record").expect(2, "could not be recorded: no call went through the gateway")
     assert not (suite.root / "golden").exists()
 

@@ -221,7 +221,7 @@ def test_format_1_becomes_a_stream_and_refuses_the_paths_that_were_refused_then(
         ("/openai/deployments/d" + CHAT, asking("a", "b", seed=1)),
     ],
 )
-def test_any_other_difference_departs(path, now):
+def test_any_other_difference_is_a_mismatch(path, now):
     with pytest.raises(ReplayMismatch, match="the request differs"):
         replayed(recorded(exchange_of(CHAT, completion(), asking("a", "b", seed=1))), request_to(path, now))
 

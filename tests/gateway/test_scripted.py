@@ -39,7 +39,7 @@ def test_it_is_a_deterministic_case_beside_the_live_one(suite, read):
         (["read", ANSWER | {"expect": "City"}], "turn 1: the newest tool result or user message does not match"),
     ],
 )
-def test_a_departure_fails_at_its_turn(suite, read, turns, message):
+def test_a_mismatch_fails_at_its_turn(suite, read, turns, message):
     suite.turns("qa/a/oslo", [read if turn == "read" else turn for turn in turns])
     ran = suite.run("deterministic")
     ran.expect(1, f"FAIL: qa/a/oslo@scripted departs from scripts/turns/qa/a/oslo.json at {message}")
@@ -47,7 +47,7 @@ def test_a_departure_fails_at_its_turn(suite, read, turns, message):
 
 def test_an_agent_that_never_asks_does_not_pass(suite, read):
     suite.turns("qa/a/oslo", [{"when": ".", "text": "Oslo"}])
-    suite.stand_in('print("Oslo"); usage()')
+    suite.fake_agent('print("Oslo"); usage()')
     suite.run("deterministic").expect(1, "the agent never called the model")
 
 
@@ -70,7 +70,7 @@ def test_its_provider_makes_no_outside_call_and_it_gets_no_real_key(suite, read,
     sealed()
     suite.turns("qa/a/oslo", [ANSWER])
     suite.settings(f"[agent]\n{settings}")
-    suite.stand_in('note("provider", flag("--provider")); note("env", json.dumps(dict(os.environ)))')
+    suite.fake_agent('note("provider", flag("--provider")); note("env", json.dumps(dict(os.environ)))')
     suite.run("deterministic", *flags).expect(1)
     assert suite.notes("provider") == [provider]
     assert "a-key-for-tests" not in json.loads(suite.notes("env")[0]).values()

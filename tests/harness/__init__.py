@@ -1,7 +1,7 @@
 """Building a suite in a temporary folder, and loading it in-process or running the real command on it."""
 
 from harness.builders import as_turns, call, calling, completion, copied, passes, sh, step
-from harness.command import Ran, Terminal, finish
+from harness.command import CommandResult, PseudoTerminal, finish
 from harness.folder import SuiteFolder
 from harness.loading import lint, load
 from harness.server import http_server
@@ -13,10 +13,10 @@ from harness.system import (
     default_port,
     free_port,
     is_gone,
-    missing,
-    need,
     processes_in,
+    require_program,
     sealed,
+    skip_or_fail,
     wait_for,
 )
 
@@ -25,10 +25,10 @@ __all__ = [
     "REPOSITORY",
     "SAMPLES",
     "USAGE",
-    "Ran",
+    "CommandResult",
+    "PseudoTerminal",
     "Suite",
     "SuiteFolder",
-    "Terminal",
     "as_turns",
     "call",
     "calling",
@@ -41,12 +41,12 @@ __all__ = [
     "is_gone",
     "lint",
     "load",
-    "missing",
-    "need",
     "passes",
     "processes_in",
+    "require_program",
     "sealed",
     "sh",
+    "skip_or_fail",
     "step",
     "wait_for",
 ]

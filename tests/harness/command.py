@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Ran:
+class CommandResult:
     code: int
     out: str
     err: str
@@ -32,10 +32,10 @@ def finish(process, seconds=300):
         out, err = process.communicate(timeout=seconds)
     finally:
         process.kill()
-    return Ran(process.returncode, out or "", err or "")
+    return CommandResult(process.returncode, out or "", err or "")
 
 
-class Terminal:
+class PseudoTerminal:
     """The command on a pseudo-terminal."""
 
     def __init__(self, suite, *args, env=None):
@@ -63,4 +63,4 @@ class Terminal:
         while self._read():
             pass
         os.close(self._ours)
-        return Ran(self.process.wait(), self._seen.decode(), "")
+        return CommandResult(self.process.wait(), self._seen.decode(), "")

@@ -32,13 +32,13 @@ class SuiteFolder:
         if golden is not None:
             self.write(f"golden/{name}.json", golden)
 
-    def stack(self, name="app", **config):
+    def drill_suite(self, name="app", **config):
         """A drill suite. JSON is YAML too."""
         self.write(f"drills/{name}.yaml", json.dumps({"type": "drill_suite", "suite_config": config}))
 
     def drill(self, name, *nodes, of="app", parameters=None, **config):
         if not (self.root / f"drills/{of}.yaml").exists():
-            self.stack(of, base_url=self.url)
+            self.drill_suite(of, base_url=self.url)
         drill = {"type": "drill", "suite": of, "drill_config": config, "parameters": parameters or [], "nodes": nodes}
         self.write(f"drills/{name}.yaml", json.dumps(drill, indent=1, ensure_ascii=False))
 

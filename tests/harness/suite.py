@@ -14,7 +14,7 @@ from harness.builders import completion
 from harness.command import finish
 from harness.folder import SuiteFolder
 from harness.server import http_server
-from harness.system import COMMAND, REPOSITORY, free_port, missing, need, sealed
+from harness.system import COMMAND, REPOSITORY, free_port, require_program, sealed, skip_or_fail
 
 USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
 
@@ -29,7 +29,7 @@ class Suite(SuiteFolder):
 
     def with_chromium(self, settings="", args=()):
         """No name resolves in it, so that it reaches loopback only."""
-        need("chromium")
+        require_program("chromium")
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
         self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
 
@@ -45,7 +45,7 @@ class Suite(SuiteFolder):
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
         for folder in (folder for folder in (source, source.parent) if (folder / "package.json").exists()):
             if not (folder / "node_modules").is_dir():
-                missing(f"run `npm install` in {folder.relative_to(REPOSITORY)}")
+                skip_or_fail(f"run `npm install` in {folder.relative_to(REPOSITORY)}")
             (self.root / "node_modules").symlink_to(folder / "node_modules")
 
     def attempt_folder(self, case, number=1):
@@ -63,7 +63,7 @@ class Suite(SuiteFolder):
         for name in ("fixtures", "scripts", "golden", "cases", "schemas"):
             shutil.copytree(REPOSITORY / name, self.root / name)
 
-    def stand_in(self, body, version="0.0.0"):
+    def fake_agent(self, body, version="0.0.0"):
         """An agent in Python, for what the real one can't be made to do. It also turns the live layer on."""
         head = f"""\
             #!{sys.executable} -S

@@ -20,20 +20,27 @@ COMMAND = str(Path(sys.executable).with_name("test-agent"))
 default_port = pytest.mark.xdist_group("port-8081")
 
 
-def missing(reason):
-    """A user may lack a program. CI may not."""
+def skip_or_fail(reason):
+    """For a missing prerequisite. A user may lack one, and CI may not."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def need(program):
-    return shutil.which(program) or missing(f"{program} is not installed")
+def require_program(program):
+    return shutil.which(program) or skip_or_fail(f"{program} is not installed")
 
 
 def sealed():
     """The start of a command that runs in a network namespace with loopback only."""
-    prefix = [need("unshare"), "-rn", "sh", "-c", f'{need("ip")} link set lo up && exec "$@"', "sh"]
+    prefix = [
+        require_program("unshare"),
+        "-rn",
+        "sh",
+        "-c",
+        f'{require_program("ip")} link set lo up && exec "$@"',
+        "sh",
+    ]
     if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
-        missing("this system forbids network namespaces")
+        skip_or_fail("this system forbids network namespaces")
     return prefix
 
 
@@ -53,7 +60,7 @@ def free_port():
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.02)
     return value
 

@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from harness import finish, need, wait_for
+from harness import finish, require_program, wait_for
 
 
 def test_the_report(suite):
@@ -26,7 +26,7 @@ def test_runs_ignore_themselves_and_the_last_20_of_each_layer_stay(suite):
     suite.run().expect(0)
     left = {path.name for path in suite.last_run.parent.iterdir()}
     assert set(old) - left == set(old[:12:2])
-    subprocess.run([need("git"), "init", "-q"], cwd=suite.root, check=True)
+    subprocess.run([require_program("git"), "init", "-q"], cwd=suite.root, check=True)
     assert b".test-agent" not in subprocess.check_output(["git", "status", "--porcelain"], cwd=suite.root)
 
 
@@ -55,7 +55,7 @@ def test_out_takes_the_folder_of_a_run_that_a_full_disk_stopped_at_its_start(sui
 
 def test_two_runs_never_share_a_folder(suite):
     suite.replay("a", "", "1")
-    suite.stand_in("time.sleep(60)")
+    suite.fake_agent("time.sleep(60)")
     first = suite.start("--out", "out")
     wait_for(lambda: suite.notes("started"))
     suite.run("--out", "out").expect(2, "another run is writing")

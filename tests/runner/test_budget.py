@@ -28,7 +28,7 @@ def test_cost_comes_from_genai_prices_with_cached_tokens_at_their_own_rate(suite
 def test_without_the_gateway_the_agents_own_figures_are_priced(suite):
     suite.write("cases/a.tsv", "Where?\tOslo\n")
     suite.settings(PRICE + "cached = 0")
-    suite.stand_in('print("Oslo"); usage("$usage input=3000 cached=2000 cache_creation=0 output=500")')
+    suite.fake_agent('print("Oslo"); usage("$usage input=3000 cached=2000 cache_creation=0 output=500")')
     suite.run("--direct", env={"LP_MODEL": "m"}).expect(0, "Cost: $0.20")
 
 

@@ -115,6 +115,6 @@ def test_failed_reruns_what_failed_last(suite):
 def test_a_group_runs_in_order_and_one_at_a_time(suite):
     suite.write("cases/a.tsv", "".join(f"{name}\t{name}\n" for name in "xyz"))
     suite.settings("[case.'*']\ngroup = 'shop'")
-    suite.stand_in('t = flag("--task"); note("order", t); time.sleep(0.3); note("order", t); print(t); usage()')
+    suite.fake_agent('t = flag("--task"); note("order", t); time.sleep(0.3); note("order", t); print(t); usage()')
     suite.run("-j", 3).expect(0)
     assert "".join(suite.notes("order")) == "xxyyzz"

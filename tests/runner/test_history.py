@@ -1,4 +1,4 @@
-"""The history, baselines, and telling people."""
+"""The history, baselines, and notifications."""
 
 import json
 import os
@@ -55,7 +55,7 @@ def test_runs_at_the_same_time_all_get_into_it(suite):
 
 def test_after_kill_9_it_opens_and_report_shows_what_had_finished(suite):
     suite.write("cases/a.tsv", "quick\tquick\nslow\tslow\n")
-    suite.stand_in("""
+    suite.fake_agent("""
         if flag("--task") == "slow": note("slow", os.getpid()); time.sleep(20)
         print("quick"); usage()
     """)
@@ -107,53 +107,56 @@ def test_a_stored_history_still_opens(suite):
     suite.run("--failed").expect(0, "PASS: replay/a", "Fixed: it was FAIL on 2026-12-25")
 
 
-def telling(suite, *more):
-    code = f"import json, os, sys; print(json.dumps(sys.argv[1:]), file=open({str(suite.outside / 'told')!r}, 'a'));"
+def notify_command(suite, *more):
+    log = str(suite.outside / "notifications")
+    code = f"import json, os, sys; print(json.dumps(sys.argv[1:]), file=open({log!r}, 'a'));"
     code += "print(os.environ.get('GEMINI_API_KEY'), os.environ['GH_TOKEN']); sys.exit(os.path.exists('refuse'))"
     suite.env |= {"GH_TOKEN": "ghp_abcdefgh", "GEMINI_API_KEY": "a-key-for-tests"}
     return json.dumps([sys.executable, "-c", code, *more])
 
 
-def told(suite):
-    return [json.loads(line) for line in suite.notes("told")]
+def notifications(suite):
+    return [json.loads(line) for line in suite.notes("notifications")]
 
 
-def test_people_are_told_once_when_a_case_starts_failing_and_once_after_a_day(suite):
+def test_a_notification_is_sent_once_when_a_case_starts_failing_and_once_after_a_day(suite):
     suite.replay("a", "return 1", "2")
-    suite.settings(f"[on_failure]\ncommand = {telling(suite)}\nescalate = {telling(suite, '--title={title}')}")
+    suite.settings(
+        f"[on_failure]\ncommand = {notify_command(suite)}\nescalate = {notify_command(suite, '--title={title}')}"
+    )
     suite.run("--html", "r.html").expect(1)
     suite.run().expect(1)
     suite.sql("UPDATE failing SET since = strftime('%Y-%m-%dT%H:%M:%SZ', 'now', '-23 hours')")
     suite.run().expect(1)
     reason = "FAIL: replay/a differs from golden/a.json"
-    assert told(suite) == [["test-agent: replay/a is failing", reason, str(suite.root / "r.html")]]
+    assert notifications(suite) == [["test-agent: replay/a is failing", reason, str(suite.root / "r.html")]]
     suite.sql("UPDATE failing SET since = strftime('%Y-%m-%dT%H:%M:%SZ', 'now', '-25 hours')")
     for _ in range(2):
         suite.run().expect(1)
-    assert told(suite)[1:] == [["--title=test-agent: replay/a has been failing for 24 hours"]]
+    assert notifications(suite)[1:] == [["--title=test-agent: replay/a has been failing for 24 hours"]]
     for golden, code in (("1", 0), ("2", 1)):
         suite.write("golden/a.json", golden)
         suite.run().expect(code)
-    assert [each[2] for each in told(suite)[2:]] == [str(suite.last_run / "report.json")]
+    assert [each[2] for each in notifications(suite)[2:]] == [str(suite.last_run / "report.json")]
 
 
 def test_a_command_that_fails_changes_no_exit_code_and_is_tried_again(suite):
     suite.write("cases/a.tsv", "Where?\t$(touch made); `touch made`\n")
-    suite.stand_in('print("no"); usage()')
-    suite.settings(f"[on_failure]\ncommand = {telling(suite)}")
+    suite.fake_agent('print("no"); usage()')
+    suite.settings(f"[on_failure]\ncommand = {notify_command(suite)}")
     suite.write("refuse", "")
     suite.run().expect(1, "warning: nobody was told that qa/a/touch-made-touch-made is failing", "    | None ***")
     (suite.root / "refuse").unlink()
     for _ in range(2):
         suite.run().expect(1)
-    assert ["$(touch made)" in reason for _, reason, _ in told(suite)] == [True, True]
+    assert ["$(touch made)" in reason for _, reason, _ in notifications(suite)] == [True, True]
     assert not (suite.root / "made").exists()
 
 
-def test_a_wrong_answer_after_an_outage_is_told_too_and_only_once(suite):
-    with suite.answering({"x": [503, "no", 503, "no"]}, f"[on_failure]\ncommand = {telling(suite)}"):
+def test_a_wrong_answer_after_an_outage_gets_one_notification_of_its_own(suite):
+    with suite.answering({"x": [503, "no", 503, "no"]}, f"[on_failure]\ncommand = {notify_command(suite)}"):
         assert [suite.run().code for _ in range(4)] == [2, 1, 2, 1]
-    assert [reason.partition(":")[0] for _, reason, _ in told(suite)] == ["ERROR", "FAIL"]
+    assert [reason.partition(":")[0] for _, reason, _ in notifications(suite)] == ["ERROR", "FAIL"]
 
 
 def test_a_case_that_is_killed_between_attempts_leaves_its_cost_and_counts_for_failed(suite):

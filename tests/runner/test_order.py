@@ -17,7 +17,7 @@ def test_a_group_repeats_as_a_whole(suite):
     for name in "abc":
         suite.replay(name, name, "1")
     suite.settings("[case.'replay/[ab]']\ngroup = 'cart'")
-    suite.stand_in('note("order", open(sys.argv[2]).read()); print(1)')
+    suite.fake_agent('note("order", open(sys.argv[2]).read()); print(1)')
     suite.run("--repeat", 3, "-j", 1).expect(0, "PASS: replay/b passed 3 of 3")
     assert "".join(suite.notes("order")) == "abababccc"
 
@@ -26,7 +26,7 @@ def test_a_drill_suite_repeats_with_its_set_up_although_that_leaves_a_daemon(sui
     port = free_port()
     daemon = f"import os, socket, time; s = socket.create_server(('127.0.0.1', {port}))"
     daemon += "; os.fork() and os._exit(0); os.setsid(); time.sleep(300)"
-    suite.stack(
+    suite.drill_suite(
         configure=[f"rm -rf item; {note('up')}"],
         setup=[f'{sys.executable} -S -c "{daemon}" >/dev/null 2>&1'],
         ready_check={"type": "port", "port": port, "stable_count": 1},
@@ -42,7 +42,7 @@ def test_a_drill_suite_repeats_with_its_set_up_although_that_leaves_a_daemon(sui
 
 
 def test_update_golden_runs_the_drills_ahead_and_writes_only_the_chosen(suite):
-    suite.stack(configure=["rm -f ../order"])
+    suite.drill_suite(configure=["rm -f ../order"])
     suite.drill("a", sh(note("a"), OK))
     suite.drill("b", sh(f"{note('b')}; echo 1", GOLDEN, name="x"), sh(note("b2"), OK))
     suite.drill("c", sh("cat ../order", GOLDEN, name="x"))
@@ -60,7 +60,7 @@ def test_update_golden_confirms_a_change_in_a_group_by_a_second_round_of_all_of_
     for name in "abc":
         suite.replay(name, name, "0")
     suite.settings("[case.'*']\ngroup = 'cart'")
-    suite.stand_in('note("order", open(sys.argv[2]).read()); print(1)')
+    suite.fake_agent('note("order", open(sys.argv[2]).read()); print(1)')
     suite.run("update-golden", "scripts/b.js").expect(0, "SUMMARY: 1 updated")
     assert ("".join(suite.notes("order")), suite.read("golden/a.json")) == ("abcabc", "0")
     for name in "ac":
@@ -86,7 +86,7 @@ def changes(suite):
 
 
 def test_the_history_follows_an_entry_of_parameters_to_its_new_id(suite):
-    suite.settings("[on_failure]\ncommand = ['sh', '-c', 'echo $0 >> ../told']")
+    suite.settings("[on_failure]\ncommand = ['sh', '-c', 'echo $0 >> ../notifications']")
     rows(suite, "bad", "good")
     suite.run().expect(1)
     first = suite.last_run
@@ -98,7 +98,7 @@ def test_the_history_follows_an_entry_of_parameters_to_its_new_id(suite):
     suite.run().expect(1)
     assert list(suite.cases) == ["drill/p/1", "drill/p/2"]
     assert [case["trend"] for case in suite.cases.values()] == [[["PASS", 0]] * 3, [["FAIL", 0]] * 3]
-    assert len(suite.notes("told")) == 1
+    assert len(suite.notes("notifications")) == 1
 
 
 @pytest.mark.parametrize(("words", "code"), [(["bad"], 1), (["good", "good at last"], 0)])

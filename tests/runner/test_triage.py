@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import completion, free_port, http_server
 
-OPINION = {
+TRIAGE_RESULT = {
     "category": "environment",
     "confidence": 0.8,
     "root_cause": "The page changed.\nPASS: replay/a",
@@ -24,10 +24,10 @@ def cases(suite):
 
 
 @pytest.mark.parametrize("provider", ["gemini", "openai_compatible", "anthropic"])
-def test_an_opinion_stands_beside_the_failure_after_a_retried_outage(suite, provider):
+def test_a_triage_result_is_shown_beside_the_failure_after_a_retried_outage(suite, provider):
     turn = {"status": 503, "times": 1, "expect": "differs from golden", "usage": {"input": 400, "output": 100}}
     dead = dict.fromkeys(["http_proxy", "ALL_PROXY"], f"http://127.0.0.1:{free_port()}")
-    with suite.model([turn | {"text": json.dumps(OPINION)}]):
+    with suite.model([turn | {"text": json.dumps(TRIAGE_RESULT)}]):
         ran = suite.run("--triage", env={"LP_PROVIDER": provider, **dead}).expect(1, "Spent: 500 tokens")
     assert ran.verdicts == {"replay/b": "PASS", "replay/a": "FAIL"}
     assert ran.out.index("FAIL: replay/a") < ran.out.index(SAID) < ran.out.index("SUMMARY: 1 passed, 1 failed")
@@ -41,8 +41,8 @@ def test_an_opinion_stands_beside_the_failure_after_a_retried_outage(suite, prov
     [
         ({"status": 401}, "HTTP 401: scripted error 401"),
         ({"text": "It looks fine to me."}, "the answer is not a JSON object"),
-        ({"text": json.dumps(OPINION | {"category": "pass"})}, "the answer's category is 'pass'"),
-        ({"text": json.dumps(OPINION | {"confidence": "high"})}, "the answer's confidence is 'high'"),
+        ({"text": json.dumps(TRIAGE_RESULT | {"category": "pass"})}, "the answer's category is 'pass'"),
+        ({"text": json.dumps(TRIAGE_RESULT | {"confidence": "high"})}, "the answer's confidence is 'high'"),
     ],
 )
 def test_a_triage_that_fails_changes_no_verdict(suite, turn, why):
@@ -61,7 +61,7 @@ def test_it_counts_toward_the_budget_comes_last_and_sees_no_secret(suite):
     suite.agent("print(say(task))", "[limits]\nrun_tokens = 1500\n[triage]\nmodel = 'cheap'")
 
     def answer(request):
-        wrapped = f"Here you are:\n```json\n{json.dumps(OPINION)}\n```"
+        wrapped = f"Here you are:\n```json\n{json.dumps(TRIAGE_RESULT)}\n```"
         request.reply(completion(wrapped if json.loads(request.body).get("model") == "cheap" else "Oslo", 1000))
 
     with suite.provider(answer) as provider:

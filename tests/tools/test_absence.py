@@ -116,7 +116,7 @@ def test_a_body_is_read_in_its_declared_charset(suite):
     table["json-cut"] = step("http_request", whole, url="/json"), "GET /json was cut short at 2,097,152 bytes"
     table["json-asked"] = sh("true", whole), None
     with http_server(answer) as server:
-        suite.stack(base_url=server.url)
+        suite.drill_suite(base_url=server.url)
         run_each(suite, table)
 
 
@@ -137,7 +137,7 @@ def test_the_line_break_that_ends_a_yaml_block(suite):
         "regex-verbose": ("regex", "|\n        (?x) total: \\s \\d\n", None),
         "regex-forbids": ("regex", "|\n        ^(?!.*ERROR)\n", None),
     }
-    suite.stack()
+    suite.drill_suite()
     for name, (sort, expected, _) in table.items():
         head = "type: drill\nsuite: app\nparameters:\n  - text: |\n      Payment failed\nnodes:\n"
         node = "  - args: {tool: shell_command, command: 'echo Payment failed today; printf \"total: 100\"'}\n"

@@ -39,7 +39,7 @@ def site(suite):
     suite.with_chromium()
     suite.write("fixtures/form.html", FORM)
     suite.write("fixtures/done.html", "<h1>Done</h1><script>document.write(location.search)</script>")
-    suite.stack(base_url=f"http://localhost:{suite.port}")
+    suite.drill_suite(base_url=f"http://localhost:{suite.port}")
 
 
 def test_every_tool_does_its_work(suite):

@@ -132,7 +132,7 @@ def test_http(suite):
     suite.write("data.csv", "a,b")
     fine, parts = ("exit_code", "200"), [{"name": "t", "value": "é"}, {"name": "f", "file_path": "data.csv"}]
     with http_server(answer) as server, http_server(answer) as other:
-        suite.stack(base_url=server.url)
+        suite.drill_suite(base_url=server.url)
         run_each(
             suite,
             {

@@ -17,11 +17,11 @@ from harness import (
     call,
     finish,
     http_server,
-    missing,
-    need,
     passes,
+    require_program,
     sealed,
     sh,
+    skip_or_fail,
     step,
     wait_for,
 )
@@ -42,9 +42,9 @@ def spec(body, fixtures="request"):
 
 @pytest.fixture(autouse=True)
 def node(suite):
-    need("node")
+    require_program("node")
     if not (EXAMPLE / "node_modules").is_dir():
-        missing("run `npm install` in examples/probes")
+        skip_or_fail("run `npm install` in examples/probes")
     (suite.root / "node_modules").symlink_to(EXAMPLE / "node_modules")
     suite.env["XDG_CACHE_HOME"] = str(suite.outside / "cache")
     suite.with_chromium()

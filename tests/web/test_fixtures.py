@@ -55,7 +55,7 @@ def test_ranges(suite, get):
     assert (head.body, head.headers["Content-Length"]) == (b"", str(len(data)))
 
 
-def test_a_stale_archive_never_stands_in_for_a_page(suite, get):
+def test_a_stale_archive_is_never_served_for_a_page(suite, get):
     suite.write("fixtures/index.html.gz", gzip.compress(b"stale"))
     assert get("/index.html", Accept_Encoding="gzip").body == b"home"
 
@@ -78,7 +78,7 @@ def test_nothing_outside_the_folder_is_served(suite, get):
 def test_a_busy_port_is_never_tested_against(suite, host):
     suite.write("fixtures/a.html", "")
     suite.replay("a", "return 1", "1")
-    suite.stand_in("print(1)")
+    suite.fake_agent("print(1)")
     try:
         other = socket.create_server((host, suite.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 import pytest
-from harness import completion, need
+from harness import completion, require_program
 
 from test_agent.config.discovery import load_suite
 from test_agent.core.errors import Diagnostics, SetupError
@@ -132,7 +132,7 @@ def served(path):
 def cloned(root, when_adding, when_cloning):
     def git(autocrlf, *args):
         settings = ["user.name=a", "user.email=a@a.invalid", "core.safecrlf=false", f"core.autocrlf={autocrlf}"]
-        command = [need("git"), *(part for each in settings for part in ("-c", each)), *args]
+        command = [require_program("git"), *(part for each in settings for part in ("-c", each)), *args]
         subprocess.run(command, cwd=root, env={"PATH": os.environ["PATH"]}, check=True, capture_output=True)
 
     for args in (["init"], ["add", "-A"], ["commit", "-m", "a"]):

@@ -76,7 +76,7 @@ def test_a_draft_with_one_assertion_added_replays(suite, browser):
 
 def test_ctrl_c_writes_the_draft_into_the_suite_with_that_origin(suite, browser):
     with http_server(answer) as server:
-        suite.stack("shop", base_url=server.url.replace("127.0.0.1", "localhost"))
+        suite.drill_suite("shop", base_url=server.url.replace("127.0.0.1", "localhost"))
         suite.env["SHOP_TOKEN"] = "plain-t0ken"
         process, page = capturing(suite, browser, server.url)
         page.fill("[name=user]", "plain-t0ken")

@@ -58,7 +58,7 @@ def test_everything_happens_in_order_and_a_ready_check_waits_for_a_stable_answer
         "environment": {"WHO": "worker"},
     }
     worker |= {"ready_check": {"type": "output_contains", "pattern": "up"}, "teardown": note("worker-down")}
-    suite.stack(
+    suite.drill_suite(
         environment={"WHO": "suite"},
         configure=[note("configure")],
         setup=[f"sleep 0.4; {note('build')}", serve(free_port())],
@@ -81,7 +81,7 @@ def test_a_daemon_is_the_teardowns_to_stop_and_two_suites_take_turns(suite, port
     detach = f"{sys.executable} -S detach.py {serve(port)} >pid"
     stop = f"kill $(cat pid); while kill -0 $(cat pid); do sleep 0.1; done; {note('stopped')}"
     for name in ("one", "two"):
-        suite.stack(name, setup=[detach], ready_check=on_port(port), teardown=[stop])
+        suite.drill_suite(name, setup=[detach], ready_check=on_port(port), teardown=[stop])
         suite.drill(f"of-{name}", step("http_request", ("exit_code", "200"), url=f"http://127.0.0.1:{port}/"), of=name)
     suite.drill(
         "then-crash", step("http_request", ("exit_code", "200"), url=f"http://127.0.0.1:{port}/crash"), of="two"
@@ -94,7 +94,7 @@ def test_a_daemon_is_the_teardowns_to_stop_and_two_suites_take_turns(suite, port
     assert suite.notes("order") == ["stopped"] * 2
 
 
-def test_a_stack_that_fails_makes_errors_with_its_log_and_is_torn_down(suite, port):
+def test_a_set_up_that_fails_makes_errors_with_its_log_and_is_torn_down(suite, port):
     stacks = {
         "configure": {"configure": ["echo no config; exit 4"]},
         "early": {"setup": ["echo no database; exit 5"], "ready_check": on_port(port)},
@@ -102,7 +102,7 @@ def test_a_stack_that_fails_makes_errors_with_its_log_and_is_torn_down(suite, po
         "dies": {"services": [{"name": "web", "setup": f"exec {serve(port)}", "ready_check": on_port(port)}]},
     }
     for name, config in stacks.items():
-        suite.stack(name, **config, teardown=[note(name)])
+        suite.drill_suite(name, **config, teardown=[note(name)])
         suite.drill(
             f"z-{name}",
             step("http_request", ("exit_code", "200"), url=f"http://127.0.0.1:{port}/crash"),
@@ -146,7 +146,7 @@ def left_of_injection(suite):
 
 def test_credentials_come_first_are_redacted_and_go_again(suite, port):
     suite.write("app.env", "mine")
-    suite.stack(
+    suite.drill_suite(
         **INJECTION, configure=["ls -l conf/new/pass app.env >../modes"], setup=[serve(port)], ready_check=on_port(port)
     )
     suite.drill("a", sh('. ./app.env; echo "$username $password $(cat conf/new/pass) $TOKEN"', ("contains", "x" * 9)))
@@ -162,7 +162,7 @@ def test_credentials_come_first_are_redacted_and_go_again(suite, port):
 def test_teardown_and_injected_files_however_the_run_ends(suite, port, ending):
     suite.write("app.env", "mine")
     teardown = [f"touch leaving; sleep 0.5; {note('down')}"]
-    suite.stack(
+    suite.drill_suite(
         **INJECTION,
         **({} if ending == "kill" else {"setup": [serve(port)], "ready_check": on_port(port)}),
         teardown=teardown,
@@ -189,7 +189,9 @@ def test_teardown_and_injected_files_however_the_run_ends(suite, port, ending):
 
 
 def test_no_setup_only_injects(suite, port):
-    suite.stack(**INJECTION, configure=[note("c")], setup=[note("s")], ready_check=on_port(port), teardown=[note("t")])
+    suite.drill_suite(
+        **INJECTION, configure=[note("c")], setup=[note("s")], ready_check=on_port(port), teardown=[note("t")]
+    )
     suite.drill("a", sh('test -s conf/new/pass && test "$TOKEN"', OK))
     with socket.create_server(("127.0.0.1", port)):
         suite.run(env=CREDENTIALS).expect(2, f"port {port} already answers", "or pass --no-setup")
@@ -199,7 +201,7 @@ def test_no_setup_only_injects(suite, port):
 
 def test_instructions(suite):
     ready = on_port(3000)
-    suite.stack(
+    suite.drill_suite(
         **INJECTION, template="@shop", workspace="/srv/a b", setup=["./start"], ready_check=ready, teardown=["./stop"]
     )
     suite.drill("a", sh("true", OK))
@@ -216,19 +218,19 @@ def test_instructions(suite):
     ]
     assert sorted(texts, key=out.index) == texts
     assert "***" not in out
-    suite.stack(run_instructions="Ask Ada.\nThen run.\n")
+    suite.drill_suite(run_instructions="Ask Ada.\nThen run.\n")
     assert suite.run("instructions", "drills/app.yaml").expect(0).out == "Ask Ada.\nThen run.\n"
     suite.run("instructions", "ap").expect(2, "did you mean 'app'?")
 
 
 def test_the_last_setup_command_is_awaited_when_another_has_opened_the_port(suite, port):
-    suite.stack(setup=[serve(port), "sleep 1; echo no seed; exit 1"], ready_check=on_port(port))
+    suite.drill_suite(setup=[serve(port), "sleep 1; echo no seed; exit 1"], ready_check=on_port(port))
     suite.drill("a", sh("true", OK))
     suite.run().expect(2, "setup-2 exited with code 1", "| no seed")
 
 
 def test_a_file_that_was_written_after_a_killed_run_is_the_users(suite):
-    suite.stack(**INJECTION)
+    suite.drill_suite(**INJECTION)
     suite.drill("a", sh("kill -9 $PPID", OK))
     suite.run(env=CREDENTIALS).expect(-9)
     suite.write("app.env", "mine")
@@ -238,7 +240,7 @@ def test_a_file_that_was_written_after_a_killed_run_is_the_users(suite):
 
 
 def test_a_password_in_a_suites_address_is_masked(suite):
-    suite.stack(base_url=f"http://ada:plain-t0ken@127.0.0.1:{free_port()}")
+    suite.drill_suite(base_url=f"http://ada:plain-t0ken@127.0.0.1:{free_port()}")
     suite.drill("a", step("http_request", ("contains", "x"), url="/"))
     ran = suite.run()
     assert (
@@ -256,6 +258,8 @@ while not (client := server.accept()[0]).recv(100):
     pass
 server.close(), client.close(), time.sleep(0.3), os._exit(3)"""
     suite.write("dying.py", script)
-    suite.stack(services=[{"name": "web", "setup": f"exec {sys.executable} dying.py", "ready_check": on_port(port)}])
+    suite.drill_suite(
+        services=[{"name": "web", "setup": f"exec {sys.executable} dying.py", "ready_check": on_port(port)}]
+    )
     suite.drill("a", step("http_request", ("exit_code", "200"), url=f"http://127.0.0.1:{port}/"))
     suite.run().expect(2, "ERROR: drill/a could not be judged: the service web exited with code 3")

@@ -2,7 +2,7 @@ import json
 import subprocess
 
 import pytest
-from harness import lint, need, sh, step
+from harness import lint, require_program, sh, step
 from PIL import Image
 
 PAGE = """<body style="margin: 0; background: #00f"><h1>Harbour</h1>
@@ -18,7 +18,7 @@ def scene(name, narration, tool, shows, hold=0, **args):
 
 @pytest.fixture
 def tutorial(suite):
-    need("ffmpeg")
+    require_program("ffmpeg")
     suite.with_chromium()
     suite.write("fixtures/a.html", PAGE)
     suite.drill(

@@ -40,11 +40,11 @@ def test_semantic_is_metered_recorded_and_never_shown_a_secret(suite):
         suite.run("live").expect(2, "the provider failed")
 
 
-def test_on_fail_triage_asks_for_an_opinion_without_the_flag(suite):
+def test_on_fail_triage_runs_triage_without_the_flag(suite):
     suite.drill("asks", sh("false", ("exit_code", "0")), on_fail="triage")
     suite.drill("plain", sh("false", ("exit_code", "0")))
-    opinion = json.dumps({"category": "bug", "confidence": 0.9})
-    with suite.provider(lambda request: request.reply(completion(opinion))) as provider:
+    triage_result = json.dumps({"category": "bug", "confidence": 0.9})
+    with suite.provider(lambda request: request.reply(completion(triage_result))) as provider:
         suite.run().expect(1, "Triage, the opinion of m: bug", "2 failed")
     assert len(provider.seen) == 1
 

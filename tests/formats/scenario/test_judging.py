@@ -1,4 +1,4 @@
-"""The model does the steps, and the harness has the last word."""
+"""The model does the steps, and assertions decide the verdict."""
 
 import json
 import socket
@@ -25,7 +25,7 @@ def scripted(suite, expected, *args, **options):
     return ran
 
 
-def test_a_models_word_is_not_enough(suite, app):
+def test_a_models_own_verdict_is_not_enough(suite, app):
     blind = call("http_request", url="/notes")
     wrong = call("http_request", ("contains", "Bergen"), url="/notes")
     table = {
@@ -324,7 +324,7 @@ def test_visual_checks_are_off_until_they_are_turned_on(suite, app):
         request.reply(completion(answers[question["text"].split()[8].rstrip("\n")], 1_000_000))
 
     with suite.model(turns), http_server(look) as ollama:
-        env = {"OLLAMA_BASE_URL": ollama.url, "OLLAMA_API_KEY": "sk-ollama", "OLLAMA_MODEL": "eyes"}
+        env = {"OLLAMA_BASE_URL": ollama.url, "OLLAMA_API_KEY": "sk-ollama", "OLLAMA_MODEL": "vision"}
         suite.run("scenarios/no.md", env=env).expect(0, "PASS: scenario/no 1 visual check off")
         assert not ollama.seen
         ran = suite.run("--retries", "0", env=env | {"LLM_E2E_SCREENSHOTS": "true"}).expect(1, "| No, because")
@@ -342,14 +342,14 @@ def test_visual_checks_are_off_until_they_are_turned_on(suite, app):
 
 
 def test_an_old_failure_is_escalated_only_with_the_variable(suite, app):
-    told, old = (json.dumps(["sh", "-c", f"echo {word} >> ../told"]) for word in ("told", "old"))
-    app(f"[on_failure]\ncommand = {told}\nescalate = {old}")
+    notify, escalate = (json.dumps(["sh", "-c", f"echo {word} >> ../notifications"]) for word in ("notify", "escalate"))
+    app(f"[on_failure]\ncommand = {notify}\nescalate = {escalate}")
     suite.scenario("a", [passes(1, False)])
     run = ("deterministic", "--retries", "0")
     suite.env["LP_PROVIDER"] = "openai"
     suite.run(*run).expect(1)
     suite.sql("UPDATE failing SET since = '2020-01-01T00:00:00Z'")
     suite.run(*run).expect(1)
-    assert suite.notes("told") == ["told"]
+    assert suite.notes("notifications") == ["notify"]
     suite.run(*run, env={"LLM_E2E_OPEN_ISSUE": "true"}).expect(1)
-    assert suite.notes("told") == ["told", "old"]
+    assert suite.notes("notifications") == ["notify", "escalate"]

@@ -1,4 +1,4 @@
-"""`record` keeps a scenario as a drill."""
+"""`record` saves a scenario as a drill."""
 
 import re
 
@@ -19,7 +19,7 @@ def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(s
     def note(request):
         return f"{url}/notes/" + found(r'id\\": (\d+)', request)
 
-    # This model copies each minted value, as real ones do whatever they are told.
+    # This model copies each generated value, as real ones do whatever they are told.
     turns = [
         lambda _: [call("http_request", url="/login", method="POST")],
         lambda _: [call("http_request", url="/typo"), call("browser_navigate", url="/{{typo}}")],

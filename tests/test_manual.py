@@ -5,10 +5,14 @@ import tomllib
 
 from harness import REPOSITORY
 
+from test_agent.agents.providers import ALL_KEY_VARIABLES
+from test_agent.app.ready_check import READY_KEYS
 from test_agent.cli.main import commands
-from test_agent.config import case_settings, settings
+from test_agent.config import case_settings, scenario_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
+from test_agent.formats.qa.table import COLUMNS
+from test_agent.gateway.turns import TURN_KEYS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -23,8 +27,8 @@ def anchors(page):
     }
 
 
-def rows_under(title):
-    section = (REPOSITORY / "docs/settings.md").read_text().split(f"# {title}\n")[1].split("\n#")[0]
+def rows_under(title, page="settings.md"):
+    section = (REPOSITORY / "docs" / page).read_text().split(f"# {title}\n")[1].split("\n#")[0]
     return [row.split("|")[1:-1] for row in section.splitlines() if row.startswith("|")][2:]
 
 
@@ -50,25 +54,67 @@ def test_every_flag_is_named():
     assert [opts for opts in flags if not any(re.search(rf"(?<![\w-]){flag}(?![\w-])", manual) for flag in opts)] == []
 
 
-def test_the_reference_has_exactly_the_settings_that_exist_and_their_true_defaults(tmp_path):
-    keys, stated = {}, ""
+def stated_defaults(rows):
+    """By key, the default in TOML. It is None where the cell is empty or in words."""
+    return {name: names(cell)[0] if cell.strip().startswith("`") else None for key, cell in rows for name in names(key)}
+
+
+def tables_of_the_file():
+    rows = {}
     for table, key, default, _ in rows_under("The file"):
         if table.strip():
-            stated += f"{names(table)[0]}\n"
-            own = keys[names(table)[0].strip("[]")] = set()
-        own.update(names(key))
-        for value in names(default) if default.strip().startswith("`") else ():
-            stated += f"{value}\n" if " = " in value else "".join(f"{name} = {value}\n" for name in names(key))
-    assert keys == {name: set(table) for name, table in (*settings.TABLES.items(), ('prices."MODEL"', settings.PRICE))}
-    assert {name for key, *_ in rows_under("Cases") for name in names(key)} == set(case_settings.READERS)
-    assert {name for key, _ in rows_under("Services") for name in names(key)} == set(settings.SERVICE)
+            own = rows[names(table)[0].strip("[]")] = []
+        own.append((key, default))
+    return {table: stated_defaults(own) for table, own in rows.items()}
 
+
+def assert_as_declared(stated, declared):
+    assert set(stated) == set(declared)
+    for name, key in declared.items():
+        if stated[name] is None:
+            assert not key.default, name
+        else:
+            assert key.read(tomllib.loads(f"value = {stated[name]}")["value"]) == key.default, name
+
+
+def test_the_reference_has_exactly_the_declared_settings_and_defaults():
+    declared = {name: key.fields for name, key in settings.KEYS.items() if key.fields}
+    declared['prices."MODEL"'] = settings.PRICE_KEYS
+    stated = tables_of_the_file()
+    assert set(stated) == set(declared)
+    for table, keys in declared.items():
+        assert_as_declared(stated[table], keys)
+    assert_as_declared(stated_defaults(row[:2] for row in rows_under("Ready checks")), READY_KEYS)
+    assert {name for key, *_ in rows_under("Cases") for name in names(key)} == set(case_settings.READERS)
+    assert {name for key, _ in rows_under("Services") for name in names(key)} == set(settings.SERVICE_KEYS)
+
+
+def test_a_file_that_spells_out_the_defaults_changes_nothing(tmp_path):
     (tmp_path / "fixtures").mkdir()
     unstated = load_settings(tmp_path, {}, diagnostics := Diagnostics())
-    (tmp_path / "test-agent.toml").write_text(
-        stated := stated.replace('[prices."MODEL"]\n', "").replace("plugins = []\n", "")
-    )
-    assert tomllib.loads(stated)["fixtures"]["port"]
-    loaded = load_settings(tmp_path, {}, diagnostics)
+    lines = [
+        f"{table}.{name} = {value}"
+        for table, defaults in tables_of_the_file().items()
+        for name, value in defaults.items()
+        if value and name != "plugins"  # an error without opencode
+    ]
+    assert "fixtures.port = 8081" in lines
+    (tmp_path / "test-agent.toml").write_text("\n".join(lines))
+    assert load_settings(tmp_path, {}, diagnostics) == unstated
     assert not diagnostics.errors
-    assert [name for name in loaded._fields if getattr(loaded, name) != getattr(unstated, name)] == []
+
+
+def test_every_variable_is_named():
+    overriding = [
+        name for table in settings.KEYS.values() for key in (table.fields or {}).values() for name in key.variables
+    ]
+    assert "MAX_TOKENS" in overriding
+    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("settings.md", "scenarios.md", "history.md"))
+    variables = [*overriding, *scenario_settings.VARIABLES, *ALL_KEY_VARIABLES]
+    assert [name for name in variables if not re.search(f"`{name}[`=]", manual)] == []
+
+
+def test_the_keys_of_a_turn_and_the_columns_of_a_table_are_named():
+    turn_scripts = "|".join(cell for row in rows_under("Turn scripts", "scripted-model.md") for cell in row)
+    assert set(TURN_KEYS) <= set(names(turn_scripts))
+    assert set(COLUMNS) <= set(names(prose(REPOSITORY / "docs/live.md")))

@@ -25,6 +25,7 @@ READY_KEYS = {
     ),
     "interval": Key("number", "The seconds between those checks; 2 if there is a type.", _SECONDS, 0.0),
 }
+READY = Key("object", "How to tell that it is ready.", fields=READY_KEYS)
 _DEFAULTS_WITH_TYPE = {"host": "localhost", "stable_count": 3, "interval": 2.0}  # Astonish's
 
 

@@ -11,7 +11,7 @@ from test_agent.agents.registry import LIGHTPANDA, PRESETS
 from test_agent.config import environment
 from test_agent.core import limits, templates, values
 from test_agent.core.files import read_bytes
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key, Table
 from test_agent.core.settings import AgentSettings, Model
 from test_agent.core.values import Document
 
@@ -31,27 +31,58 @@ def _login_files(value: Any) -> dict[str, str]:
     return dict(value)
 
 
-READERS: dict[str, Reader] = {
-    "preset": values.one_of("agent", PRESETS),
-    "command": values.command,
-    "provider": values.one_of("provider", PROVIDERS),
-    "model": values.text,
-    "base_url": values.url,
-    "scripted_provider": values.one_of("provider", WIRED),
-    "args": values.texts,
-    "save_args": values.texts,
-    "env": values.variables,
-    "workspace": values.text,
-    "login_files": _login_files,
-    "plugins": values.texts,
+KEYS = {
+    "preset": values.choice("agent", PRESETS, "The agent to test.", LIGHTPANDA),
+    "command": values.text_list("Your own agent's program and arguments, in place of a preset.", values.command),
+    "provider": values.choice("provider", PROVIDERS, "The provider of the model.", "gemini")._replace(
+        variables=("LP_PROVIDER",)
+    ),
+    "model": Key("string", "The id of the model.", values.text, "gemini-3.6-flash", variables=("LP_MODEL",)),
+    "base_url": Key(
+        "string", "The model's address, if it is not the provider's own.", values.url, variables=("LP_BASE_URL",)
+    ),
+    "scripted_provider": values.choice("provider", WIRED, "The provider that the agent uses in scripted cases."),
+    "args": values.text_list("Further arguments for the agent."),
+    "save_args": values.text_list("Further arguments that make your own command save a script."),
+    "env": environment.added_to("the agent's"),
+    "workspace": Key("string", "A folder to copy into the agent's working folder.", values.text),
+    "login_files": Key(
+        ("array", "object"), "Files to copy into the agent's HOME.", _login_files, {}, items=values.TEXT
+    ),
+    "plugins": values.text_list("The paths of plugins for opencode."),
+}
+TRIAGE_KEYS = {
+    "provider": values.choice("provider", PROVIDERS, "The provider for --triage; by default, the agent's."),
+    "model": Key("string", "The id of the model for --triage; by default, the agent's.", values.text),
+    "base_url": Key("string", "The address of the model for --triage; by default, the agent's.", values.url),
 }
 
 
-def read_agent(
-    root: Path, document: Document, table: Mapping[str, Any], given: Mapping[str, str]
-) -> tuple[AgentSettings, Model]:
+def read_agent(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> tuple[AgentSettings, Model]:
     """`given` holds the variables that are set."""
-    preset = None if "command" in table else table.get("preset", LIGHTPANDA)
+    preset = None if "command" in table else table["preset"]
+    _check_agent(root, document, table, preset)
+    # Lightpanda's arguments and variables are plain text, braces and all.
+    with_placeholders = {} if preset == LIGHTPANDA else _check_placeholders(document, table)
+    plain = {name: value for name, value in table["env"].items() if name not in with_placeholders}
+    agent = AgentSettings(
+        preset=preset,
+        command=table["command"],
+        save_args=table["save_args"],
+        workspace=root / table["workspace"] if "workspace" in table else None,
+        scripted_provider=table["scripted_provider"],
+        binary=next(((name, given[name]) for name in ("LPD", "LPD_PATH") if name in given), None),
+        args=table["args"],
+        lightpanda_args=(*(table["args"] if preset == LIGHTPANDA else ()), *_lpd_args(given, document)),
+        env=environment.for_agent(given, plain),
+        templates=with_placeholders,
+        proxy=given.get("LP_HTTP_PROXY", "").strip() or None,
+        plugins=tuple(root / name for name in table["plugins"]),
+    )
+    return agent, _model(root, document, table, {**plain, **given})
+
+
+def _check_agent(root: Path, document: Document, table: Table, preset: str | None) -> None:
     if "command" in table and "preset" in table:
         document.error("give either a preset or a command", ("agent", "command"))
     if "save_args" in table and preset:
@@ -60,35 +91,23 @@ def read_agent(
         document.error(f"workspace names {table['workspace']!r}, which is not a folder", ("agent", "workspace"))
     if "plugins" in table and preset != "opencode":
         document.error('plugins goes with preset = "opencode"', ("agent", "plugins"))
-    for name in (name for name in table.get("plugins", ()) if not (root / name).exists()):
-        document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))
-    written = table.get("env", {})
-    # Lightpanda's arguments and variables are plain text, braces and all.
-    with_placeholders = {} if preset == LIGHTPANDA else _check_placeholders(document, table)
-    plain = {name: value for name, value in written.items() if name not in with_placeholders}
-    agent = AgentSettings(
-        preset=preset,
-        command=table.get("command", ()),
-        save_args=table.get("save_args", ()),
-        workspace=root / table["workspace"] if "workspace" in table else None,
-        scripted_provider=table.get("scripted_provider"),
-        binary=next(((name, given[name]) for name in ("LPD", "LPD_PATH") if name in given), None),
-        args=table.get("args", ()),
-        lightpanda_args=(*(table.get("args", ()) if preset == LIGHTPANDA else ()), *_lpd_args(given, document)),
-        env=environment.for_agent(given, plain),
-        templates=with_placeholders,
-        proxy=given.get("LP_HTTP_PROXY", "").strip() or None,
-        plugins=tuple(root / name for name in table.get("plugins", ())),
-    )
-    variables, provider = {**plain, **given}, table.get("provider", "gemini")
-    base_url = table.get("base_url") or (variables.get("OPENAI_BASE_URL") if provider == "openai_compatible" else None)
+    for name in table["plugins"]:
+        if not (root / name).exists():
+            document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))
+
+
+def _model(root: Path, document: Document, table: Table, variables: Mapping[str, str]) -> Model:
+    provider, base_url = table["provider"], table["base_url"]
+    if not base_url and provider == "openai_compatible":
+        base_url = variables.get("OPENAI_BASE_URL")
     if base_url and "base_url" not in table:
+        base_url = base_url.strip()
         try:
-            values.url(base_url := base_url.strip())
+            values.url(base_url)
         except ValueError as error:
             document.diagnostics.error(f"OPENAI_BASE_URL {error}")
-    logins = _logins(root, document, table.get("login_files", {}))
-    return agent, Model(provider, table.get("model", "gemini-3.6-flash"), base_url, _key(provider, variables), logins)
+    logins = _logins(root, document, table["login_files"])
+    return Model(provider, name=table["model"], base_url=base_url, key=_key(provider, variables), logins=logins)
 
 
 def _lpd_args(given: Mapping[str, str], document: Document) -> list[str]:
@@ -103,19 +122,19 @@ def _key(provider: str, variables: Mapping[str, str]) -> str | None:
     return next((variables[name].strip() for name in PROVIDERS[provider].keys if name in variables), None)
 
 
-def triage_model(table: Mapping[str, Any], model: Model, given: Mapping[str, str]) -> Model:
+def triage_model(table: Table, model: Model, given: Mapping[str, str]) -> Model:
     """The agent's, where `[triage]` says nothing else. Another address gets a key only with its provider named."""
-    provider = table.get("provider", model.provider)
+    provider = table["provider"] or model.provider
     base_url, key = (model.base_url, model.key) if provider == model.provider else (None, _key(provider, given))
     if "base_url" in table:
         base_url, key = table["base_url"], key if "provider" in table else None
-    return Model(provider, table.get("model", model.name), base_url, key)
+    return Model(provider, name=table["model"] or model.name, base_url=base_url, key=key)
 
 
-def _check_placeholders(document: Document, table: Mapping[str, Any]) -> dict[str, str]:
+def _check_placeholders(document: Document, table: Table) -> dict[str, str]:
     """The variables that hold any."""
-    env = table.get("env", {})
-    texts = {key: table.get(key, ()) for key in ("command", "args", "save_args")} | {"env": list(env.values())}
+    env = table["env"]
+    texts = {key: table[key] for key in ("command", "args", "save_args")} | {"env": list(env.values())}
     for key, each in texts.items():
         try:
             templates.check(each, _PLACEHOLDERS)

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from test_agent.core import values
-from test_agent.core.keys import Reader
 from test_agent.matchers import json_path
 from test_agent.web.har.reader import HEADER_NAME
 from test_agent.web.outgoing import is_end_to_end
@@ -40,4 +39,8 @@ def _headers(value: Any) -> tuple[str, ...]:
     return tuple(name.lower() for name in names)
 
 
-READERS: dict[str, Reader] = {"ignore_query": _names, "ignore_body": _fields, "keep_headers": _headers}
+KEYS = {
+    "ignore_query": values.text_list("Query parameters that a frozen site does not compare.", _names),
+    "ignore_body": values.text_list("Form fields and JSON paths that a frozen site does not compare.", _fields),
+    "keep_headers": values.text_list("Further response headers to keep when a site is frozen.", _headers),
+}

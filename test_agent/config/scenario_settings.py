@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from test_agent.agents.providers import OLLAMA_KEY
-from test_agent.app.ready_check import read_ready
+from test_agent.app.ready_check import READY, read_ready
+from test_agent.config import environment
 from test_agent.core import hosts, values
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key, Table
 from test_agent.core.settings import Model, ScenarioSettings, Service
 from test_agent.core.values import Document
 
@@ -20,76 +21,77 @@ def _command(value: Any) -> tuple[str, ...]:
     return ("/bin/sh", "-c", values.text(value)) if isinstance(value, str) else values.command(value)
 
 
-READERS: dict[str, Reader] = {
-    "base_url": values.url,
-    "db": values.text,
-    "reset": _command,
-    "hosts": hosts.hosts,
-    "allow": lambda value: tuple(map(values.one_of("permission", ("shell", "sql_write")), values.texts(value))),
-    "assertions_at": values.one_of("time", ("end", "any_step")),
-    "fixtures": values.anything,
+def _switch(value: str) -> bool:
+    return value == "1" if value in ("0", "1") else values.boolean(value)
+
+
+_COMMAND = Key(("string", "array"), "", _command, (), items=values.TEXT)
+FIXTURE_KEYS = {
+    "command": _COMMAND._replace(help="The command that sets the fixture up.", required=True),
+    "ready": READY._replace(help="With this check, the command is a service for the length of the attempt."),
 }
-FIXTURE: dict[str, Reader] = {"command": _command, "ready": values.anything}
-VARIABLES: dict[str, Reader] = {
-    **dict.fromkeys(("BASE_URL", "PLAYER_URL", "OLLAMA_BASE_URL"), values.url),
-    **dict.fromkeys(("APP_DB", "PLAYER_DB", "OLLAMA_MODEL", OLLAMA_KEY), values.text),
-    **dict.fromkeys(
-        ("LLM_E2E_SCREENSHOTS", "LLM_E2E_OPEN_ISSUE"), lambda v: v == "1" or (v != "0" and values.boolean(v))
+_FIXTURE = Key("object", "A fixture that a scenario can name.", fields=FIXTURE_KEYS)
+KEYS = {
+    "base_url": Key(
+        "string", "The address of the app.", values.url, "http://localhost:8080", variables=("BASE_URL", "PLAYER_URL")
     ),
+    "db": Key("string", "The app's SQLite file.", values.text, variables=("APP_DB", "PLAYER_DB")),
+    "reset": _COMMAND._replace(help="The command that resets the app before a scenario that needs it fresh."),
+    "hosts": values.text_list("Further hosts that a scenario may reach.", hosts.hosts),
+    "allow": values.choices("permission", ("shell", "sql_write"), "What else the model of a scenario may do."),
+    "assertions_at": values.choice("time", ("end", "any_step"), "When the assertions of a scenario must hold.", "end"),
+    "fixtures": Key("object", "The fixtures of the scenarios, by name.", default={}, items=_FIXTURE),
+}
+# The variables that override no key.
+VARIABLES = {
+    "OLLAMA_BASE_URL": Key("string", "The address of the model that looks at screenshots.", values.url),
+    "OLLAMA_MODEL": Key("string", "The id of the model that looks at screenshots.", values.text),
+    OLLAMA_KEY: Key("string", "The key of the model that looks at screenshots.", values.text),
+    "LLM_E2E_SCREENSHOTS": Key("boolean", "Whether a model looks at screenshots.", _switch, False),
+    "LLM_E2E_OPEN_ISSUE": Key("boolean", "Whether a scenario that fails is escalated.", _switch, False),
 }
 
 
-def read_scenarios(
-    root: Path,
-    document: Document,
-    table: Mapping[str, Any],
-    given: Mapping[str, str],
-) -> ScenarioSettings:
+def read_scenarios(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> ScenarioSettings:
     """A variable as common as BASE_URL may be there for another program, so only a scenario minds a bad one."""
-    variables, faults = {}, []
-    for name in (name for name in VARIABLES if name in given):
-        try:
-            variables[name] = VARIABLES[name](given[name].strip())
-        except ValueError as error:
-            faults.append(f"{name} {error}")
-    base_url = (
-        variables.get("BASE_URL") or variables.get("PLAYER_URL") or table.get("base_url", "http://localhost:8080")
+    overrides, bad_overrides = environment.read_overrides(KEYS, given)
+    variables, bad_variables = environment.read_variables(VARIABLES, given)
+    db = None
+    if "db" in overrides:
+        db = Path(overrides["db"]).expanduser().absolute()
+    elif "db" in table:
+        db = root / os.path.expanduser(table["db"])
+    return ScenarioSettings(
+        base_url=(overrides.get("base_url") or table["base_url"]).rstrip("/"),
+        db=db,
+        reset=table["reset"],
+        hosts=table["hosts"],
+        allow=table["allow"],
+        assertions_at=table["assertions_at"],
+        fixtures=_fixtures(document, table["fixtures"]),
+        screenshots=variables["LLM_E2E_SCREENSHOTS"],
+        vision=_vision_model(variables),
+        escalates=variables["LLM_E2E_OPEN_ISSUE"],
+        faults=(*bad_overrides, *bad_variables),
     )
-    named = variables.get("APP_DB") or variables.get("PLAYER_DB")
-    db = (
-        Path(named).expanduser().absolute()
-        if named
-        else root / os.path.expanduser(table["db"])
-        if "db" in table
-        else None
-    )
-    fixtures, raw = {}, table.get("fixtures", {})
-    names = dict.fromkeys(raw if isinstance(raw, dict) else (), values.anything)
-    for name, entry in document.table(raw, ("scenarios", "fixtures"), names).items():
-        fixture = document.table(entry, keys := ("scenarios", "fixtures", name), FIXTURE)
+
+
+def _fixtures(document: Document, raw: Any) -> dict[str, Service]:
+    fixtures = {}
+    for name, entry in document.by_name(raw, ("scenarios", "fixtures"), _FIXTURE).items():
+        keys = ("scenarios", "fixtures", name)
+        fixture = document.table(entry, keys, FIXTURE_KEYS)
         if isinstance(entry, dict) and "command" not in entry:
             document.error("a fixture needs a command", keys)
         ready = read_ready(document, fixture["ready"], (*keys, "ready")) if "ready" in fixture else None
-        fixtures[name] = Service(name, fixture.get("command", ()), {}, ready)
-    return ScenarioSettings(
-        base_url.rstrip("/"),
-        db,
-        table.get("reset", ()),
-        table.get("hosts", ()),
-        table.get("allow", ()),
-        table.get("assertions_at", "end"),
-        fixtures,
-        variables.get("LLM_E2E_SCREENSHOTS", False),
-        _vision(variables),
-        variables.get("LLM_E2E_OPEN_ISSUE", False),
-        tuple(faults),
-    )
+        fixtures[name] = Service(name, command=fixture["command"], env={}, ready=ready)
+    return fixtures
 
 
-def _vision(variables: Mapping[str, Any]) -> Model | None:
-    url, name, key = (variables.get(each) for each in ("OLLAMA_BASE_URL", "OLLAMA_MODEL", OLLAMA_KEY))
+def _vision_model(variables: Table) -> Model | None:
+    url, name, key = variables["OLLAMA_BASE_URL"], variables["OLLAMA_MODEL"], variables[OLLAMA_KEY]
     if not (url or name or key):
         return None
     url = re.sub("(/api|/v1)?/*$", "", url or (_CLOUD if key else _LOCAL), count=1)
     usual = "qwen3-vl:235b-instruct" if url == _CLOUD else "llama3.2-vision"
-    return Model("openai_compatible", name or usual, f"{url}/v1", key)
+    return Model("openai_compatible", name=name or usual, base_url=f"{url}/v1", key=key)

@@ -1,16 +1,16 @@
 """Settings from the file and the variables. A variable beats the file, which beats the default."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
-from test_agent.app.ready_check import read_ready
+from test_agent.app.ready_check import READY, read_ready
 from test_agent.config import agent_settings, environment, frozen_settings, scenario_settings
 from test_agent.core import credentials, templates, values
 from test_agent.core.errors import Diagnostics
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key, Table
 from test_agent.core.redaction import (
     SHORTEST,
     named_secrets,
@@ -21,9 +21,11 @@ from test_agent.core.redaction import (
 )
 from test_agent.core.settings import (
     DUMMY_KEY,
+    AgentSettings,
     BrowserSettings,
     Budgets,
     FrozenSettings,
+    Model,
     OnFailure,
     RecordingRules,
     Service,
@@ -43,11 +45,7 @@ def _ceiling(value: Any) -> int | None:
         raise ValueError(f'{error}; "{UNMETERED}" waives the ceiling') from None
 
 
-def _ignored(value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(values.one_of("part", ("system", "tools")), values.texts(value))))
-
-
-def _telling_command(value: Any) -> tuple[str, ...]:
+def _notify_command(value: Any) -> tuple[str, ...]:
     names = ("title", "reason", "report")
     templates.check(values.command(value), names)
     templates.check_not_code(value, names)
@@ -61,135 +59,206 @@ def _viewport(value: Any) -> tuple[int, int]:
     return width, height
 
 
-_PORT = values.whole(1, 65535)
+def _section(help: str, fields: Mapping[str, Key]) -> Key:
+    return Key("object", help, default={}, fields=fields)
 
-TABLES: dict[str, dict[str, Reader]] = {
-    "fixtures": {"dir": values.text, "port": _PORT},
-    "agent": agent_settings.READERS,
-    "limits": {
-        "case_tokens": _ceiling,
-        "run_tokens": values.tokens,
-        **dict.fromkeys(("run_usd", "alert_usd", "month_usd"), values.dollars),
-    },
-    "triage": {key: agent_settings.READERS[key] for key in ("provider", "model", "base_url")},
-    "on_failure": {"command": _telling_command, "escalate": _telling_command},
-    "recordings": {"mask": values.regexes, "ignore": _ignored},
-    "frozen": frozen_settings.READERS,
-    "browser": {"chromium": values.text, "args": values.texts, "viewport": _viewport, "timezone": values.time_zone},
-    "scenarios": scenario_settings.READERS,
-}
-PRICE: dict[str, Reader] = dict.fromkeys(Price._fields, values.or_zero(values.dollars))
-SERVICE: dict[str, Reader] = {
-    "name": values.name,
-    "command": values.command,
-    "env": values.variables,
-    "ready": values.anything,
-}
 
-CHROMIUM = "TEST_AGENT_CHROMIUM"
-# Each variable, and the setting that it overrides.
-VARIABLES = {
-    "LP_PROVIDER": ("agent", "provider"),
-    "LP_MODEL": ("agent", "model"),
-    "LP_BASE_URL": ("agent", "base_url"),
-    "MAX_TOKENS": ("limits", "case_tokens"),
+def _price(what: str, *, required: bool = False) -> Key:
+    return Key("number", f"Dollars for a million {what}.", values.or_zero(values.dollars), required=required)
+
+
+_FIXTURES_KEYS = {
+    "dir": Key("string", "The folder to serve.", values.text, "fixtures"),
+    "port": Key("integer", "The port to serve it on.", values.whole(1, 65535), 8081),
+}
+_LIMITS_KEYS = {
+    "case_tokens": Key(
+        ("integer", "string"),
+        f'The most tokens that one case may use, or "{UNMETERED}".',
+        _ceiling,
+        3_000_000,
+        variables=("MAX_TOKENS",),
+    ),
+    "run_tokens": Key(
+        ("integer", "string"), "Stop calling the model once a run has used this many tokens.", values.tokens
+    ),
+    "run_usd": Key("number", "Stop calling the model once a run has cost this many dollars.", values.dollars),
+    "alert_usd": Key("number", "Warn when a run costs more than this many dollars.", values.dollars, 0.5),
+    "month_usd": Key("number", "Warn when a month's runs cost more than this many dollars.", values.dollars),
+}
+_ON_FAILURE_KEYS = {
+    "command": values.text_list("The command to run when a case starts to fail.", _notify_command),
+    "escalate": values.text_list("The command to run once a case has been failing for 24 hours.", _notify_command),
+}
+_RECORDINGS_KEYS = {
+    "mask": values.text_list("Regexes for text that a replay does not compare.", values.regexes),
+    "ignore": values.choices("part", ("system", "tools"), "The parts of a request that a replay does not compare."),
+}
+_BROWSER_KEYS = {
+    "chromium": Key("string", "The Chromium that browser steps use.", values.text, variables=("TEST_AGENT_CHROMIUM",)),
+    "args": values.text_list("Further flags for Chromium."),
+    "viewport": Key("array", "The page's width and height.", _viewport, (1280, 720), items=Key("integer", "")),
+    "timezone": Key("string", "The time zone of the browsers; by default, the machine's.", values.time_zone),
+}
+PRICE_KEYS = {
+    "input": _price("input tokens", required=True),
+    "output": _price("output tokens", required=True),
+    "cached": _price("tokens that are read from a cache; by default, as for input"),
+    "cache_written": _price("tokens that are written to a cache; by default, as for input"),
+}
+_PRICE = Key("object", "The price of a model.", fields=PRICE_KEYS)
+SERVICE_KEYS = {
+    "name": Key("string", "Its name in messages and for its log.", values.name),
+    "command": Key("array", "The program and its arguments.", values.command, required=True, items=values.TEXT),
+    "env": environment.added_to("the service's"),
+    "ready": READY,
+}
+_SERVICE = Key("object", "A program that runs while the cases do.", fields=SERVICE_KEYS)
+
+# The whole of test-agent.toml.
+KEYS = {
+    "fixtures": _section("The server for the suite's own pages.", _FIXTURES_KEYS),
+    "agent": _section("The agent under test, and its model.", agent_settings.KEYS),
+    "limits": _section("What a case and a run may spend.", _LIMITS_KEYS),
+    "triage": _section("The model that explains failures.", agent_settings.TRIAGE_KEYS),
+    "on_failure": _section("The commands that tell people of a failure.", _ON_FAILURE_KEYS),
+    "recordings": _section("What the replay of a recording does not compare.", _RECORDINGS_KEYS),
+    "frozen": _section("How frozen sites are kept and matched.", frozen_settings.KEYS),
+    "browser": _section("The browser of drills and scenarios.", _BROWSER_KEYS),
+    "scenarios": _section("The app that the scenarios test.", scenario_settings.KEYS),
+    "prices": Key("object", "Prices, by the model's id.", default={}, items=_PRICE),
+    "services": Key("array", "The programs to start before the cases, in order.", default=[], items=_SERVICE),
+    "case": Key("object", "Settings for the cases that an id or a glob matches.", default={}),
 }
 
 
 def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: Mapping[str, str]) -> Settings:
     # An empty variable counts as unset: that is how CI hands over a missing secret.
     given = {name: value for name, value in environ.items() if value.strip()}
-    top = document.table(raw, (), dict.fromkeys([*TABLES, "prices", "services", "case"], values.anything))
-    tables = {name: document.table(top.get(name, {}), (name,), readers) for name, readers in TABLES.items()}
-    _override(tables, given, document.diagnostics)
-    fixtures = tables["fixtures"]
-
-    folder = root / fixtures.get("dir", "fixtures")
-    if "dir" in fixtures and not folder.is_dir():
-        document.error(f"dir names {fixtures['dir']!r}, which is not a folder", ("fixtures", "dir"))
+    top = document.table(raw, (), KEYS)
+    tables = {name: document.table(top[name], (name,), key.fields) for name, key in KEYS.items() if key.fields}
+    _override(tables["agent"], agent_settings.KEYS, given, document.diagnostics)
+    _override(tables["limits"], _LIMITS_KEYS, given, document.diagnostics)
+    limits, on_failure = tables["limits"], tables["on_failure"]
 
     browser = _browser(tables["browser"], given)
     agent, model = agent_settings.read_agent(root, document, tables["agent"], given | browser.env)
-    triage_model, telling = agent_settings.triage_model(tables["triage"], model, given), tables["on_failure"]
-    services = _services(document, top.get("services", []), environ)
-    written = {name: value for name, value in tables["agent"].get("env", {}).items() if name not in agent.templates}
-    handed = [{**written, **agent.env}]
-    inheriting = [*(service.env for service in services), *([environ] if telling else [])]
-    handed += [without_switches(env, environ) for env in inheriting]
+    triage_model = agent_settings.triage_model(tables["triage"], model, given)
+    services = _services(document, top["services"], environ)
     scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given)
+
     stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
-    secrets = [
+    child_envs = _child_envs(agent, tables["agent"]["env"], services, environ, notifies=bool(on_failure))
+    _warn_of_short_secrets(agent, stored, document.diagnostics)
+    secrets = (
         DUMMY_KEY,
         *keys.values(),
         given.get(OLLAMA_KEY, ""),
         *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", "")]),
         *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
-        *(secret for variables in handed for secret in secrets_among(variables)),
-        *passwords_in([agent.proxy or "", model.base_url or "", triage_model.base_url or ""]),
-        *passwords_in([*agent.args, *agent.lightpanda_args, *agent.command]),
-        *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
-    ]
-    for name, value in [*named_secrets(agent.env).items(), *((n, s) for n in stored for s in stored[n].secrets()[:1])]:
-        if 0 < len(value) < SHORTEST:
-            document.diagnostics.warn(f"{name} is too short to be masked in the output")
+        *(secret for env in child_envs for secret in secrets_among(env)),
+        *_agent_secrets(agent, model, triage_model),
+    )
     return Settings(
         root=root,
-        fixtures=folder if folder.is_dir() else None,
-        port=fixtures.get("port", 8081),
+        fixtures=_fixtures_folder(root, document, tables["fixtures"]),
+        port=tables["fixtures"]["port"],
         agent=agent,
         model=model,
-        case_tokens=tables["limits"].get("case_tokens", 3_000_000),
-        budgets=Budgets._make(map({"alert_usd": 0.5, **tables["limits"]}.get, Budgets._fields)),
-        prices=_prices(document, top.get("prices", {})),
+        case_tokens=limits["case_tokens"],
+        budgets=Budgets(**{name: limits[name] for name in Budgets._fields}),
+        prices=_prices(document, top["prices"]),
         triage_model=triage_model,
-        on_failure=OnFailure(telling.get("command", ()), telling.get("escalate", ())),
+        on_failure=OnFailure(command=on_failure["command"], escalate=on_failure["escalate"]),
         recordings=_recording_rules(tables["recordings"], browser),
-        frozen=FrozenSettings(**tables["frozen"]),
+        frozen=FrozenSettings(**{name: tables["frozen"][name] for name in frozen_settings.KEYS}),
         services=services,
         browser=browser,
         scenarios=scenarios,
         environ=environment.for_service(environ, {}),
         inherited_secrets=tuple(secrets_among(without_switches(environ, environ))),
         credentials=stored,
-        secrets=tuple(secrets),
+        secrets=secrets,
         model_keys=(*keys.values(), *filter(None, [model.key])),
-        named_secrets=keys | {name: value for each in handed[::-1] for name, value in named_secrets(each).items()},
+        named_secrets=keys | {name: value for env in child_envs[::-1] for name, value in named_secrets(env).items()},
     )
 
 
-def _override(tables: Mapping[str, dict[str, Any]], given: Mapping[str, str], diagnostics: Diagnostics) -> None:
-    for variable, (table, key) in VARIABLES.items():
-        if variable in given:
-            try:
-                tables[table][key] = TABLES[table][key](given[variable].strip())
-            except ValueError as error:
-                diagnostics.error(f"{variable} {error}")
+def _override(table: Table, declared: Mapping[str, Key], given: Mapping[str, str], diagnostics: Diagnostics) -> None:
+    overrides, errors = environment.read_overrides(declared, given)
+    table.update(overrides)
+    for error in errors:
+        diagnostics.error(error)
 
 
-def _browser(table: Mapping[str, Any], given: Mapping[str, str]) -> BrowserSettings:
-    named = [(CHROMIUM, given.get(CHROMIUM)), ("chromium under [browser]", table.get("chromium"))]
-    chromium = next(((name, value) for name, value in named if value), None)
-    return BrowserSettings(chromium, table.get("args", ()), table.get("viewport", (1280, 720)), table.get("timezone"))
+def _child_envs(
+    agent: AgentSettings,
+    agent_env: Mapping[str, str],
+    services: Sequence[Service],
+    environ: Mapping[str, str],
+    *,
+    notifies: bool,
+) -> list[Mapping[str, str]]:
+    """The variables that may hold a secret, for the agent, each service and the commands of `[on_failure]`."""
+    written = {name: value for name, value in agent_env.items() if name not in agent.templates}
+    inherited = [service.env for service in services]
+    if notifies:
+        inherited.append(environ)
+    return [{**written, **agent.env}, *(without_switches(env, environ) for env in inherited)]
 
 
-def _recording_rules(table: Mapping[str, Any], browser: BrowserSettings) -> RecordingRules:
+def _agent_secrets(agent: AgentSettings, model: Model, triage_model: Model) -> list[str]:
+    return [
+        *passwords_in([agent.proxy or "", model.base_url or "", triage_model.base_url or ""]),
+        *passwords_in([*agent.args, *agent.lightpanda_args, *agent.command]),
+        *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
+    ]
+
+
+def _warn_of_short_secrets(
+    agent: AgentSettings, stored: Mapping[str, credentials.Credential], diagnostics: Diagnostics
+) -> None:
+    first_secrets = [(name, each.secrets()[0]) for name, each in stored.items() if each.secrets()]
+    for name, value in [*named_secrets(agent.env).items(), *first_secrets]:
+        if 0 < len(value) < SHORTEST:
+            diagnostics.warn(f"{name} is too short to be masked in the output")
+
+
+def _fixtures_folder(root: Path, document: Document, table: Table) -> Path | None:
+    folder: Path = root / table["dir"]
+    if folder.is_dir():
+        return folder
+    if "dir" in table:
+        document.error(f"dir names {table['dir']!r}, which is not a folder", ("fixtures", "dir"))
+    return None
+
+
+def _browser(table: Table, given: Mapping[str, str]) -> BrowserSettings:
+    # A message about a bad path says where it was set.
+    sources = [(name, given.get(name)) for name in _BROWSER_KEYS["chromium"].variables]
+    sources.append(("chromium under [browser]", table["chromium"]))
+    chromium = next(((source, path) for source, path in sources if path), None)
+    return BrowserSettings(chromium, args=table["args"], viewport=table["viewport"], timezone=table["timezone"])
+
+
+def _recording_rules(table: Table, browser: BrowserSettings) -> RecordingRules:
     zone: tzinfo = UTC
     if browser.timezone and browser.timezone != "UTC":
         from zoneinfo import ZoneInfo
 
         zone = ZoneInfo(browser.timezone)
-    return RecordingRules(table.get("mask", ()), table.get("ignore", ()), zone)
+    return RecordingRules(mask=table["mask"], ignore=table["ignore"], zone=zone)
 
 
 def _prices(document: Document, raw: Any) -> dict[str, Price]:
     prices = {}
-    names = document.table(raw, ("prices",), dict.fromkeys(raw if isinstance(raw, dict) else (), values.anything))
-    for name, entry in names.items():
-        if not isinstance(entry, dict) or not entry.keys() >= {"input", "output"}:
+    required = {name for name, key in PRICE_KEYS.items() if key.required}
+    for name, entry in document.by_name(raw, ("prices",), _PRICE).items():
+        if not isinstance(entry, dict) or not entry.keys() >= required:
             document.error('a price needs input and output, under [prices."MODEL"] with the quotes', ("prices", name))
-        elif len(table := document.table(entry, ("prices", name), PRICE)) == len(entry):
+        elif len(table := document.table(entry, ("prices", name), PRICE_KEYS)) == len(entry):
             prices[name] = Price(**{"cached": table["input"], **table})
     return prices
 
@@ -201,14 +270,14 @@ def _services(document: Document, raw: Any, environ: Mapping[str, str]) -> tuple
     services: list[Service] = []
     for index, entry in enumerate(raw):
         keys = ("services", index)
-        table = document.table(entry, keys, SERVICE)
+        table = document.table(entry, keys, SERVICE_KEYS)
         if isinstance(entry, dict) and "command" not in entry:
             document.error("a service needs a command", keys)
         if "command" in table:
-            name = table.get("name", f"{index + 1}-{Path(table['command'][0]).name}")
+            name = table["name"] or f"{index + 1}-{Path(table['command'][0]).name}"
             if any(service.name == name for service in services):
                 document.error(f"two services are named {name!r}", (*keys, "name"))
             ready = read_ready(document, table["ready"], (*keys, "ready")) if "ready" in table else None
-            env = environment.for_service(environ, table.get("env", {}))
-            services.append(Service(name, table["command"], env, ready))
+            env = environment.for_service(environ, table["env"])
+            services.append(Service(name, command=table["command"], env=env, ready=ready))
     return tuple(services)

@@ -30,15 +30,20 @@ def read_settings_file(root: Path, diagnostics: Diagnostics) -> tuple[Document, 
     return Document(path, lambda keys: _line_of(lines(), keys), diagnostics), raw
 
 
-def _parse(text: str, path: Path) -> dict[str, Any]:
-    import tomllib
+def _loads(text: str) -> dict[str, Any]:
+    import tomllib  # a suite without the file does not need it
 
+    return tomllib.loads(text)
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
     # tomllib's time and memory grow with the square of a dotted key's length.
-    for line, statement in _statements(text) if text.count(".") > limits.NESTING else ():
-        if any(part.count(".") > limits.NESTING for part in re.split("[=,\n]", re.sub(_TEXT, "", statement))):
-            raise SetupError(_TOO_DEEP, path, line)
+    if text.count(".") > limits.NESTING:
+        for line, statement in _statements(text):
+            if any(part.count(".") > limits.NESTING for part in re.split("[=,\n]", re.sub(_TEXT, "", statement))):
+                raise SetupError(_TOO_DEEP, path, line)
     try:
-        raw = tomllib.loads(text)
+        raw = _loads(text)
     except RecursionError:
         raise SetupError(_TOO_DEEP, path) from None
     except ValueError as error:
@@ -64,14 +69,12 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 def _lines(text: str) -> dict[KeyPath, int]:
     """Where each key of a valid file first stands. tomllib keeps no positions, so it gets one statement at a time."""
-    import tomllib
-
     lines: dict[KeyPath, int] = {(): 1}
     newest: dict[KeyPath, int] = {}  # the index in each array of tables
     table: KeyPath = ()
     for line, statement in _statements(text):
         is_header = statement.lstrip().startswith("[")
-        keys, value = () if is_header else table, tomllib.loads(statement)
+        keys, value = () if is_header else table, _loads(statement)
         while isinstance(value, dict) and len(value) == 1:
             ((key, value),) = value.items()
             lines.setdefault(keys := (*keys, key), line)

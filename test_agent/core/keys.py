@@ -21,6 +21,9 @@ class Key(NamedTuple):
     language: str = "text"  # decides how the value of a placeholder in it is escaped
     variables: tuple[str, ...] = ()  # the first of these that is set overrides a setting
 
+    def read(self, value: Any) -> Any:
+        return self.reader(value) if self.reader else value
+
 
 class Table(dict[str, Any]):
     """The keys that a file gives. `table[name]` is the declared default for any other."""

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from test_agent.core.errors import Diagnostics, nearest, unknown
 from test_agent.core.keys import Key, KeyPath, Reader, Table
+
+TEXT = Key("string", "")  # an item of a list, which the reader of the list reads
 
 
 class Bare(str):
@@ -35,10 +39,14 @@ class Document(NamedTuple):
                 self.error(unknown("key", key, readers), (*keys, key))
                 continue
             try:
-                values[key] = (declared[key].reader or anything)(value)
+                values[key] = declared[key].read(value)
             except ValueError as error:
                 self.error(f"{key} {error}", (*keys, key))
         return Table(declared, values)
+
+    def by_name(self, raw: Any, keys: KeyPath, item: Key) -> Table:
+        """Like `table`, where the user chooses the names and each value is an `item`."""
+        return self.table(raw, keys, dict.fromkeys(raw if isinstance(raw, dict) else (), item))
 
 
 def anything(value: Any) -> Any:
@@ -141,8 +149,6 @@ def dollars(value: Any) -> float:
 
 def tokens(value: Any) -> int:
     """A count such as 3000000, 3_000_000, 3,000,000, 500k or 1.5M."""
-    from decimal import Decimal
-
     spelling = r"(\d{1,15}|\d{1,3}(?:[_,]\d{3}){1,4})(\.\d+(?= ?[km]))? ?([km]?)"
     if found := re.fullmatch(spelling, str(value).strip().lower(), re.ASCII):
         number = Decimal(re.sub("[_,]", "", found[1]) + (found[2] or "")) * {"": 1, "k": 10**3, "m": 10**6}[found[3]]
@@ -165,9 +171,21 @@ def choice(what: str, known: Collection[str], help: str, default: str | None = N
     return Key("string", help, one_of(what, known), default, choices=tuple(known))
 
 
-def url(value: Any) -> str:
-    from urllib.parse import urlsplit
+def choices(what: str, known: Collection[str], help: str) -> Key:
+    """A key that takes a list of the `known` words."""
 
+    def read(value: Any) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(one_of(what, known), texts(value))))
+
+    return Key("array", help, read, (), items=choice(what, known, ""))
+
+
+def text_list(help: str, reader: Reader = texts) -> Key:
+    """A key that takes a list of texts, and is empty by default."""
+    return Key("array", help, reader, (), items=TEXT)
+
+
+def url(value: Any) -> str:
     try:
         parts = urlsplit(text(value))
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from test_agent.core import exact_json, values
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_text
-from test_agent.core.keys import KeyPath
+from test_agent.core.keys import Key, KeyPath
 from test_agent.core.values import Document
 from test_agent.gateway.conversation import Call
 
@@ -42,14 +42,32 @@ class TurnScript(NamedTuple):
 
 _Read = Callable[[Path], str]
 _COUNT = values.whole(0, 2**31 - 1)
-_CALL = dict.fromkeys(("tool", "args"), values.anything)
-_TURN = {
-    **_CALL,
-    **dict.fromkeys(("calls", "text", "usage"), values.anything),
-    **dict.fromkeys(("expect", "when"), values.regex),
-    "status": values.whole(400, 599),
-    "times": _COUNT,
-    "delay": values.or_zero(values.seconds),
+_TEMPLATE = ("string", "object")  # the object is a $file or an $extract
+FILE_KEYS = {
+    "$file": Key("string", "A file with the text, found from the script's folder.", values.text, required=True)
+}
+EXTRACT_KEYS = {
+    "$extract": Key("string", "A regex; its last match in the conversation is the text.", values.regex, required=True),
+    "group": Key(("integer", "string"), "The number or the name of the capture to take.", default=0),
+}
+_CALL_KEYS = {
+    "tool": Key(_TEMPLATE, "The name of the tool to call."),
+    "args": Key("object", "The arguments of the call.", default={}),
+}
+_USAGE_KEYS = {
+    "input": Key("integer", "The input tokens; by default, one for every four characters.", _COUNT),
+    "output": Key("integer", "The output tokens; by default, one for every four characters.", _COUNT),
+}
+TURN_KEYS = {
+    **_CALL_KEYS,
+    "calls": Key("array", "Several calls, in place of tool and args.", items=Key("object", "", fields=_CALL_KEYS)),
+    "text": Key(_TEMPLATE, "A reply in words."),
+    "usage": Key("object", "The tokens to report.", default={}, fields=_USAGE_KEYS),
+    "expect": Key("string", "A regex that the newest tool result or user message must match.", values.regex),
+    "when": Key("string", "A regex; the turn has no number, and answers any request that matches.", values.regex),
+    "status": Key("integer", "An HTTP error to answer with.", values.whole(400, 599)),
+    "times": Key("integer", "How many requests get the error; by default, all.", _COUNT),
+    "delay": Key("number", "The seconds to wait before answering.", values.or_zero(values.seconds), 0.0),
 }
 
 
@@ -66,7 +84,8 @@ def turns_of(entries: Any, path: Path, line_of: Callable[[KeyPath], int]) -> Tur
     number, read = 0, cache(read_text)  # a `$file` is held once, however many turns name it
     for index, entry in enumerate(entries):
         turns.append(_turn(document, entry, index, number, read))
-        number += turns[-1].when is None
+        if turns[-1].when is None:
+            number += 1
     document.diagnostics.raise_errors()
     return TurnScript(tuple(turns), (path, *_included(entries, path.parent)))
 
@@ -81,10 +100,10 @@ def _included(value: Any, folder: Path) -> Iterator[Path]:
 
 def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) -> Turn:
     errors = len(document.diagnostics.errors)
-    table = document.table(entry, (index,), _TURN)
+    table = document.table(entry, (index,), TURN_KEYS)
     calls = []
     if "tool" in table or "args" in table:
-        calls.append(_call(document, {key: table[key] for key in _CALL if key in table}, (index,), read))
+        calls.append(_call(document, {key: table[key] for key in _CALL_KEYS if key in table}, (index,), read))
     if "calls" in table:
         if calls or not isinstance(table["calls"], list):
             document.error("calls must be a list of calls, in a turn without tool or args", (index, "calls"))
@@ -98,26 +117,23 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     always_fails = "status" in table and "times" not in table
     if text is None and not calls and not always_fails and len(document.diagnostics.errors) == errors:
         document.error("a turn needs text, a tool or calls", (index,))
-    usage = document.table(table.get("usage", {}), (index, "usage"), {"input": _COUNT, "output": _COUNT})
-    name = f"the turn for {table['when']!r}" if "when" in table else f"turn {number}"
-    status, times, delay = table.get("status"), table.get("times"), table.get("delay", 0.0)
     return Turn(
-        name,
-        text,
-        tuple(calls),
-        table.get("expect"),
-        usage,
-        status,
-        times,
-        delay,
-        table.get("when"),
-        lambda: document.line_of((index,)),
+        name=f"the turn for {table['when']!r}" if "when" in table else f"turn {number}",
+        text=text,
+        calls=tuple(calls),
+        expect=table["expect"],
+        usage=document.table(table["usage"], (index, "usage"), _USAGE_KEYS),
+        status=table["status"],
+        times=table["times"],
+        delay=table["delay"],
+        when=table["when"],
+        line=lambda: document.line_of((index,)),
     )
 
 
 def _call(document: Document, raw: Any, keys: KeyPath, read: _Read) -> Call:
-    table = document.table(raw, keys, _CALL)
-    tool, args = (_template(document, table.get(key, {}), (*keys, key), read) for key in ("tool", "args"))
+    table = document.table(raw, keys, _CALL_KEYS)
+    tool, args = (_template(document, table[key], (*keys, key), read) for key in ("tool", "args"))
     if not isinstance(tool, str | Extract) or not isinstance(args, dict):
         document.error("a call needs a tool's name, and args as an object", keys)
     return Call(tool, args)
@@ -130,15 +146,15 @@ def _template(document: Document, value: Any, keys: KeyPath, read: _Read) -> Any
     if not isinstance(value, dict):
         return value
     if "$file" in value:
-        name = document.table(value, keys, {"$file": values.text}).get("$file")
+        name = document.table(value, keys, FILE_KEYS)["$file"]
         try:
             return read(document.path.parent / name) if name else ""
         except SetupError as error:
             document.error(f"$file {name!r} {error.problems[0].what}", keys)
             return ""
     if "$extract" in value:
-        table = document.table(value, keys, {"$extract": values.regex, "group": values.anything})
-        pattern, group = re.compile(table.get("$extract", "")), table.get("group", 0)
+        table = document.table(value, keys, EXTRACT_KEYS)
+        pattern, group = re.compile(table["$extract"] or ""), table["group"]
         if "$extract" in table and (
             type(group) not in (int, str) or group not in (*range(pattern.groups + 1), *pattern.groupindex)
         ):

@@ -100,4 +100,4 @@ def _scalar(arg: Key, raw: Any, fill: Fill) -> Any:
         return values.one_of("value", arg.choices)(
             next((c for c in arg.choices if c.lower() == filled.lower()), filled)
         )
-    return arg.reader(filled) if arg.reader else filled
+    return arg.read(filled)

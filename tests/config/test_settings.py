@@ -1,8 +1,19 @@
 import pytest
-from harness import REPOSITORY
 
-from test_agent.agents.providers import ALL_KEY_VARIABLES
-from test_agent.config import case_settings, settings
+from test_agent.config import scenario_settings, settings
+from test_agent.config.discovery import load_settings
+from test_agent.core.errors import Diagnostics
+from test_agent.formats.qa.table import COLUMNS
+from test_agent.gateway import turns
+
+JSON_TYPES = {
+    "string": [str],
+    "integer": [int],
+    "number": [int, float],
+    "boolean": [bool],
+    "array": [list, tuple],
+    "object": [dict],
+}
 
 
 @pytest.mark.parametrize("value", ["lots", "0", "-1", "1.5", "1,5M", "3,00", "1e6"])
@@ -55,8 +66,53 @@ def test_the_settings_of_a_case_that_cannot_be_read_are_not_blamed(suite):
     assert "matches no case" not in str(suite.run("list").expect(2, "scenarios/a.md:1:"))
 
 
-def test_the_manual_names_every_setting_and_variable():
-    page = (REPOSITORY / "docs/settings.md").read_text()
-    tables = [*settings.TABLES.values(), settings.SERVICE, settings.PRICE, case_settings.READERS]
-    names = [*(key for table in tables for key in table), *settings.VARIABLES, *ALL_KEY_VARIABLES]
-    assert [name for name in names if f"`{name}`" not in page] == []
+def within(path, key):
+    """The key and all that it holds, by path."""
+    yield path, key
+    for name, field in (key.fields or {}).items():
+        yield from within(f"{path}.{name}", field)
+    if key.items:
+        yield from within(f"{path}[]", key.items)
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [settings.KEYS, scenario_settings.VARIABLES, turns.TURN_KEYS, turns.FILE_KEYS, turns.EXTRACT_KEYS, COLUMNS],
+    ids=["settings", "variables", "turn", "file", "extract", "columns"],
+)
+def test_every_key_has_a_type_a_help_text_and_a_default_of_that_type(declared):
+    for path, key in (each for name, top in declared.items() for each in within(name, top)):
+        types = [key.type] if isinstance(key.type, str) else key.type
+        assert types and set(types) <= set(JSON_TYPES), path
+        assert key.items or "array" not in types, path
+        assert path.endswith("[]") or (key.help[:1].isupper() and key.help.endswith(".")), path
+        if key.default is not None:
+            assert any(type(key.default) in JSON_TYPES[name] for name in types), path
+            assert not key.choices or key.default in key.choices, path
+
+
+def test_every_declared_variable_beats_the_file(tmp_path):
+    samples = {
+        "agent.provider": ("openai", "anthropic"),
+        "agent.model": ("a", "b"),
+        "agent.base_url": ("http://a", "http://b"),
+        "limits.case_tokens": ("1k", "2k"),
+        "browser.chromium": ("/a", "/b"),
+        "scenarios.base_url": ("http://a", "http://b"),
+        "scenarios.db": ("/a", "/b"),
+    }
+
+    def load(path, value, environ):
+        (tmp_path / "test-agent.toml").write_text(f"{path} = '{value}'")
+        loaded = load_settings(tmp_path, environ, diagnostics := Diagnostics())
+        assert not diagnostics.errors
+        chromium = loaded.browser.chromium
+        return loaded.model, loaded.case_tokens, chromium and chromium[1], loaded.scenarios
+
+    keys = {path: key for name, top in settings.KEYS.items() for path, key in within(name, top) if key.variables}
+    assert set(keys) == set(samples)
+    for path, (loser, winner) in samples.items():
+        variables = keys[path].variables
+        for at, name in enumerate(variables):
+            environ = {name: winner} | dict.fromkeys(variables[at + 1 :], loser)
+            assert load(path, loser, environ) == load(path, winner, {}) != load(path, loser, {}), name

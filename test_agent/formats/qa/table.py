@@ -7,13 +7,20 @@ from typing import NamedTuple
 from test_agent.core import limits, values
 from test_agent.core.errors import Diagnostics, SetupError, nearest, unknown
 from test_agent.core.files import read_text
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key, Reader, Table
 from test_agent.formats.qa.cells import Record, is_punctuation, split
 from test_agent.formats.qa.headers import is_header, looks_like_header, names_both_columns
 from test_agent.formats.task import read_task
 from test_agent.matchers.answer import MATCHES, Expectation, is_blank
 
-_COLUMNS = ("task", "expected", "id", "tags", "not", "match")
+COLUMNS = {
+    "task": Key("string", "What the agent is asked.", default="", required=True),
+    "expected": Key("string", "Text that the answer must hold.", default="", required=True),
+    "id": Key("string", "The row's name in the id of its case.", values.name, ""),
+    "tags": Key("string", "Tags, separated by commas or spaces.", default=""),
+    "not": Key("string", "Text that the answer must not hold.", default=""),
+    "match": values.choice("match", MATCHES, "How the answer is compared with the expected text.", "contains"),
+}
 _NAMES = {"\t": "tab", ",": "comma", ";": "semicolon"}
 
 
@@ -44,7 +51,8 @@ def read_table(path: Path, diagnostics: Diagnostics) -> list[Row]:
                 raise SetupError(fault, path, record.line)
             if doubt := _doubtful(record, delimiter, columns):
                 diagnostics.warn(doubt, path, record.line)
-            rows.append(_row(dict(zip(columns, map(str.strip, record.cells), strict=False)), path, record.line))
+            cells = zip(columns, map(str.strip, record.cells), strict=False)
+            rows.append(_row(Table(COLUMNS, {name: cell for name, cell in cells if cell}), path, record.line))
     return rows
 
 
@@ -63,14 +71,14 @@ def _refuse_other_headers(records: list[Record], path: Path) -> None:
 
 def _columns(header: Record, path: Path, diagnostics: Diagnostics) -> list[str]:
     names = [cell.strip().casefold() for cell in header.cells]
-    absent = set(_COLUMNS) - set(names)
+    absent = set(COLUMNS) - set(names)
     for name in names:
-        if name in _COLUMNS and names.count(name) > 1:
+        if name in COLUMNS and names.count(name) > 1:
             raise SetupError(f"the column {name!r} stands twice", path, header.line)
-        if name not in _COLUMNS:
+        if name not in COLUMNS:
             # A misspelt `not` would quietly check less. A column of notes does no harm.
             if _is_misspelt(name, absent):
-                raise SetupError(unknown("column", name, _COLUMNS), path, header.line)
+                raise SetupError(unknown("column", name, COLUMNS), path, header.line)
             diagnostics.warn(f"the column {name!r} is ignored", path, header.line)
     return names
 
@@ -138,19 +146,19 @@ def _require(read: Reader, cell: str, subject: str, path: Path, line: int) -> No
         raise SetupError(f"{subject} {error}", path, line) from None
 
 
-def _row(cells: dict[str, str], path: Path, line: int) -> Row:
-    task = read_task(cells.get("task", ""), path, line)
-    expected, row_id, absent = cells.get("expected", ""), cells.get("id", ""), cells.get("not", "")
-    match = cells.get("match", "").casefold() or "contains"
+def _row(cells: Table, path: Path, line: int) -> Row:
+    task = read_task(cells["task"], path, line)
+    expected, row_id, absent = cells["expected"], cells["id"], cells["not"]
+    match = cells["match"].casefold()
     if max(len(expected.encode()), len(absent.encode())) > limits.TASK_BYTES:
         raise SetupError(f"a cell is longer than the limit of {limits.TASK_BYTES:,} bytes", path, line)
     if is_blank(expected):
         raise SetupError("the expected text is empty", path, line)
     if row_id:
-        _require(values.name, row_id, f"the id {row_id!r}", path, line)
+        _require(COLUMNS["id"].read, row_id, f"the id {row_id!r}", path, line)
     if match not in MATCHES:
         raise SetupError(unknown("match", match, MATCHES), path, line)
     if match == "regex":
         _require(values.regex, expected, "expected", path, line)
-    tags = tuple(re.findall(r"[^\s,;]+", cells.get("tags", "")))
+    tags = tuple(re.findall(r"[^\s,;]+", cells["tags"]))
     return Row(line, task, Expectation(expected, match, "" if is_blank(absent) else absent), row_id, tags)

@@ -29,10 +29,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(autouse=True)
-def _only_slow_tests_start_slow_programs(request, monkeypatch):
-    if request.node.get_closest_marker("slow"):
-        return
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only a slow test may start a slow program. An autouse fixture would miss what a module's fixtures start."""
     start = subprocess.Popen.__init__
 
     def checked_start(self, args, *more, **options):
@@ -41,7 +40,10 @@ def _only_slow_tests_start_slow_programs(request, monkeypatch):
             pytest.fail(f"this test starts {program}, so it needs @pytest.mark.slow")
         start(self, args, *more, **options)
 
-    monkeypatch.setattr(subprocess.Popen, "__init__", checked_start)
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("slow"):
+            patch.setattr(subprocess.Popen, "__init__", checked_start)
+        return (yield)
 
 
 @pytest.fixture

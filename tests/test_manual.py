@@ -7,7 +7,7 @@ from harness import REPOSITORY
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.app.ready_check import READY_KEYS
-from test_agent.cli.main import commands
+from test_agent.cli.registry import COMMANDS, load_command
 from test_agent.config import case_settings, scenario_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
@@ -47,9 +47,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 
 def test_every_flag_is_named():
     manual = "".join(page.read_text() for page in PAGES)
-    flags = [
-        param.opts for command in commands.commands.values() for param in command.params if param.opts[0][0] == "-"
-    ]
+    flags = [param.opts for name in COMMANDS for param in load_command(name).params if param.opts[0][0] == "-"]
     assert len(flags) > 50
     assert [opts for opts in flags if not any(re.search(rf"(?<![\w-]){flag}(?![\w-])", manual) for flag in opts)] == []
 

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from harness import REPOSITORY, CommandResult, default_port, require_program, sealed
 
-from test_agent.matchers import jq_filter, json_schema
+from test_agent.matchers import jq_filter, schema_validation
 
 
 def make(suite, *args):
@@ -133,7 +133,7 @@ STORY = {"title": "T", "comments": [COMMENT]}
 def test_both_invariants_of_the_live_scrape(result, holds):
     schema, text = REPOSITORY / "schemas/hn-live.json", json.dumps(result)
     assert (jq_filter.fault(schema.with_suffix(".jq").read_text(), text) is None) == holds
-    assert (json_schema.violations(str(schema), {str(schema): schema.read_text()}, text) == []) == holds
+    assert (schema_validation.violations(str(schema), {str(schema): schema.read_text()}, text) == []) == holds
 
 
 WORKFLOWS = sorted([*REPOSITORY.glob(".github/workflows/*"), *REPOSITORY.glob("test_agent/config/starter/workflows/*")])

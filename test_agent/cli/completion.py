@@ -1,40 +1,31 @@
 """`completion`, and what the shell is offered for cases and tags."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from click.shell_completion import CompletionItem, shell_complete
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from click.shell_completion import CompletionItem
-
-    from test_agent.formats.kind import Case
+from test_agent.config.discovery import load_suite
+from test_agent.core.errors import Diagnostics
+from test_agent.formats.kind import Case
 
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, /, shell: str) -> int:
-    """Print a shell's completion script. Use it as: eval "$(test-agent completion bash)"."""
-    from click.shell_completion import shell_complete
-
     return shell_complete(context.find_root().command, {}, "test-agent", "_TEST_AGENT_COMPLETE", f"{shell}_source")
 
 
-def _cases(context: click.Context) -> "Sequence[Case[Any]]":
-    from test_agent.config.discovery import load_suite
-    from test_agent.core.errors import Diagnostics
-
+def _cases(context: click.Context) -> Sequence[Case[Any]]:
     return load_suite(Path(context.params.get("suite") or ".").resolve(), os.environ, Diagnostics()).cases
 
 
-def complete_paths(context: click.Context, _: click.Parameter, typed: str) -> "list[CompletionItem]":
+def complete_paths(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
     """Ids, or files if no id starts that way. A shell takes only one of the two at a time."""
-    from click.shell_completion import CompletionItem
-
     ids = [CompletionItem(case.id) for case in _cases(context) if case.id.startswith(typed)]
     return ids or [CompletionItem(typed, type="file")]
 

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import read_settings, suite_option
+from test_agent.cli.loop import run_loop
+from test_agent.cli.machine_checks import PROBLEM, examine
+from test_agent.cli.options import suite_option
+from test_agent.cli.suite import read_settings
 from test_agent.core.text import count, excerpt, plain
 from test_agent.reporters.console import Console
 
@@ -13,10 +16,6 @@ from test_agent.reporters.console import Console
 @suite_option
 @click.pass_obj
 def doctor(console: Console, /, suite: Path) -> int:
-    """Check this machine: binary, browser and port. One free call checks the key and the model."""
-    from test_agent.cli.loop import run_loop
-    from test_agent.runner.doctor import PROBLEM, examine
-
     async def work() -> int:
         problems = 0
         async for state, text, said in examine(settings):

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import checked_by, read_settings, suite_option
+from test_agent.cli.loop import run_loop
+from test_agent.cli.options import checked_by, suite_option
+from test_agent.cli.suite import read_settings
 from test_agent.core import values
 from test_agent.core.file_names import require_portable
 from test_agent.core.text import count
 from test_agent.reporters.console import Console
+from test_agent.runner.freeze import freeze as freeze_pages
 
 
 def _name(value: str) -> str:
@@ -32,12 +35,8 @@ def _name(value: str) -> str:
 )
 @click.pass_obj
 def freeze(console: Console, /, urls: Sequence[str], suite: Path, name: str | None, timeout: float) -> int:
-    """Save real pages as a frozen site."""
-    from test_agent.cli.loop import run_loop
-    from test_agent.runner.freeze import freeze
-
     settings = read_settings(console, suite, urls)
-    for path, requests, misses in run_loop(freeze(settings, urls, name, timeout)):
+    for path, requests, misses in run_loop(freeze_pages(settings, urls, name, timeout)):
         shown = path.relative_to(settings.root) if path.is_relative_to(settings.root) else path
         console.say("FROZEN", f"{count(requests, 'request')} in {shown}", [miss.shown() for miss in misses])
     return 0

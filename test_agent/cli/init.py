@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import read_settings, suite_option
+from test_agent.cli.options import suite_option
+from test_agent.cli.suite import read_settings
+from test_agent.config.scaffold import start_suite
 from test_agent.core.advice import command_for
 from test_agent.core.files import checkout_of
 from test_agent.reporters.console import Console
@@ -17,9 +19,6 @@ _WHY = {"WROTE": "", "KEPT": " is there already", "SKIP": " is part of the examp
 @suite_option
 @click.pass_obj
 def init(console: Console, /, suite: Path) -> int:
-    """Write a small passing suite and its GitHub workflows. It overwrites nothing."""
-    from test_agent.config.scaffold import start_suite
-
     suite.mkdir(parents=True, exist_ok=True)
     settings = read_settings(console, suite)
     root = settings.root

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import report_diagnostics, suite_option
+from test_agent.cli.options import suite_option
+from test_agent.cli.suite import report_diagnostics
+from test_agent.config.discovery import load_suite, suite_root
 from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets
 from test_agent.core.text import count
 from test_agent.reporters.console import Console
+from test_agent.runner.plan import lint_settings
 
 
 @click.command()
@@ -17,10 +20,6 @@ from test_agent.reporters.console import Console
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a warning.")
 @click.pass_obj
 def lint(console: Console, /, suite: Path, strict: bool) -> int:
-    """Check every file, and warn of weak cases. Nothing is run."""
-    from test_agent.config.discovery import load_suite, suite_root
-    from test_agent.runner.plan import lint_settings
-
     diagnostics = Diagnostics()
     console.root = root = suite_root(suite)
     settings, cases = load_suite(root, os.environ, diagnostics)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import choose_cases, selection_options
+from test_agent.cli.options import selection_options
+from test_agent.cli.suite import choose_cases
 from test_agent.reporters.console import Console
 
 
@@ -16,7 +17,6 @@ from test_agent.reporters.console import Console
 def list_cases(
     console: Console, /, paths: Sequence[str], suite: Path, texts: Sequence[str], tags: Sequence[str], as_json: bool
 ) -> int:
-    """Show the cases without running them."""
     settings, cases = choose_cases(console, suite, (paths, texts, tags))
     width = min(60, max(len(case.id) for case in cases))
     rows = []

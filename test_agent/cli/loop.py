@@ -6,10 +6,10 @@ from collections.abc import Callable, Coroutine
 from contextlib import closing
 from typing import Any, TypeVar
 
-from test_agent.cli.options import STOP_SIGNALS
+from test_agent.cli.orphans import no_orphans, reap
+from test_agent.cli.signals import STOP_SIGNALS
 from test_agent.core import process
 from test_agent.core.errors import Interrupted
-from test_agent.core.orphans import no_orphans, reap
 
 T = TypeVar("T")
 
@@ -32,10 +32,10 @@ def run_loop(work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: No
         for number, handler in handlers.items():
             if handler != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, stop, number)
-        dead: frozenset[int] = frozenset()
+        zombies: frozenset[int] = frozenset()
         while not task.done():
             await asyncio.wait([task], timeout=0.5)
-            dead = reap(dead, sparing=process.awaited)
+            zombies = reap(zombies, sparing=process.awaited)
             descendants.show_to_watchdog()
             tick()
         if received:

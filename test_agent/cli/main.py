@@ -2,30 +2,18 @@
 
 import gc
 import os
-import signal
 import sys
-from types import FrameType
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from test_agent import __version__
-from test_agent.cli import (
-    completion,
-    doctor,
-    drills,
-    freeze,
-    init,
-    lint,
-    list_cases,
-    probe,
-    report,
-    run,
-    serve,
-    update_golden,
-)
 from test_agent.cli.invocation import Invocation
-from test_agent.cli.options import STOP_SIGNALS
+from test_agent.cli.registry import load_command, placeholders
+from test_agent.cli.signals import raise_on_stop_signals
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.reporters.console import Console
 
@@ -33,57 +21,81 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
+_OWN_FLAGS = ("-h", "--help", "--version")
+
+
+def _first_argument(args: Sequence[str]) -> int:
+    """The index of the first word that is neither an option nor its value."""
+    at = 0
+    while at < len(args) and args[at].startswith("-"):
+        at += 2 if _takes_a_value(args[at]) else 1
+    return at
+
+
+def _takes_a_value(flag: str) -> bool:
+    if flag in _OWN_FLAGS:
+        return False
+    from test_agent.cli.options import flags_with_a_value
+
+    return flag in flags_with_a_value()
+
+
+@contextmanager
+def _handling_an_early_end(invocation: Invocation) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.Exit:  # after --help
+        raise
+    except (Exception, Interrupted) as error:
+        if invocation.writes_a_run:
+            from test_agent.cli.early_end import end_early
+
+            with suppress(SetupError, OSError):  # the first error is the one to show
+                end_early(invocation, error)
+        raise
+
+
 class _Commands(click.Group):
     """A command's name may follow its options. Without one, the arguments are for `all`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = (each for each in self.commands["all"].params if isinstance(each, click.Option) and not each.is_flag)
-        takes_value = {name for option in options for name in option.opts}
-        at = 0
-        while at < len(args) and args[at].startswith("-"):
-            at += 2 if args[at] in takes_value else 1
+        at = _first_argument(args)
         word = args[at] if at < len(args) else ""
         if word in self.commands:
             args = [word, *args[:at], *args[at + 1 :]]
         elif ctx.resilient_parsing:  # for completion, which offers the commands while there is no word yet
             args = ["all", *args] if args else args
         elif word[:1].isalpha() and not os.path.exists(word) and (meant := nearest(word, self.commands, 0.75)):
-            with Invocation(ctx.obj, meant, [*args[:at], *args[at + 1 :]]).handling_an_early_end():
+            with _handling_an_early_end(Invocation(ctx.obj, meant, [*args[:at], *args[at + 1 :]])):
                 raise click.UsageError(f"No such command {word!r}. Did you mean {meant!r}?", ctx)
-        elif not args or args[0] not in ("-h", "--help", "--version"):
+        elif not args or args[0] not in _OWN_FLAGS:
             args = ["all", *args]
         if args:
             Invocation(ctx.obj, args[0], args[1:]).become_current(ctx)
         return super().parse_args(ctx, args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else None, rest
+
     def invoke(self, ctx: click.Context) -> Any:
-        with Invocation.current().handling_an_early_end():
+        with _handling_an_early_end(Invocation.current()):
             return super().invoke(ctx)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        of_all = self.commands["all"].shell_complete(ctx, incomplete) if incomplete.startswith("-") else []
+        of_all = load_command("all").shell_complete(ctx, incomplete) if incomplete.startswith("-") else []
         return list({item.value: item for item in (*of_all, *super().shell_complete(ctx, incomplete))}.values())
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=placeholders(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="test-agent")
 def commands() -> None:
     """A regression suite for LLM-driven browser agents. Without a command, it runs `all`.
 
     Exit codes: 0 all passed; 1 a case failed; 2 the run could not be made or judged.
     """
-
-
-_OTHERS = (
-    *(update_golden.update_golden, freeze.freeze, report.report, list_cases.list_cases, serve.serve, serve.model),
-    *(init.init, lint.lint, doctor.doctor, probe.probe, drills.capture, drills.instructions, completion.completion),
-)
-for _command in (*run.COMMANDS, *_OTHERS):
-    commands.add_command(_command)
-
-
-def _interrupt(number: int, _: FrameType | None) -> NoReturn:
-    raise Interrupted(number)
 
 
 def main() -> NoReturn:
@@ -93,9 +105,7 @@ def main() -> NoReturn:
     # Imports make no garbage, and looking for it every 700 objects is a tenth of a short run.
     gc.set_threshold(100_000)
     console = Console(os.environ)
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _interrupt)
+    raise_on_stop_signals()
     try:
         code = commands.main(prog_name="test-agent", standalone_mode=False, obj=console)
     except click.ClickException as error:
@@ -112,8 +122,6 @@ def main() -> NoReturn:
     except SystemExit as leaving:  # click's, after completion or a closed pipe; 1 would mean that a case failed
         code = 2 if leaving.code else 0
     except Exception:
-        import traceback
-
         # Python's own exit code would be 1, which means that a case failed.
         console.say("error", "this is a bug in test-agent", traceback.format_exc().splitlines(), err=True)
         code = 2

@@ -1,27 +1,18 @@
-"""The options that commands share, and reading the suite that they name."""
+"""The options that commands share."""
 
 import os
-import signal
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from test_agent.cli.completion import complete_paths, complete_tags
+from test_agent.cli.network_namespace import seal
 from test_agent.core import values
-from test_agent.core.errors import Diagnostics
 from test_agent.core.keys import Reader
-from test_agent.core.redaction import Secrets, passwords_in
-from test_agent.reporters.console import Console
 from test_agent.reporters.registry import FORMATS
-
-if TYPE_CHECKING:
-    from test_agent.config.discovery import Suite
-    from test_agent.core.settings import Settings
-    from test_agent.formats.kind import Case
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,10 +41,15 @@ def checked_by(reader: Reader) -> Callable[[click.Context, click.Parameter, Any]
 def _seal(context: click.Context, __: click.Parameter, sealed: bool) -> bool:
     """While the arguments are read, no thread has started yet."""
     if sealed and not context.resilient_parsing:  # as for completion
-        from test_agent.core.sealing import seal
-
         seal()
     return sealed
+
+
+def _shard(value: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", value.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1000:
+        raise ValueError("must be I/N with I from 1 to N, such as 2/3")
+    return int(found[1]), int(found[2])
 
 
 def _cores() -> int:
@@ -103,57 +99,31 @@ report_options = _together(
         for name, what in FORMATS.items()
     )
 )
+fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
+retries_option = click.option(
+    "--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure."
+)
+# Those of `all`, `deterministic` and `live`.
+layer_options = _together(
+    selection_options,
+    click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged."),
+    click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts."),
+    run_options,
+    fail_fast_option,
+    retries_option,
+    click.option(
+        "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
+    ),
+    click.option("--min-pass", type=click.IntRange(1), metavar="K", help="The passes that it needs. [default: N]"),
+    click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases."),
+    click.option("--direct", is_flag=True, help="Give the agent the real key, and leave the gateway out."),
+    click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure."),
+    baseline_option,
+    report_options,
+)
 
 
-def report_diagnostics(console: Console, diagnostics: Diagnostics) -> None:
-    """Warnings are printed, and all errors are raised at once."""
-    for warning in dict.fromkeys(diagnostics.warnings):
-        console.warn(warning)
-    diagnostics.raise_errors()
-
-
-def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = None) -> "Settings":
-    """With `urls`, for a command that keeps or shows what it meets: their passwords and the user's are secrets too."""
-    from test_agent.config.discovery import load_settings, suite_root
-
-    diagnostics = Diagnostics()
-    console.root = root = suite_root(folder)
-    settings = load_settings(root, os.environ, diagnostics)
-    if urls is not None:
-        settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *passwords_in(urls)))
-    console.secrets = Secrets(settings.secrets)
-    diagnostics.raise_errors()
-    return settings
-
-
-def read_suite(console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool) -> "Suite":
-    from test_agent.config.discovery import load_suite, suite_root
-
-    console.root = root = suite_root(folder)
-    suite = load_suite(root, os.environ, diagnostics, updating=updating)
-    console.secrets = Secrets(suite.settings.secrets)
-    return suite
-
-
-def choose_cases(
-    console: Console,
-    folder: Path,
-    filters: tuple[Sequence[str], Sequence[str], Sequence[str]],
-    *,
-    layer: str = "all",
-    updating: bool = False,
-    verify: bool = False,
-) -> "tuple[Settings, list[Case[Any]]]":
-    """Read the suite and select from it."""
-    from test_agent.config.selection import Filters, select
-
-    diagnostics = Diagnostics()
-    settings, cases = read_suite(console, folder, diagnostics, updating=updating)
-    noun = "case" if layer == "all" else f"{layer} case"
-    eligible = [case for case in cases if layer in ("all", case.layer)]
-    chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
-    for case in chosen:
-        if verify and case.kind.verify:
-            case.kind.verify(case, diagnostics)
-    report_diagnostics(console, diagnostics)
-    return settings, chosen
+def flags_with_a_value() -> set[str]:
+    """Among the options of `all`."""
+    params = layer_options(click.Command(None)).params
+    return {flag for param in params if isinstance(param, click.Option) and not param.is_flag for flag in param.opts}

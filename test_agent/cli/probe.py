@@ -6,12 +6,16 @@ from pathlib import Path
 
 import click
 
-from test_agent.cli.options import checked_by, read_settings, sealed_option, suite_option
+from test_agent.cli.loop import run_loop
+from test_agent.cli.options import checked_by, sealed_option, suite_option
+from test_agent.cli.suite import read_settings
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics
 from test_agent.core.files import decoded, read_text
 from test_agent.reporters.console import Console
-from test_agent.tools.probe import code
+from test_agent.runner.probes import run_probes
+from test_agent.tools.probe import code, node
+from test_agent.tools.probe.execution import Probe
 
 
 @click.command()
@@ -41,12 +45,6 @@ def probe(
     install: bool,
     sealed: bool,
 ) -> int:
-    """Run Playwright tests that print data, and say as JSON whether that is any good. `-` is standard input."""
-    from test_agent.cli.loop import run_loop
-    from test_agent.runner.probes import run_probes
-    from test_agent.tools.probe import node
-    from test_agent.tools.probe.execution import Probe
-
     if not files and not install:
         raise click.UsageError("Name a FILE, or - for standard input.")
     if (save_as and len(files) != 1) or files.count("-") > 1:

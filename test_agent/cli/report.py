@@ -10,7 +10,13 @@ import click
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.options import FOLDER, baseline_option, report_options, suite_option
 from test_agent.reporters.console import Console
+from test_agent.reporters.merge import merge
+from test_agent.reporters.phrases import tested, when
 from test_agent.reporters.registry import Reports
+from test_agent.reporters.run_folder import RunFolder, find_run, read_run
+from test_agent.reporters.terminal import show_case, summarise
+from test_agent.reporters.unstarted import unless_outdated
+from test_agent.runner.baseline import compare, result_in, results_of
 
 
 @click.command()
@@ -23,14 +29,6 @@ from test_agent.reporters.registry import Reports
 def report(
     console: Console, /, names: Sequence[str], suite: Path, out: Path | None, baseline: str | None, **files: Path | None
 ) -> int:
-    """Render a run again, or merge shards. The default is the last run, and it exits as that run would."""
-    from test_agent.reporters.merge import merge
-    from test_agent.reporters.phrases import tested, when
-    from test_agent.reporters.run_folder import RunFolder, find_run, read_run
-    from test_agent.reporters.terminal import show_case, summarise
-    from test_agent.reporters.unstarted import unless_outdated
-    from test_agent.runner.baseline import compare, result_in, results_of
-
     root, reports = suite.resolve(), Reports(console, files, os.environ)
     reports.make_room(root)
     folders = [find_run(root, name) for name in names] or [find_run(root, None)]

@@ -1,65 +1,52 @@
 """`all`, `deterministic`, `live` and `record`."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from test_agent.cli.invocation import Invocation
+from test_agent.cli.loop import run_loop
 from test_agent.cli.options import (
-    baseline_option,
-    checked_by,
-    choose_cases,
-    report_diagnostics,
-    report_options,
+    fail_fast_option,
+    layer_options,
+    retries_option,
     run_options,
     selection_options,
 )
+from test_agent.cli.suite import choose_cases, report_diagnostics
+from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
+from test_agent.core.settings import Settings
+from test_agent.formats.kind import LIVE, Case
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import FORMATS, Reports
-
-if TYPE_CHECKING:
-    from test_agent.core.settings import Settings
-    from test_agent.formats.kind import Case
-    from test_agent.runner.plan import Plan
-
-
-def _shard(value: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", value.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1000:
-        raise ValueError("must be I/N with I from 1 to N, such as 2/3")
-    return int(found[1]), int(found[2])
+from test_agent.reporters.run_folder import find_run, read_run
+from test_agent.reporters.terminal import Terminal
+from test_agent.runner.plan import Plan, checked
+from test_agent.runner.run import run_suite
 
 
-_fail_fast = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
-_retries = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure.")
-
-
-def _run(console: Console, settings: "Settings", plan: "Plan", reports: Reports, needs_model: bool) -> int:
-    from test_agent.cli.loop import run_loop
-    from test_agent.reporters.terminal import Terminal
-    from test_agent.runner.plan import checked
-    from test_agent.runner.run import run_suite
-
+def _run(console: Console, settings: Settings, plan: Plan, reports: Reports, needs_model: bool) -> int:
     invocation, diagnostics = Invocation.current(), Diagnostics()
     invocation.cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
     run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal)), terminal.tick)
-    invocation.tell(settings, run, folder)
+    if any(settings.on_failure):
+        from test_agent.cli.on_failure import notify
+
+        notify(invocation, settings, run, folder)
     return reports.exit_code(run)
 
 
-def _failed(settings: "Settings", cases: "Sequence[Case[Any]]") -> "list[Case[Any]]":
-    from test_agent.config.selection import Filters, select
+def _failed(settings: Settings, cases: Sequence[Case[Any]]) -> list[Case[Any]]:
     from test_agent.runner.rerun import failed_last
 
-    def matching(*filters: Sequence[str]) -> "list[Case[Any]]":
+    def matching(*filters: Sequence[str]) -> list[Case[Any]]:
         return select(cases, Filters(*filters), settings.root, "case", Diagnostics(), to_run=True)
 
     return failed_last(settings, cases, matching)
@@ -72,29 +59,11 @@ def _check_counts(console: Console, repeat: int | None, min_pass: int | None, re
         console.warn(Problem("--repeat measures a case with retries off, so --retries is not used"))
 
 
-def _run_command(name: str, layer: str, summary: str) -> click.Command:
-    @click.command(name, help=summary, hidden=name != layer)
-    @selection_options
-    @click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged.")
-    @click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts.")
-    @run_options
-    @_fail_fast
-    @_retries
-    @click.option(
-        "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
-    )
-    @click.option("--min-pass", type=click.IntRange(1), metavar="K", help="The passes that it needs. [default: N]")
-    @click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases.")
-    @click.option("--direct", is_flag=True, help="Give the agent the real key, and leave the gateway out.")
-    @click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure.")
-    @baseline_option
-    @report_options
+def _run_command(layer: str) -> click.Command:
+    @click.command()
+    @layer_options
     @click.pass_obj
     def command(console: Console, /, paths: Sequence[str], suite: Path, **flags: Any) -> int:
-        from test_agent.formats.kind import LIVE
-        from test_agent.reporters.run_folder import find_run, read_run
-        from test_agent.runner.plan import Plan
-
         _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
         Invocation.current().filters = filters = (paths, flags.pop("texts"), flags.pop("tags"))
         reports = Reports(console, {name: flags.pop(name) for name in FORMATS}, os.environ)
@@ -123,16 +92,12 @@ def _run_command(name: str, layer: str, summary: str) -> click.Command:
 @click.command()
 @selection_options
 @run_options
-@_fail_fast
-@_retries
+@fail_fast_option
+@retries_option
 @click.pass_obj
 def record(
     console: Console, /, paths: Sequence[str], suite: Path, texts: Sequence[str], tags: Sequence[str], **flags: Any
 ) -> int:
-    """Run live cases, and keep the passing ones as recordings."""
-    from test_agent.formats.kind import LIVE
-    from test_agent.runner.plan import Plan
-
     Invocation.current().filters = filters = (paths, texts, tags)
     settings, cases = choose_cases(console, suite, filters, layer=LIVE, updating=True, verify=True)
     if not (cases := [case for case in cases if case.uses_live_model]):
@@ -144,10 +109,6 @@ def record(
     return _run(console, settings._replace(model=model), plan, Reports(console, {}, os.environ), needs_model=True)
 
 
-COMMANDS = (
-    _run_command("all", "all", "Run both layers. Without a model, live cases are skipped."),
-    _run_command("deterministic", "deterministic", "Run the cases that need no key and no network."),
-    _run_command("live", "live", "Run the cases that need a model or a public site."),
-    _run_command("keyed", "live", "Another name for `live`."),
-    record,
-)
+all_layers = _run_command("all")
+deterministic = _run_command("deterministic")
+live = _run_command("live")

@@ -1,26 +1,26 @@
 """`serve` and `model`: one of our servers, on its own."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from test_agent.cli.options import read_settings, suite_option
+from test_agent.cli.loop import run_loop
+from test_agent.cli.options import suite_option
+from test_agent.cli.suite import read_settings
 from test_agent.core.errors import SetupError
+from test_agent.core.settings import LOOPBACK
+from test_agent.gateway.scripted import ScriptedModel
+from test_agent.gateway.server import model_handler
+from test_agent.gateway.turns import read_turns
 from test_agent.reporters.console import Console
+from test_agent.web.fixtures import Fixtures
+from test_agent.web.request_log import RequestTracker
+from test_agent.web.server import Handler, listen, serving
 
-if TYPE_CHECKING:
-    from test_agent.web.server import Handler
 
-
-def _serve_until_stopped(console: Console, port: int, handler: "Handler", suffix: str) -> None:
-    import asyncio
-
-    from test_agent.cli.loop import run_loop
-    from test_agent.core.settings import LOOPBACK
-    from test_agent.web.server import listen, serving
-
+def _serve_until_stopped(console: Console, port: int, handler: Handler, suffix: str) -> None:
     async def work() -> None:
         with listen(port) as listener:
             async with serving(listener, handler):
@@ -34,10 +34,6 @@ def _serve_until_stopped(console: Console, port: int, handler: "Handler", suffix
 @suite_option
 @click.pass_obj
 def serve(console: Console, /, suite: Path) -> None:
-    """Serve the fixtures until Ctrl-C, and print their URL."""
-    from test_agent.web.fixtures import Fixtures
-    from test_agent.web.request_log import RequestTracker
-
     settings = read_settings(console, suite)
     if settings.fixtures is None:
         raise SetupError(f"there is no fixtures folder in {settings.root}")
@@ -50,11 +46,6 @@ def serve(console: Console, /, suite: Path) -> None:
 @click.option("--list", "names", multiple=True, metavar="MODEL", help="A model for its list. [default: none]")
 @click.pass_obj
 def model(console: Console, /, turns: Path, port: int, names: Sequence[str]) -> None:
-    """Serve a scripted model until Ctrl-C. It prints its base URL first."""
-    from test_agent.gateway.scripted import ScriptedModel
-    from test_agent.gateway.server import model_handler
-    from test_agent.gateway.turns import read_turns
-
     # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.
     scripted = ScriptedModel(read_turns(turns).turns, "turn script", names)
     _serve_until_stopped(console, port, model_handler(scripted, lambda what: console.note(f"{turns}: {what}")), "")

@@ -4,21 +4,26 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from test_agent.cli.invocation import Invocation
-from test_agent.cli.options import FOLDER, read_suite, report_diagnostics, run_options, selection_options
+from test_agent.cli.loop import run_loop
+from test_agent.cli.options import FOLDER, run_options, selection_options
+from test_agent.cli.suite import read_suite, report_diagnostics
+from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
 from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file
+from test_agent.core.results import Run
 from test_agent.core.text import excerpt
+from test_agent.formats.kind import Case
 from test_agent.reporters.console import Console
-
-if TYPE_CHECKING:
-    from test_agent.core.results import Run
-    from test_agent.formats.kind import Case
-    from test_agent.runner.review import Review
+from test_agent.reporters.run_folder import read_run
+from test_agent.reporters.terminal import Terminal, show_case
+from test_agent.runner.plan import Plan, checked
+from test_agent.runner.review import Review, reviews
+from test_agent.runner.run import run_suite
 
 _CLEAN = {"updated", "unchanged", "skipped"}
 
@@ -48,15 +53,6 @@ def update_golden(
     force: bool,
     source: Path | None,
 ) -> int:
-    """Regenerate goldens, showing each diff."""
-    from test_agent.cli.loop import run_loop
-    from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
-    from test_agent.reporters.run_folder import read_run
-    from test_agent.reporters.terminal import Terminal
-    from test_agent.runner.plan import Plan, checked
-    from test_agent.runner.review import reviews
-    from test_agent.runner.run import run_suite
-
     if source and out:
         raise click.UsageError("--from runs nothing, so it takes no --out.")
     diagnostics = Diagnostics()
@@ -91,7 +87,7 @@ def update_golden(
     return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
 
 
-def _within(run: "Run", cases: "list[Case[Any]]", console: Console) -> "list[Case[Any]]":
+def _within(run: Run, cases: list[Case[Any]], console: Console) -> list[Case[Any]]:
     """The cases that both the suite and the run have."""
     here, there = {case.id for case in cases if case.goldens}, set(run.selected)
     for result in run.cases:
@@ -104,10 +100,8 @@ def _within(run: "Run", cases: "list[Case[Any]]", console: Console) -> "list[Cas
     return [case for case in cases if case.id in there]
 
 
-def _settle(console: Console, review: "Review", root: Path, *, force: bool, dry_run: bool, asks: bool) -> str:
+def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_run: bool, asks: bool) -> str:
     """Show one golden's review, and write it or not. The result is its word in the summary."""
-    from test_agent.reporters.terminal import show_case
-
     case_id, change, failure, obstacle = review
     if failure:
         show_case(console, failure)

@@ -15,7 +15,7 @@ from test_agent.core.suite_files import SuiteFiles
 from test_agent.formats import stand_ins
 from test_agent.formats.kind import DETERMINISTIC, LIVE, Case
 from test_agent.formats.registry import KINDS
-from test_agent.web.frozen import read_sites
+from test_agent.web.har.site import read_sites
 
 
 class Suite(NamedTuple):

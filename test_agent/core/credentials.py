@@ -1,5 +1,6 @@
 """Stored credentials. Each is a variable that holds plain text, or a JSON object of fields."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -38,8 +39,6 @@ class Credential(NamedTuple):
 
     def header(self) -> tuple[str, str]:
         """How it signs an HTTP request."""
-        import base64
-
         fields = self.fields
         if fields.keys() >= {"header", "value"}:
             return fields["header"], fields["value"]

@@ -1,5 +1,6 @@
 """Paths that are made from names, and that must survive macOS, Windows and GitHub's artifacts."""
 
+import hashlib
 import os
 import re
 import unicodedata
@@ -38,8 +39,6 @@ def _legal(name: str, ending: str) -> str:
 
 def hashed(name: str) -> str:
     """A legal name that no other name gets."""
-    import hashlib
-
     name = unicodedata.normalize("NFC", name)
     start = re.sub(rf"{_ILLEGAL}|\.", "_", name).encode(errors="replace")[:100].decode(errors="ignore")
     return f"{start}-{hashlib.sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"

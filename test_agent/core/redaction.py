@@ -1,5 +1,6 @@
 """Keeping secrets off the terminal and the disk."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -137,8 +138,6 @@ def secrets_in_login(text: str) -> list[str]:
 
 def passwords_in(urls: Iterable[str]) -> list[str]:
     """Those before the host, and keys in the query."""
-    import base64
-
     found = []
     for url in urls:
         if login := re.match(r"(?:[^:]*://)?([^:/@]*):(?!//)(.+)@", url):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from test_agent.formats.bench import Bench
     from test_agent.formats.stand_ins import Recorded, Scripted
     from test_agent.matchers.golden import Change
-    from test_agent.web.frozen import Site
+    from test_agent.web.har.site import Site
 
 DETERMINISTIC = "deterministic"
 LIVE = "live"

@@ -16,7 +16,7 @@ from test_agent.web.har.writer import leftovers_under
 if TYPE_CHECKING:
     from test_agent.gateway.recordings.file import Recording
     from test_agent.gateway.turns import Turn
-    from test_agent.web.frozen import Site
+    from test_agent.web.har.site import Site
 
 TURNS, RECORDINGS = "scripts/turns", "golden/recordings"
 _BODIES = ".files"  # the ending of the folder beside a recording's HAR
@@ -88,9 +88,9 @@ def _scripted(case: Case[Any], script: Scripted, site: "Site | None") -> Case[An
 
 def _recorded(case: Case[Any], path: Path, har: Path | None, files: SuiteFiles) -> Iterator[Case[Any]]:
     from test_agent.gateway.recordings.file import NewerFormat, read_recording
-    from test_agent.web.frozen import site_of
     from test_agent.web.har.reader import read_har
     from test_agent.web.har.recorded import har_of
+    from test_agent.web.har.site import site_of
 
     own = [path, *filter(None, [har])]
     files.use(*own)

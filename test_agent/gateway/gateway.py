@@ -3,15 +3,13 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+
+from aiohttp import web
 
 from test_agent.core.settings import LOOPBACK
 from test_agent.gateway.backend import ModelBackend
 from test_agent.gateway.session import GatewaySession, SessionLimits
 from test_agent.web.server import listen, serving
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 
 class Gateway:
@@ -32,12 +30,10 @@ class Gateway:
             del self._lines[token]
             await line.close()
 
-    async def handle(self, http: "web.BaseRequest") -> "web.StreamResponse":
-        from aiohttp.web_response import Response
-
+    async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
         base, line = self._lines.get(http.raw_path[1:].partition("/")[0], ("", None))
         if line is None or not http.raw_path.startswith(f"{base}/"):
-            return Response(status=404, text="404: no attempt has this address")
+            return web.Response(status=404, text="404: no attempt has this address")
         return await line.handle(http, http.raw_path.removeprefix(base))
 
 

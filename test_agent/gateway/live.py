@@ -1,22 +1,27 @@
 """A live model: requests go to the provider as they came, but with the real key."""
 
 import base64
+import ipaddress
 import re
+import urllib.request
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+import aiohttp
+from yarl import URL
 
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.gateway.backend import Answer
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.wire import Request
-from test_agent.web.outgoing import end_to_end, failures, proxy_for
-
-if TYPE_CHECKING:
-    import aiohttp
+from test_agent.web.outgoing import end_to_end, failures, is_http_proxy, proxy_url
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+_OWN_NETWORKS = (
+    *("0.0.0.0/8", "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"),
+    *("::/127", "fc00::/7"),
+)
 
 
 class Unreachable(Refusal):
@@ -27,7 +32,7 @@ class LiveModel:
     """`environ` may name a proxy."""
 
     def __init__(
-        self, session: "aiohttp.ClientSession", base_url: str, key: str | None, environ: Mapping[str, str]
+        self, session: aiohttp.ClientSession, base_url: str, key: str | None, environ: Mapping[str, str]
     ) -> None:
         self._session, self._key = session, key
         self._base = base = urlsplit(base_url)
@@ -57,9 +62,6 @@ class LiveModel:
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:
-        import aiohttp
-        from yarl import URL
-
         try:
             url, headers = URL(self._url(request), encoded=True), self._headers(request)
             data = _one_by_one(request.chunks) if request.chunks else None
@@ -82,7 +84,7 @@ class LiveModel:
                 raise Refusal(502, f"{self._origin} redirects to {response.headers.get('Location')}; use that address")
             yield Answer(response.status, end_to_end(response.headers.items()), self._chunks(response))
 
-    async def _chunks(self, response: "aiohttp.ClientResponse") -> AsyncIterator[bytes]:
+    async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         try:
             if response.status >= 400 and self._key:
                 # A refusal may quote the key.
@@ -95,6 +97,27 @@ class LiveModel:
                 yield chunk
         except failures() as error:
             raise Refusal(502, f"the reply from {self._origin} broke off: {error}") from None
+
+
+def proxy_for(url: SplitResult, environ: Mapping[str, str]) -> str | None:
+    """The HTTP proxy that `HTTPS_PROXY` or `HTTP_PROXY` names, for a public address that is not in `NO_PROXY`."""
+    proxy, no_proxy = (
+        environ.get(name) or environ.get(name.upper(), "") for name in (f"{url.scheme}_proxy", "no_proxy")
+    )
+    exceptions = [each.strip() for each in no_proxy.split(",")]
+    if not proxy or not is_http_proxy(proxy) or not _is_public(url.hostname or "") or "*" in exceptions:
+        return None
+    host, domains = url.netloc.rpartition("@")[2], ",".join(each.lstrip("*") for each in exceptions)
+    is_excepted = urllib.request.proxy_bypass_environment(host, {"no": domains})  # type: ignore[attr-defined]
+    return None if is_excepted else proxy_url(proxy.strip())
+
+
+def _is_public(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return "." in host and not host.rstrip(".").endswith((".localhost", ".local", ".internal"))
+    return not any(address in ipaddress.ip_network(network) for network in _OWN_NETWORKS)
 
 
 async def _one_by_one(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+from aiohttp import web
 
 from test_agent.core import limits
 from test_agent.gateway.backend import Answer, ModelBackend, NoSuchPath, ReplayMismatch, refused
@@ -12,9 +13,6 @@ from test_agent.gateway.interning import Pool
 from test_agent.gateway.wire import Purpose, Request
 from test_agent.gateway.wires import Route, anthropic, gemini, openai_chat, route_of, without_prefix
 from test_agent.web.server import Handler
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 # A client adds its own version to a base URL, which may already end in one.
 _VERSIONS = r"^(?:/v1(?:beta|alpha)?(?=/)|/(?=/))*"
@@ -26,8 +24,8 @@ class TooLarge(Refusal):
 
 
 async def respond(
-    http: "web.BaseRequest", target: str, source: ModelBackend, on_refusal: Callable[[Refusal], None], pool: Pool
-) -> "web.StreamResponse":
+    http: web.BaseRequest, target: str, source: ModelBackend, on_refusal: Callable[[Refusal], None], pool: Pool
+) -> web.StreamResponse:
     """`target` is the path and query after the base URL."""
     path = re.sub(_VERSIONS, "", unquote(target.partition("?")[0]))
     headers = {name.lower(): value for name, value in http.headers.items()}
@@ -55,26 +53,22 @@ def _route(method: str, path: str, target: str, headers: Mapping[str, str]) -> R
     return Route(gemini.WIRE if from_google else openai_chat.WIRE, Purpose.FREE)
 
 
-async def _read(http: "web.BaseRequest") -> list[bytes]:
-    from aiohttp.web_protocol import RequestPayloadError
-
+async def _read(http: web.BaseRequest) -> list[bytes]:
     chunks, size = [], 0
     try:
         async for chunk in http.content.iter_any():
             chunks.append(chunk)
             if (size := size + len(chunk)) > limits.REQUEST_BYTES:
                 raise TooLarge("the request", limits.REQUEST_BYTES)
-    except (RequestPayloadError, ConnectionError):
+    except (web.RequestPayloadError, ConnectionError):
         raise Refusal(400, "the request broke off, or is not packed as it says") from None
     return chunks
 
 
-async def _send(http: "web.BaseRequest", answer: Answer) -> "web.StreamResponse":
-    from aiohttp.web_response import Response, StreamResponse
-
+async def _send(http: web.BaseRequest, answer: Answer) -> web.StreamResponse:
     if isinstance(answer.body, bytes):
-        return Response(status=answer.status, headers=answer.headers, body=answer.body)
-    response = StreamResponse(status=answer.status, headers=answer.headers)
+        return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
+    response = web.StreamResponse(status=answer.status, headers=answer.headers)
     try:
         await response.prepare(http)
         async for chunk in answer.body:

@@ -4,7 +4,9 @@ import asyncio
 import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from aiohttp import web
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
@@ -20,9 +22,6 @@ from test_agent.gateway.live import Unreachable
 from test_agent.gateway.server import TooLarge, respond
 from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.gateway.wire import Purpose, Request
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 
 class SessionLimits(NamedTuple):
@@ -48,7 +47,7 @@ class GatewaySession:
         self._stored: dict[str, Exchange] = {}  # by the id under which the provider has their replies
         self._settled_tokens = self._settled_turns = self._received = 0
 
-    async def handle(self, http: "web.BaseRequest", target: str) -> "web.StreamResponse":
+    async def handle(self, http: web.BaseRequest, target: str) -> web.StreamResponse:
         def on_refusal(refusal: Refusal) -> None:
             if isinstance(refusal, NoSuchPath) and len(self._refused_paths) < 5:
                 self._refused_paths[refusal.hint] = None

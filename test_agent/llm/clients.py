@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+import httpx2
+
 from test_agent.core.settings import Model
 from test_agent.gateway.retry_after import retry_after
 from test_agent.gateway.versions import has_version, with_version
@@ -46,8 +48,6 @@ async def answer(call: Callable[[], Awaitable[T]], seconds: float) -> T:
 
 def _pause_after(error: Exception, tries: int) -> float | None:
     """None if another try is not due."""
-    import httpx2
-
     if tries == TRIES:
         return None
     if isinstance(response := getattr(error, "response", None), httpx2.Response):
@@ -59,9 +59,7 @@ def _pause_after(error: Exception, tries: int) -> float | None:
 
 @asynccontextmanager
 async def gemini(model: Model, seconds: float) -> "AsyncIterator[AsyncClient]":
-    import httpx2
-    from google import genai
-    from google.genai import types
+    from google.genai import Client, types
 
     async with httpx2.AsyncClient(trust_env=False) as http:  # the machine's proxy is not for loopback
         options = types.HttpOptions(
@@ -71,13 +69,12 @@ async def gemini(model: Model, seconds: float) -> "AsyncIterator[AsyncClient]":
             httpx_async_client=http,
             client_args={"trust_env": False},
         )
-        client = genai.Client(api_key=model.key, vertexai=False, http_options=options)
+        client = Client(api_key=model.key, vertexai=False, http_options=options)
         yield client.aio
 
 
 @asynccontextmanager
 async def compatible(model: Model, seconds: float) -> "AsyncIterator[openai.AsyncOpenAI]":
-    import httpx2
     import openai
 
     # Anthropic and Ollama take OpenAI's format under /v1.

@@ -7,7 +7,7 @@ from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
-from test_agent.matchers import jq_filter, json_schema, schema_lint
+from test_agent.matchers import jq_filter, json_schema
 from test_agent.matchers.difference import brief
 from test_agent.matchers.json_result import JsonResult
 
@@ -23,6 +23,8 @@ def verify(invariant: Invariant, diagnostics: Diagnostics) -> None:
         if isinstance(invariant.source, str):
             jq_filter.verify(invariant.source, invariant.path)
         else:
+            from test_agent.matchers import schema_lint
+
             schema_lint.verify(invariant.source, diagnostics)
 
 
@@ -35,7 +37,9 @@ async def holds(invariant: Invariant, result: JsonResult, secrets: Secrets, time
             fault = await isolated(jq_filter.fault, source, result.text, timeout=timeout)
             evidence = [f"jq: {fault[0]}", quoted(fault[1])] if fault else []
         else:
-            found = await isolated(json_schema.violations, str(path), source, result.text, timeout=timeout)
+            from test_agent.matchers.schema_validation import violations
+
+            found = await isolated(violations, str(path), source, result.text, timeout=timeout)
             evidence = [quoted(f"{at}   {_ends(secrets.redact(message))}") for at, message in found]
     except Unfinished as error:
         last_words = error.stderr.strip().rpartition("\n")[2]

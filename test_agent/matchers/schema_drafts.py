@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
+
 from test_agent.matchers.schema_patterns import searcher
 
 
 def draft_of(schema: Any) -> Any:
     """The validator class that a schema asks for, or None if its `$schema` is unknown."""
-    from jsonschema import validators
-
     newest = _register_drafts()
     if isinstance(schema, dict) and "$schema" in schema:
         named = isinstance(schema["$schema"], str)
@@ -22,8 +22,6 @@ def draft_of(schema: Any) -> Any:
 @cache
 def _register_drafts() -> Any:
     """Returns the newest. At each `$schema` that it meets, jsonschema turns to the class that is registered for it."""
-    from jsonschema import FormatChecker, validators
-
     stock = {
         "draft3": validators.Draft3Validator,
         "draft4": validators.Draft4Validator,
@@ -52,15 +50,11 @@ def _is_regex(value: object) -> bool:
 
 
 def _format(validator: Any, name: str, value: Any, _schema: Any) -> Iterator[Any]:
-    from jsonschema import ValidationError
-
     if not validator.FORMAT_CHECKER.conforms(value, name):
         yield ValidationError(f"{value!r} is not a {name!r}")
 
 
 def _pattern(validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[Any]:
-    from jsonschema import ValidationError
-
     if isinstance(value, str) and not searcher(pattern)(value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
@@ -74,8 +68,6 @@ def _pattern_properties(validator: Any, rules: dict[str, Any], value: Any, _sche
 
 def _additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[Any]:
     """jsonschema's own, once the properties that a pattern covers are left out."""
-    from jsonschema import Draft202012Validator
-
     if isinstance(value, dict):
         searches = [searcher(pattern) for pattern in schema.get("patternProperties", ())]
         rest = {name: each for name, each in value.items() if not any(search(name) for search in searches)}

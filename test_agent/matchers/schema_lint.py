@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jsonschema import SchemaError
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
+
 from test_agent.core import exact_json
 from test_agent.core.errors import Diagnostics, SetupError, nearest, unknown
-from test_agent.matchers.json_schema import Library, addresses, load, objects, registry_of
+from test_agent.matchers.json_schema import Library, addresses, objects
 from test_agent.matchers.schema_drafts import draft_of
 from test_agent.matchers.schema_patterns import searcher
+from test_agent.matchers.schema_validation import load, registry_of
 
 # What the drafts define without validating by it.
 _ANNOTATIONS = {
@@ -60,8 +65,6 @@ def verify(library: Library, diagnostics: Diagnostics) -> None:
 
 
 def _check_against_draft(schema: Any, text: str, path: Path) -> None:
-    from jsonschema import SchemaError
-
     if (draft := draft_of(schema)) is None:
         raise SetupError(f"unknown $schema {schema['$schema']!r}", path, exact_json.line_of(text, ["$schema"]))
     try:
@@ -74,8 +77,6 @@ def _check_against_draft(schema: Any, text: str, path: Path) -> None:
 
 
 def _faults(node: Any, resolver: Any, draft: Any, seen: set[int]) -> Iterator[_Fault]:
-    from referencing.jsonschema import specification_with
-
     if not isinstance(node, dict) or id(node) in seen:
         return
     seen.add(id(node))
@@ -140,9 +141,6 @@ def _pattern_faults(rules: dict[str, Any]) -> Iterator[_Fault]:
 
 def _follow(node: Any, key: str, resolver: Any, draft: Any) -> Any:
     """What a reference resolves to, or the words for why it is no good."""
-    from jsonschema import SchemaError
-    from referencing.exceptions import Unresolvable
-
     try:
         first = last = resolver.lookup(node[key])
         passed = {id(node)}

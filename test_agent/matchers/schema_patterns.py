@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 
+from regress import Regex, RegressError
+
 # Python and pydantic write these, and JavaScript has another way to.
 _RESPELT = {"(?P<": "(?<", r"\A": "^", r"\z": "$", r"\Z": "$"}
 _TO_RESPELL = r"(\\[pP](?:\{[^{}]*\}|\w)|\\[dDsSwW])(-?)|\\.|\(\?P<"
@@ -59,8 +61,6 @@ def _without_needless_escapes(pattern: str) -> str:
 
 
 def _ecma(pattern: str, flags: str) -> Callable[[str], object]:
-    from regress import Regex, RegressError
-
     try:
         regex = Regex(_whole_characters(pattern), flags)
     except RegressError as error:

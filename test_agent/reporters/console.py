@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -66,7 +67,6 @@ class Console:
 
     def json(self, value: object) -> None:
         """An object or an array that is not empty, with a line for each entry."""
-        import json
 
         def spelt(item: object) -> str:
             return json.dumps(item).replace("##[", "#\\u0023[")  # which `say` would break up with a space

@@ -1,5 +1,6 @@
 """Making one run of its shards."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,8 +13,6 @@ from test_agent.core.spending import total
 
 
 def digest(ids: Iterable[str]) -> str:
-    import hashlib
-
     return hashlib.sha256("\n".join(sorted(ids)).encode(errors="replace")).hexdigest()[:16]
 
 

@@ -180,6 +180,7 @@ class Connector:
         from test_agent.web.frozen import FrozenWeb
         from test_agent.web.host_guard import guarded
         from test_agent.web.proxy import PageHandler, proxy
+        from test_agent.web.relay import relay
 
         self._authority = self._authority or self._stack.enter_context(authority())
         handler: PageHandler
@@ -190,7 +191,7 @@ class Connector:
         elif freezes:
             handler = (freezer := Freezer(self._outgoing(), upstream, self._settings.frozen, request_log)).handle
         else:
-            handler = partial(outgoing.relay, self._outgoing, upstream)
+            handler = partial(relay, self._outgoing, upstream)
         if case.allowed_hosts is None:
             return WebRoute(*await stack.enter_async_context(proxy(handler, self._authority)), local_origins), freezer
         url, certificate = await stack.enter_async_context(

@@ -14,7 +14,8 @@ from test_agent.tools.probe.result import ProbeResult
 from test_agent.web import outgoing
 from test_agent.web.authority import authority
 from test_agent.web.fixtures import Fixtures
-from test_agent.web.frozen import FrozenWeb, read_sites
+from test_agent.web.frozen import FrozenWeb
+from test_agent.web.har.site import read_sites
 from test_agent.web.proxy import proxy
 from test_agent.web.request_log import RequestLog, RequestTracker
 from test_agent.web.route import WebRoute

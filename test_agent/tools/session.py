@@ -18,8 +18,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Model, Settings
 from test_agent.tools.tool import Args, Tool, ToolFailed
 from test_agent.web.chromium import Chromium
-from test_agent.web.host_guard import HOST_NOT_ALLOWED
-from test_agent.web.route import WebRoute
+from test_agent.web.route import HOST_NOT_ALLOWED, WebRoute
 
 if TYPE_CHECKING:
     from playwright.async_api import Page

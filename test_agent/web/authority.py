@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import trustme
+
 from test_agent.core.files import write_file
 from test_agent.core.scratch import scratch_folder
 
 
 class Authority:
     def __init__(self, folder: Path) -> None:
-        import trustme
-
         self._ca = trustme.CA(organization_name="test-agent", organization_unit_name="one run")
         self._contexts: dict[str, ssl.SSLContext] = {}
         self.certificate = folder / "authority.pem"

@@ -2,13 +2,16 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import Host
@@ -41,8 +44,6 @@ _CLOSING_SECONDS = 10
 
 
 def require_extra() -> None:
-    from importlib.util import find_spec
-
     if not all(map(find_spec, ("playwright", "PIL"))):
         # By their own names: the project is not on PyPI, so pip must not look for it there.
         command = f"{sys.executable} -m pip install 'playwright>=1.66' pillow"
@@ -85,8 +86,6 @@ def sandboxed() -> bool:
 
 
 def proxy_of(web: WebRoute) -> "ProxySettings | None":
-    from urllib.parse import unquote, urlsplit
-
     if not web.proxy:
         return None
     parts = urlsplit(proxy_url(web.proxy))
@@ -107,15 +106,19 @@ def short_scratch() -> Iterator[Path]:
         yield folder.resolve()
 
 
-@contextmanager
-def _temporary_files_in(folder: str) -> Iterator[None]:
-    """Playwright's driver takes our own variables, and leaves its files behind when it is killed."""
-    before, os.environ["TMPDIR"] = os.environ.get("TMPDIR"), folder
+async def _profile_of(browser: "Browser") -> str | None:
+    """Playwright makes this folder in the system's temporary one, and has no option for another place."""
+    import psutil
+
+    session = await browser.new_browser_cdp_session()
+    processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+    await session.detach()
     try:
-        yield
-    finally:
-        del os.environ["TMPDIR"]
-        os.environ.update({} if before is None else {"TMPDIR": before})
+        command = psutil.Process(next(each["id"] for each in processes if each["type"] == "browser")).cmdline()
+    except psutil.Error:
+        return None
+    found = re.search(r"--user-data-dir=(/.*?playwright_chromiumdev_profile-\w+)", " ".join(command))
+    return found[1] if found else None
 
 
 class Chromium:
@@ -145,8 +148,7 @@ class Chromium:
         env |= {name: given[name] for name in _KEPT if name in given} | {"HOME": home, "TMPDIR": home}
         env |= self._settings.browser.env
         try:
-            with _temporary_files_in(home):
-                self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
+            self._playwright = self._playwright or await self._stack.enter_async_context(async_playwright())
             self.path = path = path or self._playwright.chromium.executable_path
             if not Path(path).exists():
                 raise SetupError(
@@ -158,11 +160,14 @@ class Chromium:
                 args=flags(self._settings),
                 chromium_sandbox=sandboxed(),
                 env=env,
+                artifacts_dir=Path(home, "artifacts"),
                 traces_dir=Path(home, "traces"),  # else each trace that is not kept leaves a folder behind
                 handle_sigint=False,
                 handle_sigterm=False,
                 handle_sighup=False,
             )
+            if profile := await _profile_of(browser):  # Playwright leaves it behind when it is killed
+                self._stack.callback(shutil.rmtree, profile, ignore_errors=True)
         except Error as error:
             hint = ""
             if sandboxed() and "sandbox" in error.message.lower():

@@ -1,6 +1,7 @@
 """The proxy's other mode: forwarding to the real site, and keeping what it answers."""
 
-from typing import TYPE_CHECKING
+import aiohttp
+from aiohttp import web
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
@@ -8,12 +9,8 @@ from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import FrozenSettings
 from test_agent.web.har.entry import METHODS_WITHOUT_BODY, Entry, content_of
 from test_agent.web.matcher import Identity, identity, is_named, with_fixed_boundary
-from test_agent.web.outgoing import fetch
+from test_agent.web.relay import fetch
 from test_agent.web.request_log import Miss, RequestLog, wants_page
-
-if TYPE_CHECKING:
-    import aiohttp
-    from aiohttp import web
 
 # The headers that change what a page does. Any other may be a credential, and most differ on each visit.
 _KEPT = ("content-type", "content-language", "content-disposition", "location", "refresh", "link", "access-control-")
@@ -21,16 +18,14 @@ _KEPT = ("content-type", "content-language", "content-disposition", "location", 
 
 class Freezer:
     def __init__(
-        self, session: "aiohttp.ClientSession", proxy: str | None, rules: FrozenSettings, request_log: RequestLog
+        self, session: aiohttp.ClientSession, proxy: str | None, rules: FrozenSettings, request_log: RequestLog
     ) -> None:
         self.too_much = False  # it has stopped keeping
         self._session, self._proxy, self._rules, self._visitor = session, proxy, rules, request_log
         self._seen: list[Entry] = []
         self._size = 0
 
-    async def handle(self, request: "web.BaseRequest", url: str, data: bytes) -> "web.StreamResponse":
-        from aiohttp.web_response import Response
-
+    async def handle(self, request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
         # A failure is kept like any answer, so that a replay sees what this visit saw.
         status, headers, body, note = await fetch(self._session, request, url, data, self._proxy)
         if status >= 400 and (note or wants_page(request)):
@@ -41,7 +36,7 @@ class Freezer:
             kept = tuple((name.lower(), value) for name, value in headers if self._keeps(name.lower()))
             sent = with_fixed_boundary(data) if data or request.method not in METHODS_WITHOUT_BODY else None
             self._seen.append(Entry(request.method, url, sent, status, kept, body))
-        return Response(status=status, headers=headers, body=body)
+        return web.Response(status=status, headers=headers, body=body)
 
     def _keeps(self, header: str) -> bool:
         return header.startswith(_KEPT) or is_named(header, self._rules.keep_headers)

@@ -1,69 +1,23 @@
 """Frozen sites: answering for real URLs from HAR files, and never from the network."""
 
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from test_agent.core.errors import Diagnostics, SetupError
+import aiohttp
+from aiohttp import web
+
+from test_agent.core.errors import SetupError
 from test_agent.core.sanitizer import Sanitizer
-from test_agent.core.settings import LOOPBACK_HOSTS, FrozenSettings, Settings
+from test_agent.core.settings import LOOPBACK_HOSTS, FrozenSettings
 from test_agent.web.har.entry import Entry, content_of
-from test_agent.web.har.masks import masked_url
-from test_agent.web.har.reader import read_har
-from test_agent.web.matcher import Address, Identity, body_keys, body_of, identity, query_of, with_fixed_boundary
-from test_agent.web.outgoing import fetch, is_end_to_end
+from test_agent.web.har.site import Site
+from test_agent.web.matcher import Address, body_keys, body_of, identity, query_of, with_fixed_boundary
+from test_agent.web.nearest import explain_miss, nearest_address
+from test_agent.web.outgoing import is_end_to_end
+from test_agent.web.relay import fetch
 from test_agent.web.request_log import Miss, RequestLog, wants_page
 
-if TYPE_CHECKING:
-    import aiohttp
-    from aiohttp import web
-
-Site = dict[Address, list[Entry]]
-
 _IGNORING_NOTHING = FrozenSettings()
-
-
-def site_of(entries: Sequence[Entry]) -> Site:
-    site: Site = {}
-    for entry in entries:
-        site.setdefault(Address.of(entry.method, entry.url), []).append(entry)
-    return site
-
-
-def read_sites(settings: Settings, diagnostics: Diagnostics) -> Site | None:
-    """All the HAR files among the fixtures as one site, or None if there is no such file."""
-    if not settings.fixtures or not (paths := list(_find_hars(settings.fixtures, diagnostics))):
-        return None
-    entries: list[Entry] = []
-    served: dict[Identity, Entry] = {}  # each request's first answer in the files so far
-    for path in paths:
-        with diagnostics.gathering():
-            own: dict[Identity, Entry] = {}
-            for entry in read_har(path, settings.fixtures, diagnostics).entries:
-                request = identity(entry, settings.frozen)
-                if request not in served:
-                    entries.append(entry)
-                if not entry.left_out:
-                    own.setdefault(request, entry)
-            for request, entry in own.items():
-                first = served.setdefault(request, entry)
-                if first is not entry and content_of(first.body) != content_of(entry.body):
-                    url = masked_url(first.url)
-                    diagnostics.warn(f"an earlier HAR file has other content for {url}, and that is served", path)
-    return site_of(entries)
-
-
-def _find_hars(folder: Path, diagnostics: Diagnostics) -> Iterator[Path]:
-    for place, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        for name in sorted(name for name in names if not name.startswith(".")):
-            if name.lower().endswith((".har", ".har.zip")):
-                yield Path(place, name)
-            elif re.search(r"(?i)\.har\.(gz|bz2|xz|zst|br|7z)$", name):
-                diagnostics.warn("is not served as a frozen site; unpack it, or make it a .har.zip", Path(place, name))
 
 
 class FrozenWeb:
@@ -75,7 +29,7 @@ class FrozenWeb:
         rules: FrozenSettings,
         request_log: RequestLog,
         sanitizer: Sanitizer,
-        session: "Callable[[], aiohttp.ClientSession]",
+        session: Callable[[], aiohttp.ClientSession],
     ) -> None:
         # With any of these the browser has to send us loopback's pages too, and we pass on those of other origins.
         self.local_origins = {address.origin for address in site if address.host in LOOPBACK_HOSTS}
@@ -84,15 +38,13 @@ class FrozenWeb:
         self._index: dict[Address, dict[tuple[str, str], list[Entry]]] = {}
         self._served: dict[str, set[int]] = {}  # by the request's body, the entries that have answered
 
-    async def handle(self, request: "web.BaseRequest", url: str, data: bytes) -> "web.StreamResponse":
-        from aiohttp.web_response import Response
-
+    async def handle(self, request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
         address = Address.of(request.method, url)
         if address.host in LOOPBACK_HOSTS and address.origin not in self.local_origins:
             status, headers, body, _ = await fetch(self._session(), request, url, data, proxy=None)
             if status >= 400:
                 self._visitor.add(Miss(url, status, wants_page(request)))
-            return Response(status=status, headers=headers, body=body)
+            return web.Response(status=status, headers=headers, body=body)
         try:
             entry = self._answer(request.method, url, data)
             if entry and not entry.left_out:
@@ -101,18 +53,16 @@ class FrozenWeb:
         except SetupError:
             left_out = "the file of its body has gone since the run began"
         if allowed := _preflight_headers(request):
-            return Response(status=204, headers=allowed)
+            return web.Response(status=204, headers=allowed)
         self._note_miss(request, url, data, left_out)
-        return Response(status=404, text="404: not in the frozen site")
+        return web.Response(status=404, text="404: not in the frozen site")
 
-    def _response(self, entry: Entry, request: "web.BaseRequest", url: str) -> "web.StreamResponse":
-        from aiohttp.web_response import Response
-
+    def _response(self, entry: Entry, request: web.BaseRequest, url: str) -> web.StreamResponse:
         headers = [(name, self._placeholders.restore(value)) for name, value in entry.headers if is_end_to_end(name)]
         body = self._placeholders.restore_in_bytes(content_of(entry.body))
         if entry.status >= 400 and wants_page(request):
             self._visitor.add(Miss(url, entry.status, is_page=True))
-        return Response(status=entry.status, headers=headers, body=body)
+        return web.Response(status=entry.status, headers=headers, body=body)
 
     def _answer(self, method: str, url: str, data: bytes) -> Entry | None:
         """One that is left out only where no other fits as well."""
@@ -156,9 +106,7 @@ class FrozenWeb:
             self._index[address] = index
         return self._index[address]
 
-    def _note_miss(self, request: "web.BaseRequest", url: str, data: bytes, left_out: str) -> None:
-        from test_agent.web.nearest import explain_miss, nearest_address
-
+    def _note_miss(self, request: web.BaseRequest, url: str, data: bytes, left_out: str) -> None:
         miss = Miss(url, 404, wants_page(request))
         if not self._visitor.would_keep(miss):
             return
@@ -180,7 +128,7 @@ class FrozenWeb:
         self._visitor.add(miss._replace(note=note, details=tuple(details)))
 
 
-def _preflight_headers(request: "web.BaseRequest") -> dict[str, str]:
+def _preflight_headers(request: web.BaseRequest) -> dict[str, str]:
     """They allow what a CORS preflight asks for. The frozen response's own headers still decide who may read it."""
     origin, method = request.headers.get("Origin"), request.headers.get("Access-Control-Request-Method")
     if request.method != "OPTIONS" or not origin or not method:

@@ -6,17 +6,16 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from aiohttp import web
 
 from test_agent.core import limits
 from test_agent.core.settings import LOOPBACK
 from test_agent.web.authority import Authority
 from test_agent.web.server import http_server, listen
 
-if TYPE_CHECKING:
-    from aiohttp import web
-
-PageHandler = Callable[["web.BaseRequest", str, bytes], Awaitable["web.StreamResponse"]]  # with its URL and body
+PageHandler = Callable[[web.BaseRequest, str, bytes], Awaitable[web.StreamResponse]]  # with its URL and body
 
 _TLS_HANDSHAKE = b"\x16"
 _LONGEST_HEAD = 1 << 16
@@ -29,12 +28,12 @@ class Proxy(NamedTuple):
 
 @asynccontextmanager
 async def proxy(handler: PageHandler, authority: Authority) -> AsyncIterator[Proxy]:
-    """aiohttp is loaded, and its server made, only once a client connects. Most replays never do."""
+    """Its server is made only once a client connects. Most replays never do."""
     loop = asyncio.get_running_loop()
     servers: list[web.Server] = []
     tasks: set[asyncio.Task[None]] = set()
 
-    async def handle(request: "web.BaseRequest") -> "web.StreamResponse":
+    async def handle(request: web.BaseRequest) -> web.StreamResponse:
         target = request.message.path
         url = f"{request.scheme}://{request.host}{target}" if target.startswith("/") else target
         return await handler(request, url, await request.clone(client_max_size=limits.REQUEST_BYTES).read())

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from test_agent.core.hosts import Host
 
+HOST_NOT_ALLOWED = "is neither the app nor among the hosts under [scenarios]"
+
 
 class WebRoute(NamedTuple):
     """How pages are reached. With a certificate, the proxy is ours, and answers for every HTTPS host."""

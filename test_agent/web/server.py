@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import LOOPBACK
-from test_agent.web.lean_aiohttp import defer_client
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -52,8 +51,7 @@ def listen(port: int) -> socket.socket:
 
 
 def http_server(handler: Handler) -> "web.Server":
-    defer_client()
-    from aiohttp.web_server import Server
+    from aiohttp.web_server import Server  # slow, so a run starts its first agents before it serves
 
     # A malformed request gets its 400. aiohttp would also print a traceback into our output.
     silent = logging.Logger("test-agent", logging.CRITICAL)

@@ -136,8 +136,26 @@ def test_heavy_imports_wait_until_they_are_needed(suite):
 
     run = imports()
     assert "aiohttp.web_server" in run
-    assert not run & {"aiohttp.client", "jsonschema", "jq", "psutil", "lightpanda"}
-    assert "asyncio" not in imports("list")
+    assert not run & {"jsonschema", "jq", "psutil", "pydantic", "jinja2", "yaml", "lightpanda"}
+    assert not run & {"google.genai", "openai", "httpx2", "playwright"}
+    assert "asyncio" not in imports("list") | imports("--suite", suite.root, "list")
+    assert not imports("--help") & {"test_agent.cli.options", "test_agent.config"}
+
+
+def test_aiohttp_is_imported_while_the_first_replay_runs(suite):
+    suite.write("fixtures/a.html", "")
+    suite.replay("a", suite.visit("a.html") + "return 1", "1")
+    watched = """
+import sys
+from test_agent.__main__ import main
+def watch(event, args):
+    if event == "subprocess.Popen" and any(str(word).endswith("a.js") for word in args[1]):
+        print("aiohttp came first:", "aiohttp" in sys.modules)
+sys.addaudithook(watch)
+del sys.argv[0]
+main()
+"""
+    suite.run(prefix=[sys.executable, "-c", watched]).expect(0, "aiohttp came first: False")
 
 
 def test_a_case_that_no_check_judged_is_not_green(suite):

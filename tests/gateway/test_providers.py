@@ -14,6 +14,7 @@ from harness import completion, free_port, http_server
 from harness.exchanges import events_as_bytes as events
 
 from test_agent.core.settings import Model
+from test_agent.gateway.live import proxy_for
 from test_agent.llm.clients import NoAnswer
 from test_agent.llm.question import Question, ask
 from test_agent.web import outgoing
@@ -243,7 +244,7 @@ PROXY = "http://proxy.test:3128"
     ],
 )
 def test_which_addresses_go_through_a_proxy(url, environ, proxy):
-    assert outgoing.proxy_for(urlsplit(url), environ) == proxy
+    assert proxy_for(urlsplit(url), environ) == proxy
 
 
 def test_the_model_is_reached_through_the_proxy_whose_password_is_not_shown(suite):

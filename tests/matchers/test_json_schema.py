@@ -6,7 +6,7 @@ import pydantic
 import pytest
 
 from test_agent.core.errors import Diagnostics
-from test_agent.matchers import json_schema, schema_lint
+from test_agent.matchers import schema_lint, schema_validation
 
 DRAFT_3, DRAFT_4, DRAFT_6, DRAFT_7 = (f"http://json-schema.org/draft-0{n}/schema#" for n in (3, 4, 6, 7))
 DRAFT_2019, DRAFT_2020 = (f"https://json-schema.org/draft/{name}/schema" for name in ("2019-09", "2020-12"))
@@ -26,7 +26,7 @@ def lint(schema, **others):
 
 def valid(value, schema, **others):
     assert lint(schema, **others)[0] == []
-    return not json_schema.violations("/schemas/start.json", library(schema, **others), json.dumps(value))
+    return not schema_validation.violations("/schemas/start.json", library(schema, **others), json.dumps(value))
 
 
 @pytest.mark.parametrize("draft", DRAFTS)
@@ -156,7 +156,7 @@ def test_a_huge_number_can_be_a_multiple():
 def test_a_wrong_format_is_named_with_its_path(name, draft):
     schema = {"$schema": draft, "properties": {"items": {"items": {"format": name}}}}
     assert lint(schema)[0] == []
-    found = json_schema.violations("/schemas/start.json", library(schema), '{"items": ["one"]}')
+    found = schema_validation.violations("/schemas/start.json", library(schema), '{"items": ["one"]}')
     assert [tuple(each) for each in found] == [(".items[0]", f"'one' is not a '{name}'")]
 
 

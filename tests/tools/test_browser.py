@@ -253,6 +253,19 @@ def test_an_interrupt_leaves_nothing_even_with_a_page_in_an_endless_loop(suite):
     assert not [*filter(Path.exists, map(Path, homes)), *(suite.outside / "tmp").iterdir()]
 
 
+def test_a_killed_playwright_leaves_no_files(suite):
+    suite.drill("a", OPEN, sh("touch up; while test -e up; do sleep 0.05; done", ("exit_code", "0")))
+    process = suite.start()
+    wait_for((suite.root / "up").exists)
+    children = family(process)
+    [driver] = [child for child, its in children.items() if "run-driver" in its["cmdline"]]
+    driver.kill()
+    wait_for(lambda: all(is_gone(child.pid) for child, its in children.items() if "chrom" in its["name"]))
+    (suite.root / "up").unlink()
+    finish(process)
+    assert list((suite.outside / "tmp").iterdir()) == []
+
+
 def test_a_pages_json_is_judged_up_to_a_stated_limit_and_so_is_all_of_its_text(suite):
     for name, size in (("big.json", 1_400_000), ("huge.json", 17_000_000), ("plain.txt", 1)):
         suite.write(f"fixtures/{name}", json.dumps({"to": "Tromsø", "pad": "x" * size}, ensure_ascii=False))

@@ -1,9 +1,11 @@
 """The bytes that a request or a response had, from the forms in which tools store them in a HAR."""
 
 import base64
+import gzip
 import io
 import json
 import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -175,9 +177,6 @@ def _decompressed(stored: bytes | Path, compression: str, headers: Headers, *, s
     kind = header(headers, "content-type")
     if compression in ("", "identity") or ("gzip" in kind and not surely):
         return stored
-    import gzip
-    import zlib
-
     data, unpacked = content_of(stored), None
     if data.startswith(_GZIP) and "gzip" in compression:
         try:
@@ -199,8 +198,6 @@ def _decompressed(stored: bytes | Path, compression: str, headers: Headers, *, s
 
 def _inflated(data: bytes) -> bytes | None:
     """Servers send deflate with zlib's header, and without."""
-    import zlib
-
     for bits in (zlib.MAX_WBITS, -zlib.MAX_WBITS):
         with suppress(zlib.error):
             stream = zlib.decompressobj(bits)

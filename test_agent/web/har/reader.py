@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from test_agent.core import exact_json, limits
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_text
-from test_agent.web.har.attachments import Archive, Attachments, Folder
+from test_agent.web.har.attachments import Attachments, Folder
 from test_agent.web.har.bodies import NOT_SAVED, Body, Unreadable, request_body, response_body
 from test_agent.web.har.entry import METHODS_WITHOUT_BODY, Entry, Headers, header
 
@@ -30,7 +30,11 @@ def read_har(path: Path, within: Path, diagnostics: Diagnostics, *, base: Path |
     What cannot be served gets a warning. A file that is broken raises `SetupError`.
     """
     folder = Folder(base or path.parent, within, diagnostics)
-    archive = Archive(path) if path.suffix.lower() == ".zip" else None
+    archive = None
+    if path.suffix.lower() == ".zip":
+        from test_agent.web.har.archive import Archive
+
+        archive = Archive(path)
     text = archive.har_text() if archive else read_text(path)
     data = exact_json.parse_file(text, path, exact=False)
     log = data.get("log") if isinstance(data, dict) else None

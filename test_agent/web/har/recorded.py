@@ -4,6 +4,7 @@ The new HAR waits among its bodies, under a name that holds a digest of the new 
 the one step that switches both. The HAR is then moved into place. An empty file stands for a recording without pages.
 """
 
+import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,8 +46,6 @@ def _own_pending(recording: Path) -> Path | None:
 
 
 def _pending_for(recording: Path, data: bytes) -> Path:
-    import hashlib
-
     digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()  # Git may convert a recording's line ends
     return bodies_folder(recording) / f"{PENDING}{digest[:16]}.har"
 

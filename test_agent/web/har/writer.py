@@ -1,7 +1,9 @@
 """Writing a HAR file, with its bodies as plain files in a folder beside it."""
 
 import base64
+import hashlib
 import json
+import mimetypes
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -120,9 +122,6 @@ def _text_and_bodies(entries: Sequence[Entry], folder: Path) -> tuple[str, dict[
 
 
 def _file_name(url: str, content_type: str, body: bytes) -> str:
-    import hashlib
-    import mimetypes
-
     last = os.path.splitext(unquote(urlsplit(url).path).rpartition("/")[2])[0]
     stem = re.sub(r"[^a-z0-9]+", "-", last.lower()).strip("-")[:40] or "index"
     ending = mimetypes.guess_extension(content_type.partition(";")[0].strip()) or ".bin"

@@ -1,6 +1,9 @@
 """Moving this program into a network namespace that has loopback only."""
 
+import fcntl
 import os
+import socket
+import struct
 import sys
 
 from test_agent.core.errors import SetupError
@@ -17,10 +20,6 @@ def seal() -> None:
     """Call it before any thread starts: a namespace holds only the calling thread and what that starts later."""
     if sys.platform != "linux":
         raise SetupError("--sealed needs Linux's network namespaces")
-    import fcntl
-    import socket
-    import struct
-
     try:
         _unshare()
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:

@@ -46,7 +46,7 @@ def no_orphans() -> Iterator[Descendants]:
 
 
 def reap(seen: frozenset[int], sparing: Collection[int]) -> frozenset[int]:
-    """Release the adopted that were dead at the last call too, and give those that are dead now.
+    """Release the adopted that had exited at the last call too, and give those that have exited now.
 
     Until then `kill -0` finds them, and a script that waits for its daemon to go would wait for ever.
     """
@@ -57,14 +57,14 @@ def reap(seen: frozenset[int], sparing: Collection[int]) -> frozenset[int]:
         return frozenset()
     import psutil
 
-    dead = set()
+    zombies = set()
     for child in psutil.Process().children():
         with suppress(psutil.Error, ChildProcessError):
             if child.pid not in sparing and child.status() == psutil.STATUS_ZOMBIE:
-                dead.add(child.pid)
+                zombies.add(child.pid)
                 if child.pid in seen:
                     os.waitpid(child.pid, os.WNOHANG)
-    return frozenset(dead)
+    return frozenset(zombies)
 
 
 def _descendants(sparing: frozenset[int] = frozenset()) -> frozenset[int]:

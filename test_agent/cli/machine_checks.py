@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncIterator
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from aiohttp import web
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
@@ -10,9 +12,9 @@ from test_agent.agents.binary import Binary
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting, refuses_the_key
 from test_agent.agents.registry import LIGHTPANDA, preset_named
 from test_agent.app import services
+from test_agent.cli.network_namespace import seal
 from test_agent.core.errors import SetupError, nearest
 from test_agent.core.isolation import Unfinished, isolated
-from test_agent.core.sealing import seal
 from test_agent.core.settings import LOOPBACK, Settings
 from test_agent.core.text import quoted
 from test_agent.gateway.lookup import look_up
@@ -23,9 +25,6 @@ from test_agent.web.chromium import Chromium
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 from test_agent.web.server import listen, serving
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 OK, NOTE, PROBLEM = "OK", "NOTE", "PROBLEM"
 _PAGE = "<h1></h1><script>document.querySelector('h1').append('sum ', 6 * 7)</script>"
@@ -70,10 +69,8 @@ def _problem(topic: str, error: SetupError, settings: Settings) -> DoctorLine:
 
 
 async def _browser(binary: Binary, settings: Settings) -> DoctorLine:
-    async def page(_: "web.BaseRequest") -> "web.StreamResponse":
-        from aiohttp.web_response import Response
-
-        return Response(text=_PAGE, content_type="text/html")
+    async def page(_: web.BaseRequest) -> web.StreamResponse:
+        return web.Response(text=_PAGE, content_type="text/html")
 
     with listen(0) as listener:
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"

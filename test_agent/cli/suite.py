@@ -1,0 +1,62 @@
+"""Reading the suite that a command names, and selecting its cases."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from test_agent.config.discovery import Suite, load_settings, load_suite, suite_root
+from test_agent.config.selection import Filters, select
+from test_agent.core.errors import Diagnostics
+from test_agent.core.redaction import Secrets, passwords_in
+from test_agent.core.settings import Settings
+from test_agent.formats.kind import Case
+from test_agent.reporters.console import Console
+
+
+def report_diagnostics(console: Console, diagnostics: Diagnostics) -> None:
+    """Warnings are printed, and all errors are raised at once."""
+    for warning in dict.fromkeys(diagnostics.warnings):
+        console.warn(warning)
+    diagnostics.raise_errors()
+
+
+def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = None) -> Settings:
+    """With `urls`, for a command that keeps or shows what it meets: their passwords and the user's are secrets too."""
+    diagnostics = Diagnostics()
+    console.root = root = suite_root(folder)
+    settings = load_settings(root, os.environ, diagnostics)
+    if urls is not None:
+        settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *passwords_in(urls)))
+    console.secrets = Secrets(settings.secrets)
+    diagnostics.raise_errors()
+    return settings
+
+
+def read_suite(console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool) -> Suite:
+    console.root = root = suite_root(folder)
+    suite = load_suite(root, os.environ, diagnostics, updating=updating)
+    console.secrets = Secrets(suite.settings.secrets)
+    return suite
+
+
+def choose_cases(
+    console: Console,
+    folder: Path,
+    filters: tuple[Sequence[str], Sequence[str], Sequence[str]],
+    *,
+    layer: str = "all",
+    updating: bool = False,
+    verify: bool = False,
+) -> tuple[Settings, list[Case[Any]]]:
+    """Read the suite and select from it."""
+    diagnostics = Diagnostics()
+    settings, cases = read_suite(console, folder, diagnostics, updating=updating)
+    noun = "case" if layer == "all" else f"{layer} case"
+    eligible = [case for case in cases if layer in ("all", case.layer)]
+    chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
+    for case in chosen:
+        if verify and case.kind.verify:
+            case.kind.verify(case, diagnostics)
+    report_diagnostics(console, diagnostics)
+    return settings, chosen

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from test_agent.core import exact_json, limits
+from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.file_names import UniqueNames, hashed, portable
 from test_agent.core.files import read_text, write_file
@@ -19,7 +19,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
 from test_agent.core.text import plain
 from test_agent.reporters.registry import is_rendered
-from test_agent.reporters.report_json import FORMAT, case_to_json, report_text, run_from_json, run_to_json
+from test_agent.reporters.report_json import case_to_json, report_text, run_to_json
 
 OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
@@ -165,15 +165,7 @@ def read_run(folder: Path) -> Run:
     path = folder if folder.is_file() else folder / REPORT if (folder / REPORT).exists() else folder / _EVENTS
     if not path.exists():
         raise SetupError(f"{folder} is not a run's folder: it has no {REPORT}")
-    text = read_text(path, limits.REPORT_BYTES)
-    try:
-        if path.name != _EVENTS:
-            data = exact_json.parse_file(text, path, exact=False)
-        else:
-            head, *cases = (exact_json.loads(line, exact=False) for line in text.split("\n")[:-1])  # the last is cut
-            data = {**head, "cases": cases, "spent": None}
-        if data["format"] != FORMAT:
-            raise SetupError(f"has format {data['format']}, and this test-agent reads {FORMAT}; upgrade it", path)
-        return run_from_json(data)
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
-        raise SetupError("is not a test-agent report, or is damaged", path) from None
+    from test_agent.reporters.report_reader import parse_events, parse_report  # pydantic is slow to import
+
+    parse = parse_events if path.name == _EVENTS else parse_report
+    return parse(read_text(path, limits.REPORT_BYTES), path)

@@ -100,7 +100,7 @@ class OutputPipe:
 
     def text(self) -> str:
         """What was kept. A cut falls on a line end, so that it leaves no half of a secret."""
-        self._drain()  # we can hear of an exit before we have read the last words
+        self._drain()  # the exit can be seen before the last output has been read
         if not self.cut:
             return self.data.decode(errors="replace")
         kept = self.data.partition(b"\n")[2] if self._is_log else self.data[: 1 << 16].rpartition(b"\n")[0]
@@ -135,7 +135,7 @@ class Child:
         return self._popen.returncode
 
     @property
-    def has_company(self) -> bool:
+    def has_leftovers(self) -> bool:
         """Once it has exited: whether something that it started is still there."""
         return self._signal(0) or not all(stream.closed.is_set() for stream in self.streams)
 
@@ -223,7 +223,7 @@ async def run(
                     async with asyncio.timeout(_LINGER):
                         for stream in child.streams:
                             await stream.closed.wait()
-                if leftovers and child.has_company:
+                if leftovers and child.has_leftovers:
                     leftovers.push_async_exit(stack.pop_all())
         finally:
             pids.discard(child.pid)

@@ -46,8 +46,8 @@ def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> 
     tokens = tokens_used(own, metered, ceiling)
     evidence = [quoted(own.line) if own and (own.tokens or not metered.calls) else ""]
     # Whether a stopped agent gets to print its own figure is a race, and must not change what a failure says.
-    blown = ceiling is not None and (tokens or 0) > ceiling
-    if metered.calls and (blown or not own or own.tokens != metered.tokens or metered.estimate):
+    is_over = ceiling is not None and (tokens or 0) > ceiling
+    if metered.calls and (is_over or not own or own.tokens != metered.tokens or metered.estimate):
         estimate = f", and estimates {metered.estimate:,} more where no usage came" if metered.estimate else ""
         evidence.append(
             f"The gateway counted {count(metered.tokens, 'token')} in {count(metered.calls, 'call')}{estimate}."
@@ -60,7 +60,7 @@ def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> 
         elif not own:
             evidence.append("The agent gave no readable figure, such as a $usage line on its standard error.")
         return CheckResult.failed("ceiling", "reported no usage, so the token ceiling can't be checked", *evidence)
-    if blown:
+    if is_over:
         advice = "If this is intended, raise MAX_TOKENS or case_tokens under [limits]."
         return CheckResult.failed(
             "ceiling",

@@ -20,19 +20,19 @@ def last_failure(exchanges: Sequence[Exchange]) -> Exchange | None:
     return last if last and last.outcome.error else None
 
 
-def stall(exchanges: Sequence[Exchange], patience: float) -> Stall | None:
+def stall(exchanges: Sequence[Exchange], allowed_seconds: float) -> Stall | None:
     """If at its end the agent had waited for longer than that since the provider last sent it anything."""
-    heard = max((each.heard for each in exchanges), default=0.0)
-    waiting = [each for each in exchanges if each.ended > heard]
+    last_received = max((each.last_received for each in exchanges), default=0.0)
+    waiting = [each for each in exchanges if each.ended > last_received]
     if not waiting:
         return None
-    seconds = max(each.ended for each in waiting) - max(heard, min(each.started for each in waiting))
+    seconds = max(each.ended for each in waiting) - max(last_received, min(each.started for each in waiting))
     last = exchanges[-1]
-    cut = last in waiting and last.status is not None and _carries_on(last, exchanges[:-1])
-    return Stall(seconds, any(each.status for each in waiting), cut) if seconds > patience else None
+    cut = last in waiting and last.status is not None and _continues(last, exchanges[:-1])
+    return Stall(seconds, any(each.status for each in waiting), cut) if seconds > allowed_seconds else None
 
 
-def _carries_on(call: Exchange, earlier: Sequence[Exchange]) -> bool:
+def _continues(call: Exchange, earlier: Sequence[Exchange]) -> bool:
     """Whether it is the agent's work, and not one of the calls that agents leave behind, as for a session's title."""
     now, before = call.conversation, [each.conversation for each in earlier if each.conversation]
     if now is None or not before:

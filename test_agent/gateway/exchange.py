@@ -45,7 +45,7 @@ class Exchange:
         self.whole = False  # the answer has come to its end
         self.refusal: Refusal | None = None
         self.started = self.ended = time.monotonic()
-        self.heard = 0.0  # when the provider last sent anything of the answer
+        self.last_received = 0.0  # when the provider last sent anything of the answer
         self._request_size = estimate(*request.chunks)
         self._headers: Mapping[str, str] = {}
         self._settled: CallOutcome | None = None
@@ -56,7 +56,7 @@ class Exchange:
     def receive(self, chunk: bytes) -> None:
         self.received += chunk
         if not sse.only_keeps_alive(chunk[:4096]):
-            self.heard = time.monotonic()
+            self.last_received = time.monotonic()
 
     def refuse(self, refusal: Refusal) -> None:
         self.refusal = Refusal(refusal.status, str(refusal))  # the raised one's traceback holds the whole request
@@ -67,7 +67,7 @@ class Exchange:
         if self._settled == CallOutcome():  # the provider has the request, and may bill it
             self._settled = self._estimated(self._settled, Reply())
         if self._settled.reply or self._settled.error:
-            self.heard = self.ended
+            self.last_received = self.ended
 
     def complete(self, lookup: "Exchange") -> None:
         """Take over what a later look-up of this call's reply has brought, so that it counts once, and here."""

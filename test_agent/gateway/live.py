@@ -58,7 +58,8 @@ class LiveModel:
         # With the key in a header, it has no business in the URL, where proxies log it.
         kept = [pair for pair in query.split("&") if not (self._key and pair.startswith("key="))]
         query = "&".join(filter(None, [*kept, self._base.query]))
-        return f"{self._origin}{self.path}{path}{'?' * bool(query)}{query}"
+        url = f"{self._origin}{self.path}{path}"
+        return f"{url}?{query}" if query else url
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:

@@ -24,7 +24,7 @@ class TooLarge(Refusal):
 
 
 async def respond(
-    http: web.BaseRequest, target: str, source: ModelBackend, on_refusal: Callable[[Refusal], None], pool: Pool
+    http: web.BaseRequest, target: str, backend: ModelBackend, on_refusal: Callable[[Refusal], None], pool: Pool
 ) -> web.StreamResponse:
     """`target` is the path and query after the base URL."""
     path = re.sub(_VERSIONS, "", unquote(target.partition("?")[0]))
@@ -35,7 +35,7 @@ async def respond(
             named = f"{http.method} {target.partition('?')[0]}"
             raise NoSuchPath(f"The gateway knows no {named}; only --direct lets that through.")
         request = Request(route.wire, http.method, path, target, headers, await _read(http), route.purpose, pool)
-        async with source.answer(request) as answer:
+        async with backend.answer(request) as answer:
             return await _send(http, answer)
     except Refusal as refusal:
         on_refusal(refusal)
@@ -80,11 +80,11 @@ async def _send(http: web.BaseRequest, answer: Answer) -> web.StreamResponse:
     return response
 
 
-def model_handler(source: ModelBackend, on_departure: Callable[[str], None]) -> Handler:
+def model_handler(backend: ModelBackend, on_mismatch: Callable[[str], None]) -> Handler:
     """For a model that is served on its own, to anyone."""
 
     def on_refusal(refusal: Refusal) -> None:
         if isinstance(refusal, ReplayMismatch):
-            on_departure(refusal.what)
+            on_mismatch(refusal.what)
 
-    return lambda http: respond(http, http.raw_path, source, on_refusal, Pool())
+    return lambda http: respond(http, http.raw_path, backend, on_refusal, Pool())

@@ -1,4 +1,4 @@
-"""One attempt's line to its model. It keeps every call, counts the tokens, and goes dead at a limit."""
+"""One attempt's session with its model. It keeps every call, counts the tokens, and stops at a limit."""
 
 import asyncio
 import traceback
@@ -34,12 +34,12 @@ class SessionLimits(NamedTuple):
 class GatewaySession:
     """It is a `ModelBackend` in front of another."""
 
-    def __init__(self, url: str, source: ModelBackend, rules: SessionLimits) -> None:
+    def __init__(self, url: str, backend: ModelBackend, session_limits: SessionLimits) -> None:
         self.url = url
         self.exchanges: list[Exchange] = []
         self.dead = asyncio.Event()  # no further call goes out, and the agent is to be stopped
         self.verdict: CheckResult | None = None  # why, unless it was the ceiling
-        self._source, self._rules = source, rules
+        self._backend, self._limits = backend, session_limits
         self._pool = Pool()
         self._refused_paths: dict[str, None] = {}
         self._handlers: set[asyncio.Task[object]] = set()
@@ -52,12 +52,12 @@ class GatewaySession:
             if isinstance(refusal, NoSuchPath) and len(self._refused_paths) < 5:
                 self._refused_paths[refusal.hint] = None
             elif isinstance(refusal, ReplayMismatch):
-                self._cut(_mismatched(refusal))
+                self._stop(_mismatched(refusal))
             elif isinstance(refusal, TooLarge):
-                self._cut(CheckResult.failed("gateway", f"was stopped: {refusal}"))
-            elif isinstance(refusal, Unreachable) and self._rules.sealed:
+                self._stop(CheckResult.failed("gateway", f"was stopped: {refusal}"))
+            elif isinstance(refusal, Unreachable) and self._limits.sealed:
                 what = "could not be judged: a sealed run reaches only a model that is one of its services"
-                self._cut(CheckResult.error("agent", what, str(refusal)))
+                self._stop(CheckResult.error("agent", what, str(refusal)))
 
         task = asyncio.current_task()
         assert task
@@ -67,7 +67,7 @@ class GatewaySession:
         except Exception as error:
             # The server would answer 500 in silence, and the agent would get the blame.
             why = str(error) if isinstance(error, SetupError) else traceback.format_exc()
-            self._cut(CheckResult.error("gateway", "could not be judged: the gateway failed", quoted(why)))
+            self._stop(CheckResult.error("gateway", "could not be judged: the gateway failed", quoted(why)))
             raise
         finally:
             self._handlers.discard(task)
@@ -80,23 +80,23 @@ class GatewaySession:
         if self._handlers:
             await asyncio.wait(self._handlers)
 
-    def _cut(self, verdict: CheckResult) -> None:
+    def _stop(self, verdict: CheckResult) -> None:
         if not self.dead.is_set():
             self.verdict = verdict
             self.dead.set()
 
     def _over_ceiling(self) -> bool:
         spent = self._settled_tokens + sum(exchange.outcome.tokens.total for exchange in self._open)
-        return self._rules.ceiling is not None and spent > self._rules.ceiling
+        return self._limits.ceiling is not None and spent > self._limits.ceiling
 
     def _admit(self, request: Request) -> None:
         if self._over_ceiling():
             self.dead.set()
         turns = self._settled_turns + sum(exchange.purpose == Purpose.TURN for exchange in self._open)
-        if request.purpose == Purpose.TURN and (broken := self._rules.tool_policy.next_turn(turns)):
-            self._cut(broken)
-        if request.purpose in (Purpose.TURN, Purpose.SIDE_CALL) and (spent := self._rules.budget()):
-            self._cut(spent)
+        if request.purpose == Purpose.TURN and (violation := self._limits.tool_policy.next_turn(turns)):
+            self._stop(violation)
+        if request.purpose in (Purpose.TURN, Purpose.SIDE_CALL) and (spent := self._limits.budget()):
+            self._stop(spent)
         if self.dead.is_set():
             raise Refusal(400, "test-agent has stopped this attempt")
         if self._pool.size + self._received > limits.CALLS_BYTES:
@@ -104,18 +104,18 @@ class GatewaySession:
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:
-        if request.purpose != Purpose.FREE and isinstance(self._source, MockModel):
-            self._source.check_path(request)  # a refused path is no call
+        if request.purpose != Purpose.FREE and isinstance(self._backend, MockModel):
+            self._backend.check_path(request)  # a refused path is no call
         self._admit(request)
         if request.purpose == Purpose.FREE:
-            async with self._source.answer(request) as answer:
+            async with self._backend.answer(request) as answer:
                 yield answer
             return
         exchange = Exchange(request)
         self.exchanges.append(exchange)
         self._open.add(exchange)
         try:
-            async with self._source.answer(request) as answer:
+            async with self._backend.answer(request) as answer:
                 exchange.begin(answer.status, answer.headers)
                 if isinstance(answer.body, bytes):
                     exchange.receive(answer.body)
@@ -156,8 +156,8 @@ class GatewaySession:
         self._received += len(exchange.received)
         self._settled_turns += exchange.purpose == Purpose.TURN and outcome.reply is not None
         self._count(exchange)
-        if broken := self._rules.tool_policy.forbidden(outcome.called):
-            self._cut(broken)
+        if violation := self._limits.tool_policy.forbidden(outcome.called):
+            self._stop(violation)
         if self._over_ceiling():
             self.dead.set()
 
@@ -195,20 +195,20 @@ class GatewaySession:
 
     @property
     def refused_paths(self) -> list[str]:
-        """A line for each."""
+        """One line of text for each."""
         return list(self._refused_paths)
 
     def final_checks(self) -> list[CheckResult]:
         """For an agent that has ended well."""
         checks = []
-        if isinstance(self._source, MockModel):
-            mismatch = self._source.left_over()
-            checks.append(_mismatched(mismatch) if mismatch else CheckResult.passed("model", *self._source.notes))
-        if (tool_policy := self._rules.tool_policy).require_tools or tool_policy.forbid_tools:
+        if isinstance(self._backend, MockModel):
+            mismatch = self._backend.left_over()
+            checks.append(_mismatched(mismatch) if mismatch else CheckResult.passed("model", *self._backend.notes))
+        if (tool_policy := self._limits.tool_policy).require_tools or tool_policy.forbid_tools:
             called = [tool for exchange in self.exchanges for tool in exchange.outcome.called]
             offered = {tool for exchange in self.exchanges for tool in exchange.offered}
             checks.append(tool_policy.forbidden(called) or tool_policy.tools(called, offered))
-        if self._rules.tool_policy != ToolPolicy() and not self._turns:
+        if self._limits.tool_policy != ToolPolicy() and not self._turns:
             return [CheckResult.error("tools", "could not be judged: no call went through the gateway"), *checks]
         return checks
 

@@ -26,7 +26,7 @@ def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
         reply = outcome.reply
         call = {
             "turn": conversation and conversation.turn,
-            **(_news(before, conversation, seen) if conversation else {"messages": []}),
+            **(_new_parts(before, conversation, seen) if conversation else {"messages": []}),
             "text": reply and reply.text,
             "tool_calls": [call._asdict() for call in reply.calls] if reply else [],
             "tokens": outcome.tokens._asdict() if reply and not outcome.estimated else None,
@@ -59,7 +59,7 @@ def _shortened(call: dict[str, Any]) -> dict[str, Any]:
     return dict(map_strings(short, lambda text: clip(plain(text), _SHOWN_CHARACTERS)))
 
 
-def _news(before: Conversation, now: Conversation, seen: Counter[Message]) -> dict[str, Any]:
+def _new_parts(before: Conversation, now: Conversation, seen: Counter[Message]) -> dict[str, Any]:
     """A request repeats earlier ones, perhaps with gaps, and the model's own words. This adds to `seen`."""
     changed = {key: getattr(now, key) for key in ("model", "system") if getattr(now, key) != getattr(before, key)}
     tools = {} if now.tools == before.tools else {"tools": sorted(now.tools)}

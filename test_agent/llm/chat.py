@@ -34,8 +34,8 @@ class _Turn(NamedTuple):
 
 
 class Chat:
-    def __init__(self, client: Any, name: str, system: str, task: str, offers: Sequence[ToolDefinition]) -> None:
-        self._client, self._name, self._system, self._task, self._offers = client, name, system, task, offers
+    def __init__(self, client: Any, name: str, system: str, task: str, tools: Sequence[ToolDefinition]) -> None:
+        self._client, self._name, self._system, self._task, self._tools = client, name, system, task, tools
         self._turns: list[_Turn] = []
 
     async def next(self) -> tuple[str, Sequence[ChatCall]]:
@@ -71,7 +71,7 @@ class _Gemini(Chat):
             contents += [reply, types.Content(role="user", parts=parts or [types.Part(text=results[0])])]
         declared = [
             types.FunctionDeclaration(name=name, description=description, parameters_json_schema=schema)
-            for name, description, schema in self._offers
+            for name, description, schema in self._tools
         ]
         config = types.GenerateContentConfig(
             system_instruction=self._system,
@@ -106,7 +106,7 @@ class _Compatible(Chat):
             messages += [reply, *(answers or [{"role": "user", "content": results[0]}])]
         tools = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
-            for name, description, schema in self._offers
+            for name, description, schema in self._tools
         ]
         response = await self._client.chat.completions.create(model=self._name, messages=messages, tools=tools)
         # Servers differ in what they put where, so the SDK's types are not relied on.
@@ -136,7 +136,7 @@ class _Responses(Chat):
         # A strict tool, which is the default here, may have no optional argument.
         tools = [
             {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
-            for name, description, schema in self._offers
+            for name, description, schema in self._tools
         ]
         # With nothing stored, the reasoning travels in the items, encrypted.
         response = await self._client.responses.create(
@@ -155,8 +155,8 @@ class _Responses(Chat):
 
 
 @asynccontextmanager
-async def chat(model: Model, system: str, task: str, offers: Sequence[ToolDefinition]) -> AsyncIterator[Chat]:
+async def chat(model: Model, system: str, task: str, tools: Sequence[ToolDefinition]) -> AsyncIterator[Chat]:
     """`model` is one behind the gateway."""
-    sorts: dict[str, type[Chat]] = {"gemini": _Gemini, "openai": _Responses}
+    classes: dict[str, type[Chat]] = {"gemini": _Gemini, "openai": _Responses}
     async with (clients.gemini if model.provider == "gemini" else clients.compatible)(model, _SECONDS) as client:
-        yield sorts.get(model.provider, _Compatible)(client, model.name, system, task, offers)
+        yield classes.get(model.provider, _Compatible)(client, model.name, system, task, tools)

@@ -33,8 +33,8 @@ def yes_or_no(answer: str) -> bool | None:
     if not found:
         return None
     other = "no" if found[1] == "yes" else "yes"
-    takes_it_back = re.match(rf"\W*(?:(?:and|or|but|well|wait|actually)\W+)*{other}(?:$|[.,!])", text[found.end() :])
-    return None if takes_it_back else found[1] == "yes"
+    is_retracted = re.match(rf"\W*(?:(?:and|or|but|well|wait|actually)\W+)*{other}(?:$|[.,!])", text[found.end() :])
+    return None if is_retracted else found[1] == "yes"
 
 
 async def shows(model: Model, question: str, png: bytes) -> tuple[bool, str]:

@@ -50,8 +50,8 @@ def step_summary(run: Run) -> str:
     facts = [f"Tested {phrases.tested(run)}", *([f"Spent: {run.spent.shown()}"] if run.spent != Spent() else [])]
     facts += [*(f"Incomplete: {gap}" for gap in run.gaps), *(f"warning: {each}" for each in phrases.warnings(run))]
     parts.append(_block(facts))
-    if corners := [(name, cases) for name, cases in phrases.by_corner(run).items() if cases]:
-        rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in corners)
+    if groups := [(name, cases) for name, cases in phrases.by_cause(run).items() if cases]:
+        rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in groups)
         parts.append("\n".join(["| Where it went wrong | Cases | Newly failing |", "|---|--:|--:|", *rows]))
     changed = [case for case in run.cases if case.verdict == Verdict.PASS and phrases.baseline_lines(case.baseline)]
     shown = [*_notable(run), *changed]

@@ -87,7 +87,7 @@ def _faults(runs: Sequence[Run]) -> list[str]:
 
 def _trend(runs: Sequence[Run]) -> tuple[PastRun, ...]:
     """Each shard has a history of its own, and their last runs belong together."""
-    nights = zip(*(reversed(run.trend) for run in runs), strict=False)
+    past_runs = zip(*(reversed(run.trend) for run in runs), strict=False)
     return tuple(
         PastRun(
             min(p.started for p in parts),
@@ -95,5 +95,5 @@ def _trend(runs: Sequence[Run]) -> tuple[PastRun, ...]:
             sum(p.failed for p in parts),
             total(p.spent for p in parts),
         )
-        for parts in nights
+        for parts in past_runs
     )[::-1]

@@ -6,8 +6,8 @@ from test_agent.core.results import Attempt, CaseResult, Cause, Comparison, Run,
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import clip, count, one_line, quoted
 
-# The question of the morning: which of these went wrong?
-CORNERS = {
+# The headings under which reports count failures.
+CAUSE_GROUPS = {
     "The agent or its model": (Cause.AGENT, Cause.CEILING),
     "A site or a script": (Cause.SITE,),
     "The provider": (Cause.PROVIDER, Cause.KEY),
@@ -15,13 +15,13 @@ CORNERS = {
 }
 
 
-def corner_of(case: CaseResult) -> str | None:
+def cause_group(case: CaseResult) -> str | None:
     cause = case.cause or (Cause.AGENT if case.verdict == Verdict.FAIL else Cause.SETUP)
-    return next(name for name, causes in CORNERS.items() if cause in causes) if case.verdict.failed else None
+    return next(name for name, causes in CAUSE_GROUPS.items() if cause in causes) if case.verdict.failed else None
 
 
-def by_corner(run: Run) -> dict[str, list[CaseResult]]:
-    return {name: [case for case in run.cases if corner_of(case) == name] for name in CORNERS}
+def by_cause(run: Run) -> dict[str, list[CaseResult]]:
+    return {name: [case for case in run.cases if cause_group(case) == name] for name in CAUSE_GROUPS}
 
 
 def is_new(case: CaseResult) -> bool:
@@ -103,19 +103,19 @@ def baseline_lines(baseline: Comparison | None) -> list[str]:
     return [*([f"{change}: it was {baseline.verdict} on {when(baseline.started)}."] if change else []), *baseline.notes]
 
 
-def opinion_lines(opinion: TriageResult | None) -> list[str]:
-    if opinion is None:
+def triage_lines(triage: TriageResult | None) -> list[str]:
+    if triage is None:
         return []
-    if opinion.trouble is not None:
-        return [f"Triage by {opinion.model} gave no opinion:", quoted(opinion.trouble)]
-    retry = "worth a retry" if opinion.retry else "not worth a retry"
-    head = f"Triage, the opinion of {opinion.model}: {opinion.category}, {opinion.confidence:.0%} sure, {retry}."
-    return [head, *(quoted(f"{label}: {text}") for label, text in reasons(opinion))]
+    if triage.trouble is not None:
+        return [f"Triage by {triage.model} gave no opinion:", quoted(triage.trouble)]
+    retry = "worth a retry" if triage.retry else "not worth a retry"
+    head = f"Triage, the opinion of {triage.model}: {triage.category}, {triage.confidence:.0%} sure, {retry}."
+    return [head, *(quoted(f"{label}: {text}") for label, text in reasons(triage))]
 
 
-def reasons(opinion: TriageResult) -> list[tuple[str, str]]:
+def reasons(triage: TriageResult) -> list[tuple[str, str]]:
     labels = ("Root cause", "Evidence", "Location", "Recommendation")
-    texts = (opinion.root_cause, opinion.evidence, opinion.location, opinion.recommendation)
+    texts = (triage.root_cause, triage.evidence, triage.location, triage.recommendation)
     return [(label, text) for label, text in zip(labels, texts, strict=True) if text]
 
 
@@ -128,4 +128,4 @@ def case_lines(case: CaseResult) -> list[str]:
             lines.append(f"Attempt {number} {how}")
             lines += attempt_lines(attempt) if case.verdict.passed or check.message != case.message else []
     cost = [f"Cost: {case.spent.cost}"] if case.spent != Spent() else []
-    return [*lines, *cost, *baseline_lines(case.baseline), *opinion_lines(case.triage)]
+    return [*lines, *cost, *baseline_lines(case.baseline), *triage_lines(case.triage)]

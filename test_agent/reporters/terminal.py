@@ -16,7 +16,7 @@ from test_agent.reporters.console import Console
 class Terminal:
     """Without `verdicts`, it shows only what is tested and how far the run is.
 
-    The failure of a case in `triaged` waits for its opinion. `render` is called at the end, just before the summary.
+    The failure of a case in `triaged` waits for its triage. `render` is called at the end, just before the summary.
     """
 
     def __init__(

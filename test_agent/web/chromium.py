@@ -36,9 +36,15 @@ _KEPT = (
     "XAUTHORITY",
     "XDG_RUNTIME_DIR",
 )
-# These services call home despite Playwright's flags, autofill with the names of each form's fields.
-_CALLERS = ("autofill-server-url", "component-updater=url-source", "gaia-url", "gcm-checkin-url", "google-base-url")
-_QUIET = [f"--{flag}=http://127.0.0.1:9" for flag in _CALLERS]
+# These services contact Google despite Playwright's flags, autofill with the names of each form's fields.
+_SERVICE_URL_FLAGS = (
+    "autofill-server-url",
+    "component-updater=url-source",
+    "gaia-url",
+    "gcm-checkin-url",
+    "google-base-url",
+)
+_NO_BACKGROUND_REQUESTS = [f"--{flag}=http://127.0.0.1:9" for flag in _SERVICE_URL_FLAGS]
 GET_CHROMIUM = "install your system's, as with `apt-get install chromium`, or run:"
 _CLOSING_SECONDS = 10
 
@@ -78,7 +84,7 @@ def playwrights_folder() -> str:
 
 
 def flags(settings: Settings) -> list[str]:
-    return [*_QUIET, *settings.browser.args]
+    return [*_NO_BACKGROUND_REQUESTS, *settings.browser.args]
 
 
 def sandboxed() -> bool:

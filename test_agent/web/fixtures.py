@@ -34,9 +34,9 @@ _CHUNK = 256 * 1024
 
 
 class Fixtures:
-    def __init__(self, folder: Path, misses: RequestTracker) -> None:
+    def __init__(self, folder: Path, tracker: RequestTracker) -> None:
         self._root = os.path.realpath(folder)
-        self._misses = misses
+        self._tracker = tracker
 
     def _inside(self, path: str) -> str | None:
         """`path` starts with the root, which is real already, so only the steps below it can be links."""
@@ -50,7 +50,7 @@ class Fixtures:
         from aiohttp.web_response import Response
 
         if request.method not in ("GET", "HEAD"):
-            self._misses.note(request, 405)
+            self._tracker.note(request, 405)
             return Response(status=405, text="405: fixtures are read-only", headers={"Allow": "GET, HEAD"})
         path = request.path
         found = None if "\0" in path or ".." in path.split("/") else self._inside(f"{self._root}/{path}")
@@ -61,7 +61,7 @@ class Fixtures:
                 return await _send(request, found, path)
         except PermissionError:
             pass
-        self._misses.note(request, 404)
+        self._tracker.note(request, 404)
         return Response(status=404, text="404: no such fixture")
 
     async def _folder(self, request: "web.BaseRequest", folder: str) -> "web.StreamResponse":
@@ -75,7 +75,7 @@ class Fixtures:
             if (index := self._inside(f"{folder}/{name}")) and os.path.isfile(index):
                 return await _send(request, index, name)
         entries = (entry for entry in os.scandir(folder) if self._inside(entry.path))
-        names = sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+        names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
         items = "".join(f'<li><a href="{quote(os.fsencode(name))}">{html.escape(name)}</a></li>' for name in names)
         page = f"<!DOCTYPE html><title>{html.escape(request.path)}</title><ul>{items}</ul>"
         return Response(body=page.encode(errors="replace"), content_type="text/html", charset="utf-8")

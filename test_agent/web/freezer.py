@@ -1,4 +1,4 @@
-"""The proxy's other mode: forwarding to the real site, and keeping what it answers."""
+"""A proxy's handler that freezes pages: forwarding to the real site, and keeping what it answers."""
 
 import aiohttp
 from aiohttp import web
@@ -18,10 +18,10 @@ _KEPT = ("content-type", "content-language", "content-disposition", "location", 
 
 class Freezer:
     def __init__(
-        self, session: aiohttp.ClientSession, proxy: str | None, rules: FrozenSettings, request_log: RequestLog
+        self, session: aiohttp.ClientSession, proxy: str | None, settings: FrozenSettings, request_log: RequestLog
     ) -> None:
         self.too_much = False  # it has stopped keeping
-        self._session, self._proxy, self._rules, self._visitor = session, proxy, rules, request_log
+        self._session, self._proxy, self._settings, self._request_log = session, proxy, settings, request_log
         self._seen: list[Entry] = []
         self._size = 0
 
@@ -29,7 +29,7 @@ class Freezer:
         # A failure is kept like any answer, so that a replay sees what this visit saw.
         status, headers, body, note = await fetch(self._session, request, url, data, self._proxy)
         if status >= 400 and (note or wants_page(request)):
-            self._visitor.add(Miss(url, status, wants_page(request), note))
+            self._request_log.add(Miss(url, status, wants_page(request), note))
         self._size += len(body) + len(data)
         self.too_much |= self._size > limits.FROZEN_BYTES
         if not self.too_much:
@@ -39,7 +39,7 @@ class Freezer:
         return web.Response(status=status, headers=headers, body=body)
 
     def _keeps(self, header: str) -> bool:
-        return header.startswith(_KEPT) or is_named(header, self._rules.keep_headers)
+        return header.startswith(_KEPT) or is_named(header, self._settings.keep_headers)
 
     def entries(self, sanitizer: Sanitizer) -> list[Entry]:
         """What was seen, without secrets. Pages load side by side, so the order is by request and then by time."""
@@ -51,7 +51,7 @@ class Freezer:
             hidden = None if sent is None else hide_in_bytes(content_of(sent))
             kept = tuple((name, hide(value)) for name, value in headers)
             entry = Entry(method, hide(url), hidden, status, kept, hide_in_bytes(content_of(body)))
-            by_request.setdefault(identity(entry, self._rules), []).append(entry)
+            by_request.setdefault(identity(entry, self._settings), []).append(entry)
         for answers in by_request.values():
             while len(answers) > 1 and answers[-1] == answers[-2]:
                 answers.pop()  # the last answer repeats by itself

@@ -21,20 +21,20 @@ _IGNORING_NOTHING = FrozenSettings()
 
 
 class FrozenWeb:
-    """One attempt's visit. A request that a HAR holds several times gets its answers in order, and then the last."""
+    """The frozen site, for one attempt. A request that a HAR holds several times gets its answers in order, and then the last."""
 
     def __init__(
         self,
         site: Site,
-        rules: FrozenSettings,
+        settings: FrozenSettings,
         request_log: RequestLog,
         sanitizer: Sanitizer,
         session: Callable[[], aiohttp.ClientSession],
     ) -> None:
         # With any of these the browser has to send us loopback's pages too, and we pass on those of other origins.
         self.local_origins = {address.origin for address in site if address.host in LOOPBACK_HOSTS}
-        self._site, self._rules, self._visitor = site, rules, request_log
-        self._placeholders, self._session = sanitizer, session
+        self._site, self._settings, self._request_log = site, settings, request_log
+        self._sanitizer, self._session = sanitizer, session
         self._index: dict[Address, dict[tuple[str, str], list[Entry]]] = {}
         self._served: dict[str, set[int]] = {}  # by the request's body, the entries that have answered
 
@@ -43,7 +43,7 @@ class FrozenWeb:
         if address.host in LOOPBACK_HOSTS and address.origin not in self.local_origins:
             status, headers, body, _ = await fetch(self._session(), request, url, data, proxy=None)
             if status >= 400:
-                self._visitor.add(Miss(url, status, wants_page(request)))
+                self._request_log.add(Miss(url, status, wants_page(request)))
             return web.Response(status=status, headers=headers, body=body)
         try:
             entry = self._answer(request.method, url, data)
@@ -58,17 +58,17 @@ class FrozenWeb:
         return web.Response(status=404, text="404: not in the frozen site")
 
     def _response(self, entry: Entry, request: web.BaseRequest, url: str) -> web.StreamResponse:
-        headers = [(name, self._placeholders.restore(value)) for name, value in entry.headers if is_end_to_end(name)]
-        body = self._placeholders.restore_in_bytes(content_of(entry.body))
+        headers = [(name, self._sanitizer.restore(value)) for name, value in entry.headers if is_end_to_end(name)]
+        body = self._sanitizer.restore_in_bytes(content_of(entry.body))
         if entry.status >= 400 and wants_page(request):
-            self._visitor.add(Miss(url, entry.status, is_page=True))
+            self._request_log.add(Miss(url, entry.status, is_page=True))
         return web.Response(status=entry.status, headers=headers, body=body)
 
     def _answer(self, method: str, url: str, data: bytes) -> Entry | None:
         """One that is left out only where no other fits as well."""
         # A recording has names in place of the secrets, and a browser's own HAR has their values.
-        urls = list(dict.fromkeys([url, self._placeholders.hide(url)]))
-        bodies = list(dict.fromkeys([data, self._placeholders.hide_in_bytes(data)]))
+        urls = list(dict.fromkeys([url, self._sanitizer.hide(url)]))
+        bodies = list(dict.fromkeys([data, self._sanitizer.hide_in_bytes(data)]))
         found = self._matching(method, urls, bodies)
         if method == "HEAD" and all(entry.left_out for entry in found):
             found = self._matching("GET", urls, bodies) or found
@@ -83,17 +83,17 @@ class FrozenWeb:
             and (entry.sent is None or with_fixed_boundary(content_of(entry.sent)) in spellings)
         ]
         answers = exact or whole
-        served = self._served.setdefault(body_of(bodies[-1], self._rules).key, set())
+        served = self._served.setdefault(body_of(bodies[-1], self._settings).key, set())
         answer = next((entry for entry in answers if id(entry) not in served), answers[-1])
         served.add(id(answer))
         return answer
 
     def _matching(self, method: str, urls: Sequence[str], bodies: Sequence[bytes]) -> list[Entry]:
         """The entries with this body, or else those that say nothing of theirs."""
-        keys = [key for body in bodies for key in body_keys(body, self._rules)]
+        keys = [key for body in bodies for key in body_keys(body, self._settings)]
         for body in (*keys, ""):
             for url in urls:
-                if found := self._entries_at(Address.of(method, url)).get((query_of(url, self._rules).key, body)):
+                if found := self._entries_at(Address.of(method, url)).get((query_of(url, self._settings).key, body)):
                     return found
         return []
 
@@ -102,30 +102,30 @@ class FrozenWeb:
         if address not in self._index:
             index: dict[tuple[str, str], list[Entry]] = {}
             for entry in self._site.get(address, ()):
-                index.setdefault(identity(entry, self._rules)[1:], []).append(entry)
+                index.setdefault(identity(entry, self._settings)[1:], []).append(entry)
             self._index[address] = index
         return self._index[address]
 
     def _note_miss(self, request: web.BaseRequest, url: str, data: bytes, left_out: str) -> None:
         miss = Miss(url, 404, wants_page(request))
-        if not self._visitor.would_keep(miss):
+        if not self._request_log.would_keep(miss):
             return
         this = "this request" if request.method == "GET" else f"this {request.method} request"
         if left_out:
-            self._visitor.add(miss._replace(note=f"{this} is left out of the frozen site, as {left_out}"))
+            self._request_log.add(miss._replace(note=f"{this} is left out of the frozen site, as {left_out}"))
             return
-        hide, note, details = self._placeholders.hide, f"{this} is not frozen", []
+        hide, note, details = self._sanitizer.hide, f"{this} is not frozen", []
         address = Address.of(request.method, url)
         if address not in self._site:
             address = Address.of(request.method, hide(url))
         with suppress(SetupError):  # a body's file has gone
-            queries = {query_of(each, self._rules).key for each in (url, hide(url))}
+            queries = {query_of(each, self._settings).key for each in (url, hide(url))}
             if any(query in queries for query, _ in self._entries_at(address)):
                 note = f"{this} is frozen only with another body"
             if near := nearest_address(address, self._site):
                 asked = Entry(request.method, url, data, 404, (), b"")
-                details = explain_miss(asked, self._site[near], self._rules, hide)
-        self._visitor.add(miss._replace(note=note, details=tuple(details)))
+                details = explain_miss(asked, self._site[near], self._settings, hide)
+        self._request_log.add(miss._replace(note=note, details=tuple(details)))
 
 
 def _preflight_headers(request: web.BaseRequest) -> dict[str, str]:

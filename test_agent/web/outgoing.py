@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import aiohttp
 
 # These describe one connection, or a body's packing, which aiohttp undoes on the way in.
-_ONE_HOP = {
+_HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
@@ -25,7 +25,7 @@ def proxy_url(proxy: str) -> str:
 
 
 def is_end_to_end(header: str) -> bool:
-    return header.lower() not in _ONE_HOP and not header.startswith(":")
+    return header.lower() not in _HOP_BY_HOP and not header.startswith(":")
 
 
 def end_to_end(headers: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -37,7 +37,7 @@ class RequestLog:
 
     @contextmanager
     def in_this_process(self) -> Iterator[None]:
-        """For an attempt that asks from this process, or through the run's browser, so that no other gets the blame.
+        """For an attempt that asks from this process, or through the run's browser, so that its misses go to no other.
 
         That cannot be told from what our other children ask, so it keeps only what its own proxy noted.
         """
@@ -63,22 +63,24 @@ class RequestTracker:
     """
 
     def __init__(self) -> None:
-        self._visitors: list[RequestLog] = []
+        self._logs: list[RequestLog] = []
 
     @contextmanager
     def request_log(self) -> Iterator[RequestLog]:
-        self._visitors.append(request_log := RequestLog())
+        self._logs.append(request_log := RequestLog())
         try:
             yield request_log
         finally:
-            self._visitors.remove(request_log)
+            self._logs.remove(request_log)
 
     def note(self, request: "web.BaseRequest", status: int) -> None:
-        suspects = [request_log for request_log in self._visitors if request_log.pids]
-        if len(suspects) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
-            # Where no owner can be found, all hear of it: better a doubt too many than a golden made of a 404.
-            suspects = [request_log for request_log in suspects if peer[1] in _ports(request_log.pids)] or suspects
-        for request_log in suspects:
+        candidates = [request_log for request_log in self._logs if request_log.pids]
+        if len(candidates) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
+            # Where no owner can be found, all get the miss: a needless warning is better than a golden made of a 404.
+            candidates = [
+                request_log for request_log in candidates if peer[1] in _ports(request_log.pids)
+            ] or candidates
+        for request_log in candidates:
             request_log.add(Miss(f"http://{request.host}{request.raw_path}", status, wants_page(request)))
 
 

@@ -58,7 +58,7 @@ class RecordedModel(MockModel):
         try:
             body = self._masks.storable(request.wire, request.body)
         except Refusal:
-            raise self._departure(min(self._waiting, default=self._count), "the request is not JSON") from None
+            raise self._mismatch_at(min(self._waiting, default=self._count), "the request is not JSON") from None
         path, query = map(self._placeholders.hide, (request.path, "" if self._is_format_1 else request.query))
         async with self._turn:
             number, moved = await self._find(RecordedCall(request.wire, request.method, path, query, body))
@@ -82,10 +82,10 @@ class RecordedModel(MockModel):
     def left_over(self) -> ReplayMismatch | None:
         for number, call in self._waiting.items():
             if call.status is not None and call.end != ABANDONED:
-                return self._departure(number, "the agent never made this call")
+                return self._mismatch_at(number, "the agent never made this call")
         return None
 
-    def _departure(self, number: int, what: str) -> ReplayMismatch:
+    def _mismatch_at(self, number: int, what: str) -> ReplayMismatch:
         return ReplayMismatch(self._origin, f"turn {number}: {what}", *self._advice)
 
     async def _find(self, asked: RecordedCall) -> tuple[int, dict[str, str]]:
@@ -94,7 +94,7 @@ class RecordedModel(MockModel):
         waiting = list(self._waiting.items())
         candidates = waiting[:1] + [(number, call) for number, call in waiting[1:] if _length(call) == _length(asked)]
         if not candidates:
-            raise self._departure(self._count, "the agent made a call that was not recorded")
+            raise self._mismatch_at(self._count, "the agent made a call that was not recorded")
         if len(candidates) > 1:  # one that needs no mask goes first
             candidates.sort(key=lambda pair: pair[1].request != asked.request)
         misses = []

@@ -137,7 +137,7 @@ def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> Strea
         for row in zip(*(fill["lengths"] for fill in own), strict=True):
             for fill, length in zip(own, row, strict=True):
                 lengths[fill["text"]].append(length)
-    pieces = [iter(_cut(text, each, restore)) for text, each in zip(kept["texts"], lengths, strict=True)]
+    pieces = [iter(_pieces_of(text, each, restore)) for text, each in zip(kept["texts"], lengths, strict=True)]
     events, size = [], 0
     for template in kept["events"]:
         fills = template.get("fill", ())
@@ -155,7 +155,7 @@ def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> Strea
     return StreamBody(events, kept.get("array") is True)
 
 
-def _cut(text: str, lengths: list[int], restore: Callable[[Any, bool], Any]) -> list[str]:
+def _pieces_of(text: str, lengths: list[int], restore: Callable[[Any, bool], Any]) -> list[str]:
     """The restored text in pieces. The last takes what is left, so a text can be edited by hand."""
     parts, within_json = re.split(_VARYING, text), is_json(text)
     restored = [restore(part, within_json) if at % 2 else part for at, part in enumerate(parts)]

@@ -109,7 +109,9 @@ def _item_steps(item: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     if item["type"] == "function_call":
         yield "function_call_arguments.delta", {**where, "delta": item["arguments"]}
         yield "function_call_arguments.done", {**where, "name": item["name"], "arguments": item["arguments"]}
-    for index, part in enumerate(item["content"] if item["type"] == "message" else ()):
+    if item["type"] != "message":
+        return
+    for index, part in enumerate(item["content"]):
         where["content_index"] = index
         yield "content_part.added", {**where, "part": {**part, "text": ""} if "text" in part else part}
         if "text" in part:

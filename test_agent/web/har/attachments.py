@@ -25,7 +25,7 @@ class Folder:
 
     def __init__(self, base: Path, within: Path, diagnostics: Diagnostics) -> None:
         self.used: set[Path] = set()
-        self._base, self._within, self._findings = base, within.resolve(), diagnostics
+        self._base, self._within, self._diagnostics = base, within.resolve(), diagnostics
 
     def get(self, name: str, size: int | None) -> bytes | Path:
         file = Path(os.path.normpath(self._base / name))
@@ -50,7 +50,7 @@ class Folder:
             if hashlib.new(named.lastgroup, content).hexdigest().startswith(named[named.lastgroup]):
                 return file if content is found else content
         if size and len(with_lf) < size < len(with_crlf) and found in (with_lf, with_crlf):
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"has {len(found):,} bytes and was saved with {size:,}. If Git changed its line ends, freeze or "
                 "record it again; if you edited it, correct its size in the HAR file",
                 file,

@@ -129,8 +129,8 @@ def _body(method: str, response: Mapping[str, Any], headers: Headers, attachment
     except Unreadable as why:
         is_redirect = status in (301, 302, 303, 307, 308) and header(headers, "location")
         is_preflight = method == "OPTIONS" and header(headers, "access-control-allow-origin")
-        nobody_reads_it = method == "HEAD" or status in (204, 205) or is_redirect or is_preflight
-        if not nobody_reads_it and (status != 304 or why.args != (NOT_SAVED,)):
+        body_is_unused = method == "HEAD" or status in (204, 205) or is_redirect or is_preflight
+        if not body_is_unused and (status != 304 or why.args != (NOT_SAVED,)):
             raise
         body = Body(b"")
     if status == 304 and not body.content:
@@ -156,8 +156,10 @@ def _headers(listed: Any, odd: list[str]) -> Headers:
     """Those that HTTP can carry. The names of the others are added to `odd`."""
     if isinstance(listed, dict):
         listed = [{"name": name, "value": value} for name, value in listed.items()]
+    elif not isinstance(listed, list):
+        listed = [listed] if listed else []
     headers = []
-    for each in listed if isinstance(listed, list) else filter(None, [listed]):
+    for each in listed:
         name, value = (each.get("name"), each.get("value")) if isinstance(each, dict) else (each, None)
         lines = _header_lines(value)
         if lines and isinstance(name, str) and re.fullmatch(f":?{HEADER_NAME}", name, re.ASCII):

@@ -61,12 +61,12 @@ def bodies_written(path: Path, entries: Sequence[Entry]) -> Iterator[str]:
     text, bodies = _text_and_bodies(entries, folder)
     if len(text.encode(errors="backslashreplace")) > limits.FILE_BYTES:
         raise SetupError(f"{path} would be larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
-    at_stake = {*_leftovers(folder), *(file for file in bodies if not os.path.exists(file))}
+    affected = {*_leftovers(folder), *(file for file in bodies if not os.path.exists(file))}
     with suppress(SetupError):
-        at_stake |= _own_bodies(path)
+        affected |= _own_bodies(path)
     try:
-        if at_stake:
-            write_file(folder / _JOURNAL, b"\n".join(sorted(os.fsencode(file.name) for file in at_stake)))
+        if affected:
+            write_file(folder / _JOURNAL, b"\n".join(sorted(os.fsencode(file.name) for file in affected)))
         if bodies and not os.path.exists(folder / _ATTRIBUTES):
             write_file(folder / _ATTRIBUTES, _NO_CONVERSION, durable=True)
         for file, body in bodies.items():

@@ -23,11 +23,11 @@ from pydantic import (
 
 from test_agent.core import exact_json
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Attempt, CaseResult, Picture, Run, TranscriptSummary
+from test_agent.core.results import Attempt, CaseResult, Picture, Run, Shard, TranscriptSummary
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.report_json import FORMAT
 
-# Any value will do for a text that is only shown. What can make a run green counts only if it is `true`.
+# Any value will do for a text that is only shown. A flag that decides the exit code counts only if it is `true`.
 _Text = Annotated[str, BeforeValidator(str)]
 _Flag = Annotated[bool, BeforeValidator(bool)]
 _OnlyTrue = Annotated[bool, BeforeValidator(lambda value: value is True)]
@@ -81,8 +81,10 @@ _OVERRIDES: dict[type, dict[str, tuple[Any, Any]]] = {
         "cases": (tuple[CaseResult, ...], ...),
         "complete": (_OnlyTrue, ...),
         "may_be_empty": (_OnlyTrue, False),
+        "outdated": (_OnlyTrue, False),
         "spent": (Spent | None, None),
     },
+    Shard: {"in_part": (_OnlyTrue, False)},
     Attempt: {"spent": (Spent | None, None), "retry_after": (Annotated[Any, AfterValidator(lambda _: 0.0)], 0.0)},
     TranscriptSummary: {"calls": (tuple[Annotated[_Call, WrapValidator(_checked_call)], ...], ...)},
     Picture: {"jpeg": (Annotated[str, AfterValidator(_only_base64)], ...)},

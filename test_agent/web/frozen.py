@@ -21,7 +21,7 @@ _IGNORING_NOTHING = FrozenSettings()
 
 
 class FrozenWeb:
-    """The frozen site, for one attempt. A request that a HAR holds several times gets its answers in order, and then the last."""
+    """For one attempt. A request that a HAR holds several times gets its answers in order, and then the last."""
 
     def __init__(
         self,

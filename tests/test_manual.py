@@ -83,7 +83,7 @@ def test_the_reference_has_exactly_the_declared_settings_and_defaults():
     for table, keys in declared.items():
         assert_as_declared(stated[table], keys)
     assert_as_declared(stated_defaults(row[:2] for row in rows_under("Ready checks")), READY_KEYS)
-    assert {name for key, *_ in rows_under("Cases") for name in names(key)} == set(case_settings.READERS)
+    assert {name for key, *_ in rows_under("Cases") for name in names(key)} == set(case_settings.CASE_KEYS)
     assert {name for key, _ in rows_under("Services") for name in names(key)} == set(settings.SERVICE_KEYS)
 
 

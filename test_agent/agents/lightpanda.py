@@ -10,8 +10,9 @@ from test_agent.agents.preset import DIRECT, AgentJob, AgentOutput, Launch, Pres
 from test_agent.agents.providers import PROVIDERS
 from test_agent.core import process
 from test_agent.core.files import read_bytes, read_text, write_file
+from test_agent.core.hosts import LOOPBACK
 from test_agent.core.scratch import scratch_folder
-from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.core.settings import Settings
 from test_agent.gateway.versions import with_version
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute

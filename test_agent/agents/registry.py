@@ -1,7 +1,8 @@
 """Every preset, as the module that holds it. A run loads only the one that it needs."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from test_agent.core.lazy import Lazy
 
 if TYPE_CHECKING:
     from test_agent.agents.preset import Preset
@@ -12,5 +13,5 @@ PRESETS = {LIGHTPANDA: "lightpanda", "opencode": "opencode", "gemini-cli": "gemi
 
 def preset_named(name: str | None) -> "Preset":
     """Without a name, the suite gives a command."""
-    preset: Preset = import_module(f"test_agent.agents.{PRESETS[name] if name else 'command'}").PRESET
+    preset: Preset = Lazy(f"agents.{PRESETS[name] if name else 'command'}:PRESET").load()
     return preset

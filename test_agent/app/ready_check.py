@@ -3,8 +3,9 @@
 from typing import Any
 
 from test_agent.core import values
+from test_agent.core.hosts import LOOPBACK
 from test_agent.core.keys import Key, KeyPath, Table
-from test_agent.core.settings import LOOPBACK, Ready
+from test_agent.core.settings import Ready
 from test_agent.core.values import Document
 
 READY_SECONDS = 30.0

@@ -5,12 +5,15 @@ import os
 import signal
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
+from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.patterns import matching
+from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Ready, Service
 from test_agent.web.server import is_open
 
@@ -52,57 +55,53 @@ def answers(ready: Ready) -> bool:
 
 
 def require_free_ports(services: Sequence[Service]) -> None:
-    for name, _, _, ready, _ in services:
-        if ready and answers(ready):
-            raise SetupError(f"port {ready.port} already answers, before the service {name} was started; stop that")
+    for service in services:
+        if (ready := service.ready) and answers(ready):
+            raise SetupError(
+                f"port {ready.port} already answers, before the service {service.name} was started; stop that"
+            )
 
 
-@asynccontextmanager
-async def started(service: Service, root: Path, keep_log: KeepLog) -> AsyncIterator[RunningService]:
-    async with AsyncExitStack() as stack:
-        child = await stack.enter_async_context(process.started(service.command, cwd=root, env=service.env, log=True))
-        try:
-            yield (one := RunningService(service, child))
-        finally:
-            await stack.aclose()
-            keep_log(service.name, one.log)
-
-
-class Services:
-    """Those that are up, in the order of their start."""
+class ServiceGroup:
+    """The services of one set-up. They stop with `stack`, in reverse order."""
 
     def __init__(self, root: Path, keep_log: KeepLog, stack: AsyncExitStack) -> None:
-        self.up: list[RunningService] = []
+        self.running: list[RunningService] = []
         self.database: Path | None = None  # the new one that the app was last restarted on
         self._root, self._keep_log, self._stack = root, keep_log, stack
-        self._ends: dict[str, AsyncExitStack] = {}
+        self._stops: dict[str, AsyncExitStack] = {}
 
     async def start(self, service: Service) -> None:
-        self._ends[service.name] = end = await self._stack.enter_async_context(AsyncExitStack())
-        one = await end.enter_async_context(started(service, self._root, self._keep_log))
+        started = []
+        if service.command:
+            self._stops[service.name] = stop = await self._stack.enter_async_context(AsyncExitStack())
+            started.append(await stop.enter_async_context(self._started(service)))
         if service.ready:
-            await wait_until_ready(f"the service {service.name}", service.ready, [one])
-        self.up.append(one)
+            await wait_until_ready(f"the service {service.name}", service.ready, started or self.running)
+        self.running += started
 
-    async def restart(self, service: Service, database: Path) -> None:
-        self.up[:] = [each for each in self.up if each.service.name != service.name]
-        await self._ends[service.name].aclose()
-        require_free_ports([service])
+    async def restart(self, name: str, on_database: Callable[[Path], Service]) -> Path:
+        """Start it again on a new database, and give the path of that."""
+        database = self._stack.enter_context(scratch_folder()) / "app.db"
+        self.running = [each for each in self.running if each.service.name != name]
+        await self._stops[name].aclose()
+        require_free_ports([service := on_database(database)])
         self.database = database
         await self.start(service)
+        return database
 
-    def until_the_end(self, context: AbstractContextManager[Path]) -> Path:
-        return self._stack.enter_context(context)
-
-
-@asynccontextmanager
-async def running(services: Sequence[Service], root: Path, keep_log: KeepLog) -> AsyncIterator[Services]:
-    """Start each service once the one before it is ready, and stop them in reverse."""
-    async with AsyncExitStack() as stack:
-        up = Services(root, keep_log, stack)
-        for service in services:
-            await up.start(service)
-        yield up
+    @asynccontextmanager
+    async def _started(self, service: Service) -> AsyncIterator[RunningService]:
+        async with AsyncExitStack() as stack:
+            child = await stack.enter_async_context(
+                process.started(service.command, cwd=self._root, env=service.env, log=True)
+            )
+            running = RunningService(service, child)
+            try:
+                yield running
+            finally:
+                await stack.aclose()
+                self._keep_log(service.name, running.log)
 
 
 def _require_alive(watched: Sequence[RunningService]) -> None:
@@ -192,9 +191,6 @@ async def _fault(ready: Ready, port: int, patience: float) -> str | None:
     except (aiohttp.ClientError, TimeoutError):
         return f"{ready.url} does not answer"
     if ready.pattern:
-        from test_agent.core.isolation import Unfinished, isolated
-        from test_agent.core.patterns import matching
-
         with suppress(Unfinished):
             if await isolated(matching, [ready.pattern], body.decode(errors="replace"), timeout=10) == [True]:
                 return None

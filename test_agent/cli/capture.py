@@ -13,7 +13,7 @@ from test_agent.core import values
 from test_agent.core.credentials import variable_for
 from test_agent.core.errors import Problem
 from test_agent.core.text import count
-from test_agent.formats.drill.drafting import Draft
+from test_agent.recorder.draft import Draft
 from test_agent.reporters.console import Console
 from test_agent.tools.browser.capture import Capture
 from test_agent.web.chromium import Chromium

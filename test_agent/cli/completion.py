@@ -3,14 +3,13 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 from click.shell_completion import CompletionItem, shell_complete
 
 from test_agent.config.discovery import load_suite
 from test_agent.core.errors import Diagnostics
-from test_agent.formats.kind import Case
+from test_agent.runner.case import Case
 
 
 @click.command()
@@ -20,7 +19,7 @@ def completion(context: click.Context, /, shell: str) -> int:
     return shell_complete(context.find_root().command, {}, "test-agent", "_TEST_AGENT_COMPLETE", f"{shell}_source")
 
 
-def _cases(context: click.Context) -> Sequence[Case[Any]]:
+def _cases(context: click.Context) -> Sequence[Case]:
     return load_suite(Path(context.params.get("suite") or ".").resolve(), os.environ, Diagnostics()).cases
 
 

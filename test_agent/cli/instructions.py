@@ -7,8 +7,8 @@ import click
 from test_agent.cli.options import suite_option
 from test_agent.cli.suite import choose_cases
 from test_agent.core.errors import SetupError, unknown
-from test_agent.formats import drill
 from test_agent.formats.drill.instructions import instructions_for
+from test_agent.formats.drill.loader import drill_suites
 from test_agent.reporters.console import Console
 
 
@@ -17,16 +17,14 @@ from test_agent.reporters.console import Console
 @suite_option
 @click.pass_obj
 def instructions(console: Console, /, name: str, suite: Path) -> int:
-    settings, cases = choose_cases(console, suite, ((), (), ()))
-    suites = {
-        case.spec.suite.path: case.spec.suite for case in cases if case.kind is drill.KIND and not case.spec.origin
-    }.values()
+    settings, _ = choose_cases(console, suite, ((), (), ()))
+    suites = drill_suites(settings)
     paths = ((settings.root / name).resolve(), Path(name).resolve())
     found = [each for each in suites if each.name == name or each.path.resolve() in paths]
     found = found or [each for each in suites if name in (each.path.stem, each.description)]
     if len(found) != 1:
         names = [each.name for each in found or suites]
         raise SetupError(f"{name} may be {' or '.join(names)}" if found else unknown("drill suite", name, names))
-    for line in instructions_for(found[0]):
+    for line in instructions_for(found[0], settings.root):
         console.say("", line)
     return 0

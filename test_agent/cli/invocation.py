@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -10,7 +10,7 @@ from test_agent.core.events import Event, Listener, RunFinished
 from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
-    from test_agent.formats.kind import Case
+    from test_agent.runner.case import Case
 
 _LAYERS = {"all": "all", "deterministic": "deterministic", "live": "live", "keyed": "live"}
 
@@ -20,7 +20,7 @@ class Invocation:
 
     def __init__(self, console: Console, command: str, args: Sequence[str]) -> None:
         self.filters: tuple[Sequence[str], Sequence[str], Sequence[str]] = ((), (), ())  # paths, texts and tags
-        self.cases: Sequence[Case[Any]] = ()  # those that it runs
+        self.cases: Sequence[Case] = ()  # those that it runs
         self.has_written = False  # its own run, in place of the earlier one
         self.console, self.command = console, command
         self.layer = _LAYERS.get(command)

@@ -25,9 +25,7 @@ def lint(console: Console, /, suite: Path, strict: bool) -> int:
     settings, cases = load_suite(root, os.environ, diagnostics)
     console.secrets = Secrets(settings.secrets)
     for case in cases:
-        for check in filter(None, (case.kind.verify if case.mock_model is None else None, case.kind.lint)):
-            with diagnostics.gathering():
-                check(case, diagnostics)
+        case.lint(diagnostics)
     lint_settings(settings, cases, diagnostics)
     if not cases and not diagnostics.errors:
         diagnostics.error(f"there is no case in {root}")

@@ -22,7 +22,7 @@ def list_cases(
     rows = []
     for case in cases:
         source = str(case.source.relative_to(settings.root))
-        facts = {"id": case.id, "kind": case.kind.name, "layer": case.layer, "tags": case.tags, "source": source}
+        facts = {"id": case.id, "kind": case.kind, "layer": case.layer, "tags": case.tags, "source": source}
         rows.append({**facts, "line": case.line, **case.facts})
         if not as_json:
             console.say(

@@ -14,8 +14,9 @@ from test_agent.agents.registry import LIGHTPANDA, preset_named
 from test_agent.app import services
 from test_agent.cli.network_namespace import seal
 from test_agent.core.errors import SetupError, nearest
+from test_agent.core.hosts import LOOPBACK
 from test_agent.core.isolation import Unfinished, isolated
-from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.core.settings import Settings
 from test_agent.core.text import quoted
 from test_agent.gateway.lookup import look_up
 from test_agent.gateway.prices import Prices

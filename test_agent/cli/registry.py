@@ -1,10 +1,11 @@
 """Every command, with its help. A command's module is imported only when that command is used."""
 
 from copy import copy
-from importlib import import_module
 from typing import NamedTuple
 
 import click
+
+from test_agent.core.lazy import Lazy
 
 
 class CommandEntry(NamedTuple):
@@ -54,9 +55,6 @@ def placeholders() -> list[click.Command]:
 
 def load_command(name: str) -> click.Command:
     entry = COMMANDS[name]
-    module, _, attribute = entry.location.partition(":")
-    command: click.Command = copy(
-        getattr(import_module(f"test_agent.cli.{module}"), attribute)
-    )  # it may have two names
+    command: click.Command = copy(Lazy(f"cli.{entry.location}").load())  # it may have two names
     command.name, command.help = name, entry.help
     return command

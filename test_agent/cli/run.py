@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,23 +20,27 @@ from test_agent.cli.options import (
 from test_agent.cli.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
+from test_agent.core.lazy import Lazy
 from test_agent.core.settings import Settings
-from test_agent.formats.kind import LIVE, Case
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import FORMATS, Reports
 from test_agent.reporters.run_folder import find_run, read_run
 from test_agent.reporters.terminal import Terminal
+from test_agent.runner.attempts import Recorder
+from test_agent.runner.case import LIVE, Case
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.run import run_suite
 
 
-def _run(console: Console, settings: Settings, plan: Plan, reports: Reports, needs_model: bool) -> int:
+def _run(
+    console: Console, settings: Settings, plan: Plan, reports: Reports, needs_model: bool, keep: Recorder | None = None
+) -> int:
     invocation, diagnostics = Invocation.current(), Diagnostics()
     invocation.cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
-    run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal)), terminal.tick)
+    run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal), keep), terminal.tick)
     if any(settings.on_failure):
         from test_agent.cli.on_failure import notify
 
@@ -43,10 +48,10 @@ def _run(console: Console, settings: Settings, plan: Plan, reports: Reports, nee
     return reports.exit_code(run)
 
 
-def _failed(settings: Settings, cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+def _failed(settings: Settings, cases: Sequence[Case]) -> list[Case]:
     from test_agent.runner.rerun import failed_last
 
-    def matching(*filters: Sequence[str]) -> list[Case[Any]]:
+    def matching(*filters: Sequence[str]) -> list[Case]:
         return select(cases, Filters(*filters), settings.root, "case", Diagnostics(), to_run=True)
 
     return failed_last(settings, cases, matching)
@@ -78,7 +83,7 @@ def _run_command(layer: str) -> click.Command:
             from test_agent.config.shards import share
 
             own, shard = share(cases, *shard, in_part=failed)
-            plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable(settings)))
+            plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable))
             settings = settings._replace(budgets=settings.budgets.share(shard.of))
         if failed and plan.cases:
             if not (cases := _failed(settings, plan.cases)):
@@ -102,11 +107,17 @@ def record(
     settings, cases = choose_cases(console, suite, filters, layer=LIVE, updating=True, verify=True)
     if not (cases := [case for case in cases if case.uses_live_model]):
         raise SetupError("no selected case asks a model, so there is nothing to record")
-    model = settings.model._replace(logins={})
-    if settings.model.logins and not model.available:
+    without_logins = [_without_login_files(case) for case in cases]
+    if any(case.can_run and not other.can_run for case, other in zip(cases, without_logins, strict=True)):
         raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")
-    plan = Plan("record", cases, record=True, **flags)
-    return _run(console, settings._replace(model=model), plan, Reports(console, {}, os.environ), needs_model=True)
+    plan = Plan("record", without_logins, record=True, **flags)
+    return _run(
+        console, settings, plan, Reports(console, {}, os.environ), needs_model=True, keep=Lazy("recorder.keep:keep")
+    )
+
+
+def _without_login_files(case: Case) -> Case:
+    return replace(case, target=case.target._replace(model=case.target.model._replace(logins={})))
 
 
 all_layers = _run_command("all")

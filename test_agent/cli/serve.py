@@ -10,7 +10,7 @@ from test_agent.cli.loop import run_loop
 from test_agent.cli.options import suite_option
 from test_agent.cli.suite import read_settings
 from test_agent.core.errors import SetupError
-from test_agent.core.settings import LOOPBACK
+from test_agent.core.hosts import LOOPBACK
 from test_agent.gateway.scripted import ScriptedModel
 from test_agent.gateway.server import model_handler
 from test_agent.gateway.turns import read_turns

@@ -3,15 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from test_agent.config.discovery import Suite, load_settings, load_suite, suite_root
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets, passwords_in
 from test_agent.core.settings import Settings
-from test_agent.formats.kind import Case
 from test_agent.reporters.console import Console
+from test_agent.runner.case import Case
 
 
 def report_diagnostics(console: Console, diagnostics: Diagnostics) -> None:
@@ -48,15 +47,15 @@ def choose_cases(
     layer: str = "all",
     updating: bool = False,
     verify: bool = False,
-) -> tuple[Settings, list[Case[Any]]]:
+) -> tuple[Settings, list[Case]]:
     """Read the suite and select from it."""
     diagnostics = Diagnostics()
     settings, cases = read_suite(console, folder, diagnostics, updating=updating)
     noun = "case" if layer == "all" else f"{layer} case"
     eligible = [case for case in cases if layer in ("all", case.layer)]
     chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
-    for case in chosen:
-        if verify and case.kind.verify:
-            case.kind.verify(case, diagnostics)
+    if verify:
+        for case in chosen:
+            case.verify(diagnostics)
     report_diagnostics(console, diagnostics)
     return settings, chosen

@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -17,10 +16,10 @@ from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file
 from test_agent.core.results import Run
 from test_agent.core.text import excerpt
-from test_agent.formats.kind import Case
 from test_agent.reporters.console import Console
 from test_agent.reporters.run_folder import read_run
 from test_agent.reporters.terminal import Terminal, show_case
+from test_agent.runner.case import Case
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.review import Review, reviews
 from test_agent.runner.run import run_suite
@@ -87,7 +86,7 @@ def update_golden(
     return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
 
 
-def _within(run: Run, cases: list[Case[Any]], console: Console) -> list[Case[Any]]:
+def _within(run: Run, cases: list[Case], console: Console) -> list[Case]:
     """The cases that both the suite and the run have."""
     here, there = {case.id for case in cases if case.goldens}, set(run.selected)
     for result in run.cases:

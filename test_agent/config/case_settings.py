@@ -7,22 +7,22 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from test_agent.core import values
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key
 from test_agent.core.values import Document
-from test_agent.formats.kind import Case
-from test_agent.formats.registry import KINDS
+from test_agent.formats.registry import FORMATS
+from test_agent.runner.case import Case
 
-_COMMON: dict[str, Reader] = {
-    "timeout": values.seconds,
-    "tags": values.texts,
-    "retries": values.whole(0, 100),
-    "retry_pause": values.or_zero(values.seconds),
-    "group": values.name,
+_COMMON = {
+    "timeout": Key("number", "Seconds for each step of the case.", values.seconds),
+    "tags": Key("array", "Further tags.", values.texts, (), items=values.TEXT),
+    "retries": Key("integer", "Further attempts after a failure. The default is its format's.", values.whole(0, 100)),
+    "retry_pause": Key("number", "Seconds before each. The default is its layer's.", values.or_zero(values.seconds)),
+    "group": Key("string", "Cases of one group run in order, and in one shard.", values.name),
 }
-READERS = _COMMON | {key: reader for kind in KINDS for key, reader in kind.options.items()}
+CASE_KEYS = _COMMON | {name: key for each in FORMATS for name, key in each.options.items()}
 
 
-def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read: bool = True) -> list[Case[Any]]:
+def apply(cases: Sequence[Case], document: Document, raw: Any, *, all_read: bool = True) -> list[Case]:
     """For each key an id wins, then the glob that spells out more, then the later one. Tags add up.
 
     What is set for a live case holds for its `ID@…` too, unless that id has a table of its own.
@@ -37,7 +37,7 @@ def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read:
         for name in case.names:
             covered.setdefault(name, []).append(case.id)
     for pattern in sorted(raw, key=lambda pattern: (pattern in by_id, len(re.sub(r"[*?]", "", pattern)))):
-        table = document.table(raw[pattern], ("case", pattern), READERS)
+        table = document.table(raw[pattern], ("case", pattern), CASE_KEYS)
         names = _matching(pattern, by_id)
         matched = list(dict.fromkeys(each for name in names for each in covered[name]))
         if not matched and not all_read:
@@ -47,12 +47,14 @@ def apply(cases: Sequence[Case[Any]], document: Document, raw: Any, *, all_read:
             document.error(f'[case."{pattern}"] matches no case{hint}', ("case", pattern))
             continue
         for key in table.keys() - _COMMON.keys():
-            if not any(key in by_id[name].kind.options for name in matched):
-                kinds = " and ".join(kind.name for kind in KINDS if key in kind.options)
-                document.error(f"{key} is for {kinds} cases, and {pattern!r} matches none", ("case", pattern, key))
+            kinds = [each.name for each in FORMATS if key in each.options]
+            if not any(by_id[name].kind in kinds for name in matched):
+                document.error(
+                    f"{key} is for {' and '.join(kinds)} cases, and {pattern!r} matches none", ("case", pattern, key)
+                )
         for name in matched:
             case = by_id[name]
-            tags = tuple(dict.fromkeys([*case.tags, *table.get("tags", ())]))
+            tags = tuple(dict.fromkeys([*case.tags, *table["tags"]]))
             by_id[name] = replace(case, tags=tags, options={**case.options, **table})
     return list(by_id.values())
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from test_agent.config import case_settings
 from test_agent.config.settings import read_settings
@@ -12,15 +12,15 @@ from test_agent.config.settings_file import read_settings_file
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.formats import stand_ins
-from test_agent.formats.kind import DETERMINISTIC, LIVE, Case
-from test_agent.formats.registry import KINDS
-from test_agent.web.har.site import read_sites
+from test_agent.formats import mock_models
+from test_agent.formats.registry import load_cases, with_options_applied
+from test_agent.runner.case import DETERMINISTIC, LIVE, Case
+from test_agent.web.site import read_sites
 
 
 class Suite(NamedTuple):
     settings: Settings
-    cases: Sequence[Case[Any]]
+    cases: Sequence[Case]
 
 
 def suite_root(folder: Path) -> Path:
@@ -39,22 +39,21 @@ def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics,
     settings = read_settings(root, document, raw, environ)
     files = SuiteFiles(settings, diagnostics, updating=updating)
     earlier = len(diagnostics.errors)
-    cases = [case for kind in KINDS for case in kind.load(files)]
+    cases = load_cases(files)
     if (site := read_sites(settings, diagnostics)) is not None:
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
-    cases = [*cases, *stand_ins.load(cases, files, site)]
+    cases = [*cases, *mock_models.load(cases, files, site)]
     _check_ids(cases, files)
     cases = case_settings.apply(cases, document, raw.get("case", {}), all_read=len(diagnostics.errors) == earlier)
-    for settle in filter(None, (kind.settle for kind in KINDS)):
-        cases = list(settle(cases, files))
+    cases = with_options_applied(cases, files)
     files.report_unused()
     settings = settings._replace(secrets=(*settings.secrets, *files.declared))
     return Suite(settings, [replace(case, site=None) if case.site and case.layer == LIVE else case for case in cases])
 
 
-def _check_ids(cases: Sequence[Case[Any]], files: SuiteFiles) -> None:
+def _check_ids(cases: Sequence[Case], files: SuiteFiles) -> None:
     """Ids name files, and macOS doesn't tell their letter case apart."""
-    seen: dict[str, Case[Any]] = {}
+    seen: dict[str, Case] = {}
     for case in cases:
         first = seen.setdefault(unicodedata.normalize("NFC", case.id).casefold(), case)
         if first is not case:

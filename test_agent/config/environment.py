@@ -5,8 +5,8 @@ from typing import Any
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.core import values
+from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.keys import Key, Table
-from test_agent.core.settings import LOOPBACK_HOSTS
 
 _ALLOWED = {"PATH", "LANG", "LANGUAGE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
 # The agent can show any LP_* variable to its model, and these may hold a password.

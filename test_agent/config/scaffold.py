@@ -6,7 +6,8 @@ from pathlib import Path
 
 from test_agent.agents.registry import LIGHTPANDA
 from test_agent.core.files import read_text, write_file
-from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.core.hosts import LOOPBACK
+from test_agent.core.settings import Settings
 
 _STARTER = Path(__file__).with_name("starter")
 _PORT = "127.0.0.1:8081"

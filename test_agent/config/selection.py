@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from test_agent.core.errors import Diagnostics
-from test_agent.formats.kind import Case
+from test_agent.runner.case import Case
 
 
 class Filters(NamedTuple):
@@ -18,8 +18,8 @@ class Filters(NamedTuple):
 
 
 def select(
-    cases: Sequence[Case[Any]], filters: Filters, root: Path, noun: str, diagnostics: Diagnostics, *, to_run: bool
-) -> list[Case[Any]]:
+    cases: Sequence[Case], filters: Filters, root: Path, noun: str, diagnostics: Diagnostics, *, to_run: bool
+) -> list[Case]:
     """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
     sorts: list[tuple[str, Sequence[str], Callable[[str], set[str]]]] = [
         ("", filters.paths, lambda path: _at(path, cases, root)),
@@ -45,7 +45,7 @@ def select(
     return chosen
 
 
-def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
+def _at(path: str, cases: Sequence[Case], root: Path) -> set[str]:
     """The cases with a file at or under a path, from the suite or from here, or else those with that id."""
     for place in (os.path.abspath(root / path), os.path.realpath(path)):
         folder = os.path.join(place, "")
@@ -54,14 +54,14 @@ def _at(path: str, cases: Sequence[Case[Any]], root: Path) -> set[str]:
     return {case.id for case in cases if path in case.names}
 
 
-def with_goldens(cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+def with_goldens(cases: Sequence[Case]) -> list[Case]:
     """And those that one needs. `ID@…` stands for its live case."""
-    stood_in = {case.names[-1] for case in cases if case.mock_model}
-    free = [case for case in cases if case.id not in stood_in]
+    mocked = {case.names[-1] for case in cases if case.mock_model}
+    free = [case for case in cases if case.id not in mocked]
     return with_those_needed([case for case in free if case.goldens], free)
 
 
-def with_those_needed(chosen: Sequence[Case[Any]], cases: Sequence[Case[Any]]) -> list[Case[Any]]:
+def with_those_needed(chosen: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
     """Add the earlier cases of their groups and set-ups, unless those ask a model or run only when chosen.
 
     A group that may get a second round is added whole, since its later cases may undo what the earlier ones did.

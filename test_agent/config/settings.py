@@ -8,6 +8,7 @@ from typing import Any
 from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
 from test_agent.app.ready_check import READY, read_ready
 from test_agent.config import agent_settings, environment, frozen_settings, scenario_settings
+from test_agent.config.case_settings import CASE_KEYS
 from test_agent.core import credentials, templates, values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.keys import Key, Table
@@ -30,6 +31,7 @@ from test_agent.core.settings import (
     RecordingRules,
     Service,
     Settings,
+    Target,
 )
 from test_agent.core.spending import Price
 from test_agent.core.values import Document
@@ -128,7 +130,12 @@ KEYS = {
     "scenarios": _section("The app that the scenarios test.", scenario_settings.KEYS),
     "prices": Key("object", "Prices, by the model's id.", default={}, items=_PRICE),
     "services": Key("array", "The programs to start before the cases, in order.", default=[], items=_SERVICE),
-    "case": Key("object", "Settings for the cases that an id or a glob matches.", default={}),
+    "case": Key(
+        "object",
+        "Settings for the cases that an id or a glob matches.",
+        default={},
+        items=Key("object", "One id or glob.", fields=CASE_KEYS),
+    ),
 }
 
 
@@ -165,8 +172,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         root=root,
         fixtures=_fixtures_folder(root, document, tables["fixtures"]),
         port=tables["fixtures"]["port"],
-        agent=agent,
-        model=model,
+        target=Target(agent, model),
         case_tokens=limits["case_tokens"],
         budgets=Budgets(**{name: limits[name] for name in Budgets._fields}),
         prices=_prices(document, top["prices"]),

@@ -75,3 +75,8 @@ class UniqueNames:
             path = f"{first.removesuffix(ending)}.{self._taken[folded(first)]}{ending}"
         self._taken[folded(path)] = 1
         return path
+
+
+def slug(name: str) -> str:
+    """A short file name for a step or a service."""
+    return re.sub(r"[^\w-]+", "_", name).strip("_-")[:50] or "step"

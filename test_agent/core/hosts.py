@@ -1,11 +1,19 @@
-"""The hosts that a model's tools may reach."""
+"""Hosts and ports: this machine's, and those that a case may ask."""
 
 import re
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from test_agent.core import values
-from test_agent.core.settings import LOOPBACK, LOOPBACK_HOSTS, port_of
+
+LOOPBACK = "127.0.0.1"
+LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
+_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
+
+
+def port_of(url: SplitResult) -> int | None:
+    """The one that it names, or else its scheme's. Raises `ValueError`."""
+    return url.port or _PORTS.get(url.scheme)
 
 
 class Host(NamedTuple):

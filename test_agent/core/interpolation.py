@@ -1,27 +1,30 @@
-"""Putting values in place of `{{KEY}}` and `{KEY}`, so that each stays text in the language around it."""
+"""Placeholders, in every format's spelling.
 
-import json
+Steps and assertions hold `{{NAME}}`, and `{NAME}` for a parameter. Scenarios and their models are respelt that way
+when they are read. A command in the settings holds `{task}` and its like, where `{{task}}` is the text itself.
+"""
+
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
-from test_agent.core import shell_text
 from test_agent.core.credentials import Keyring
 from test_agent.core.errors import unknown
+from test_agent.core.quoting import LANGUAGES
+from test_agent.core.shell_text import HOLE
 
 NAME = r"[^\W\d][\w-]*"
+URL_NAMES, DB_NAMES = ("BASE_URL", "PLAYER_URL"), ("APP_DB", "PLAYER_DB")
+CONTAINER_IP = "CONTAINER_IP"
 _PLACEHOLDER = rf"\{{\{{(CREDENTIAL:[^{{}}:]+(?::[^{{}}:]+)?|{NAME})\}}\}}|(?<!\{{)\{{({NAME})\}}"
-_HOLE = shell_text.HOLE
-_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 
 
 def credentials_in(text: str) -> list[str]:
     return re.findall(r"\{\{CREDENTIAL:([^{}:]+)", text)
 
 
-class Values(NamedTuple):
+class Placeholders(NamedTuple):
     """Without a keyring, the file is only being checked, and a saved value is None."""
 
     parameters: Mapping[str, str]
@@ -40,7 +43,7 @@ class Values(NamedTuple):
         value = self.parameters[name]
         if found := re.fullmatch(r"\{\{(CREDENTIAL:[^{}:]+(?::[^{}:]+)?)\}\}", value):
             return self._value(found[1])
-        return value.replace("{{CONTAINER_IP}}", self.parameters.get("CONTAINER_IP", ""))
+        return with_container_ip(value, self.parameters.get(CONTAINER_IP, ""))
 
     def fill(self, text: str, language: str = "text", *, unknown_as: str | None = None) -> str | None:
         """None while a value is not known. Raises `ValueError`, and `SetupError` for a missing credential."""
@@ -51,101 +54,66 @@ class Values(NamedTuple):
             if match[2] and (is_variable or match[2] not in self.parameters):
                 return match[0]
             found.append(self._value(match[1] or match[2]))
-            return _HOLE
+            return HOLE
 
-        if _HOLE in text:
+        if HOLE in text:
             raise ValueError("holds a NUL")
         holed = re.sub(_PLACEHOLDER, hole, text)
         known = [unknown_as if value is None else value for value in found]
         if None in known:
             return None
-        if not known or (holed.strip() == _HOLE and language != "text"):
+        if not known or (holed.strip() == HOLE and language != "text"):
             return known[0] if known else text  # a placeholder that is the whole is meant as written
-        return _LANGUAGES[language](holed, [str(value) for value in known])
+        return LANGUAGES[language](holed, [str(value) for value in known])
 
 
-def _plain(holed: str, values: Sequence[str]) -> str:
-    waiting = iter(values)
-    return re.sub(_HOLE, lambda _: next(waiting), holed)
+def names_in(text: str) -> list[str]:
+    """Of its `{{NAME}}` placeholders."""
+    return re.findall(rf"\{{\{{({NAME})\}}\}}", text)
 
 
-def _by_place(places: str, spell: Callable[[str, str], str]) -> Callable[[str, Sequence[str]], str]:
-    """`places` matches the strings and comments of a language. `spell` gets a value, and the mark that opened one."""
-
-    def fill(holed: str, values: Sequence[str]) -> str:
-        marks = [
-            found[0][0] for found in re.finditer(f"(?s){places}|{_HOLE}", holed) for _ in range(found[0].count(_HOLE))
-        ]
-        return _plain(holed, [spell(value, mark.strip(_HOLE)) for value, mark in zip(values, marks, strict=True)])
-
-    return fill
+def misspelt_in(text: str, known: Placeholders, language: str) -> Iterator[tuple[str, str]]:
+    """What looks like a placeholder and stays text, each with the name that was probably meant."""
+    for found in re.finditer(rf"\{{\{{ +({NAME}) *\}}\}}|\{{\{{({NAME}) +\}}\}}|(?<!\{{)\{{({NAME})\}}", text):
+        name = found[1] or found[2] or found[3]
+        if (name in known.saved and language != "jq") or (name in known.parameters and not found[3]):
+            yield found[0], name
 
 
-def _string(quote: str) -> str:
-    return rf"{quote}(?:[^{quote}\\]|\\.)*{quote}"
+def looks_like_a_placeholder(text: str, parameters: Collection[str]) -> bool:
+    is_double = re.search(rf"\{{\{{(?:CREDENTIAL:|{NAME}\}}\}})", text)
+    return bool(is_double) or any(f"{{{name}}}" in text for name in parameters)
 
 
-def _in_json(value: str, mark: str) -> str:
-    if mark:
-        return json.dumps(value, ensure_ascii=False)[1:-1]
-    with suppress(ValueError, RecursionError):
-        if not isinstance(json.loads(value, parse_constant=str), str):
-            return value
-    return json.dumps(value, ensure_ascii=False)
+def with_container_ip(text: str, address: str) -> str:
+    return text.replace(f"{{{{{CONTAINER_IP}}}}}", address)
 
 
-def _in_js(value: str, mark: str) -> str:
-    # Safe between any quotes, and so also where a regex literal has misled us about the place.
-    marks = re.compile(r"['`$/*\u2028\u2029]")
-    return marks.sub(lambda found: f"\\u{ord(found[0]):04x}", _in_json(value, mark))
+def app_placeholders(base_url: str, database: Path | None) -> dict[str, str]:
+    names = dict.fromkeys(URL_NAMES, base_url)
+    if database:
+        names |= dict.fromkeys(DB_NAMES, str(database))
+    return names
 
 
-def _in_sql(value: str, mark: str) -> str:
-    if mark in ("'", '"'):
-        return value.replace(mark, mark * 2)
-    if mark:  # a comment
-        return ""
-    # The space keeps a minus from starting a comment with the one before it.
-    return f" {value}" if re.fullmatch(_NUMBER, value) else "'" + value.replace("'", "''") + "'"
+def fill_app_names(text: str, given: Mapping[str, str], *, only_given: bool = False) -> str:
+    """In a scenario, where these may be `{NAME}`, `{{NAME}}`, `$NAME`, `${NAME}` or `${NAME:-default}`.
+
+    A name that is not given becomes its default, if it has one. With `only_given`, it stays as it is.
+    """
+    names = "|".join(given if only_given else (*URL_NAMES, *DB_NAMES))
+
+    def value(found: re.Match[str]) -> str:
+        name = found["a"] or found["b"] or found["c"]
+        return given[name] if name in given else found["default"] or found[0]
+
+    shell = rf"\$\{{(?P<a>{names})(?::?-(?P<default>[^}}]{{0,2000}}))?\}}|\$(?P<b>{names})\b"
+    return re.sub(rf"{shell}|\{{\{{?(?P<c>{names})\}}\}}?", value, text)
 
 
-def _in_selector(value: str, mark: str) -> str:
-    return re.sub(r"""[\\"']""", r"\\\g<0>", value) if mark else value
-
-
-def _url(holed: str, values: Sequence[str]) -> str:
-    """Before the query a value may be a host or a path. After an `=` in it, it is one value."""
-    before = holed.split(_HOLE)
-    in_query = [re.search(r"\?(?:.*&)?[^&]*=[^&]*$", "x".join(before[: at + 1])) for at in range(len(values))]
-    return _plain(
-        holed, [quote(v, safe="", errors="replace") if q else v for v, q in zip(values, in_query, strict=True)]
-    )
-
-
-def looks_like_json(body: str) -> bool:
-    return body.lstrip()[:1] in ("{", "[")
-
-
-def looks_like_a_form(body: str) -> bool:
-    return re.fullmatch(r"[\w.%\[\]-]+=.*\n?", body) is not None
-
-
-def _body(holed: str, values: Sequence[str]) -> str:
-    if looks_like_a_form(holed):
-        return _plain(holed, [quote(value, safe="", errors="replace") for value in values])
-    return _LANGUAGES["json" if looks_like_json(holed) else "text"](holed, values)
-
-
-_QUOTED = "|".join(map(_string, "\"'"))
-_LANGUAGES: dict[str, Callable[[str, Sequence[str]], str]] = {
-    "text": _plain,
-    "shell": shell_text.with_variables,
-    "url": _url,
-    "body": _body,
-    "json": _by_place(_string('"'), _in_json),
-    "jq": _by_place(_string('"') + r"|#[^\n]*", _in_json),
-    "js": _by_place(rf"{_QUOTED}|{_string('`')}|//[^\n]*|/\*.*?\*/", _in_js),
-    "sql": _by_place(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/""", _in_sql),
-    "selector": _by_place(_QUOTED, _in_selector),
-    "regex": lambda holed, values: _plain(holed, [re.escape(value) for value in values]),
-}
+def doubled(text: str, names: Collection[str] | None = None) -> str:
+    """`{name}` as `{{name}}`: for these names, or else for any."""
+    if names is None:
+        return re.sub(rf"(?<!\{{)\{{({NAME})\}}", r"{{\1}}", text)
+    known = "|".join(map(re.escape, names)) or "(?!)"
+    return re.sub(rf"(?<![{{$])\{{({known})\}}", r"{{\1}}", text)

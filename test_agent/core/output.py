@@ -6,6 +6,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from test_agent.core import exact_json
+from test_agent.core.text import quoted
+
+
+class JsonResult(NamedTuple):
+    value: Any
+    text: str
 
 
 class Unread(NamedTuple):
@@ -41,6 +47,7 @@ class Output(NamedTuple):
     image: bytes | None = None
     private: bool = False  # the image shows a secret
     part: str | None = None  # of a snapshot: the selector that it keeps to, or "" for the whole page
+    data: JsonResult | None = None  # the result of a script or a probe, which is known to be JSON
 
     @classmethod
     def of(cls, value: Any, **fields: Any) -> Self:
@@ -55,9 +62,21 @@ class Output(NamedTuple):
     @property
     def result(self) -> str:
         """As JSON: the output if it is that, and otherwise the output as one string."""
+        if self.data:
+            return self.data.text
         text = self.text if self.payload is None else self.payload
         try:
             exact_json.loads(text)
         except exact_json.JsonError:
             return json.dumps(text.removesuffix("\n"))
         return text
+
+    @property
+    def value(self) -> Any:
+        """The result, parsed."""
+        return self.data.value if self.data else exact_json.loads(self.result)
+
+    @property
+    def shown(self) -> str:
+        """As evidence."""
+        return quoted(self.text) or "It is empty."

@@ -3,25 +3,14 @@
 from collections.abc import Mapping
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from test_agent.core.credentials import Credential
+from test_agent.core.hosts import LOOPBACK, Host, port_of
 from test_agent.core.spending import Price
 
-if TYPE_CHECKING:
-    from urllib.parse import SplitResult
-
-    from test_agent.core.hosts import Host
-
-LOOPBACK = "127.0.0.1"
-LOOPBACK_HOSTS = (LOOPBACK, "localhost", "::1")
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
-_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
-
-
-def port_of(url: "SplitResult") -> int | None:
-    """The one that it names, or else its scheme's. Raises `ValueError`."""
-    return url.port or _PORTS.get(url.scheme)
 
 
 class Ready(NamedTuple):
@@ -38,18 +27,17 @@ class Ready(NamedTuple):
 
     @classmethod
     def at(cls, url: str, contains: str | None, timeout: float) -> "Ready":
-        from urllib.parse import urlsplit
-
         parts = urlsplit(url)
         return cls(parts.hostname or LOOPBACK, port_of(parts), url, contains, timeout)
 
 
 class Service(NamedTuple):
     name: str
-    command: tuple[str, ...]
-    env: Mapping[str, str]  # its whole environment
+    command: tuple[str, ...]  # empty: another step starts it, and this one only waits
+    env: Mapping[str, str]  # on top of its set-up's
     ready: Ready | None
     detaches: bool = False  # it may start a daemon and exit 0
+    teardown: tuple[str, ...] = ()
 
 
 class Model(NamedTuple):
@@ -78,6 +66,14 @@ class AgentSettings(NamedTuple):
     templates: Mapping[str, str]  # the part of it that the suite wrote, which may hold placeholders
     proxy: str | None
     plugins: tuple[Path, ...]
+
+
+class Target(NamedTuple):
+    """What a case tests."""
+
+    agent: AgentSettings
+    model: Model
+    name: str = "default"
 
 
 class RecordingRules(NamedTuple):
@@ -126,7 +122,7 @@ class ScenarioSettings(NamedTuple):
     base_url: str
     db: Path | None
     reset: tuple[str, ...]
-    hosts: "tuple[Host, ...]"
+    hosts: tuple[Host, ...]
     allow: tuple[str, ...]
     assertions_at: str
     fixtures: Mapping[str, Service]
@@ -140,8 +136,7 @@ class Settings(NamedTuple):
     root: Path
     fixtures: Path | None
     port: int
-    agent: AgentSettings
-    model: Model
+    target: Target  # the suite's, and within an attempt the case's
     case_tokens: int | None  # None: unmetered
     budgets: Budgets
     prices: Mapping[str, Price]
@@ -158,3 +153,11 @@ class Settings(NamedTuple):
     secrets: tuple[str, ...]
     named_secrets: Mapping[str, str]  # those of them that a variable holds
     model_keys: tuple[str, ...]
+
+    @property
+    def agent(self) -> AgentSettings:
+        return self.target.agent
+
+    @property
+    def model(self) -> Model:
+        return self.target.model

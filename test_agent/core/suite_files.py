@@ -89,6 +89,9 @@ class SuiteFiles:
         both = f"{owner.name} and {first.name} ({self.shown(first.source)}:{first.line})"
         self.diagnostics.error(f"{both} {clash}; rename one, or name its file in `expected`", owner.source, owner.line)
 
+    def invariants(self) -> list[tuple[str, Path]]:
+        return self.find("schemas", ".jq", ".json") + self.find("cases", ".jq")
+
     def baselines(self) -> list[Path]:
         """Other files may lie among them, such as a run for --baseline, whose screenshots are none."""
         folder = self.root / "baselines"

@@ -27,16 +27,15 @@ class Document(NamedTuple):
     def error(self, what: str, keys: KeyPath) -> None:
         self.diagnostics.error(what, self.path, self.line_of(keys))
 
-    def table(self, raw: Any, keys: KeyPath, readers: Mapping[str, Key | Reader]) -> Table:
+    def table(self, raw: Any, keys: KeyPath, declared: Mapping[str, Key]) -> Table:
         """The entries of `raw` that could be read. The others are noted as errors."""
-        declared = {name: key if isinstance(key, Key) else Key("", "", key) for name, key in readers.items()}
         if not isinstance(raw, dict):
             self.error(f"wanted keys with values here, not {raw!r:.60}", keys)
             return Table(declared, {})
         values = {}
         for key, value in raw.items():
-            if key not in readers:
-                self.error(unknown("key", key, readers), (*keys, key))
+            if key not in declared:
+                self.error(unknown("key", key, declared), (*keys, key))
                 continue
             try:
                 values[key] = declared[key].read(value)

@@ -1,1 +1,1 @@
-"""How each kind of case is loaded and run."""
+"""One module or package for each file format. Each only parses, and yields cases."""

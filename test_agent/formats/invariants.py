@@ -1,14 +1,13 @@
-"""Finding a case's invariants: `schemas/N.jq`, `cases/N.jq` and `schemas/N.json`."""
+"""A suite's invariants: the jq filters `schemas/N.jq` and `cases/N.jq`, and the JSON Schemas `schemas/N.json`."""
 
 from pathlib import Path
 from typing import Any
 
-from test_agent.core.errors import Diagnostics
+from test_agent.assertions.registry import implied
+from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.files import read_text
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.formats.kind import Case
-from test_agent.matchers import invariant, json_schema
-from test_agent.matchers.invariant import Invariant
+from test_agent.matchers import json_schema
 
 
 class Invariants:
@@ -17,31 +16,31 @@ class Invariants:
         self._by_name: dict[str, list[Path]] = {}
         self._texts: dict[str, str] = {}  # of each that can be read
         self._schemas: dict[str, Any] = {}
-        for name, path in files.find("schemas", ".jq", ".json") + files.find("cases", ".jq"):
+        for name, path in files.invariants():
             self._by_name.setdefault(name, []).append(path)
-            files.needs_a_case(path, f"this invariant has no task; restore cases/{name}.task, or delete it")
             with files.diagnostics.gathering():
                 text = read_text(path)
                 if path.suffix.lower() == ".json":
                     self._schemas[str(path)] = json_schema.parse(text, path)
                 self._texts[str(path)] = text
 
-    def of(self, name: str) -> tuple[tuple[Invariant, ...], list[Path]]:
-        """With all their files, which count as used from now on."""
+    def of(self, name: str) -> tuple[list[AssertionSpec], list[Path]]:
+        """Those of the case with this name, and all their files, which count as used from now on."""
         own = self._by_name.get(name, [])
-        invariants, used = [], [*own]
-        for file in own:
-            if str(file) in self._schemas:
-                library = {each: self._texts[each] for each in json_schema.referred_to(str(file), self._schemas)}
-                invariants.append(Invariant(file, self._files.shown(file), library))
-                used += map(Path, library)
-            elif str(file) in self._texts:
-                invariants.append(Invariant(file, self._files.shown(file), self._texts[str(file)]))
-        self._files.use(*used)
-        return tuple(invariants), used
+        self._files.use(*own)
+        specs = []
+        for path in own:
+            shown = self._files.shown(path)
+            if schemas := self.schemas_for(path):
+                specs.append(implied("schema", shown, path, file=shown, path=path, schemas=schemas))
+            elif str(path) in self._texts:
+                specs.append(implied("jq", self._texts[str(path)], path, file=shown, path=path))
+        return specs, list(dict.fromkeys([*own, *(path for spec in specs for path in spec.paths)]))
 
-
-def verify(case: Case[Any], diagnostics: Diagnostics) -> None:
-    """For any kind whose spec has `invariants`."""
-    for each in case.spec.invariants:
-        invariant.verify(each, diagnostics)
+    def schemas_for(self, path: Path) -> dict[str, str] | None:
+        """The text of a schema and of those that it refers to, which count as used. None if it cannot be read."""
+        if str(path) not in self._schemas:
+            return None
+        needed = json_schema.referred_to(str(path), self._schemas)
+        self._files.use(*map(Path, needed))
+        return {each: self._texts[each] for each in needed}

@@ -1,146 +1,76 @@
-"""`probe/N`: `scripts/N.spec.ts` is `ok`, and meets its golden and its invariants if it has any."""
+"""`probe/N`: `scripts/N.spec.ts` gives good data, which meets its golden and its invariants if it has any."""
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-from test_agent.core import values
-from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.actions.playwright import RunProbe
+from test_agent.assertions.registry import implied, with_options
+from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
-from test_agent.core.keys import Reader
-from test_agent.core.results import Cause, CheckResult, Verdict
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.core.text import quoted
-from test_agent.formats import replay
-from test_agent.formats.invariants import Invariants, verify
-from test_agent.formats.kind import DETERMINISTIC, LIVE, Case, Kind
-from test_agent.matchers import invariant
-from test_agent.matchers.golden import read_golden
-from test_agent.matchers.invariant import Invariant
-
-if TYPE_CHECKING:
-    from test_agent.formats.bench import Bench
+from test_agent.formats.goldens import implied_golden, lint_golden, with_volatile_paths
+from test_agent.formats.invariants import Invariants
+from test_agent.runner.case import Case
+from test_agent.tools.probe import code
 
 
-class Probing(NamedTuple):
-    root: Path
-    script: Path
-    invariants: tuple[Invariant, ...]
-    fallback: Path | None = None
-
-
-def _code_in(path: Path) -> str:
-    from test_agent.tools.probe.code import of_a_file
-
-    return of_a_file(read_text(path), path)
-
-
-def load(files: SuiteFiles) -> Iterator[Case[Probing]]:
-    found = [
-        (name[:-5], path) for name, path in files.find("scripts", ".ts", outside="turns") if name.endswith(".spec")
-    ]
-    if not found:
+def load(found: Sequence[tuple[str, Path]], files: SuiteFiles) -> Iterator[Case]:
+    scripts = [(name.removesuffix(".spec"), path) for name, path in found if name.endswith(".spec")]
+    if not scripts:
         return
     invariants, goldens = Invariants(files), dict(files.find("golden", ".json", outside="recordings"))
     files.declared += files.settings.inherited_secrets
-    for name, script in found:
-        (own, used), golden = invariants.of(name), [goldens[name]] if name in goldens else []
-        files.use(script, *golden)
+    for name, script in scripts:
+        on_the_data, used = invariants.of(name)
+        if golden := goldens.get(name):
+            on_the_data, used = [implied_golden(golden, script, files), *on_the_data], [golden, *used]
+        files.use(script, *used)
         with files.diagnostics.gathering():
-            _code_in(script)
-            if golden and not files.updating:
-                read_golden(golden[0])
-        spec = Probing(files.root, script, own)
-        yield Case(f"probe/{name}", KIND, spec, (script, *golden, *used), goldens=tuple(golden))
+            code.of_a_file(read_text(script), script)
+        is_good = implied("probe", "ok", script, needs_json=bool(on_the_data), on_fail="stop")
+        yield Case(
+            id=f"probe/{name}",
+            target=files.settings.target,
+            action=RunProbe(script),
+            assertions=(is_good, *on_the_data),
+            files=(script, *used),
+            linter=partial(lint_golden, files.root),
+        )
 
 
-def settle(cases: Sequence[Case[Any]], files: SuiteFiles) -> Iterator[Case[Any]]:
-    """A fallback is a second try, and no case."""
+def apply_options(cases: Sequence[Case], files: SuiteFiles) -> Iterator[Case]:
+    """A script that is another one's fallback is no case."""
     wanted = {
-        c.id: Path(os.path.normpath(files.root / c.options["fallback"]))
-        for c in cases
-        if c.kind is KIND and "fallback" in c.options
+        case.source: Path(os.path.normpath(files.root / case.options["fallback"]))
+        for case in cases
+        if "fallback" in case.options
     }
-    fallbacks = {wanted[case.id] for case in cases if wanted.get(case.id, case.source) != case.source}
+    fallbacks = {path for source, path in wanted.items() if path != source}
     for case in cases:
-        if case.kind is KIND and case.source in fallbacks:
-            if len(case.files) > 1 or wanted.get(case.id, case.source) != case.source:
-                files.diagnostics.error(
-                    "this is a fallback, so it can have no golden, invariant or fallback of its own", case.source
-                )
-        elif path := wanted.get(case.id):
-            files.use(path)
-            with files.diagnostics.gathering():
-                if path == case.source or not path.exists():
-                    raise SetupError(
-                        f"its fallback, {case.options['fallback']}, must be another file of the suite", case.source
-                    )
-                _code_in(path)
-            options = {"retries": 1, **case.options}
-            yield replace(case, spec=case.spec._replace(fallback=path), files=(*case.files, path), options=options)
-        else:
-            yield case
+        fallback = wanted.get(case.source)
+        if case.source not in fallbacks:
+            yield _with_options(_with_fallback(case, fallback, files) if fallback else case)
+        elif len(case.files) > 1 or fallback not in (None, case.source):
+            what = "this is a fallback, so it can have no golden, invariant or fallback of its own"
+            files.diagnostics.error(what, case.source)
 
 
-def lint(case: Case[Probing], diagnostics: Diagnostics) -> None:
-    if case.goldens:
-        replay.lint(case, diagnostics)
+def _with_fallback(case: Case, fallback: Path, files: SuiteFiles) -> Case:
+    files.use(fallback)
+    with files.diagnostics.gathering():
+        if fallback == case.source or not fallback.exists():
+            what = f"its fallback, {case.options['fallback']}, must be another file of the suite"
+            raise SetupError(what, case.source)
+        code.of_a_file(read_text(fallback), fallback)
+    options = {"retries": 1, **case.options}
+    return replace(case, action=RunProbe(case.source, fallback), files=(*case.files, fallback), options=options)
 
 
-async def attempt(case: Case[Probing], bench: "Bench") -> list[CheckResult]:
-    """Run the script, or on every other try its fallback, and judge what it met and what it printed."""
-    from test_agent.matchers.bot_wall import ADVICE
-    from test_agent.tools.probe import code, execution, result, tool
-
-    root, script, invariants, fallback = case.spec
-    path = fallback if fallback and bench.retry % 2 else script
-    around = execution.ProbeContext(bench.settings, bench.web, bench.secrets, bench.settings.environ, bench.place)
-    ran = await execution.run_probe(
-        execution.Probe(_code_in(path), bench.timeout or code.SECONDS, path), around, bench.request_log.pids
-    )
-    bench.files |= {name: text for name, text in (("stdout.txt", ran.stdout), ("stderr.txt", ran.stderr)) if text}
-    if ran.setup_error:
-        raise ran.as_error()
+def _with_options(case: Case) -> Case:
+    is_good, *others = case.assertions
     if case.options.get("allow_empty"):
-        allowed = (result.EMPTY, result.NO_RESULTS)
-        ran = ran._replace(warnings={n: w for n, w in ran.warnings.items() if n not in allowed or w == result.NO_JSON})
-    through = f"through its fallback, {os.path.relpath(path, root)}" if path == fallback else ""
-    if ran.unjudged:
-        return [
-            CheckResult.error("probe", f"could not be judged: {ran.unjudged}", quoted(ran.stderr), cause=Cause.SITE)
-        ]
-    if why := tool.why_not_ok(ran):
-        gap = ["Its data so far:", quoted(ran.stdout)] if ran.stdout.strip() else []
-        evidence = (quoted(ran.stderr), *gap, *[ADVICE] * (result.WALL in ran.warnings))
-        return [
-            CheckResult.failed(
-                "probe", ", ".join(filter(None, [why, through and f"also {through}"])), *evidence, cause=Cause.SITE
-            )
-        ]
-    checks = [CheckResult("probe", Verdict.PASS, through)]
-    if ran.data is None:
-        lacking = CheckResult.failed("probe", "printed no JSON result", quoted(ran.stdout), cause=Cause.SITE)
-        return [lacking] if case.goldens or invariants else checks
-    checks += [replay.held_to_golden(case, ran.data, bench)] if case.goldens else []
-    return checks + [await invariant.holds(each, ran.data, bench.secrets, bench.judge_timeout) for each in invariants]
-
-
-_OPTIONS: dict[str, Reader] = {
-    **replay.KIND.options,
-    "allow_empty": values.boolean,
-    "layer": values.one_of("layer", (DETERMINISTIC, LIVE)),
-    "fallback": values.text,
-}
-KIND: Kind[Any] = Kind(
-    "probe",
-    DETERMINISTIC,
-    load,
-    attempt,
-    options=_OPTIONS,
-    settle=settle,
-    verify=verify,
-    lint=lint,
-    review=replay.review,
-)
+        is_good = with_options(is_good, allow_empty=True)
+    return with_volatile_paths(replace(case, assertions=(is_good, *others)))

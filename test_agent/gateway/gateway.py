@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from test_agent.core.settings import LOOPBACK
+from test_agent.core.hosts import LOOPBACK
 from test_agent.gateway.backend import ModelBackend
 from test_agent.gateway.session import GatewaySession, SessionLimits
 from test_agent.web.server import listen, serving

@@ -5,10 +5,15 @@ from typing import Any, NamedTuple, Self
 
 from test_agent.core import values
 from test_agent.core.errors import nearest
+from test_agent.core.keys import Key
 from test_agent.core.results import CheckResult
 from test_agent.core.text import count
 
-OPTIONS = {"require_tools": values.texts, "forbid_tools": values.texts, "max_turns": values.whole(1, 1_000_000)}
+TOOL_POLICY_KEYS = {
+    "require_tools": Key("array", "Tools that the model must call.", values.texts, (), items=values.TEXT),
+    "forbid_tools": Key("array", "Tools that it must not call.", values.texts, (), items=values.TEXT),
+    "max_turns": Key("integer", "The most turns that it may take.", values.whole(1, 1_000_000)),
+}
 
 
 class ToolPolicy(NamedTuple):
@@ -18,7 +23,7 @@ class ToolPolicy(NamedTuple):
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
-        return cls(**{key: options[key] for key in OPTIONS if key in options})
+        return cls(**{key: options[key] for key in TOOL_POLICY_KEYS if key in options})
 
     def next_turn(self, taken: int) -> CheckResult | None:
         if self.max_turns is None or taken < self.max_turns:

@@ -3,9 +3,9 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
 
 from test_agent.core import exact_json
+from test_agent.core.output import JsonResult
 from test_agent.core.text import plain
 
 _MOST_MISSES = 5000  # lines that start like JSON and are none. Each costs a pass over the text before it.
@@ -17,11 +17,6 @@ _LAST_WORD = r'^".*"$|(?<![^\s:=])(?:null|undefined|NaN|true|false|""|(?:-\d|0)[
 _NOTHING = r"^(?:\[ )?(?:null|undefined|NaN)\b|\[\]|\{\}"
 _RESULT_LABEL = r"(?i:\b(?:results?|output|data))\W*$|^(?:Promise|\w+\(\d+\))?$"  # or none, but for Node's own
 _ASIDE_LABEL = r"(?i)error|warning|cursor|next[\W_]*(?:page|url|token|$)"  # under these, null is good news
-
-
-class JsonResult(NamedTuple):
-    value: Any
-    text: str
 
 
 def find_result(output: str) -> JsonResult:

@@ -14,7 +14,6 @@ from test_agent.matchers.golden import Change
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-THRESHOLD = 0.01
 _TOLERANCE = 10  # of 255, in any one colour
 _SMALL = (1000, 1500)
 

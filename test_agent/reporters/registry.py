@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
+from test_agent.core.lazy import Lazy
 from test_agent.core.suite_files import FOLDERS
 from test_agent.reporters.console import Console
 
@@ -51,7 +51,7 @@ class Reports:
     def render(self, run: "Run") -> None:
         for name, path in self.files.items():
             try:
-                write_file(path, import_module(f"test_agent.reporters.{name}").render(run))
+                write_file(path, Lazy(f"reporters.{name}:render")(run))
             except SetupError as error:
                 self._console.error(error)
                 self.complete = False

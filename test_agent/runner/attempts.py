@@ -1,112 +1,127 @@
-"""One attempt at a case: run it, then redact and keep what it produced."""
+"""One attempt at a case: connect it, execute it, and then redact and keep what it produced."""
 
+import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
 
-from test_agent.app.services import RunningService
+from test_agent.actions.agent import ANSWER_SECONDS
+from test_agent.app.app import App
+from test_agent.attempt.context import AttemptContext, Binaries
 from test_agent.core.errors import SetupError
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Attempt, Cause, CheckResult, DiffRow, Step, first_failure
 from test_agent.core.settings import Settings
-from test_agent.core.text import clip, excerpt, one_line, plain, quoted
-from test_agent.formats.bench import Bench, Binaries
-from test_agent.formats.kind import Case, SetUpContext
+from test_agent.core.spending import Spent
+from test_agent.core.text import clip, excerpt, one_line, plain
 from test_agent.reporters.run_folder import RunFolder
 from test_agent.runner.budget import Budget
+from test_agent.runner.case import Case
 from test_agent.runner.connections import Connections, Connector
+from test_agent.runner.execution import Execution, execute
 from test_agent.runner.plan import Plan
-from test_agent.web.request_log import RequestTracker, lines_of
+from test_agent.web.chromium import Chromium
+from test_agent.web.request_log import RequestLog, RequestTracker, lines_of
+
+# For `record`: keeps a passing attempt, and says how that went.
+Recorder = Callable[[Case, Execution, AttemptContext, Connections], Awaitable[CheckResult]]
 
 
-class RunContext(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class RunContext:
     """What the attempts of a run share."""
 
     settings: Settings
     plan: Plan
-    cast: Binaries
+    binaries: Mapping[str, Binaries]  # by the name of each target
+    chromium: Chromium
     connector: Connector
     budget: Budget
     secrets: Secrets
-    misses: RequestTracker
+    tracker: RequestTracker
     folder: RunFolder
-    grounds: SetUpContext
-    set_up: Sequence[RunningService] = ()  # what the set-up of these cases has started
-    unready: SetupError | None = None  # why the set-up of these cases failed
+    recorder: Recorder | None
+    app: App  # with the set-up that these cases share
+    set_up_error: SetupError | None = None  # why that did not start
 
 
-async def make_attempt(case: Case[Any], number: int, run_context: RunContext) -> Attempt:
-    started, timeout = time.monotonic(), run_context.plan.timeout or case.options.get("timeout")
-    folder = run_context.folder.place_of(case.id, number)
-    with run_context.misses.request_log() as request_log:
-        async with run_context.connector.connect(case, request_log) as wired:
-            bench = Bench(
-                run_context.grounds._replace(settings=wired.settings),
-                run_context.cast,
-                wired.link,
-                wired.web,
-                run_context.secrets,
-                request_log,
-                timeout,
+async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
+    started, plan = time.monotonic(), run.plan
+    folder, timeout = run.folder.place_of(case.id, number), plan.timeout or case.options.get("timeout")
+    binaries = run.binaries[case.target.name]
+    with run.tracker.request_log() as request_log:
+        async with run.connector.connect(case, binaries.agent, request_log, timeout) as connections:
+            model = connections.model
+            context = AttemptContext(
+                settings=connections.settings,
+                secrets=run.secrets,
+                binaries=binaries,
+                chromium=run.chromium,
+                app=run.app,
+                model=model,
+                web=connections.web,
+                request_log=request_log,
+                source=str(case.source.relative_to(run.settings.root)),
+                folder=folder,
+                path=run.folder.path / folder,
+                files={},
+                stop=model.endpoint.session.dead if model and model.endpoint.session else asyncio.Event(),
+                timeout=timeout,
+                retry=0 if plan.updating_goldens or plan.repeat else number - 1,
+                updating_goldens=plan.updating_goldens,
             )
-            bench.folder, bench.place, bench.updating = (
-                folder,
-                run_context.folder.path / folder,
-                run_context.plan.updating_goldens,
-            )
-            bench.retry = 0 if run_context.plan.updating_goldens or run_context.plan.repeat else number - 1
-            with run_context.budget.account(bench.spent):
-                checks = await _checks(case, bench, wired, run_context)
-    if failed := first_failure(checks):
-        misses = lines_of(request_log.misses)
-        # A page that is gone, or a script that no model had a hand in, points away from the agent.
-        elsewhere = any(miss.is_page for miss in request_log.misses) or not case.asks_a_model
-        cause = Cause.SITE if elsewhere and failed.cause == Cause.AGENT else failed.cause
-        checks[checks.index(failed)] = replace(failed, evidence=(*misses, *failed.evidence), cause=cause)
-    elif lacking := lines_of(miss for miss in request_log.misses if miss.note):
-        checks.append(CheckResult.passed("frozen", *lacking))
+            spent = model.spent if model else Spent
+            with run.budget.account(spent):
+                execution = await _execute_and_record(case, context, connections, run)
+
+    checks = _with_misses(execution.checks, case, request_log)
     seconds = round(time.monotonic() - started, 3)
-    run_context.folder.keep_attempt(folder, bench.files)
-    shown = tuple(_presentable(check, run_context.secrets) for check in checks)
-    ceiling = run_context.settings.case_tokens if case.asks_a_model else None
-    steps = tuple(_presentable_step(step, run_context.secrets) for step in bench.steps)
-    facts = (shown, seconds, bench.tokens, folder, tuple(bench.files), bench.spent(), ceiling, bench.talk, steps)
-    return Attempt(*facts, retry_after=bench.retry_after)
+    summary = None
+    if model and (transcript := model.transcript(run.secrets)):
+        context.files["transcript.json"], summary = transcript
+    run.folder.keep_attempt(folder, context.files)
+    return Attempt(
+        checks=tuple(_presentable(check, run.secrets) for check in checks),
+        seconds=seconds,
+        tokens=model.tokens if model else 0,
+        folder=folder,
+        files=tuple(context.files),
+        spent=spent(),
+        ceiling=run.settings.case_tokens if model else None,
+        talk=summary,
+        steps=tuple(_presentable_step(step, run.secrets) for step in execution.steps),
+        retry_after=model.retry_after(timeout or ANSWER_SECONDS) if model else 0.0,
+    )
 
 
-async def _checks(case: Case[Any], bench: Bench, wired: Connections, run_context: RunContext) -> list[CheckResult]:
-    try:
-        if run_context.unready:
-            raise run_context.unready
-        # A case that runs alone prepares the app for itself, and may well restart it.
-        dead = [] if case.set_up and case.set_up.alone else _dead_services(run_context)
-        checks = dead or bench.explained(await case.kind.attempt(case, bench))
-        for each in (*run_context.grounds.services.up, *run_context.set_up) if first_failure(checks) else ():
-            await each.catch_up()
-        # Beside a dead service, neither a pass nor a failure says anything about the case.
-        checks = _dead_services(run_context) or checks or [CheckResult.error("setup", "was not judged by any check")]
-        if all(check.verdict.passed for check in checks):
-            checks += run_context.budget.covers(bench.spent())
-        if run_context.plan.record and all(check.verdict.passed for check in checks):
-            from test_agent.runner.recording import keep
-
-            checks.append(
-                await case.kind.keep(case, bench) if case.kind.keep else keep(case, wired, run_context.cast.agent)
-            )
-    except SetupError as error:
-        what = error.problems[0].shown(run_context.settings.root)
-        return _dead_services(run_context) or [
-            CheckResult.error("setup", f"could not be run: {what}", quoted(error.quoted))
-        ]
-    return checks
+async def _execute_and_record(
+    case: Case, context: AttemptContext, connections: Connections, run: RunContext
+) -> Execution:
+    if run.set_up_error:
+        return Execution(run.app.dead_services() or [context.setup_failure(run.set_up_error)])
+    execution = await execute(case, context)
+    checks = execution.checks
+    if context.model and not first_failure(checks):
+        checks = [*checks, *run.budget.covers(context.model.spent())]
+    if run.recorder and not first_failure(checks):
+        try:
+            checks = [*checks, await run.recorder(case, execution, context, connections)]
+        except SetupError as error:
+            checks = run.app.dead_services() or [context.setup_failure(error)]
+    return execution._replace(checks=checks)
 
 
-def _dead_services(run_context: RunContext) -> list[CheckResult]:
-    dead = {death: each for each in (*run_context.grounds.services.up, *run_context.set_up) if (death := each.death)}
-    return [
-        CheckResult.error("service", f"could not be judged: {death}", quoted(each.log)) for death, each in dead.items()
-    ]
+def _with_misses(checks: list[CheckResult], case: Case, request_log: RequestLog) -> list[CheckResult]:
+    """A failure lists the pages that were not found. A pass lists what a frozen site lacked."""
+    misses = request_log.misses
+    if not (failure := first_failure(checks)):
+        lacking = lines_of(miss for miss in misses if miss.note)
+        return [*checks, CheckResult.passed("frozen", *lacking)] if lacking else checks
+    # A page that is gone, or a script that no model wrote, points away from the agent.
+    elsewhere = any(miss.is_page for miss in misses) or not case.asks_a_model
+    cause = Cause.SITE if elsewhere and failure.cause == Cause.AGENT else failure.cause
+    noted = replace(failure, evidence=(*lines_of(misses), *failure.evidence), cause=cause)
+    return [noted if check is failure else check for check in checks]
 
 
 def _presentable(check: CheckResult, secrets: Secrets) -> CheckResult:

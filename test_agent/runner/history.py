@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CaseResult, PastResult, PastRun, Run, Verdict
 from test_agent.core.spending import Spent, total
-from test_agent.formats.kind import Case
 from test_agent.reporters.run_folder import OWN_FOLDER, make_own_folder
+from test_agent.runner.case import Case
 from test_agent.runner.history_ids import follow
 
 FORMAT = 1
@@ -131,7 +131,7 @@ class History:
         with self._using() as database:
             return total(_spent(*row) for row in database.execute(query, (month,)))
 
-    def standing(self, cases: Sequence[Case[Any]]) -> tuple[set[str], set[str]] | None:
+    def standing(self, cases: Sequence[Case]) -> tuple[set[str], set[str]] | None:
         """The ids whose last result was a failure, and those that a run left unjudged. None before the first run."""
         if not self.path.exists():
             return None
@@ -162,7 +162,7 @@ class History:
                 found.append(Unstarted(layer, (paths, texts, tags), {case_id for (case_id,) in since}))
         return found
 
-    def expect(self, cases: Sequence[Case[Any]]) -> None:
+    def expect(self, cases: Sequence[Case]) -> None:
         """They count as unjudged until their results are added, however the run ends."""
         with self._using(write=True) as database:
             follow(database, _identities(cases))
@@ -219,7 +219,7 @@ def _has_table(database: sqlite3.Connection, name: str) -> bool:
     return database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
 
 
-def _identities(cases: Sequence[Case[Any]]) -> dict[str, str]:
+def _identities(cases: Sequence[Case]) -> dict[str, str]:
     return {case.id: case.identity for case in cases if case.identity}
 
 

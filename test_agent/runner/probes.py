@@ -15,11 +15,11 @@ from test_agent.web import outgoing
 from test_agent.web.authority import authority
 from test_agent.web.fixtures import Fixtures
 from test_agent.web.frozen import FrozenWeb
-from test_agent.web.har.site import read_sites
 from test_agent.web.proxy import proxy
 from test_agent.web.request_log import RequestLog, RequestTracker
 from test_agent.web.route import WebRoute
 from test_agent.web.server import is_taken, listen, serving
+from test_agent.web.site import read_sites
 
 _AT_A_TIME = 8
 

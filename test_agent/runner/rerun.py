@@ -3,25 +3,22 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Run, Verdict
 from test_agent.core.settings import Settings
-from test_agent.formats.kind import Case
 from test_agent.reporters.run_folder import find_run, read_run
+from test_agent.runner.case import Case
 from test_agent.runner.history import History
 
 
-def failed_last(
-    settings: Settings, cases: Sequence[Case[Any]], select: Callable[..., list[Case[Any]]]
-) -> list[Case[Any]]:
+def failed_last(settings: Settings, cases: Sequence[Case], select: Callable[..., list[Case]]) -> list[Case]:
     """With the rest of their groups, on which they may depend. `select` picks among them by paths, texts and tags."""
     with closing(History(settings.root)) as history:
         standing, unstarted = history.standing(cases), history.unstarted()
     failing, unjudged = standing or (set(), set())
     for run in unstarted:
-        due = (case for case in select(*run.filters) if run.layer in ("all", case.layer) and case.can_run(settings))
+        due = (case for case in select(*run.filters) if run.layer in ("all", case.layer) and case.can_run)
         unjudged |= {case.id for case in due} - run.judged_since
     # The history lacks a run that could not write to it, and the last passes of one that was killed.
     if last := _last_run(settings.root):

@@ -19,11 +19,11 @@ class ResultRecorder:
     """A history that cannot be used costs a warning, and never a verdict."""
 
     def __init__(self, settings: Settings, plan: Plan, run: Run) -> None:
-        self.results: dict[str, CaseResult] = {}
+        self.by_id: dict[str, CaseResult] = {}
         self._settings, self._run = settings, run
         self._history = None if plan.updating_goldens else History(settings.root)  # a review's failures are expected
         self._baseline = results_of(plan.baseline) if plan.baseline else None
-        self._expected = plan.runnable(settings)
+        self._expected = plan.runnable
         self._unsaved: list[CaseResult] = []
         self._warnings: list[str] = []
 
@@ -53,7 +53,7 @@ class ResultRecorder:
                 past = self._history.past(result.id, _TREND)
         was = next(iter(past), None) if self._baseline is None else result_in(self._baseline, result)
         trend = tuple((each.verdict, each.tokens) for each in reversed(past))
-        self.results[result.id] = result = result._replace(baseline=compare(result, was), trend=trend)
+        self.by_id[result.id] = result = result._replace(baseline=compare(result, was), trend=trend)
         self._unsaved.append(result)
         # A write waits for the disk, so results that were free and fine go with the next one.
         if result.spent != Spent() or result.verdict.failed:
@@ -71,7 +71,7 @@ class ResultRecorder:
         self._unsaved = []
 
     def close(self, spent: Spent, seconds: float, faults: tuple[str, ...]) -> Run:
-        cases = tuple(self.results[name] for name in self._run.selected if name in self.results)
+        cases = tuple(self.by_id[name] for name in self._run.selected if name in self.by_id)
         run = replace(self._run, cases=cases, complete=len(cases) == len(self._run.selected))
         run = replace(run, spent=spent, seconds=seconds, faults=faults)
         history = self._history

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run, Verdict
-from test_agent.formats.kind import Case
 from test_agent.matchers.golden import Change
+from test_agent.runner.case import Case
 
 
 class Review(NamedTuple):
@@ -23,7 +24,7 @@ class Review(NamedTuple):
 
 
 def reviews(
-    cases: Sequence[Case[Any]], ran: Sequence[Case[Any]], run: Run, folder: Path, root: Path, secrets: Secrets
+    cases: Sequence[Case], ran: Sequence[Case], run: Run, folder: Path, root: Path, secrets: Secrets
 ) -> Iterator[Review]:
     """One for each golden, unless its case did not get as far. `ran` also has the cases that these need."""
     results = {result.id: result for result in run.cases}
@@ -55,7 +56,7 @@ def _broke_off(result: CaseResult) -> bool:
     return any(not check.verdict.passed and not check.proposal for each in result.attempts for check in each.checks)
 
 
-def _after_a_failure(cases: Sequence[Case[Any]], results: Mapping[str, CaseResult]) -> Iterator[tuple[str, str]]:
+def _after_a_failure(cases: Sequence[Case], results: Mapping[str, CaseResult]) -> Iterator[tuple[str, str]]:
     """The ids that may have met the wrong state, each with the reason."""
     broken: dict[str, CaseResult] = {}
     for case in cases:
@@ -65,7 +66,7 @@ def _after_a_failure(cases: Sequence[Case[Any]], results: Mapping[str, CaseResul
             broken |= dict.fromkeys(case.states, result)
 
 
-def _review(case: Case[Any], golden: Path, result: CaseResult, folder: Path, root: Path, secrets: Secrets) -> Review:
+def _review(case: Case, golden: Path, result: CaseResult, folder: Path, root: Path, secrets: Secrets) -> Review:
     """The folder may have come from elsewhere: it gives content, and the suite alone says where that is written."""
     name = str(golden.relative_to(root))
     contents: list[bytes] = []
@@ -83,7 +84,10 @@ def _review(case: Case[Any], golden: Path, result: CaseResult, folder: Path, roo
                 return Review(case.id, obstacle="has a result that holds a secret, which never becomes a golden")
             contents.append(content)
             doubts += proposal.doubts
-    change = case.kind.review(case, golden, contents, secrets) if case.kind.review else None
+    specs = [spec for spec in case.all_assertions if spec.path == golden]
+    kind = ASSERTIONS[specs[0].type].file
+    assert kind and kind.propose, "so it is among the case's goldens"
+    change = kind.propose(specs, contents, secrets)
     if change and isinstance(change.content, bytes):  # no diff in text does it justice
         change = change._replace(diff=[*change.diff, f"The new file: {os.path.relpath(file)}"])
     return Review(case.id, change and change._replace(doubts=[*dict.fromkeys(doubts), *change.doubts]))

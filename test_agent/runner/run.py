@@ -2,13 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.registry import preset_named
 from test_agent.app import services
+from test_agent.app.app import SetUpContext
+from test_agent.app.set_up import run_set_up
+from test_agent.app.start import start
+from test_agent.attempt.context import Binaries
 from test_agent.core.errors import SetupError
 from test_agent.core.events import CaseTriaged, Event, Listener, Note, RunFinished, RunStarted
 from test_agent.core.files import checkout_of, read_text
@@ -16,13 +20,12 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, one_line
-from test_agent.formats.bench import Binaries
-from test_agent.formats.kind import SetUpContext
 from test_agent.reporters.run_folder import RunFolder, note_as_last
-from test_agent.runner.attempts import RunContext
+from test_agent.runner.attempts import Recorder, RunContext
 from test_agent.runner.budget import Budget
+from test_agent.runner.case import Case
 from test_agent.runner.connections import Connector
-from test_agent.runner.plan import Plan
+from test_agent.runner.plan import Plan, by_target
 from test_agent.runner.result_recorder import ResultRecorder
 from test_agent.runner.scheduler import run_cases
 from test_agent.web.chromium import Chromium
@@ -31,52 +34,68 @@ from test_agent.web.request_log import RequestTracker
 from test_agent.web.server import busy, is_taken, listen, serving
 
 
-async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFinished:
-    """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled."""
-    started, secrets, misses = time.monotonic(), Secrets(settings.secrets), RequestTracker()
+async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Recorder | None = None) -> RunFinished:
+    """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled.
+
+    `keep` is given each passing attempt of `record`.
+    """
+    started, secrets, tracker = time.monotonic(), Secrets(settings.secrets), RequestTracker()
     settings = settings._replace(services=()) if plan.no_setup else settings
-    cast = await _find_programs(settings, plan)
-    async with _fixture_server(settings, plan, misses) as start_serving:
+    binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in by_target(plan.cases, settings)}
+    async with _fixture_server(settings, plan, tracker) as start_serving:
         services.require_free_ports(settings.services)
-        run = _describe(settings, cast, plan, secrets)
+        run = _describe(settings, binaries, plan, secrets)
         folder = RunFolder.create(settings.root, plan.out, run, secrets)
         if not plan.updating_goldens:
             note_as_last(settings.root, folder.path)
-        recorder = ResultRecorder(settings, plan, run)
-        budget = Budget(settings.budgets, recorder.paid)
+        results = ResultRecorder(settings, plan, run)
+        budget = Budget(settings.budgets, results.paid)
         faults: tuple[str, ...] = ()
 
         def emit(event: Event) -> None:
             if isinstance(event, CaseResult):
-                folder.append(event := recorder.add(event, budget.spent))
+                folder.append(event := results.add(event, budget.spent))
             elif isinstance(event, CaseTriaged):
-                recorder.results[event.case.id] = event.case
+                results.by_id[event.case.id] = event.case
             listener(event)
 
         def warn(warning: str) -> None:
-            recorder.warn(clip(secrets.redact(one_line(warning)), 600))
+            results.warn(clip(secrets.redact(one_line(warning)), 600))
 
         try:
             emit(RunStarted(run))
             start_serving()
-            asyncio.get_running_loop().call_later(0.01, recorder.open)
+            asyncio.get_running_loop().call_later(0.01, results.open)
+            set_up_context = SetUpContext(
+                settings=settings,
+                no_setup=plan.no_setup,
+                keep_log=folder.keep_log,
+                warn=warn,
+                note=lambda text: emit(Note(text)),
+            )
             async with AsyncExitStack() as stack:
-                stack.push_async_callback(cast.chromium.close)
-                running = await stack.enter_async_context(
-                    services.running(settings.services, settings.root, folder.keep_log)
+                chromium = Chromium(settings)
+                stack.push_async_callback(chromium.close)
+                context = RunContext(
+                    settings=settings,
+                    plan=plan,
+                    binaries=binaries,
+                    chromium=chromium,
+                    app=await stack.enter_async_context(start(run_set_up(settings), set_up_context)),
+                    connector=Connector(settings, plan, budget, stack),
+                    budget=budget,
+                    secrets=secrets,
+                    tracker=tracker,
+                    folder=folder,
+                    recorder=keep,
                 )
-                connector = Connector(settings, plan, cast, budget, stack)
-                grounds = SetUpContext(
-                    settings, not plan.no_setup, running, folder.keep_log, warn, lambda text: emit(Note(text))
-                )
-                run_context = RunContext(settings, plan, cast, connector, budget, secrets, misses, folder, grounds)
-                await run_cases(run_context, emit)
-                failed = (result for result in recorder.results.values() if result.verdict.failed and result.attempts)
+                await run_cases(context, emit)
+                failed = (result for result in results.by_id.values() if result.verdict.failed and result.attempts)
                 wanted = plan.triaged
                 if failures := [result for result in failed if result.id in wanted]:
                     from test_agent.runner.triage import triage
 
-                    await triage(failures, run_context, emit)
+                    await triage(failures, context, emit)
         except SetupError as error:
             faults = (secrets.redact(one_line(error.problems[0].shown(settings.root))),)
             raise
@@ -84,7 +103,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
             faults = (secrets.redact(one_line(f"{type(error).__name__}: {error}")),)
             raise
         finally:
-            run = recorder.close(budget.spent, round(time.monotonic() - started, 3), faults)
+            run = results.close(budget.spent, round(time.monotonic() - started, 3), faults)
             folder.finish(run)
             if not plan.updating_goldens:  # again, since a command that did not start may have come in between
                 note_as_last(settings.root, folder.path)
@@ -92,22 +111,27 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener) -> RunFi
     return finished
 
 
-async def _find_programs(settings: Settings, plan: Plan) -> Binaries:
-    cases, preset = plan.runnable(settings), preset_named(settings.agent.preset)
+async def _find_binaries(settings: Settings, cases: Sequence[Case]) -> Binaries:
+    """For the cases of one target."""
+    needs, preset = [case.needs for case in cases if case.can_run], preset_named(settings.agent.preset)
     # A run that is all skips still says what it would have tested.
-    has_use = any(case.kind.replays or case.needs.agent for case in plan.cases) or not plan.cases
-    is_lightpanda = has_use and preset is lightpanda.PRESET
-    agent = await Agent.find(preset, settings) if is_lightpanda or any(case.needs.agent for case in cases) else None
-    if is_lightpanda or not any(case.kind.replays for case in cases):
-        return Binaries(agent, agent.binary if agent and is_lightpanda else None, Chromium(settings))
-    return Binaries(agent, (await Agent.find(lightpanda.PRESET, settings)).binary, Chromium(settings))
+    has_use = any(case.needs.lightpanda or case.needs.agent for case in cases) or not cases
+    if has_use and preset is lightpanda.PRESET:
+        found = await Agent.find(preset, settings)
+        return Binaries(agent=found, lightpanda=found.binary)
+    agent = await Agent.find(preset, settings) if any(each.agent for each in needs) else None
+    browser = await Agent.find(lightpanda.PRESET, settings) if any(each.lightpanda for each in needs) else None
+    return Binaries(agent=agent, lightpanda=browser.binary if browser else None)
 
 
-def _describe(settings: Settings, cast: Binaries, plan: Plan, secrets: Secrets) -> Run:
-    model, binary = settings.model, cast.agent.binary if cast.agent else cast.lightpanda
+def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, secrets: Secrets) -> Run:
+    """A report names one agent and model: those of the first case."""
+    target = plan.cases[0].target if plan.cases else settings.target
+    model, (agent, browser) = target.model, binaries[target.name]
+    binary = agent.binary if agent else browser
     asks = model.available and any(case.uses_live_model for case in plan.cases)
-    name = cast.agent.preset.title if cast.agent else lightpanda.PRESET.title
-    replays = cast.lightpanda if cast.lightpanda != binary else None
+    name = agent.preset.title if agent else lightpanda.PRESET.title
+    replays = browser if browser != binary else None
     tested = {
         "name": name if binary else None,
         "binary": str(binary.path) if binary else None,
@@ -116,17 +140,23 @@ def _describe(settings: Settings, cast: Binaries, plan: Plan, secrets: Secrets) 
         "provider": model.provider if asks else None,
         "model": model.name if asks else None,
         "base_url": secrets.redact(model.base_url) if asks and model.base_url else None,
-        "direct": asks and plan.direct,
+        "direct": target.name in plan.direct_targets,
         "sealed": plan.sealed,
     }
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    suite = str(settings.root.relative_to(checkout_of(settings.root) or settings.root))
-    facts = (plan.layer, now, tested, tuple(case.id for case in plan.cases))
-    return Run(*facts, shard=plan.shard, may_be_empty=plan.may_be_empty, suite=suite, budgets=settings.budgets)
+    return Run(
+        layer=plan.layer,
+        started=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        agent=tested,
+        selected=tuple(case.id for case in plan.cases),
+        shard=plan.shard,
+        may_be_empty=plan.may_be_empty,
+        suite=str(settings.root.relative_to(checkout_of(settings.root) or settings.root)),
+        budgets=settings.budgets,
+    )
 
 
 @asynccontextmanager
-async def _fixture_server(settings: Settings, plan: Plan, misses: RequestTracker) -> AsyncIterator[Callable[[], None]]:
+async def _fixture_server(settings: Settings, plan: Plan, tracker: RequestTracker) -> AsyncIterator[Callable[[], None]]:
     """Take the port now. Importing aiohttp is most of a short run, so it waits until the first agents have started."""
     if settings.fixtures is None:
         sources = {case.source for case in plan.cases}
@@ -134,7 +164,7 @@ async def _fixture_server(settings: Settings, plan: Plan, misses: RequestTracker
             raise busy(settings.port)
         yield lambda: None
         return
-    handler = Fixtures(settings.fixtures, misses).handle
+    handler = Fixtures(settings.fixtures, tracker).handle
     tasks: list[asyncio.Task[None]] = []
     async with AsyncExitStack() as stack:
         port = stack.enter_context(listen(settings.port))

@@ -14,6 +14,7 @@ from test_agent.core.results import CaseResult, TriageResult
 from test_agent.core.text import clip, one_line
 from test_agent.gateway.diagnosis import stop_reasons
 from test_agent.gateway.prices import Prices
+from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.llm.clients import NoAnswer
 from test_agent.llm.question import Question, ask_for_json
 from test_agent.runner.attempts import RunContext
@@ -45,52 +46,54 @@ _SYSTEM = "\n".join(
 )
 
 
-async def triage(failures: Sequence[CaseResult], run_context: RunContext, emit: Callable[[CaseTriaged], None]) -> None:
-    slots = asyncio.Semaphore(run_context.plan.jobs)
+async def triage(failures: Sequence[CaseResult], run: RunContext, emit: Callable[[CaseTriaged], None]) -> None:
+    slots = asyncio.Semaphore(run.plan.jobs)
 
     async def one(number: int, result: CaseResult) -> None:
         async with slots:
-            name = run_context.settings.triage_model.name
+            name = run.settings.triage_model.name
             try:
                 if number >= MOST_FAILURES:
                     raise NoAnswer(f"only the first {MOST_FAILURES} failures are triaged")
-                opinion = _opinion(name, await _ask(result, run_context), run_context)
+                triaged = _triage_result(name, await _ask(result, run), run)
             except NoAnswer as error:
-                opinion = TriageResult(name, _tidy(str(error), run_context))
-            emit(CaseTriaged(result._replace(triage=opinion)))
+                triaged = TriageResult(name, _tidy(str(error), run))
+            emit(CaseTriaged(result._replace(triage=triaged)))
 
     async with asyncio.TaskGroup() as group:
         for number, result in enumerate(failures):
             group.create_task(one(number, result))
 
 
-async def _ask(result: CaseResult, run_context: RunContext) -> dict[str, Any]:
-    settings, model = run_context.settings, run_context.settings.triage_model
+async def _ask(result: CaseResult, run: RunContext) -> dict[str, Any]:
+    settings, model = run.settings, run.settings.triage_model
     prices = Prices(model, settings.prices)
     if not model.key and not model.base_url:
         raise NoAnswer(f"there is no model to ask: {how_to_turn_on(model.provider)}")
     if not address_of(model):
         raise NoAnswer(f"the provider {model.provider} needs an address: set base_url under [triage]")
-    if run_context.budget.key_refused and model.key == settings.model.key:
+    if run.budget.key_refused and model.key == settings.model.key:
         raise NoAnswer("the provider refused the key")
     if settings.budgets.run_usd is not None and not prices.known:
         raise NoAnswer(f"the price of {model.name} is unknown, so run_usd could not be held")
-    if why := run_context.budget.exhausted():
+    if why := run.budget.exhausted():
         raise NoAnswer(why)
-    async with run_context.connector.own_line(model) as (behind_gateway, line):
-        with run_context.budget.account(lambda: prices.of_calls(line.exchanges)):
+    async with run.connector.models.live(model, ToolPolicy()) as endpoint:
+        behind_gateway, session = endpoint.model, endpoint.session
+        assert session
+        with run.budget.account(lambda: prices.of_calls(session.exchanges)):
             try:
-                return await ask_for_json(behind_gateway, Question(_SYSTEM, _facts(result, run_context), _SCHEMA))
+                return await ask_for_json(behind_gateway, Question(_SYSTEM, _facts(result, run), _SCHEMA))
             except NoAnswer as error:
-                why = line.provider_error or " ".join(stop_reasons(line.exchanges)) or str(error)
-                raise NoAnswer(line.verdict.message if line.verdict else why) from None
+                why = session.provider_error or " ".join(stop_reasons(session.exchanges)) or str(error)
+                raise NoAnswer(session.verdict.message if session.verdict else why) from None
 
 
-def _facts(result: CaseResult, run_context: RunContext) -> str:
+def _facts(result: CaseResult, run: RunContext) -> str:
     """All but the source has been redacted already."""
     source = ""
     with suppress(SetupError, IndexError):
-        source = run_context.secrets.redact(read_text(run_context.settings.root / result.source))
+        source = run.secrets.redact(read_text(run.settings.root / result.source))
         source = source.split("\n")[result.line - 1] if result.source.lower().endswith((".tsv", ".csv")) else source
     talk = result.representative.talk if result.representative else None
     facts = {
@@ -114,16 +117,16 @@ def _facts(result: CaseResult, run_context: RunContext) -> str:
     return json.dumps(facts, ensure_ascii=False).encode(errors="replace").decode()
 
 
-def _opinion(model: str, answer: dict[str, Any], run_context: RunContext) -> TriageResult:
+def _triage_result(model: str, answer: dict[str, Any], run: RunContext) -> TriageResult:
     category, confidence = str(answer.get("category")).strip().lower(), answer.get("confidence")
     if category not in CATEGORIES:
         raise NoAnswer(f"the answer's category is {answer.get('category')!r}, and none of {', '.join(CATEGORIES)}")
     if isinstance(confidence, bool) or not isinstance(confidence, int | float) or not 0 <= confidence <= 100:
         raise NoAnswer(f"the answer's confidence is {confidence!r}, and not a number from 0 to 1")
-    texts = {name: _tidy(str(answer.get(name) or ""), run_context) for name in _TEXTS}
+    texts = {name: _tidy(str(answer.get(name) or ""), run) for name in _TEXTS}
     share = confidence / 100 if confidence > 1 else confidence  # small models give per cent
     return TriageResult(model, None, category, share, retry=answer.get("retry") is True, **texts)
 
 
-def _tidy(text: str, run_context: RunContext) -> str:
-    return clip(run_context.secrets.redact(one_line(text)), 400)
+def _tidy(text: str, run: RunContext) -> str:
+    return clip(run.secrets.redact(one_line(text)), 400)

@@ -1,10 +1,10 @@
 """How many attempts a case gets, and the verdict that they come to."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from test_agent.core.results import Attempt, Cause, CheckResult, Verdict
-from test_agent.formats.kind import LIVE, Case
+from test_agent.runner.case import LIVE, Case
 from test_agent.runner.plan import Plan
 
 _LIVE_PAUSE, _PAUSE = 5.0, 0.5
@@ -16,7 +16,7 @@ class CaseVerdict(NamedTuple):
     cause: Cause | None = None
 
 
-def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Plan) -> float | None:
+def pause_before_another(case: Case, attempts: Sequence[Attempt], plan: Plan) -> float | None:
     """None if the case has had its last attempt."""
     failure = attempts[-1].decisive
     if plan.updating_goldens:
@@ -26,14 +26,14 @@ def pause_before_another(case: Case[Any], attempts: Sequence[Attempt], plan: Pla
         return None
     if plan.repeat:
         return attempts[-1].retry_after if len(attempts) < plan.repeat else None
-    retries = case.options.get("retries", case.kind.retries) if plan.retries is None else plan.retries
+    retries = case.options.get("retries", 0) if plan.retries is None else plan.retries
     if failure is None or failure.cause == Cause.CEILING or len(attempts) > retries:
         return None
     pause = float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
     return max(pause, attempts[-1].retry_after)
 
 
-def needs_confirming(case: Case[Any], attempts: Sequence[Attempt]) -> bool:
+def needs_confirming(case: Case, attempts: Sequence[Attempt]) -> bool:
     """Whether its only attempt would change a golden. On a shared set-up, a second would meet what that one left."""
     failure = attempts[0].decisive if len(attempts) == 1 else None
     return bool(failure and failure.proposal and not case.set_up)
@@ -66,7 +66,7 @@ def verdict_of(attempts: Sequence[Attempt], plan: Plan, cut_by: CheckResult | No
         deciding = errors[-1] if plan.repeat - len(fails) >= needed else fails[-1]
         return CaseVerdict(deciding.verdict, f"{rate}, short of {needed}: it {deciding.message}", deciding.cause)
     if passes:
-        words = ["passed after a failed attempt"] * bool(failures) + _caveats(attempts)
+        words = ["passed after a failed attempt", *_caveats(attempts)] if failures else _caveats(attempts)
         return CaseVerdict(Verdict.FLAKY if failures else Verdict.PASS, ", ".join(words))
     deciding = fails[-1] if fails else failures[-1] if failures else errors[-1]
     return CaseVerdict(deciding.verdict, deciding.message, deciding.cause)

@@ -1,1 +1,1 @@
-"""What drills and scenarios act with: HTTP, shell, files, SQL, the browser and the agent, and the assertions."""
+"""What steps act with: HTTP, the shell, files, SQL, the browser, probes and the agent."""

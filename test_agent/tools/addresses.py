@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote, urlsplit
 
-from test_agent.core.settings import LOOPBACK, port_of
+from test_agent.core.hosts import LOOPBACK, port_of
 
 
 def on_loopback(url: str) -> str:

@@ -11,8 +11,9 @@ from test_agent.core.files import write_file
 from test_agent.core.output import Output, misread
 from test_agent.core.scratch import scratch_folder
 from test_agent.tools import arguments
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.tool import Args, Tool
 
 START, WAIT = "agent_start", "agent_wait"
 _OPENERS = ("xdg-open", "open", "sensible-browser", "x-www-browser")
@@ -29,17 +30,17 @@ async def _start(session: ToolSession, args: Args) -> Output:
     async def work() -> AgentResult:
         showing = asyncio.create_task(_show_pages(session, opened))
         try:
-            return await session.host.run_agent(args["task"], session.seconds_left + 5, opener=folder / _OPENERS[0])
+            return await session.context.run_agent(args["task"], session.seconds_left + 5, opener=folder / _OPENERS[0])
         finally:
             write_file(opened.with_name("over"), "")
-            if session.host.stop.is_set():
+            if session.context.stop.is_set():
                 showing.cancel()
             await asyncio.wait([showing])
             if not showing.cancelled():
                 showing.result()
 
     async def stop() -> None:
-        session.host.stop.set()
+        session.context.stop.set()
         await asyncio.wait([task])
         if not task.cancelled():
             task.exception()  # a step has raised it, or has failed for another reason first
@@ -82,6 +83,6 @@ TOOLS = (
         "Wait for the agent to finish. It gives its answer.",
         arguments.record(timeout=arguments.seconds("In seconds. By default, the rest of the drill's time.")),
         _wait,
-        patience=lambda args, _: args.get("timeout") or float("inf"),
+        time_limit=lambda args, _: args.get("timeout") or float("inf"),
     ),
 )

@@ -4,8 +4,9 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import decoded, read_bytes, write_file
 from test_agent.core.output import Output, Unread
 from test_agent.tools import arguments
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.tool import Args, Tool
 
 _LEGACY = Unread("was read as Windows-1252, since the file is not UTF-8", trusted_for="cp1252")
 

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 from test_agent.core import exact_json, hosts, limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
-from test_agent.core.interpolation import looks_like_a_form, looks_like_json
+from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.keys import Key
 from test_agent.core.output import Output, Unread, misread
-from test_agent.core.settings import LOOPBACK_HOSTS
+from test_agent.core.quoting import looks_like_a_form, looks_like_json
 from test_agent.tools import arguments
 from test_agent.tools.addresses import on_loopback
-from test_agent.tools.session import BROWSER, ObservedRequest, ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.errors import ToolFailed
+from test_agent.tools.session import ToolSession
+from test_agent.tools.state import BROWSER, ObservedRequest
+from test_agent.tools.tool import Args, Tool
 from test_agent.web import outgoing
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ def _route(session: ToolSession, url: "URL") -> dict[str, Any]:
     """A development server's certificate is its own."""
     import ssl
 
-    web, local = session.host.web, url.host in LOOPBACK_HOSTS
+    web, local = session.context.web, url.host in LOOPBACK_HOSTS
     if not web.proxy or (local and not web.with_loopback) or hosts.allows(web.direct, str(url)):
         return {"ssl": not local}
     trust = ssl.create_default_context(cafile=web.certificate) if web.certificate else True
@@ -94,7 +96,7 @@ async def _request(session: ToolSession, args: Args) -> Output:
     headers |= {"content-type": sort} if (sort := args.get("content_type", sort)) else {}
     own = {name.lower(): value for name, value in args.get("headers", {}).items()}
     if "credential" in args:
-        name, value = session.keyring.get(args["credential"]).header()
+        name, value = session.context.app.keyring.get(args["credential"]).header()
         own[name.lower()] = value
     session.last_user, jar = args.get("user"), await _jar(session, args.get("user"), url)
     async with outgoing.session(jar) as client:

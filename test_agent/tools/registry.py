@@ -1,7 +1,7 @@
 """Every tool."""
 
 from test_agent.tools import agent, files, http, shell, sql
-from test_agent.tools.browser import inspection, interaction, presentation
+from test_agent.tools.page import inspection, interaction, presentation
 from test_agent.tools.probe import tool as probe
 from test_agent.tools.tool import Tool
 

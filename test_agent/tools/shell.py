@@ -7,8 +7,9 @@ from test_agent.core import limits, process
 from test_agent.core.output import Output, Unread, misread
 from test_agent.core.shell_text import Command
 from test_agent.tools import arguments
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.tool import Args, Tool
 
 _FIRST_WORDS = 0.3  # seconds in which a command in the background may show that it cannot start
 _RUNNING = Unread("is not complete, since the command is still running; send it to a file, and read that later")
@@ -19,7 +20,10 @@ async def _run(session: ToolSession, args: Args) -> Output:
     line, folder = args["command"], session.path(args.get("working_dir", "."))
     if not folder.is_dir():
         raise ToolFailed(f"the working_dir {args['working_dir']} is not a folder")
-    command, env = process.shell(line), {**session.env, **(line.variables if isinstance(line, Command) else {})}
+    command, env = (
+        process.shell(line),
+        {**session.context.app.environment, **(line.variables if isinstance(line, Command) else {})},
+    )
     if args.get("background"):
         child = await session.stack.enter_async_context(process.started(command, cwd=folder, env=env, log=True))
         with suppress(TimeoutError):

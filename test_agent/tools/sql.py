@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from test_agent.core import limits
 from test_agent.core.output import Output, misread
 from test_agent.tools import arguments
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.tool import Args, Tool
 
 
 class Rows(NamedTuple):
@@ -63,7 +64,7 @@ async def query(path: Path, sql: str, seconds: float, *, read_only: bool) -> Row
 async def _run(session: ToolSession, args: Args) -> Output:
     if not (path := session.path(args["database"])).is_file():
         raise ToolFailed(f"there is no database at {args['database']}")
-    found = await query(path, args["query"], session.seconds, read_only=session.read_only)
+    found = await query(path, args["query"], session.seconds, read_only=session.options.read_only)
     output = Output.of(found.rows, details={"changes": found.changes})
     return output._replace(beside="\n".join(found.blobs), unread=misread(output.text))
 

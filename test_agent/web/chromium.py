@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from test_agent.core.errors import SetupError
-from test_agent.core.hosts import Host
+from test_agent.core.hosts import LOOPBACK, Host
 from test_agent.core.scratch import scratch_folder
-from test_agent.core.settings import LOOPBACK, Settings
+from test_agent.core.settings import Settings
 from test_agent.core.shield import shielded
 from test_agent.web.outgoing import proxy_url
 from test_agent.web.route import WebRoute

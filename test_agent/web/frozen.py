@@ -7,15 +7,16 @@ import aiohttp
 from aiohttp import web
 
 from test_agent.core.errors import SetupError
+from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.sanitizer import Sanitizer
-from test_agent.core.settings import LOOPBACK_HOSTS, FrozenSettings
+from test_agent.core.settings import FrozenSettings
 from test_agent.web.har.entry import Entry, content_of
-from test_agent.web.har.site import Site
 from test_agent.web.matcher import Address, body_keys, body_of, identity, query_of, with_fixed_boundary
 from test_agent.web.nearest import explain_miss, nearest_address
 from test_agent.web.outgoing import is_end_to_end
 from test_agent.web.relay import fetch
 from test_agent.web.request_log import Miss, RequestLog, wants_page
+from test_agent.web.site import Site
 
 _IGNORING_NOTHING = FrozenSettings()
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from test_agent.core import exact_json
-from test_agent.core.settings import FrozenSettings, port_of
+from test_agent.core.hosts import port_of
+from test_agent.core.settings import FrozenSettings
 from test_agent.matchers.json_path import JsonPath
 from test_agent.web.har.entry import Entry, content_of
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from test_agent.core import limits
-from test_agent.core.settings import LOOPBACK
+from test_agent.core.hosts import LOOPBACK
 from test_agent.web.authority import Authority
 from test_agent.web.server import http_server, listen
 

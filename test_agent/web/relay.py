@@ -8,7 +8,7 @@ from aiohttp import web
 from yarl import URL
 
 from test_agent.core import limits
-from test_agent.core.settings import LOOPBACK_HOSTS
+from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.web.outgoing import end_to_end, failures, is_end_to_end, proxy_url
 
 _CONDITIONS = ("if-none-match", "if-modified-since")  # would be answered without a body

@@ -47,6 +47,11 @@ class RequestLog:
         finally:
             self.misses[:] = [miss for miss in self.misses if miss.note]
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why a result may be unfit to become a golden."""
+        return tuple(f"the page {miss.url} was a {miss.status}" for miss in self.misses if miss.is_page)
+
     def would_keep(self, miss: Miss) -> bool:
         known = [each for each in self.misses if each.is_page == miss.is_page]
         return len(known) < _MOST and not any(each[:2] == miss[:2] for each in known)

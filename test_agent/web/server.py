@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
-from test_agent.core.settings import LOOPBACK
+from test_agent.core.hosts import LOOPBACK
 
 if TYPE_CHECKING:
     from aiohttp import web

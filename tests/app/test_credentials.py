@@ -5,9 +5,9 @@ import asyncio
 import pytest
 from harness import finish, sh, wait_for
 
+from test_agent.app import credentials
+from test_agent.app.credentials import InjectedFile, injected
 from test_agent.core.errors import SetupError
-from test_agent.formats.drill import injecting
-from test_agent.formats.drill.injecting import InjectedFile, injected
 
 OK = ("exit_code", "0")
 
@@ -50,7 +50,7 @@ def test_runs_that_want_two_files_in_either_order_take_turns(tmp_path):
 
 
 def test_the_wait_has_a_limit_and_one_file_under_two_names_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(injecting, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(credentials, "WAIT_SECONDS", 0)
     (tmp_path / "link").symlink_to(tmp_path)
     one, other = (InjectedFile(tmp_path / name, name, 0o600) for name in ("a", "link/a"))
 

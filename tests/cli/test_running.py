@@ -163,9 +163,9 @@ def test_a_case_that_no_check_judged_is_not_green(suite):
     careless = """
 import sys
 from test_agent.__main__ import main
-from test_agent.formats.replay import KIND
-async def attempt(case, bench): return []
-vars(KIND)["attempt"] = attempt
+from contextlib import nullcontext
+from test_agent.actions.script import Outcome, RunScript
+RunScript.perform = lambda self, context: nullcontext(Outcome(context=context))
 del sys.argv[0]
 main()
 """

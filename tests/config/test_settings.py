@@ -1,9 +1,13 @@
 import pytest
 
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.config import scenario_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
+from test_agent.formats.drill.drill_file import DRILL_KEYS
+from test_agent.formats.drill.suite_file import SUITE_KEYS
 from test_agent.formats.qa.table import COLUMNS
+from test_agent.formats.scenario.loader import SCENARIO_KEYS
 from test_agent.gateway import turns
 
 JSON_TYPES = {
@@ -75,10 +79,24 @@ def within(path, key):
         yield from within(f"{path}[]", key.items)
 
 
+DECLARATIONS = {
+    "settings": settings.KEYS,
+    "variables": scenario_settings.VARIABLES,
+    "turn": turns.TURN_KEYS,
+    "file": turns.FILE_KEYS,
+    "extract": turns.EXTRACT_KEYS,
+    "columns": COLUMNS,
+    "drill": DRILL_KEYS,
+    "drill suite": SUITE_KEYS,
+    "scenario": SCENARIO_KEYS,
+    **{name: each.options for name, each in ASSERTIONS.items() if each.options},
+}
+
+
 @pytest.mark.parametrize(
     "declared",
-    [settings.KEYS, scenario_settings.VARIABLES, turns.TURN_KEYS, turns.FILE_KEYS, turns.EXTRACT_KEYS, COLUMNS],
-    ids=["settings", "variables", "turn", "file", "extract", "columns"],
+    DECLARATIONS.values(),
+    ids=DECLARATIONS,
 )
 def test_every_key_has_a_type_a_help_text_and_a_default_of_that_type(declared):
     for path, key in (each for name, top in declared.items() for each in within(name, top)):

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from test_agent.core.file_names import UniqueNames, folded, portable
-from test_agent.formats.drill import yaml_files_named
+from test_agent.recorder.draft import drills_named
 from test_agent.reporters.run_folder import RunFolder
 from test_agent.tools.probe.code import base_name
 
@@ -54,8 +54,8 @@ def test_no_case_has_its_folder_within_an_attempt_of_another():
 def test_a_new_drill_clashes_with_one_whose_name_differs_only_in_case_or_form(tmp_path):
     (tmp_path / "cases/Shop").mkdir(parents=True)
     (tmp_path / "cases/Shop/cafe\u0301.yml").touch()
-    assert list(map(folded, yaml_files_named(tmp_path, "shop/CAFÉ"))) == ["cases/shop/cafe\u0301.yml"]
-    assert list(yaml_files_named(tmp_path, "shop/cafe")) == []
+    assert list(map(folded, drills_named(tmp_path, "shop/CAFÉ"))) == ["cases/shop/cafe\u0301.yml"]
+    assert list(drills_named(tmp_path, "shop/cafe")) == []
 
 
 def test_a_run_and_new_goldens_have_legal_paths_and_each_log_is_kept(suite):

@@ -13,14 +13,14 @@ from harness import require_program
 from hypothesis import given
 from hypothesis import strategies as st
 
-from test_agent.core.interpolation import Values
+from test_agent.core.interpolation import Placeholders
 
 NASTY = "a'b\"c $(echo ran) `echo ran` ${HOME} \\ * ; & -- {{v}} \\(1) */ %s\nEOF\n#é"
 TEXTS = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
 
 
 def fill(template, language, value=NASTY):
-    return Values({"v": value}, {}).fill(template, language)
+    return Placeholders({"v": value}, {}).fill(template, language)
 
 
 @pytest.mark.parametrize("shell", sorted({"sh", *filter(shutil.which, ["bash", "dash"])}))

@@ -40,7 +40,8 @@ def load(folder, *, paths=(), texts=(), tags=(), updating=False):
     with chdir(folder.root):  # as the command runs: its advice names paths from there
         cases = load_suite(folder.root, {}, diagnostics, updating=updating).cases
         cases = select(cases, Filters(paths, texts, tags), folder.root, "case", diagnostics, to_run=True)
-        _check_cases(cases, diagnostics, linting=False)
+        for case in cases:
+            case.verify(diagnostics)
     return _result(folder, cases, diagnostics)
 
 
@@ -49,20 +50,9 @@ def lint(folder):
     diagnostics = Diagnostics()
     with chdir(folder.root):
         cases = load_suite(folder.root, {}, diagnostics).cases
-        _check_cases(cases, diagnostics, linting=True)
+        for case in cases:
+            case.lint(diagnostics)
     return _result(folder, cases, diagnostics)
-
-
-def _check_cases(cases, diagnostics, *, linting):
-    """The only code of the harness that knows how a case is verified and linted."""
-    for case in cases:
-        # A case with a mock model shares its files with the live case, which `lint` verifies too.
-        if case.kind.verify and not (linting and case.mock_model):
-            with diagnostics.gathering():
-                case.kind.verify(case, diagnostics)
-        if case.kind.lint and linting:
-            with diagnostics.gathering():
-                case.kind.lint(case, diagnostics)
 
 
 def _result(folder, cases, diagnostics):

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from harness import http_server, sh, step
 
+from test_agent.assertions import spellings
 from test_agent.core.output import Output
-from test_agent.tools import spellings
 
 HOLDS, UNJUDGED = "FAIL fails at step 1: the output holds", "ERROR could not be judged at step 1: the output "
 UNDECODED = "has bytes that could not be decoded"

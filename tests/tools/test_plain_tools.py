@@ -9,7 +9,7 @@ from contextlib import closing
 
 from harness import REPOSITORY, free_port, http_server, processes_in, sh, step
 
-from test_agent.tools.assertions import ASSERTIONS
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.tools.registry import TOOLS
 
 OK = ("exit_code", "0")
@@ -206,4 +206,4 @@ def test_the_manual_names_every_tool_argument_and_assertion():
     for name, tool in TOOLS.items():
         row = next(row for row in rows if row.startswith("|") and f"`{name}`" in row.split("|")[1])
         assert [each for each in tool.arguments.fields if f"`{each}`" not in row] == []
-    assert [name for name in ASSERTIONS if f"`{name}`" not in (REPOSITORY / "docs/drills.md").read_text()] == []
+    assert [name for name in ASSERTIONS if f"`{name}`" not in (REPOSITORY / "docs/assertions.md").read_text()] == []

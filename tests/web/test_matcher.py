@@ -11,8 +11,8 @@ from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.web.frozen import FrozenWeb
-from test_agent.web.har.site import read_sites
 from test_agent.web.request_log import RequestLog, lines_of
+from test_agent.web.site import read_sites
 
 URL = "https://shop.invalid/a"
 

@@ -8,119 +8,150 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from test_agent.actions.steps.action import RunSteps
+from test_agent.actions.steps.node import NODE_KEYS, Node, name_of, read_node
+from test_agent.actions.steps.tutorial import TUTORIAL, Scene, Tutorial
+from test_agent.assertions.parser import ON_FAIL
 from test_agent.core import limits, values
 from test_agent.core.errors import unknown
-from test_agent.core.interpolation import NAME, Values
-from test_agent.core.keys import Reader
+from test_agent.core.interpolation import CONTAINER_IP, DB_NAMES, NAME, Placeholders, app_placeholders
+from test_agent.core.keys import Key, Table
 from test_agent.core.settings import Settings
 from test_agent.core.values import Document
-from test_agent.formats.app import DB_NAMES, App
+from test_agent.core.yaml_tables import (
+    COUNT,
+    SECONDS,
+    entries,
+    limit_key,
+    list_key,
+    table,
+    text_key,
+    texts_by_name,
+    texts_key,
+)
 from test_agent.formats.drill import flow
-from test_agent.formats.drill.nodes import ON_FAIL, Node, name_of, read_node
-from test_agent.formats.drill.origin import KEYS as ORIGIN_KEYS
-from test_agent.formats.drill.origin import Origin, read_origin
-from test_agent.formats.drill.suite_file import CONTAINER_IP, DrillSuite, container_ip
-from test_agent.formats.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
+from test_agent.formats.drill.suite_file import FILE_KEYS, DrillSuite, container_ip
+from test_agent.formats.preconditions import PRECONDITIONS, Preconditions, read_preconditions
 from test_agent.tools import agent
 
-TUTORIAL = "tutorial"
+_SCENE_KEYS = {
+    "id": text_key("Its name in the manifest."),
+    "drill_node": text_key("The node that it films. The default is its id."),
+    "visual_kind": values.choice("visual kind", ("screen", "avatar", "broll"), "Only a screen is filmed.", "screen"),
+    "title": text_key("A note for readers."),
+    "narration": text_key("Its words, if its node has none."),
+    "voiceover": text_key("The words to speak. The default is its narration."),
+    "visual_description": text_key("What it shows. The default is its narration."),
+    "hold_ms": Key("integer", "How long it lasts, in milliseconds.", COUNT),
+}
+_CONFIG_KEYS = {
+    "tags": texts_key("For --tag."),
+    "timeout": limit_key("Seconds for the whole drill.", SECONDS, 120.0),
+    "step_timeout": limit_key("Seconds for each step.", SECONDS, 30.0),
+    "on_fail": values.choice("action", ON_FAIL, "What a failed step does.", "stop"),
+    "max_retries": Key("integer", "Further attempts after a failure.", values.spelt(values.whole(0, 100))),
+    "auto_wait": Key("boolean", "Wait for the page to meet each assertion.", values.boolean, False),
+    "auto_wait_timeout": limit_key("That wait, in milliseconds.", COUNT, 5000),
+    "mode": values.choice("mode", ("test", TUTORIAL), "A tutorial films its steps.", "test"),
+    "blueprint": text_key("Astonish's plan for a tutorial. It changes nothing here."),
+    "scenes": list_key("A tutorial's scenes, in order.", _SCENE_KEYS),
+}
+_SAVED_KEYS = {
+    "scenario": text_key("The scenario that it was saved from."),
+    "scenario_digest": text_key("Shows whether that has changed since.", ""),
+    "preconditions": PRECONDITIONS,
+}
+DRILL_KEYS = {
+    **FILE_KEYS,
+    **_SAVED_KEYS,
+    "suite": text_key("Its suite's file, or that one's description."),
+    "drill_config": Key("object", "Its tags, limits and mode.", fields=_CONFIG_KEYS),
+    "test_config": Key("object", "The older name of drill_config.", fields=_CONFIG_KEYS),
+    "parameters": list_key("The drill runs once for each entry, with its values."),
+    "nodes": list_key("Its steps.", NODE_KEYS)._replace(required=True),
+    "flow": list_key("The order of its steps. The default is that of the file.", flow.FLOW_KEYS),
+}
 
 
-class Scene(NamedTuple):
-    id: str
-    visual_kind: str
-    node: str | None  # the recorded one
-    given: Mapping[str, Any]
+class Origin(NamedTuple):
+    """The scenario that a drill was saved from. Such a drill has no suite, and runs on the app of `[scenarios]`."""
+
+    file: str  # within the suite
+    digest: str
+    preconditions: Preconditions
 
 
 class Drill(NamedTuple):
-    name: str
-    number: int | None  # of its entry among the parameters
+    id: str
+    line: int
     document: Document
-    suite: DrillSuite
-    parameters: Mapping[str, str]
-    nodes: tuple[Node, ...]  # in the order of its flow
-    tags: tuple[str, ...]
-    timeout: float
-    step_timeout: float
-    on_fail: str
-    retries: int | None
-    auto_wait: float | None  # in seconds
-    tutorial: bool
-    scenes: tuple[Scene, ...]
+    suite: DrillSuite | None
     origin: Origin | None
-    beside_tests: bool = False  # its suite has drills that are no tutorials
-    entry: str | None = None  # names its entry among the parameters by what that holds
-
-    @property
-    def id(self) -> str:
-        return f"drill/{self.name}/{self.number}" if self.number else f"drill/{self.name}"
-
-
-_TOP = TOP | ORIGIN_KEYS | {"suite": values.words}
-_TOP |= dict.fromkeys(("drill_config", "test_config", "parameters", "nodes", "flow"), values.anything)
-_CONFIG: dict[str, Reader] = {
-    "tags": values.one_or_more,
-    **dict.fromkeys(("timeout", "step_timeout"), SECONDS),
-    "on_fail": ON_FAIL,
-    "max_retries": values.spelt(values.whole(0, 100)),
-    "auto_wait": values.boolean,
-    "auto_wait_timeout": COUNT,
-    "mode": values.one_of("mode", ("test", TUTORIAL)),
-    "blueprint": values.words,
-    "scenes": values.anything,
-}
-_SCENE: dict[str, Reader] = {
-    **dict.fromkeys(("id", "title", "narration", "voiceover", "visual_description", "drill_node"), values.words),
-    "visual_kind": values.one_of("visual kind", ("screen", "avatar", "broll")),
-    "hold_ms": COUNT,
-}
+    action: RunSteps
+    tags: tuple[str, ...]
+    retries: int | None
+    entry: str | None  # names its entry among the parameters by what that holds
 
 
 def read_drills(
-    name: str, raw: dict[str, Any], document: Document, suite: DrillSuite, settings: Settings
+    name: str, raw: dict[str, Any], document: Document, suite: DrillSuite | None, settings: Settings
 ) -> Iterator[Drill]:
-    top = table(document, raw, (), _TOP, "nodes")
-    origin = read_origin(top, document, settings)
-    always = {CONTAINER_IP: container_ip(settings)} | (
-        App(suite.base_url or "", Path(DB_NAMES[0]), []).names if origin else {}
-    )
+    top = table(document, raw, (), DRILL_KEYS)
+    origin = _origin(top, document)
+    always = {CONTAINER_IP: container_ip(settings)}
+    if origin:  # the attempt has the real path of the database
+        always |= app_placeholders(settings.scenarios.base_url, Path(DB_NAMES[0]))
     if top.keys() >= {"drill_config", "test_config"}:
         document.error("test_config is the older name of drill_config; give only one", ("test_config",))
     key = "test_config" if "test_config" in top else "drill_config"
-    config = table(document, top.get(key), (key,), _CONFIG)
-    raws = [entry for _, entry in entries(document, top.get("nodes"), ("nodes",))]
+    config = table(document, top[key], (key,), _CONFIG_KEYS)
+    raws = [entry for _, entry in entries(document, top["nodes"], ("nodes",))]
     names = [name_of(entry, number) for number, entry in enumerate(raws, 1)]
-    order = flow.order(names, top.get("flow"), document) if _are_unique(names, document) else range(len(names))
-    sets = _parameters(top.get("parameters"), document)
+    order = flow.order(names, top["flow"], document) if _are_unique(names, document) else range(len(names))
+    sets = _parameters(top["parameters"], document)
     if len(sets) * len(raws) > limits.DRILL_STEPS:
         document.error(f"has more than the limit of {limits.DRILL_STEPS:,} steps, over all its parameters", ("nodes",))
         return
-    tutorial = config.get("mode") == TUTORIAL
     digests = list(_digests(sets))
     for number, own in enumerate(sets or [{}], 1):
         errors, parameters = len(document.diagnostics.errors), {**always, **own}
         nodes = tuple(_nodes(raws, order, parameters, document, f"{name}-{number}" if sets else name))
         if len(document.diagnostics.errors) == errors:
             _check_whole(nodes, document)
+        tutorial = None
+        if config["mode"] == TUTORIAL:
+            scenes = tuple(_scenes(config["scenes"], key, nodes, document)) if len(nodes) == len(raws) else ()
+            tutorial = Tutorial(suite=(suite or document).path.stem, drill=document.path.stem, scenes=scenes)
         yield Drill(
-            name,
-            number if sets else None,
-            document,
-            suite,
-            parameters,
-            nodes,
-            tuple(dict.fromkeys([*config.get("tags", ()), *[TUTORIAL] * tutorial])),
-            config.get("timeout") or 120.0,
-            config.get("step_timeout") or 30.0,
-            config.get("on_fail", "stop"),
-            config.get("max_retries"),
-            (config.get("auto_wait_timeout") or 5000) / 1000 if config.get("auto_wait") else None,
-            tutorial,
-            tuple(_scenes(config.get("scenes"), key, nodes, document)) if tutorial and len(nodes) == len(raws) else (),
-            origin,
+            id=f"drill/{name}/{number}" if sets else f"drill/{name}",
+            line=document.line_of(("parameters", number - 1)) if sets else 1,
+            document=document,
+            suite=suite,
+            origin=origin,
+            action=RunSteps(
+                nodes=nodes,
+                parameters=parameters,
+                timeout=config["timeout"],
+                step_timeout=config["step_timeout"],
+                on_fail=config["on_fail"],
+                auto_wait=config["auto_wait_timeout"] / 1000 if config["auto_wait"] else None,
+                has_credentials=bool(suite and suite.set_up.has_credentials),
+                tutorial=tutorial,
+            ),
+            tags=tuple(dict.fromkeys((*config["tags"], TUTORIAL) if tutorial else config["tags"])),
+            retries=config["max_retries"],
             entry=f"drill/{name}#{digests[number - 1]}" if sets else None,
         )
+
+
+def _origin(top: Table, document: Document) -> Origin | None:
+    if "scenario" not in top:
+        for key in top.keys() & _SAVED_KEYS.keys():
+            document.error(f"{key} is for a drill that was saved from a scenario", (key,))
+        return None
+    if "suite" in top:
+        document.error("a drill that was saved from a scenario runs on that one's app, and takes no suite", ("suite",))
+    return Origin(top["scenario"], top["scenario_digest"], read_preconditions(document, top["preconditions"]))
 
 
 def _digests(sets: Sequence[Mapping[str, str]]) -> Iterator[str]:
@@ -143,8 +174,9 @@ def _parameters(raw: Any, document: Document) -> list[dict[str, str]]:
     sets = []
     for keys, entry in entries(document, raw, ("parameters",)):
         sets.append(own := texts_by_name(document, entry, keys))
-        for name in (name for name in own if not re.fullmatch(NAME, name)):
-            document.error(f"{name!r} is no name for a parameter; use letters, digits, _ and -", (*keys, name))
+        for name in own:
+            if not re.fullmatch(NAME, name):
+                document.error(f"{name!r} is no name for a parameter; use letters, digits, _ and -", (*keys, name))
         # `{KEY}` would stay in the text without a word.
         for name in sets[0].keys() ^ own.keys() if isinstance(entry, dict) and len(own) == len(entry) else ():
             document.diagnostics.warn(
@@ -158,14 +190,14 @@ def _nodes(
 ) -> Iterator[Node]:
     saved: dict[str, str | None] = {}
     for index in order:
-        if node := read_node(raws[index], index, document, Values(parameters, saved), case):
+        if node := read_node(raws[index], index, document, Placeholders(parameters, saved), case):
             yield node
         if isinstance(raws[index], dict) and isinstance(raws[index].get("save"), dict):
             saved |= dict.fromkeys(raws[index]["save"])
 
 
 def _check_whole(nodes: Sequence[Node], document: Document) -> None:
-    if not any(node.asserts for node in nodes):
+    if not any(node.assertions for node in nodes):
         document.error(
             "this drill has no assertion, so it would pass whatever the app does; add an `assert`", ("nodes",)
         )
@@ -180,10 +212,10 @@ def _scenes(raw: Any, key: str, nodes: Sequence[Node], document: Document) -> It
     if not recorded:
         document.error("this tutorial records nothing; give a node `narration` or `record`", (key, "mode"))
     for keys, entry in entries(document, raw, (key, "scenes")):
-        given = table(document, entry, keys, _SCENE)
-        name, sort = given.get("drill_node", given.get("id", "")), given.get("visual_kind", "screen")
-        if sort == "screen" and name not in recorded:
+        given = table(document, entry, keys, _SCENE_KEYS)
+        name, kind = given.get("drill_node", given.get("id", "")), given["visual_kind"]
+        if kind == "screen" and name not in recorded:
             document.error(f"this scene names an {unknown('recorded node', name, recorded)}", (*keys, "drill_node"))
-        listed.add(name if sort == "screen" else None)
-        yield Scene(given.get("id", name), sort, name if sort == "screen" else None, given)
+        listed.add(name if kind == "screen" else None)
+        yield Scene(given.get("id", name), kind, name if kind == "screen" else None, given)
     yield from (Scene(name, "screen", name, {}) for name in recorded if name not in listed)

@@ -4,13 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from test_agent.core import values
 from test_agent.core.errors import unknown
-from test_agent.core.keys import KeyPath
+from test_agent.core.keys import KeyPath, Table
 from test_agent.core.values import Document
-from test_agent.formats.tables import entries, table
+from test_agent.core.yaml_tables import entries, list_key, table, text_key
 
 START, END = "START", "END"
+_EDGE_KEYS = {
+    "to": text_key("The next node.", END, required=True),
+    "condition": text_key("Only `true`: every node runs.", "true"),
+}
+FLOW_KEYS = {
+    "from": text_key("A node, or START.", START, required=True),
+    "to": text_key("The next node, or END.", END),
+    "edges": list_key("Several next nodes.", _EDGE_KEYS),
+}
 _Edges = dict[str, dict[str, KeyPath]]  # from where, to where, and the place in the file
 
 
@@ -40,24 +48,22 @@ def order(names: Sequence[str], raw: Any, document: Document) -> list[int]:
 def _edges(known: set[str], raw: Any, document: Document) -> _Edges:
     edges: _Edges = {}
     for keys, entry in entries(document, raw, ("flow",)):
-        item = table(
-            document, entry, keys, {"from": values.words, "to": values.words, "edges": values.anything}, "from"
-        )
-        ends = [(keys, item)] * ("to" in item)
-        for at, edge in entries(document, item.get("edges"), (*keys, "edges")):
-            ends.append((at, table(document, edge, at, dict.fromkeys(("to", "condition"), values.words), "to")))
+        item = table(document, entry, keys, FLOW_KEYS)
+        ends = [(keys, Table(_EDGE_KEYS, item))] if "to" in item else []
+        for at, edge in entries(document, item["edges"], (*keys, "edges")):
+            ends.append((at, table(document, edge, at, _EDGE_KEYS)))
         if not ends:
             document.error("an entry of the flow needs `to` or `edges`", keys)
-        if item.get("from", START) not in known - {END}:
+        if item["from"] not in known - {END}:
             document.error(unknown("node", item["from"], known - {END}), (*keys, "from"))
         for at, end in ends:
-            if end.get("to", END) not in known:
+            if end["to"] not in known:
                 document.error(unknown("node", end["to"], known), (*at, "to"))
-            if len(ends) > 1 and end.get("condition", "true").strip().lower() not in ("true", "lambda x: true"):
+            if len(ends) > 1 and end["condition"].strip().lower() not in ("true", "lambda x: true"):
                 document.error(
                     "a drill runs every node, so it cannot choose an edge by a condition", (*at, "condition")
                 )
-            edges.setdefault(item.get("from", START), {})[end.get("to", END)] = at
+            edges.setdefault(item["from"], {})[end["to"]] = at
     return edges
 
 

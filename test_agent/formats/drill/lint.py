@@ -2,18 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
+from test_agent.actions.steps.node import Node
+from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core.advice import command_for
 from test_agent.core.errors import Diagnostics
-from test_agent.core.interpolation import Values
-from test_agent.formats import app
-from test_agent.formats.drill import origin
-from test_agent.formats.drill.drill_file import Drill
-from test_agent.formats.drill.nodes import Assert, Node
+from test_agent.core.files import read_text
+from test_agent.core.interpolation import Placeholders
+from test_agent.formats.assertion_files import lint_missing_goldens
+from test_agent.formats.drill.drill_file import Drill, Origin
+from test_agent.formats.preconditions import digest_of
+from test_agent.gateway.tool_policy import TOOL_POLICY_KEYS
 from test_agent.matchers import jq_filter
-from test_agent.tools.browser import interaction, presentation, snapshot
+from test_agent.runner.case import Case
+from test_agent.tools.browser import snapshot
+from test_agent.tools.page import interaction, presentation
 
 _WARM_UP = "open_app"
 # Their output is not the page's.
@@ -25,66 +31,70 @@ _NO_CONTENT = {
 _IDLE = {"browser_navigate", "browser_pause", "browser_wait_for", "browser_snapshot", "browser_fullscreen"}
 
 
-def verify_drill(drill: Drill, diagnostics: Diagnostics) -> None:
-    if drill.origin:
-        app.verify(drill.origin.preconditions, drill.document.path, drill.origin.settings, diagnostics)
-    values = Values(drill.parameters, {name: None for node in drill.nodes for name in node.save})
-    path = drill.document.path
-    for node in drill.nodes:
-        for each in (a for a in node.asserts if a.type == "not_contains" and not _looks_at_content(a, node)):
-            diagnostics.warn("this looks at the tool's output, not the page; add `source: snapshot`", path, each.line)
+def verify_drill(drill: Drill, case: Case, diagnostics: Diagnostics) -> None:
+    document, nodes = drill.document, drill.action.nodes
+    known = Placeholders(drill.action.parameters, {name: None for node in nodes for name in node.save})
+    for node in nodes:
+        for spec in node.assertions:
+            if spec.type in ("not_contains", "not_answer") and not _looks_at_content(spec, node):
+                what = "this looks at the tool's output, not the page; add `source: snapshot`"
+                diagnostics.warn(what, document.path, spec.line)
         is_relative = node.tool.name != "browser_wait_for" and str(node.args.get("url")).startswith("/")
-        if is_relative and not drill.suite.base_url:
-            line = drill.document.line_of((*node.keys, "args", "url"))
-            diagnostics.error("this URL is relative, and the suite has no base_url", path, line)
-        filters = [(each.expected, each.line) for each in node.asserts if each.type in ("jq", "json")]
-        filters += [
-            (program, drill.document.line_of((*node.keys, "save", name))) for name, program in node.save.items()
-        ]
-        for program, line in filters:
+        if is_relative and case.set_up and not case.set_up.base_url:
+            line = document.line_of((*node.keys, "args", "url"))
+            diagnostics.error("this URL is relative, and the suite has no base_url", document.path, line)
+        for name, program in node.save.items():
             with diagnostics.gathering(), suppress(ValueError):  # the reader has reported that
-                filled = str(values.fill(program, "jq", unknown_as="0"))
-                jq_filter.verify(filled, drill.document.path, line, {"step": None})
+                sample = str(known.fill(program, "jq", unknown_as="0"))
+                jq_filter.verify(sample, document.path, document.line_of((*node.keys, "save", name)), {"step": None})
+    if not case.asks_a_model and case.options.keys() & TOOL_POLICY_KEYS.keys():
+        diagnostics.warn("this drill asks no model, so its rules on tools and turns judge nothing", case.source)
 
 
-def lint_drill(drill: Drill, diagnostics: Diagnostics) -> None:
-    path, root = drill.document.path, drill.suite.root
-    for node in drill.nodes:
-        for each in node.asserts:
-            if each.file and not (root / each.file).exists():
-                update = command_for(root, "update-golden", str(path.relative_to(root)))
-                diagnostics.warn(f"{each.file} is missing, so this fails; run {update}", path, each.line)
+def lint_drill(drill: Drill, root: Path, beside_tests: bool, case: Case, diagnostics: Diagnostics) -> None:
+    """`beside_tests` says that its suite has drills that are no tutorials."""
+    path, nodes, is_tutorial = drill.document.path, drill.action.nodes, bool(drill.action.tutorial)
+    lint_missing_goldens(root, case, diagnostics)
+    for node in nodes:
         targets = [node.args, *(each for each in node.args.get("fields") or () if isinstance(each, dict))]
         if any(snapshot.is_foreign_ref(str(target.get("ref"))) for target in targets):
-            diagnostics.warn(
-                "this ref is from another program's snapshot, so it fails; give a selector", path, node.line
-            )
-        if not drill.tutorial and (node.narration or node.record):
+            what = "this ref is from another program's snapshot, so it fails; give a selector"
+            diagnostics.warn(what, path, node.line)
+        if not is_tutorial and (node.narration or node.record):
             diagnostics.warn("narration and record do nothing without `mode: tutorial`", path, node.line)
-    if drill.origin:
-        origin.lint(drill.origin, drill.document, diagnostics)
-    if drill.tutorial:
-        for what, line in _faults(drill):
-            diagnostics.error(what, path, line)
-        if drill.beside_tests:
-            diagnostics.error(
-                "this suite mixes tutorials with tests; give the tutorials one of their own", drill.suite.path
-            )
+    if drill.origin and (outdated := _origin_fault(drill.origin, root)):
+        diagnostics.warn(outdated, path, drill.document.line_of(("scenario",)))
+    if is_tutorial:
+        for fault, line in _tutorial_faults(nodes):
+            diagnostics.error(fault, path, line)
+        if beside_tests and drill.suite:
+            what = "this suite mixes tutorials with tests; give the tutorials one of their own"
+            diagnostics.error(what, drill.suite.path)
 
 
-def _looks_at_content(each: Assert, node: Node) -> bool:
-    return each.source != "output" or node.tool.name not in _NO_CONTENT
+def _origin_fault(origin: Origin, root: Path) -> str | None:
+    if not (root / origin.file).is_file():
+        return f"{origin.file}, which this was saved from, is gone"
+    if digest_of(read_text(root / origin.file)) != origin.digest:
+        return f"{origin.file} has changed since this was saved from it; run {command_for(root, 'record', origin.file)}"
+    return None
 
 
-def _faults(drill: Drill) -> Iterator[tuple[str, int]]:
+def _looks_at_content(spec: AssertionSpec, node: Node) -> bool:
+    return spec.source is not Source.OUTPUT or node.tool.name not in _NO_CONTENT
+
+
+def _tutorial_faults(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
     scenes: list[list[Node]] = []
-    rolling = False
-    for node in drill.nodes:
-        if re.search(r"\bTODO\b", json.dumps([node.args, node.narration, *(each.expected for each in node.asserts)])):
+    is_filming = False
+    for node in nodes:
+        texts = [node.args, node.narration, *(spec.expected for spec in node.assertions)]
+        if re.search(r"\bTODO\b", json.dumps(texts)):
             yield f"the node {node.name} is still a TODO", node.line
-        rolling = node.starts_a_scene or (rolling and node.record != "stop")
-        scenes += [[]] * node.starts_a_scene
-        if rolling:
+        is_filming = node.starts_a_scene or (is_filming and node.record != "stop")
+        if node.starts_a_scene:
+            scenes.append([])
+        if is_filming:
             scenes[-1].append(node)
     for scene in (scene for scene in scenes if scene[0].name != _WARM_UP):
         first, tools = scene[0], {node.tool.name for node in scene}
@@ -92,6 +102,6 @@ def _faults(drill: Drill) -> Iterator[tuple[str, int]]:
             yield f"the scene {first.name} only navigates; click or highlight what it is to show", first.line
         if not first.narration.strip():
             yield f"the scene {first.name} has no narration", first.line
-        shows = (each for node in scene for each in node.asserts if _looks_at_content(each, node))
-        if not any(each.type != "not_contains" and each.source != "exit_code" for each in shows):
+        shows = (spec for node in scene for spec in node.assertions if _looks_at_content(spec, node))
+        if not any(not spec.type.startswith("not_") and spec.source is not Source.EXIT_CODE for spec in shows):
             yield f"the scene {first.name} has no content assertion, so an empty page would pass", first.line

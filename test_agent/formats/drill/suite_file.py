@@ -1,54 +1,33 @@
-"""Reading a `drill_suite`: what its drills need to be up."""
+"""Reading a `drill_suite`: the set-up that its drills share."""
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.core import values
+from test_agent.app.ready_check import READY, read_ready
+from test_agent.app.set_up import Injection, Scope, SetUp, SetUpCommand
+from test_agent.core import process, values
+from test_agent.core.credentials import Keyring
 from test_agent.core.exact_json import map_strings
-from test_agent.core.keys import KeyPath, Reader
-from test_agent.core.settings import LOOPBACK, Ready, Settings
+from test_agent.core.hosts import LOOPBACK
+from test_agent.core.interpolation import CONTAINER_IP, with_container_ip
+from test_agent.core.keys import Key, KeyPath, Table
+from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document
-from test_agent.formats.tables import COUNT, SECONDS, TOP, entries, table, texts_by_name
+from test_agent.core.yaml_tables import entries, list_key, table, text_key, texts_by_name, texts_key
 
-READY_SECONDS = 30.0
-CONTAINER_IP = "CONTAINER_IP"
+_CONFIGURE_SECONDS = 900.0
 
-
-class Part(NamedTuple):
-    """A service, or one of the setup commands."""
-
-    name: str
-    setup: str | None
-    ready: Ready | None = None
-    teardown: tuple[str, ...] = ()
-    environment: Mapping[str, str] = {}
-
-
-class Injection(NamedTuple):
-    credential: str
-    target: str  # a variable or a path
-    field: str | None
-    format: str = "raw"
-    mode: int = 0o600
-
-
-class DrillSuite(NamedTuple):
-    name: str
-    root: Path
-    path: Path
-    description: str
-    notes: Mapping[str, str]  # the keys that are only for `instructions`
-    base_url: str | None
-    environment: Mapping[str, str]
-    configure: tuple[str, ...]
-    parts: tuple[Part, ...]
-    ready: Ready | None
-    teardown: tuple[str, ...]
-    credentials: Mapping[str, str]
-    variables: tuple[Injection, ...]
-    files: tuple[Injection, ...]
+# The keys that a drill's file and a suite's have in common.
+FILE_KEYS = {
+    "type": text_key("`drill` or `drill_suite`."),
+    "description": text_key("What it is for. A drill may name its suite by this.", ""),
+    "name": text_key("Astonish's editor writes it. It changes nothing here."),
+    "template": text_key("The sandbox template, for `instructions`."),
+    "layout": Key("object", "Astonish's editor writes it. It changes nothing here."),
+}
 
 
 def _mode(value: Any) -> int:
@@ -63,33 +42,58 @@ def _variable(value: Any) -> str:
     return str(value)
 
 
-_NOTES = ("template", "workspace", "branch", "run_instructions")
-_CONFIG: dict[str, Reader] = {
-    **dict.fromkeys(_NOTES, values.words),
-    **dict.fromkeys(("configure", "setup", "teardown"), values.one_or_more),
-    **dict.fromkeys(("environment", "ready_check", "services", "credentials", "credential_injection"), values.anything),
-    "base_url": values.url,
+_ENVIRONMENT = Key("object", "Variables for its commands.", items=text_key("The value."))
+_SERVICE_KEYS = {
+    "name": text_key("Its name in messages and logs.", "", required=True),
+    "setup": text_key("The command that starts it."),
+    "ready_check": READY,
+    "environment": _ENVIRONMENT,
+    "teardown": texts_key("Commands that stop it."),
 }
-_SERVICE: dict[str, Reader] = {
-    **dict.fromkeys(("name", "setup"), values.words),
-    **dict.fromkeys(("ready_check", "environment"), values.anything),
-    "teardown": values.one_or_more,
+_CREDENTIAL_KEYS = {
+    "credential": text_key("The credential's name.", "", required=True),
+    "field": text_key("One of its fields. The default is all of it."),
 }
-_NEEDS = {"http": "url", "port": "port", "output_contains": "pattern"}
-_READY: dict[str, Reader] = {
-    "type": values.one_of("ready check", _NEEDS),
-    "url": values.url,
-    "port": values.spelt(values.whole(0, 65535)),
-    **dict.fromkeys(("host", "pattern"), values.words),
-    **dict.fromkeys(("timeout", "interval"), SECONDS),
-    "stable_count": COUNT,
+_VARIABLE_KEYS = {**_CREDENTIAL_KEYS, "var": Key("string", "The variable.", _variable, "", required=True)}
+_FILE_KEYS = {
+    **_CREDENTIAL_KEYS,
+    "path": text_key("The file.", "", required=True),
+    "format": values.choice("format", ("raw", "json", "yaml", "dotenv"), "How all the fields are written.", "raw"),
+    "mode": Key("integer", "The file's permissions, in octal.", _mode, 0o600),
 }
-_FROM: dict[str, Reader] = dict.fromkeys(("credential", "field"), values.words)
-_FILE = _FROM | {
-    "path": values.words,
-    "format": values.one_of("format", ("raw", "json", "yaml", "dotenv")),
-    "mode": _mode,
+_INJECTION_KEYS = {
+    "env": list_key("Credentials as variables.", _VARIABLE_KEYS),
+    "files": list_key("Credentials as files.", _FILE_KEYS),
 }
+_NOTES = {
+    "template": FILE_KEYS["template"],
+    "workspace": text_key("The checkout to bring up to date, for `instructions`."),
+    "branch": text_key("The branch to check out, for `instructions`."),
+    "run_instructions": text_key("What `instructions` prints, in place of its own text."),
+}
+_CONFIG_KEYS = {
+    **_NOTES,
+    "base_url": Key("string", "What relative URLs count from.", values.url),
+    "environment": _ENVIRONMENT,
+    "configure": texts_key("Commands that run to their end first."),
+    "setup": texts_key("Commands that start the app."),
+    "services": list_key("Parts of the app, each with its own check.", _SERVICE_KEYS),
+    "ready_check": READY,
+    "teardown": texts_key("Commands that run at the end, also after a failure."),
+    "credentials": Key("object", "The suite's names for stored credentials.", items=text_key("The stored name.")),
+    "credential_injection": Key("object", "Credentials to hand to its commands.", fields=_INJECTION_KEYS),
+}
+SUITE_KEYS = {**FILE_KEYS, "suite_config": Key("object", "How its app is started.", fields=_CONFIG_KEYS)}
+
+
+class DrillSuite(NamedTuple):
+    name: str
+    path: Path
+    file: str  # that path within the suite
+    description: str
+    notes: Mapping[str, str]  # the keys that are only for `instructions`
+    environment: Mapping[str, str]  # as it is written
+    set_up: SetUp
 
 
 def container_ip(settings: Settings) -> str:
@@ -99,86 +103,88 @@ def container_ip(settings: Settings) -> str:
 
 def read_suite(name: str, raw: dict[str, Any], document: Document, settings: Settings) -> DrillSuite:
     raw = {key: value for key, value in raw.items() if value != []}  # an empty `nodes` or `flow`
-    top = table(document, raw, (), TOP | {"suite_config": values.anything})
+    top = table(document, raw, (), SUITE_KEYS)
     keys: KeyPath = ("suite_config",)
-    placeholder, address = f"{{{{{CONTAINER_IP}}}}}", container_ip(settings)
-    filled = map_strings(top.get("suite_config"), lambda text: text.replace(placeholder, address))
-    config = table(document, filled, keys, _CONFIG)
-    parts = [Part(f"setup-{number}", line) for number, line in enumerate(config.get("setup", ()), 1)]
-    for at, entry in entries(document, config.get("services"), (*keys, "services")):
-        service = table(document, entry, at, _SERVICE, "name")
-        if any(part.name == service.get("name") for part in parts):
-            document.error(f"two services are named {service['name']!r}", (*at, "name"))
-        ready = _ready(document, service.get("ready_check"), (*at, "ready_check"))
-        if not ready and "setup" not in service:
-            document.error("a service needs a setup command or a ready_check", at)
-        own = _environment(document, service.get("environment"), (*at, "environment"))
-        parts.append(Part(service.get("name", ""), service.get("setup"), ready, service.get("teardown", ()), own))
+    filled = map_strings(top["suite_config"], partial(with_container_ip, address=container_ip(settings)))
+    config = table(document, filled, keys, _CONFIG_KEYS)
+    environment = _environment(document, config["environment"], (*keys, "environment"))
+    injections = table(document, config["credential_injection"], (*keys, "credential_injection"), _INJECTION_KEYS)
+    configure = [
+        SetUpCommand(
+            f"`{line}`, of configure,",
+            process.shell(line),
+            _CONFIGURE_SECONDS,
+            log=f"configure-{number}",
+            detaches=True,
+        )
+        for number, line in enumerate(config["configure"], 1)
+    ]
+    file = str(document.path.relative_to(settings.root))
+    set_up = SetUp(
+        name=f"drills of {file}",
+        title=name,
+        scope=Scope.GROUP,
+        environment={**settings.environ, **environment},
+        keyring=Keyring(settings.credentials, texts_by_name(document, config["credentials"], (*keys, "credentials"))),
+        base_url=config["base_url"],
+        steps=(*configure, *_services(document, config, keys)),
+        ready=read_ready(document, config["ready_check"], (*keys, "ready_check")),
+        teardown=config["teardown"],
+        injected_variables=_injections(document, injections, "env", _VARIABLE_KEYS, "var"),
+        injected_files=_injections(document, injections, "files", _FILE_KEYS, "path"),
+    )
+    notes = {key: value for key, value in (top | config).items() if key in _NOTES}
     return DrillSuite(
-        name,
-        settings.root,
-        document.path,
-        top.get("description", ""),
-        {key: value for key, value in (top | config).items() if key in _NOTES},
-        config.get("base_url"),
-        _environment(document, config.get("environment"), (*keys, "environment")),
-        config.get("configure", ()),
-        tuple(parts),
-        _ready(document, config.get("ready_check"), (*keys, "ready_check")),
-        config.get("teardown", ()),
-        texts_by_name(document, config.get("credentials"), (*keys, "credentials")),
-        *_injections(document, config.get("credential_injection"), (*keys, "credential_injection")),
+        name=name,
+        path=document.path,
+        file=file,
+        description=top["description"],
+        notes=notes,
+        environment=environment,
+        set_up=set_up,
     )
 
 
-def no_suite(document: Document, settings: Settings) -> DrillSuite:
-    """For a drill that was saved from a scenario, or whose own suite is missing."""
-    return read_suite("", {}, document, settings)._replace(base_url=settings.scenarios.base_url)
+def _services(document: Document, config: Table, keys: KeyPath) -> list[Service]:
+    """Each of the setup commands counts as one too."""
+    found = [
+        Service(f"setup-{number}", process.shell(line) if line else (), {}, None, detaches=True)
+        for number, line in enumerate(config["setup"], 1)
+    ]
+    for at, entry in entries(document, config["services"], (*keys, "services")):
+        given = table(document, entry, at, _SERVICE_KEYS)
+        if given["name"] and any(service.name == given["name"] for service in found):
+            document.error(f"two services are named {given['name']!r}", (*at, "name"))
+        ready = read_ready(document, given["ready_check"], (*at, "ready_check"))
+        if not ready and not given["setup"]:
+            document.error("a service needs a setup command or a ready_check", at)
+        service = Service(
+            name=given["name"],
+            command=process.shell(given["setup"]) if given["setup"] else (),
+            env=_environment(document, given["environment"], (*at, "environment")),
+            ready=ready,
+            detaches=True,
+            teardown=given["teardown"],
+        )
+        found.append(service)
+    return [service for service in found if service.command or service.ready]
 
 
 def _environment(document: Document, raw: Any, keys: KeyPath) -> dict[str, str]:
     variables = texts_by_name(document, raw, keys)
-    for name in (name for name in variables if not re.fullmatch(r"[^=\s]+", name)):
-        document.error(f"{name!r} is no name for a variable", (*keys, name))
+    for name in variables:
+        if not re.fullmatch(r"[^=\s]+", name):
+            document.error(f"{name!r} is no name for a variable", (*keys, name))
     return variables
 
 
-def _ready(document: Document, raw: Any, keys: KeyPath) -> Ready | None:
-    if not raw:
-        return None
-    check = table(document, raw, keys, _READY, "type")
-    if "type" not in check:
-        return None
-    if not check.get(needed := _NEEDS[check["type"]]):
-        if check.get("port") == 0:  # Astonish writes that for "none"
-            document.diagnostics.warn("this ready_check checks nothing", document.path, document.line_of(keys))
-        elif not raw.get(needed):
-            document.error(f"a ready_check of type {check['type']} needs a {needed}", keys)
-        return None
-    timeout = check.get("timeout") or READY_SECONDS
-    if needed == "url":
-        pattern = document.table(
-            {"pattern": check["pattern"]} if "pattern" in check else {}, keys, {"pattern": values.regex}
-        )
-        ready = Ready.at(check["url"], None, timeout)._replace(pattern=pattern.get("pattern"))
-    elif needed == "port":
-        ready = Ready(check.get("host", "localhost"), check["port"], None, None, timeout)
-    else:
-        ready = Ready(LOOPBACK, None, None, check["pattern"], timeout)
-    return ready._replace(stable_count=check.get("stable_count") or 3, interval=check.get("interval") or 2.0)
-
-
-def _injections(document: Document, raw: Any, keys: KeyPath) -> tuple[tuple[Injection, ...], tuple[Injection, ...]]:
-    lists = table(document, raw, keys, dict.fromkeys(("env", "files"), values.anything))
-
-    def read(name: str, readers: Mapping[str, Reader], target: str) -> tuple[Injection, ...]:
-        found: list[Injection] = []
-        for at, entry in entries(document, lists.get(name), (*keys, name)):
-            each = table(document, entry, at, readers, "credential", target)
-            if any(other.target == each.get(target) for other in found):
-                document.error(f"{each[target]} is injected twice", (*at, target))
-            more = {key: each[key] for key in ("format", "mode") if key in each}
-            found.append(Injection(each.get("credential", ""), each.get(target, ""), each.get("field"), **more))
-        return tuple(found)
-
-    return read("env", _FROM | {"var": _variable}, "var"), read("files", _FILE, "path")
+def _injections(
+    document: Document, lists: Table, name: str, declared: Mapping[str, Key], target: str
+) -> tuple[Injection, ...]:
+    found: list[Injection] = []
+    for at, entry in entries(document, lists[name], ("suite_config", "credential_injection", name)):
+        given = Table({**_FILE_KEYS, **declared}, table(document, entry, at, declared))
+        if given[target] and any(other.target == given[target] for other in found):
+            document.error(f"{given[target]} is injected twice", (*at, target))
+        found.append(Injection(given["credential"], given[target], given["field"], given["format"], given["mode"]))
+    return tuple(found)

@@ -7,19 +7,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+from test_agent.actions.model_steps.instructions import WrittenStep
 from test_agent.core.errors import Diagnostics, SetupError
 
 _ITEM = re.compile(r"( {0,3})(\d{1,4})\\?[.)](?:\s+(.*)|$)")
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,4}[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})")
 _COMMENT = re.compile(r"(`[^`]*`)|<!--.*?(-->\s*|$)")
 _NEARLY_AN_ITEM = re.compile(r"(\*\*|#+ +)(Step )?\d+[.):]|0[.)]\s|\d+[a-z][.)]\s")
-
-
-class WrittenStep(NamedTuple):
-    text: str
-    line: int
 
 
 @dataclass
@@ -39,7 +34,7 @@ def _lines(body: str, path: Path, first_line: int) -> Iterator[tuple[int, str, b
             fence = "" if re.fullmatch(rf"\s*{fence}{fence[0]}*\s*", line) else fence
             yield number, line, True
             continue
-        opened_at, whole = opened_at if in_comment else number, "<!--" * in_comment + line
+        opened_at, whole = opened_at if in_comment else number, f"<!--{line}" if in_comment else line
         in_comment = any(found[2] == "" for found in _COMMENT.finditer(whole))
         text = _COMMENT.sub(lambda found: found[1] or "", whole)
         if found := _FENCE.match(text):
@@ -89,8 +84,8 @@ def find_steps(body: str, path: Path, first_line: int, diagnostics: Diagnostics)
     if last.fault:
         raise SetupError(last.fault[0], path, last.fault[1])
     steps = [WrittenStep("\n".join(lines).strip(), line) for line, lines in last.items]
-    for step in (step for step in steps if not step.text):
-        raise SetupError("this step is empty", path, step.line)
+    if empty := next((step for step in steps if not step.text), None):
+        raise SetupError("this step is empty", path, empty.line)
     doubts = [run.items[0][0] for run in earlier if len(run.items) >= len(steps) or last.all_ones]
     doubts += [line for line, text in strays if line > steps[-1].line or text[0].isdigit()][:1]
     for line in doubts:

@@ -4,7 +4,7 @@ import asyncio
 import re
 import zipfile
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
@@ -28,9 +28,9 @@ from test_agent.core.scratch import scratch_folder
 from test_agent.core.shield import shielded
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.browser import snapshot
-from test_agent.tools.browser.presentation import CURSOR
-from test_agent.tools.session import BROWSER, ObservedRequest, ToolSession
-from test_agent.tools.tool import Args, ToolFailed
+from test_agent.tools.browser.overlay import CURSOR
+from test_agent.tools.errors import ToolFailed
+from test_agent.tools.state import BROWSER, ObservedRequest, SessionState
 from test_agent.web.chromium import proxy_of
 
 _MOST_ENTRIES = 10_000
@@ -64,11 +64,11 @@ def _may_be_json(response: Response) -> bool:
 
 
 class Tabs:
-    def __init__(self, context: BrowserContext, session: ToolSession) -> None:
+    def __init__(self, context: BrowserContext, session: SessionState) -> None:
         self.context = context
         self.console: deque[str] = deque(maxlen=_MOST_ENTRIES)
         self.requests: deque[dict[str, Any]] = deque(maxlen=_MOST_ENTRIES)
-        self.pointer = tuple(side / 2 for side in session.host.settings.browser.viewport)
+        self.pointer = tuple(side / 2 for side in session.context.settings.browser.viewport)
         self.loaded: Response | None = None  # the newest page, if one has come since the step began
         self._session = session
         self._ready: list[Page] | None = None  # while a new tab loads: the others
@@ -82,8 +82,8 @@ class Tabs:
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls, browser: Browser, session: ToolSession) -> AsyncIterator[Self]:
-        web, (width, height) = session.host.web, session.host.settings.browser.viewport
+    async def opened(cls, browser: Browser, session: SessionState) -> AsyncIterator[Self]:
+        web, (width, height) = session.context.web, session.context.settings.browser.viewport
         try:
             context = await browser.new_context(
                 viewport={"width": width, "height": height},
@@ -99,9 +99,9 @@ class Tabs:
                 await asyncio.wait_for(context.close(), _CLOSING_SECONDS)
 
         try:
-            if session.traced:
+            if session.options.traced:
                 await context.tracing.start(snapshots=True)
-            if session.cursor:
+            if session.options.cursor:
                 await context.add_init_script(CURSOR)
             yield cls(context, session)
         finally:
@@ -199,7 +199,7 @@ class Tabs:
         self.context.set_default_timeout(self._session.seconds * 1000)
         return page or await self.context.new_page()
 
-    async def element(self, args: Args) -> Locator:
+    async def element(self, args: Mapping[str, Any]) -> Locator:
         """The first visible one."""
         page, name = await self.page(), args.get("selector", args.get("ref"))
         if "ref" in args and snapshot.is_foreign_ref(name):
@@ -210,7 +210,7 @@ class Tabs:
             if not await found.count():
                 raise ToolFailed(f"the page has no ref {name}; refs change with each page, and a selector does not")
             return found
-        every, seconds = page.locator(name), self._session.element_seconds or self._session.seconds
+        every, seconds = page.locator(name), self._session.options.element_seconds or self._session.seconds
         try:
             await (found := every.filter(visible=True).first).wait_for(timeout=seconds * 1000)
         except Late:
@@ -236,7 +236,7 @@ class Tabs:
             await page.wait_for_load_state()
             with suppress(Error):  # it is on its way to the next page already
                 facts = {"url": page.url, "title": await page.title()}
-                if self._session.cursor:
+                if self._session.options.cursor:
                     await page.mouse.move(*self.pointer)
         loaded, self.loaded = self.loaded, None
         status = loaded.status if loaded else None
@@ -247,7 +247,7 @@ class Tabs:
         """Pixels cannot be redacted. A page that keeps moving on, and so cannot be read, counts as one that does."""
         for frame in page.frames:
             try:
-                if self._session.host.secrets.found_in(await frame.evaluate(_SHOWN_TEXT)):
+                if self._session.context.secrets.found_in(await frame.evaluate(_SHOWN_TEXT)):
                     return True
             except Error:
                 if frame is page.main_frame:
@@ -260,4 +260,4 @@ class Tabs:
             await self.context.tracing.stop(path=(path := folder / "trace.zip"))
             with zipfile.ZipFile(path) as archive:
                 texts = (archive.read(name).decode(errors="replace") for name in archive.namelist())
-                return None if any(map(self._session.host.secrets.found_in, texts)) else path.read_bytes()
+                return None if any(map(self._session.context.secrets.found_in, texts)) else path.read_bytes()

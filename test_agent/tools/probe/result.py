@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
+from test_agent.core.output import JsonResult
 from test_agent.core.process import ProcessResult
 from test_agent.core.redaction import Secrets
 from test_agent.core.text import plain
 from test_agent.matchers import bot_wall, emptiness
-from test_agent.matchers.json_result import JsonResult, last_json
+from test_agent.matchers.json_result import last_json
 
 STATUS, NOT_JSON, EXPECTATION = "http_4xx_or_5xx_detected", "json_parse_failure_detected", "assertion_received_false"
 EMPTY, NO_RESULTS, WALL = "empty_collection_detected", "no_results_detected", "bot_challenge_detected"
@@ -62,6 +63,15 @@ class ProbeResult(NamedTuple):
     def unjudged(self) -> str | None:
         """Why, if all that speaks against it is a page that could not be checked."""
         return self.warnings[UNCHECKED] if self.execution_ok and [*self.warnings] == [UNCHECKED] else None
+
+    @property
+    def why_not_ok(self) -> str | None:
+        """As words that follow a name."""
+        if self.timed_out:
+            return "timed out"
+        if self.warnings:
+            return "; ".join(f"has {name}: {why}" for name, why in self.warnings.items())
+        return None if self.ok else "did not run to its end"
 
     def as_error(self) -> SetupError:
         """Of a setup error. The last line of `stderr` is the remedy."""

@@ -6,11 +6,12 @@ from test_agent.core import values
 from test_agent.core.errors import SetupError
 from test_agent.core.output import Output, Unread
 from test_agent.tools import arguments
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.probe import code
 from test_agent.tools.probe.execution import LAST_WORDS_SECONDS, START_SECONDS, Probe, ProbeContext, run_probe
-from test_agent.tools.probe.result import CUT_STREAM, ProbeResult
+from test_agent.tools.probe.result import CUT_STREAM
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool, ToolFailed
+from test_agent.tools.tool import Args, Tool
 
 NAME = "run_playwright_code"
 _OVERHEAD = START_SECONDS + LAST_WORDS_SECONDS + 5
@@ -22,41 +23,43 @@ partial data and the gap. A setup_error ends it at once. Never try to get past a
 must be true of any good result."""
 
 
-def why_not_ok(result: ProbeResult) -> str | None:
-    """As words that follow a name."""
-    if result.timed_out:
-        return "timed out"
-    if result.warnings:
-        return "; ".join(f"has {name}: {why}" for name, why in result.warnings.items())
-    return None if result.ok else "did not run to its end"
-
-
 async def _run(session: ToolSession, args: Args) -> Output:
-    host, tries, seconds = session.host, session.probes, args.get("timeout") or max(1.0, session.seconds - _OVERHEAD)
-    if session.of_a_model and tries.setup_error:
+    context, tries, seconds = (
+        session.context,
+        session.probes,
+        args.get("timeout") or max(1.0, session.seconds - _OVERHEAD),
+    )
+    if session.options.by_a_model and tries.setup_error:
         raise ToolFailed(f"it is refused, since no code can run after a setup error: {tries.setup_error}")
-    if session.of_a_model and args["code"].split() in tries.failed:
+    if session.options.by_a_model and args["code"].split() in tries.failed:
         raise ToolFailed("it is refused, since this very code has failed already; try another class")
     if "save_as" in args:
         try:
-            code.keep(args["code"], args["save_as"], host.settings.root, host.secrets)
+            code.keep(args["code"], args["save_as"], context.settings.root, context.secrets)
         except SetupError as error:
-            raise ToolFailed(error.problems[0].shown(host.settings.root)) from None
-    around = ProbeContext(host.settings, host.web, host.secrets, session.env, host.place, session.base_url)
+            raise ToolFailed(error.problems[0].shown(context.settings.root)) from None
+    around = ProbeContext(
+        context.settings,
+        context.web,
+        context.secrets,
+        session.context.app.environment,
+        context.path,
+        session.context.app.base_url,
+    )
     failures = len(tries.failed)
     result = await run_probe(Probe(args["code"], seconds), around)
     if result.setup_error:
         tries.setup_error = result.as_error().problems[0].what
-        if not session.of_a_model:
+        if not session.options.by_a_model:
             raise result.as_error()
-    if result.unjudged and not session.of_a_model:
+    if result.unjudged and not session.options.by_a_model:
         raise SetupError(result.unjudged)
     tries.failed = [*tries.failed, args["code"].split()] if not result.ok else tries.failed
     details = {"data": json.loads(result.data.text) if result.data else None}
     trouble = (
-        why := tries.setup_error or why_not_ok(result)
+        why := tries.setup_error or result.why_not_ok
     ) and f"the probe {'cannot run: ' * result.setup_error}{why}"
-    if result.printed and not session.of_a_model:  # a drill compares it, and may keep it as a golden
+    if result.printed and not session.options.by_a_model:  # a drill compares it, and may keep it as a golden
         result = result._replace(stdout=result.printed)
     shown = result.as_json(code.class_of(args["code"]), failures)
     output = Output.of(shown, details=details, code=int(not result.ok), trouble=trouble, beside=result.unmasked)
@@ -75,7 +78,7 @@ TOOLS = (
             timeout=arguments.seconds("From 1 to 600 seconds.")._replace(reader=values.spelt(code.timeout)),
         ),
         _run,
-        patience=lambda args, usual: (args.get("timeout") or usual) + _OVERHEAD,
+        time_limit=lambda args, usual: (args.get("timeout") or usual) + _OVERHEAD,
         has_code=True,
     ),
 )

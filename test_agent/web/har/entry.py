@@ -28,3 +28,6 @@ def content_of(body: bytes | Path) -> bytes:
 def header(headers: Headers, name: str) -> str:
     """The first value under a name that is given in lower case, or else empty text."""
     return next((value.strip() for given, value in headers if given.lower() == name), "")
+
+
+BODIES_ENDING = ".files"  # of the folder beside a HAR that holds its bodies

@@ -16,7 +16,7 @@ from test_agent import __version__
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_bytes, write_file
-from test_agent.web.har.entry import CREATOR, Entry, content_of
+from test_agent.web.har.entry import BODIES_ENDING, CREATOR, Entry, content_of
 from test_agent.web.har.reader import read_har
 
 PENDING = ".pending-"  # starts the name of a HAR that waits among its bodies
@@ -28,7 +28,7 @@ _NO_CONVERSION = "# These are a site's own bytes, so Git must not convert their 
 
 
 def bodies_folder(path: Path) -> Path:
-    return path.with_suffix(".files")
+    return path.with_suffix(BODIES_ENDING)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test_agent.core.errors import Diagnostics, SetupError
-from test_agent.formats.scenario.scenario_file import FRONT
+from test_agent.formats.scenario.loader import SCENARIO_KEYS
 from test_agent.formats.scenario.steps import find_steps
 
 ODD = """\
@@ -201,4 +201,7 @@ def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(folder):
 
 
 def test_ways_to_write_that_it_is_not_skipped():
-    assert [FRONT["skip"](word) for word in ("0", "null", "~", "no", "later")] == [*[None] * 4, "is skipped: later"]
+    assert [SCENARIO_KEYS["skip"].read(word) for word in ("0", "null", "~", "no", "later")] == [
+        *[None] * 4,
+        "is skipped: later",
+    ]

@@ -1,0 +1,1 @@
+"""What a case does. Each action yields an `Outcome`."""

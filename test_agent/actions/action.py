@@ -1,0 +1,34 @@
+"""What an action is."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.core.settings import Model
+
+if TYPE_CHECKING:
+    from test_agent.attempt.context import AttemptContext
+
+
+class Needs(NamedTuple):
+    """What an attempt must be given."""
+
+    lightpanda: bool = False  # to run scripts, whatever the agent is
+    agent: bool = False  # with its model
+    saved_script: bool = False  # an agent that can save one
+    model: bool = False  # for our own calls
+    vision_model: Model | None = None  # another one, for screenshots
+
+
+class Action(Protocol):
+    @property
+    def needs(self) -> Needs: ...
+
+    @property
+    def assertions(self) -> Sequence[AssertionSpec]:
+        """Those that it judges on its way."""
+
+    def perform(self, context: "AttemptContext") -> AbstractAsyncContextManager[Outcome]:
+        """What the outcome refers to, such as a page, lasts until the block ends. Raises `SetupError`."""

@@ -1,0 +1,173 @@
+"""Taking a fixed list of steps, as a drill does."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from test_agent.actions.action import Needs
+from test_agent.actions.steps.interpreter import Interpreter, StepResult
+from test_agent.actions.steps.node import Node
+from test_agent.actions.steps.tutorial import Tutorial, TutorialVideo
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.attempt.context import AttemptContext
+from test_agent.core.errors import SetupError
+from test_agent.core.file_names import slug
+from test_agent.core.results import Cause, CheckResult, Step, Verdict, first_failure
+from test_agent.core.text import quoted
+from test_agent.tools import agent
+from test_agent.tools.errors import ToolFailed
+from test_agent.tools.evidence import Evidence
+from test_agent.tools.session import ToolSession, tool_session
+from test_agent.tools.state import SessionOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSteps:
+    """The output is that of the last step."""
+
+    nodes: tuple[Node, ...]
+    parameters: Mapping[str, str]
+    timeout: float
+    step_timeout: float
+    on_fail: str
+    auto_wait: float | None  # in seconds
+    has_credentials: bool  # its set-up has
+    tutorial: Tutorial | None
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(agent=any(node.tool.name == agent.START for node in self.nodes))
+
+    @property
+    def assertions(self) -> list[AssertionSpec]:
+        return [spec for node in self.nodes for spec in node.assertions]
+
+    @asynccontextmanager
+    async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
+        written = json.dumps([self.parameters, *(node.args for node in self.nodes)])
+        options = SessionOptions(
+            step_seconds=context.timeout or self.step_timeout,
+            parameters=self.parameters,
+            to_be_saved=tuple(name for node in self.nodes for name in node.save),
+            element_seconds=self.auto_wait,
+            cursor=bool(self.tutorial),
+            # A trace has what was typed, and the cookies that a login earned.
+            traced=not self.has_credentials and "{{CREDENTIAL:" not in written,
+        )
+        async with tool_session(context, options) as session:
+            yield await _StepRunner(self, session).run()
+
+
+class _StepRunner:
+    def __init__(self, action: RunSteps, session: ToolSession) -> None:
+        self._action, self._session, self._context = action, session, session.context
+        self._seconds = max(action.timeout, session.context.timeout or 0)
+        self._evidence = Evidence(session)
+        self._video = TutorialVideo(action.tutorial, session) if action.tutorial else None
+        watch = partial(session.within, action.step_timeout, self._video.require_no_secret) if self._video else None
+        self._interpreter = Interpreter(session, self._continues_after, watch)
+
+    async def run(self) -> Outcome:
+        nodes, session = self._action.nodes, self._session
+        if self._video or any(node.uses_browser for node in nodes):
+            await session.tabs()  # Chromium's start does not count toward the time limit
+        checks: list[CheckResult] = []
+        steps: list[Step] = []
+        output = None
+        with session.time_limit(self._seconds):
+            for number, node in enumerate(nodes, 1):
+                result, step = await self._take_and_report(node, f"steps/{number:02}-{slug(node.name)}")
+                output = result.output
+                steps.append(step)
+                checks += [self._placed(check, node, spec) for check, spec in result.checks]
+                first = next(iter(node.assertions), None)  # its `on_fail` holds for the tool too
+                if not all(self._continues_after(check, spec or first) for check, spec in result.checks):
+                    output = None
+                    break
+        steps += [Step(node.name, Verdict.SKIP, line=node.line) for node in nodes[len(steps) :]]
+        if self._video and not first_failure(checks):
+            checks.append(await self._video.finish())
+        task = session.agent
+        return Outcome(
+            context=self._context,
+            checks=checks,
+            steps=steps,
+            output=output,
+            session=session,
+            agent=task.result() if task and task.done() and not task.exception() else None,
+            evidence=self._evidence,
+            explain=self._evidence.added_to,
+        )
+
+    @property
+    def _is_over(self) -> bool:
+        return self._session.seconds_left <= 0 or self._context.stop.is_set()
+
+    async def _take(self, node: Node) -> StepResult:
+        session = self._session
+        try:
+            if self._is_over:
+                raise ToolFailed("the drill was stopped before it")
+            if self._video:
+                before = partial(self._video.before, node, session.shown(node.narration))
+                await session.within(session.options.step_seconds, before)
+        except ToolFailed as error:
+            return StepResult([(CheckResult.failed("step", str(error), cause=Cause.SITE), None)])
+        except SetupError as error:
+            return StepResult([(CheckResult.error("step", str(error), quoted(error.quoted)), None)])
+        return await self._interpreter.take(node)
+
+    async def _take_and_report(self, node: Node, name: str) -> tuple[StepResult, Step]:
+        """`name` is that of its files."""
+        session, files = self._session, self._context.files
+        started, earlier_files = time.monotonic(), set(files)
+        result = await self._take(node)
+        output, failures = result.output, result.failures
+        notes = [
+            f"{check.verdict}: {spec.type} {spec.file or session.shown(spec.expected)}"
+            for check, spec in result.checks
+            if spec
+        ]
+        if output:
+            notes += self._evidence.keep_image(name, output)
+        if failures and (node.uses_browser or session.agent) and f"{name}.png" not in files:
+            notes += await self._evidence.photograph(name)
+        if text := output.text if output else result.said:
+            files[f"{name}.txt"] = text
+        new_files = [each for each in files if each not in earlier_files and (failures or each.startswith("steps/"))]
+        return result, Step(
+            name=node.name,
+            verdict=failures[0].verdict if failures else Verdict.PASS,
+            pictures=self._evidence.pictures(new_files, of_a_failure=bool(failures)),
+            seconds=round(time.monotonic() - started, 3),
+            line=node.line,
+            calls=((self._interpreter.call_of(node), text),),
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _continues_after(self, check: CheckResult, spec: AssertionSpec | None) -> bool:
+        if check.verdict.passed or (check.proposal and self._context.updating_goldens):
+            return True
+        if check.verdict == Verdict.ERROR or self._is_over:
+            return False
+        return ((spec and spec.on_fail) or self._action.on_fail) == "continue"
+
+    def _placed(self, check: CheckResult, node: Node, spec: AssertionSpec | None) -> CheckResult:
+        """With its step and its line."""
+        check = replace(check, name=f"{node.name}: {check.name}")
+        if check.verdict.passed:
+            return check
+        verb = "fails" if check.verdict == Verdict.FAIL else "could not be judged"
+        what = check.message
+        if self._session.seconds_left <= 0 and spec is None and check.verdict == Verdict.FAIL:
+            what = f"the drill timed out after {self._seconds:g} s"
+        return replace(
+            check,
+            message=f"{verb} at {node.name}: {what}",
+            evidence=(*check.evidence, f"At {self._context.source}:{spec.line if spec else node.line}"),
+            cause=Cause.AGENT if node.tool.name == agent.WAIT and check.cause == Cause.SITE else check.cause,
+        )

@@ -1,0 +1,1 @@
+"""Judging an outcome. `registry.py` lists every assertion, and `parser.py` reads them from a file."""

@@ -1,0 +1,86 @@
+"""Assertions on an answer in words, whose letter case and typography do not count."""
+
+import re
+import unicodedata
+
+from test_agent.assertions import negation
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.core import values
+from test_agent.core.errors import Diagnostics
+from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.patterns import matching
+from test_agent.core.results import CheckResult
+from test_agent.core.text import plain, quoted
+from test_agent.matchers import folding
+from test_agent.matchers.answer import is_blank
+from test_agent.matchers.text_search import contains, equals, near_miss
+
+_FAULTS = {"contains": "lacks", "substring": "lacks", "exact": "is not exactly", "regex": "does not match"}
+
+
+async def answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    text, expected, match = outcome.seen.text, spec.expected, spec.options["match"]
+    if outcome.seen.cut:
+        return outcome.unjudged(spec.type, outcome.seen.cut)
+    if is_blank(text):
+        return outcome.failed(spec.type, outcome.about("gave no answer"), f"Expected: {expected}")
+    if match == "regex":
+        try:
+            held = await _matches_regex(text, expected, outcome.seconds)
+        except Unfinished as error:
+            return outcome.failed(spec.type, f"has a regex that {error}", f"Regex: {expected}")
+        if held and outcome.seen.unread and negation.in_a_regex(expected):
+            return outcome.unjudged(spec.type, outcome.seen.unread)
+    elif match == "exact":
+        held = equals(text, expected)
+        if held and outcome.seen.unread and outcome.seen.unread.may_hide(expected):
+            return outcome.unjudged(spec.type, outcome.seen.unread)
+    else:
+        held = contains(text, expected, whole_words=match != "substring")
+    if held:
+        return CheckResult.passed(spec.type)
+    # Redacted first, as a secret that was folded or cut would not be recognised.
+    hints = _hints(outcome.context.secrets.redact(text), expected) if match in ("contains", "substring") else []
+    return outcome.failed(spec.type, _gave(outcome, f'{_FAULTS[match]} "{expected}"'), quoted(text), *hints)
+
+
+async def not_answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    name, output = "not", outcome.seen  # as the table's column is called
+    if contains(output.text, spec.expected, whole_words=spec.options["match"] != "substring"):
+        return outcome.failed(name, _gave(outcome, f'holds the forbidden "{spec.expected}"'), quoted(output.text))
+    if output.unread and output.unread.may_hide(spec.expected):
+        return outcome.unjudged(name, output.unread)
+    return CheckResult.passed(name)
+
+
+def verify(spec: AssertionSpec, diagnostics: Diagnostics) -> None:
+    if spec.options["match"] == "regex" and spec.sample:
+        try:
+            values.regex(spec.sample)
+        except ValueError as error:
+            diagnostics.error(f"expected {error}", spec.defined_in, spec.line)
+
+
+def _gave(outcome: Outcome, words: str) -> str:
+    return f"{outcome.subject or 'gave an answer that'} {words}"
+
+
+async def _matches_regex(text: str, pattern: str, timeout: float) -> bool:
+    """In the answer as it is written, which a regex may ask about, or else without its typography."""
+    pattern = unicodedata.normalize("NFC", pattern)
+    written = folding.compact(plain(text)).replace(folding.MINUS, "-")
+    uncited = re.sub(folding.ATTACHED_CITATION, "", folding.straight_quotes(folding.visible(text)))
+    folded = folding.plain_dashes(folding.compact(folding.without_markup(uncited)))
+    for regex, reading in dict.fromkeys([(pattern, written), (folding.straight_quotes(pattern), folded)]):
+        if await isolated(matching, [regex], reading, True, timeout=timeout) == [True]:
+            return True
+    return False
+
+
+def _hints(text: str, expected: str) -> list[str]:
+    if (near := near_miss(text, expected)) is None:
+        return []
+    if contains(text, expected, whole_words=False):
+        return [f'Near miss: "{near}". To accept a part of a word, set match = substring in this row.']
+    return [f'Near miss: "{near}".']

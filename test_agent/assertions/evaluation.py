@@ -1,0 +1,89 @@
+"""Judging one assertion: filling in its values, finding what it looks at, and waiting for the page to settle."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.registry import ASSERTIONS
+from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.core.isolation import Unfinished
+from test_agent.core.lazy import Lazy
+from test_agent.core.output import Output
+from test_agent.core.results import CheckResult
+from test_agent.core.text import quoted
+from test_agent.tools.errors import ToolFailed
+
+_take_snapshot = Lazy("tools.page.inspection:take_snapshot")
+_take_screenshot = Lazy("tools.page.inspection:screenshot")
+_NO_CODE = "the step has no exit code or status: it loaded no page, or its command is still running"
+
+
+async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) -> CheckResult:
+    """Raises `ToolFailed`, `SetupError`, and `ValueError` for a value that no step has saved."""
+    assertion, session = ASSERTIONS[spec.type], outcome.session
+    if session is None:
+        return await _once(spec, outcome)
+    spec = _filled(spec, session.fill)
+    if not spec.expected.strip():
+        return outcome.failed(spec.type, "what is expected is empty, which proves nothing")
+    if spec.source is Source.OUTPUT and outcome.is_a_page:
+        spec = replace(spec, source=Source.SNAPSHOT)
+    until = time.monotonic()
+    if wait and assertion.repeatable and spec.source in (Source.SNAPSHOT, Source.PAGE):
+        until += min(session.options.element_seconds or 0, session.seconds_left)
+    while True:
+        seconds = min(session.options.step_seconds, session.seconds_left)
+        check: CheckResult = await session.within(
+            seconds, partial(_once, spec, outcome), open_ended=assertion.asks_a_model
+        )
+        if check.verdict.passed or time.monotonic() >= until:
+            return check
+        await asyncio.sleep(0.1)
+
+
+def _filled(spec: AssertionSpec, fill: Callable[[str, str], str]) -> AssertionSpec:
+    if spec.file:
+        return spec
+    language = ASSERTIONS[spec.type].language
+    expected, ends_a_line = fill(spec.expected, language), spec.ends_a_line
+    if language == "text" and spec.expected.endswith("}") and expected.endswith(("\r", "\n")):
+        expected, ends_a_line = expected.rstrip("\r\n"), True  # the value is from a YAML block or a file
+    return replace(spec, expected=expected, ends_a_line=ends_a_line)
+
+
+async def _once(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    try:
+        return await ASSERTIONS[spec.type].judge(spec, await _as_seen_by(spec, outcome))
+    except Unfinished as error:
+        last_words = quoted(error.stderr.strip().rpartition("\n")[2])
+        if spec.is_implied and spec.file:
+            return outcome.failed(spec.file, f"has an invariant, {spec.file}, that {error}", last_words)
+        return outcome.failed(spec.type, f"the {spec.type} assertion {error}", last_words)
+
+
+async def _as_seen_by(spec: AssertionSpec, outcome: Outcome) -> Outcome:
+    """With the assertion's source as its output, and the name for that as its subject."""
+    if spec.is_implied:
+        return replace(outcome, subject="")
+    output = outcome.seen
+    code = output.code
+    if spec.is_about_the_code and code is None:  # to jq, null is less than any number
+        raise ToolFailed(_NO_CODE)
+    if spec.source is Source.EXIT_CODE:
+        subject = "the exit code" if "stdout" in output.details else "the status"
+        output = Output(json.dumps(code), {**output.details, "output": output.text})
+    elif spec.source is Source.SCREENSHOT:
+        subject = "the page"
+        if not output.image:
+            output = await _take_screenshot(outcome.require_session(), {})
+    else:
+        if spec.source is Source.SNAPSHOT:  # a new one, of the part that the step's own snapshot kept to
+            output = await _take_snapshot(outcome.require_session(), {"selector": output.part} if output.part else {})
+        subject = outcome.subject if output.part is None else output.part or "the page"
+    if spec.is_about_the_code:
+        output = output._replace(details={**output.details, "exit_code": code, "status_code": code})
+    return replace(outcome, output=output, subject=subject)

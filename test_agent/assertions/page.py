@@ -1,0 +1,39 @@
+"""Assertions on the browser's page."""
+
+import re
+
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.core.results import CheckResult
+from test_agent.core.text import quoted
+from test_agent.tools.addresses import url_holds
+
+
+async def url_contains(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    url = (await outcome.require_session().open_page()).url
+    if url_holds(url, spec.expected):
+        return CheckResult.passed(spec.type)
+    return outcome.failed(spec.type, f"the browser's URL lacks {spec.expected!r}", quoted(url))
+
+
+async def selector_visible(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    page = await outcome.require_session().open_page()
+    if await page.locator(spec.expected).filter(visible=True).count():
+        return CheckResult.passed(spec.type)
+    return outcome.failed(spec.type, f"the page shows no {spec.expected}", quoted(page.url))
+
+
+async def element_exists(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    """Whole words of one name or text, so that `Saved` is not found in `UnSaved`, nor `4` in `4.2`."""
+    wanted = " ".join(spec.expected.split())
+    before, after = _edge(wanted[0], r"(?<!\w)", r"(?<!\d[.,])"), _edge(wanted[-1], r"(?!\w)", r"(?![.,]\d)")
+    pattern = before + re.escape(wanted) + after
+    if any(re.search(pattern, " ".join(text.split())) for text in outcome.seen.details["wordings"]):
+        return CheckResult.passed(spec.type)
+    return outcome.failed(spec.type, f"no element has the name or text {spec.expected!r}", outcome.seen.shown)
+
+
+def _edge(character: str, of_a_word: str, of_a_number: str) -> str:
+    """Scripts from Thai on may have no spaces between their words."""
+    word = of_a_word if character.isalnum() and character < "\u0e00" else ""
+    return word + of_a_number if character.isdigit() else word

@@ -1,0 +1,188 @@
+"""Every assertion. Each is one function and one entry here, and is imported when a case first needs it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.core import values
+from test_agent.core.errors import Diagnostics
+from test_agent.core.keys import Key, Reader, Table
+from test_agent.core.lazy import Lazy
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CheckResult
+from test_agent.matchers.answer import MATCHES
+from test_agent.matchers.golden import Change
+from test_agent.matchers.json_path import JsonPath
+from test_agent.matchers.volatile import read_paths
+
+
+class FileKind(NamedTuple):
+    """The file that an assertion's `expected` names."""
+
+    folder: str
+    ending: str
+    # For `update-golden`: the change that the attempts' proposals come to, given the assertions that share the file.
+    propose: Callable[[Sequence[AssertionSpec], Sequence[bytes], Secrets], Change | None] | None = None
+
+
+class Assertion(NamedTuple):
+    judge: Callable[..., Awaitable[CheckResult]]  # of an `AssertionSpec` and an `Outcome`
+    help: str  # when it holds
+    source: Source | None = None  # the only one that it can look at
+    language: str = "text"  # of `expected`, which says how a placeholder's value is quoted in it
+    reader: Reader | None = None  # refuses an `expected` that makes no sense
+    verify: Callable[[AssertionSpec, Diagnostics], None] | None = None  # a slow check, for selected cases only
+    options: Mapping[str, Key] = {}
+    expected_key: str = "expected"  # in the short spelling, where its keys are nested under its name
+    file: FileKind | None = None
+    asks_a_model: bool = False
+    repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
+
+
+def _threshold(value: Any) -> float:
+    text = values.words(value).strip()
+    number = values.spelt(values.anything)(text.removesuffix("%"))
+    if isinstance(number, str) or not 0 <= (share := number / (100 if text.endswith("%") else 1)) < 1:
+        raise ValueError("must be a share of the pixels below 1, such as 0.01 or 1%")
+    return float(share)
+
+
+def _paths(value: Any) -> tuple[JsonPath, ...]:
+    return read_paths(list(values.one_or_more(value)))
+
+
+THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
+VOLATILE = Key("array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."))
+_MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
+_REQUEST = Key("string", "The method and the path.", Lazy("assertions.requests:request_line"), required=True)
+
+# Cheapest first, which is the order in which a scenario's are judged.
+ASSERTIONS: dict[str, Assertion] = {
+    "contains": Assertion(Lazy("assertions.text:contains"), "The output contains the text."),
+    "not_contains": Assertion(Lazy("assertions.text:not_contains"), "The output does not contain the text."),
+    "regex": Assertion(Lazy("assertions.text:regex"), "The output matches.", language="regex", reader=values.regex),
+    "exit_code": Assertion(
+        Lazy("assertions.text:exit_code"),
+        "The exit code or the HTTP status is this number.",
+        source=Source.EXIT_CODE,
+        reader=values.spelt(values.whole(-255, 999)),
+    ),
+    "answer": Assertion(
+        Lazy("assertions.answer:answer"),
+        "The output has the text as whole words, whatever the letter case and typography.",
+        verify=Lazy("assertions.answer:verify"),
+        options={"match": _MATCH},
+    ),
+    "not_answer": Assertion(
+        Lazy("assertions.answer:not_answer"),
+        "The output lacks the text, read as `answer` reads it.",
+        options={"match": values.choice("match", ("contains", "substring"), _MATCH.help, _MATCH.default)},
+    ),
+    "calls": Assertion(
+        Lazy("assertions.script:calls"),
+        "The output is JavaScript whose code, outside comments and strings, matches.",
+        language="regex",
+        reader=values.regex,
+        options={"also": Key("array", "Further regexes.", values.regexes, (), items=Key("string", "A regex."))},
+    ),
+    "probe": Assertion(
+        Lazy("assertions.probe:data_is_good"),
+        "The probe ran, and its data is good.",
+        source=Source.PROBE,
+        options={
+            "allow_empty": Key("boolean", "An empty result is good too.", values.boolean, False),
+            "needs_json": Key("boolean", "It must print a JSON result.", values.boolean, False),
+        },
+    ),
+    "jq": Assertion(
+        Lazy("assertions.jq:jq"), "The filter gives true.", language="jq", verify=Lazy("assertions.jq:verify")
+    ),
+    "schema": Assertion(
+        Lazy("assertions.schema:schema"),
+        "The result meets this JSON Schema.",
+        verify=Lazy("assertions.schema:verify"),
+        file=FileKind("schemas", ".json"),
+    ),
+    "golden": Assertion(
+        Lazy("assertions.golden:golden"),
+        "The result equals this golden.",
+        options={"volatile": VOLATILE},
+        file=FileKind("golden", ".json", Lazy("assertions.golden:proposed_change")),
+        repeatable=False,
+    ),
+    "status_code": Assertion(
+        Lazy("assertions.requests:status_code"),
+        "Such a request was made, and got this status.",
+        source=Source.APP,
+        reader=Lazy("assertions.requests:status_line"),
+    ),
+    "json": Assertion(
+        Lazy("assertions.requests:json_response"),
+        "The filter gives true on the last response to this request.",
+        source=Source.APP,
+        language="jq",
+        verify=Lazy("assertions.jq:verify"),
+        options={"request": _REQUEST},
+        expected_key="jq",
+    ),
+    "db": Assertion(
+        Lazy("assertions.database:db"),
+        "The query gives a row.",
+        source=Source.APP,
+        language="sql",
+        reader=Lazy("assertions.database:select_query"),
+    ),
+    "url_contains": Assertion(
+        Lazy("assertions.page:url_contains"), "The browser's URL contains the text.", source=Source.PAGE
+    ),
+    "selector_visible": Assertion(
+        Lazy("assertions.page:selector_visible"),
+        "The page shows such an element.",
+        source=Source.PAGE,
+        language="selector",
+    ),
+    "element_exists": Assertion(
+        Lazy("assertions.page:element_exists"), "A visible element has this name or text.", source=Source.SNAPSHOT
+    ),
+    "visual_match": Assertion(
+        Lazy("assertions.screenshot:visual_match"),
+        "The screenshot is like this baseline.",
+        source=Source.SCREENSHOT,
+        options={"threshold": THRESHOLD},
+        file=FileKind("baselines", ".png", Lazy("assertions.screenshot:proposed_change")),
+        repeatable=False,
+    ),
+    "semantic": Assertion(
+        Lazy("assertions.semantic:semantic"),
+        "A model says that the output meets this condition.",
+        asks_a_model=True,
+        repeatable=False,
+    ),
+}
+
+
+def implied(name: str, expected: str, defined_in: Path, /, **fields: Any) -> AssertionSpec:
+    """An assertion that a format gives each of its cases, such as a replay's golden. Its options are keywords too."""
+    assertion = ASSERTIONS[name]
+    options = {key: fields.pop(key) for key in assertion.options if key in fields}
+    return AssertionSpec(
+        type=name,
+        expected=expected,
+        sample=expected,
+        source=assertion.source or Source.OUTPUT,
+        options=Table(assertion.options, options),
+        defined_in=defined_in,
+        **fields,
+    )
+
+
+def with_options(spec: AssertionSpec, **options: Any) -> AssertionSpec:
+    return replace(spec, options=Table(ASSERTIONS[spec.type].options, spec.options | options))
+
+
+def is_golden(spec: AssertionSpec) -> bool:
+    """Whether `update-golden` writes its file."""
+    kind = ASSERTIONS[spec.type].file
+    return bool(kind and kind.propose)

@@ -1,0 +1,99 @@
+"""The frozen context that an action and its assertions get."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.agents import lightpanda
+from test_agent.agents.agent import Agent, AgentResult
+from test_agent.agents.binary import Binary
+from test_agent.agents.preset import AgentJob
+from test_agent.app.app import App
+from test_agent.core.advice import command_for
+from test_agent.core.errors import SetupError
+from test_agent.core.process import ProcessResult
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CheckResult
+from test_agent.core.settings import Settings
+from test_agent.core.text import quoted
+from test_agent.web.chromium import Chromium
+from test_agent.web.request_log import RequestLog
+from test_agent.web.route import WebRoute
+
+if TYPE_CHECKING:
+    from test_agent.attempt.model_access import ModelAccess
+
+
+class Binaries(NamedTuple):
+    """The programs of a target. One that no selected case needs is not looked for."""
+
+    agent: Agent | None
+    lightpanda: Binary | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptContext:
+    settings: Settings  # with the case's target
+    secrets: Secrets
+    binaries: Binaries
+    chromium: Chromium
+    app: App
+    model: "ModelAccess | None"
+    web: WebRoute
+    request_log: RequestLog
+    source: str  # the case's file, within the suite
+    folder: str  # the attempt's own, within the run's
+    path: Path  # that folder on the disk
+    files: dict[str, str | bytes]  # what is to be kept there. Text is redacted, and bytes cannot be.
+    stop: asyncio.Event  # set once the model is not to be asked again
+    timeout: float | None = None  # replaces each default time limit
+    retry: int = 0  # how many failed attempts came before it
+    updating_goldens: bool = False  # so a mismatch ends nothing
+
+    @property
+    def model_access(self) -> "ModelAccess":
+        assert self.model, "a case that asks a model says so in its needs"
+        return self.model
+
+    @property
+    def update_command(self) -> str:
+        """The command that accepts this case's new goldens."""
+        return command_for(self.settings.root, "update-golden", self.source)
+
+    async def run_script(self, script: Path | str, timeout: float) -> ProcessResult:
+        """A file of the suite, or the text of a script."""
+        assert self.binaries.lightpanda, "a case that runs a script says so in its needs"
+        return await lightpanda.replay(
+            self.binaries.lightpanda, self.settings, script, self.web, self.request_log, timeout
+        )
+
+    async def run_agent(
+        self, task: str, timeout: float, *, saves: bool = False, opener: Path | None = None
+    ) -> AgentResult:
+        """It ends early once `stop` is set."""
+        agent, model = self.binaries.agent, self.model_access
+        assert agent, "a case that starts the agent says so in its needs"
+        job = AgentJob(
+            task=task,
+            saves=saves,
+            model=model.endpoint.model,
+            route=model.endpoint.route,
+            web=self.web,
+            scratch=model.scratch,
+            binary=agent.binary,
+            settings=self.settings,
+            opener=opener,
+        )
+        result = await model.count_usage(agent.ask(job, self.request_log, timeout, self.stop))
+        self.keep_streams("agent-", result.finished.stdout, result.finished.stderr)
+        return result
+
+    def keep_streams(self, prefix: str, stdout: str, stderr: str) -> None:
+        for name, text in (("stdout", stdout), ("stderr", stderr)):
+            if text:
+                self.files[f"{prefix}{name}.txt"] = text
+
+    def setup_failure(self, error: SetupError) -> CheckResult:
+        what = error.problems[0].shown(self.settings.root)
+        return CheckResult.error("setup", f"could not be run: {what}", quoted(error.quoted))

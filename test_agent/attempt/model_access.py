@@ -1,0 +1,131 @@
+"""An attempt's access to its model, and the account of what it used."""
+
+import json
+from collections.abc import Awaitable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from test_agent.agents.agent import AgentResult
+from test_agent.attempt import termination
+from test_agent.attempt.termination import Termination
+from test_agent.core.exact_json import map_numbers, map_strings
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CheckResult, TranscriptSummary
+from test_agent.core.settings import Model
+from test_agent.core.spending import Spent, total
+from test_agent.gateway.ceiling import Usage
+from test_agent.gateway.exchange import Exchange
+from test_agent.gateway.prices import Prices
+from test_agent.gateway.session import GatewaySession
+from test_agent.gateway.transcript import summary_of, transcript
+from test_agent.gateway.turns import Turn
+
+
+class ModelEndpoint(NamedTuple):
+    model: Model  # as the agent is to know it
+    route: str
+    session: GatewaySession | None  # None: the agent calls the provider directly
+    prices: Prices | None = None  # of a live model
+    turns: Sequence[Turn] | None = None  # of a scripted model
+
+
+class ModelAccess:
+    def __init__(
+        self,
+        endpoint: ModelEndpoint,
+        vision: ModelEndpoint | None,
+        scratch: Path,
+        ceiling: int | None,
+        timeout: float | None,
+    ) -> None:
+        self.endpoint, self.scratch = endpoint, scratch
+        self.tokens: int | None = 0  # None while they are not known
+        self._vision, self._ceiling, self._timeout = vision, ceiling, timeout
+        self._endpoints = [endpoint, vision] if vision else [endpoint]
+        self._agent_usage: Usage | None = None
+        self._uncounted = self._is_closed = False
+        self._patience = termination.patience(None, timeout)
+
+    @property
+    def vision_model(self) -> Model:
+        return (self._vision or self.endpoint).model
+
+    @property
+    def exchanges(self) -> Sequence[Exchange]:
+        return self.endpoint.session.exchanges if self.endpoint.session else ()
+
+    @property
+    def left_the_script(self) -> bool:
+        """Whether a scripted or recorded model was asked what it has no answer to."""
+        session = self.endpoint.session
+        return bool(session and session.verdict and session.verdict.name == "model")
+
+    async def count_usage(self, agent: Awaitable[AgentResult]) -> AgentResult:
+        self.tokens = None
+        result = await agent
+        self._agent_usage = result.output.usage
+        return result
+
+    async def close(self, agent: AgentResult | None) -> Termination:
+        """End the calls that are under way, and judge how the use of the model ended."""
+        self._is_closed = True
+        session, vision = self.endpoint.session, self._vision.session if self._vision else None
+        was_stopped = session and session.dead.is_set()
+        self._patience = termination.patience(None if was_stopped else agent, self._timeout)
+        for each in filter(None, (vision, session)):
+            await each.close()
+        if not agent and session and not session.exchanges and not session.verdict:
+            self.tokens = 0
+            return Termination(tokens=0, checks=session.final_checks(), finished=True)
+        ended = termination.judge(agent, session, self._ceiling, vision)
+        self.tokens = ended.tokens
+        # Nothing shows what an agent used that bypassed the gateway, unless the provider refused it.
+        bypassed = not session or (ended.finished and not session.exchanges)
+        self._uncounted = bypassed and ended.tokens is None and not (agent and agent.output.provider_error)
+        return ended
+
+    async def final_checks(
+        self, checks: list[CheckResult], agent: AgentResult | None, *, explain_the_end: bool
+    ) -> list[CheckResult]:
+        """The attempt's checks with the gateway's. With `explain_the_end`, they already say why it ended as it did."""
+        if not self._is_closed:
+            ended = await self.close(agent)
+            if not explain_the_end:
+                checks = termination.merged(checks, ended)
+        for each in self._endpoints:
+            if each.session:
+                checks = termination.explained(checks, each.session, self._patience, is_live=each.prices is not None)
+        return checks
+
+    def retry_after(self, longest: float) -> float:
+        """The seconds that a provider asked for with its last error."""
+        live = (each.session for each in self._endpoints if each.prices)
+        last = (session.exchanges[-1] for session in live if session and session.exchanges)
+        return min(max((each.retry_after or 0.0 for each in last), default=0.0), longest)
+
+    def tool_results(self) -> list[str]:
+        """What the agent's tools gave it, as far as the gateway saw."""
+        conversations = filter(None, (each.conversation for each in self.exchanges))
+        return list({m.text: None for each in conversations for m in each.messages if m.role == "tool"})
+
+    def spent(self) -> Spent:
+        """So far, on a live model."""
+        if (prices := self.endpoint.prices) is None:
+            return Spent()
+        metered = total(
+            each.prices.of_calls(each.session.exchanges) for each in self._endpoints if each.prices and each.session
+        )
+        usage = self._agent_usage
+        if usage and usage.tokens and (usage.tokens > metered.tokens or metered.uncounted):
+            reported = prices.of_total(usage.tokens, usage.parts)
+            return reported._replace(usd=max(reported.usd, metered.usd))
+        return metered._replace(uncounted=True, unpriced=True) if self._uncounted else metered
+
+    def transcript(self, secrets: Secrets) -> tuple[str, TranscriptSummary] | None:
+        """The text of `transcript.json`, and its summary for reports."""
+        if not self.exchanges:
+            return None
+        # Redacted first: once it is JSON, a secret within a tool's JSON would be escaped twice.
+        calls = map_strings(transcript(self.exchanges), secrets.redact)
+        calls = map_numbers(calls, secrets.redact, ("args",))
+        return json.dumps(calls, indent=2, ensure_ascii=False) + "\n", summary_of(calls)

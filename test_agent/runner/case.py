@@ -1,0 +1,152 @@
+"""A case, whichever file format it came from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from test_agent.actions.action import Action, Needs
+from test_agent.app.set_up import SetUp
+from test_agent.assertions.registry import ASSERTIONS, is_golden
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.core.errors import Diagnostics
+from test_agent.core.hosts import Host
+from test_agent.core.settings import Target
+
+if TYPE_CHECKING:
+    from test_agent.gateway.recordings.file import Recording
+    from test_agent.gateway.turns import Turn
+    from test_agent.web.site import Site
+
+DETERMINISTIC = "deterministic"
+LIVE = "live"
+
+Inspection = Callable[["Case", Diagnostics], None]
+
+
+class Scripted(NamedTuple):
+    """A turn script that answers in place of the model."""
+
+    file: str  # within the suite
+    path: Path
+    turns: "Sequence[Turn]"
+    files: tuple[Path, ...]  # all that it was read from
+
+
+class Recorded(NamedTuple):
+    """A recording that answers in place of the model."""
+
+    file: str
+    recording: "Recording"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    id: str
+    target: Target
+    set_up: SetUp | None = None  # on top of the run's
+    action: Action
+    assertions: tuple[AssertionSpec, ...] = ()  # on the action's outcome
+
+    files: tuple[Path, ...]  # the source first; a PATH that names any of them selects the case
+    line: int = 1
+    tags: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)  # from [case."…"]
+    facts: Mapping[str, Any] = field(default_factory=dict)  # for `list --json`
+    entry: str | None = None  # names it by its content, where its id is only a position in a list
+
+    drill_header: Mapping[str, Any] | None = None  # `record` saves it as a drill that starts with these keys
+    mock_model: Scripted | Recorded | None = None
+    turns: Scripted | None = None  # a turn script that the case names itself, for its `ID@scripted`
+    site: "Site | None" = None  # in place of the public web
+    allowed_hosts: tuple[Host, ...] | None = None  # None: any
+
+    skip: str | None = None  # why its own file takes it out
+    only_with_tag: str | None = None  # it runs only when chosen by that, or by path
+    triage: bool | None = None  # None leaves it to --triage
+    escalates: bool = True  # see [on_failure]
+
+    verifier: Inspection | None = None  # its format's part of `verify`
+    linter: Inspection | None = None  # for `lint`: warnings about a case that runs, and proves little
+
+    @property
+    def kind(self) -> str:
+        """The name of its format."""
+        return self.id.partition("/")[0]
+
+    @property
+    def source(self) -> Path:
+        return self.files[0]
+
+    @property
+    def all_assertions(self) -> tuple[AssertionSpec, ...]:
+        return (*self.action.assertions, *self.assertions)
+
+    @property
+    def goldens(self) -> tuple[Path, ...]:
+        """What `update-golden` may write for it."""
+        return tuple(dict.fromkeys(spec.path for spec in self.all_assertions if spec.path and is_golden(spec)))
+
+    @cached_property
+    def needs(self) -> Needs:
+        if any(ASSERTIONS[spec.type].asks_a_model for spec in self.all_assertions):
+            return self.action.needs._replace(model=True)
+        return self.action.needs
+
+    @property
+    def asks_a_model(self) -> bool:
+        return self.needs.agent or self.needs.model
+
+    @property
+    def uses_live_model(self) -> bool:
+        """A live case that only reads a public site does not."""
+        return self.asks_a_model and not self.mock_model
+
+    @property
+    def layer(self) -> str:
+        return LIVE if self.uses_live_model else str(self.options.get("layer", DETERMINISTIC))
+
+    @property
+    def can_run(self) -> bool:
+        """Whether it won't be skipped."""
+        return not self.skip and (not self.uses_live_model or self.target.model.available)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its id, and for `ID@…` that of the live case too."""
+        return (self.id, self.id.rpartition("@")[0]) if self.mock_model else (self.id,)
+
+    @property
+    def identity(self) -> str | None:
+        """What it stays known by when its position, and so its id, changes."""
+        return self.entry and self.entry + self.id.removeprefix(self.names[-1])
+
+    @property
+    def unit(self) -> str:
+        """Cases with the same one run in order, and in one shard."""
+        if "group" in self.options:
+            return f"group {self.options['group']}"
+        return self.set_up.name if self.set_up else self.id
+
+    @property
+    def states(self) -> set[str]:
+        """Its group and its set-up, through which it may meet what other cases have left."""
+        return {self.unit, self.set_up.name if self.set_up else self.id} - {self.id}
+
+    def verify(self, diagnostics: Diagnostics) -> None:
+        """What is too slow to check on every load, or matters only once the case is selected."""
+        if self.set_up:
+            diagnostics.errors += self.set_up.problems
+        for spec in self.all_assertions:
+            if verify := ASSERTIONS[spec.type].verify:
+                verify(spec, diagnostics)
+        if self.verifier:
+            self.verifier(self, diagnostics)
+
+    def lint(self, diagnostics: Diagnostics) -> None:
+        if self.mock_model is None:  # else its live case has the same files
+            self.verify(diagnostics)
+        if self.linter:
+            with diagnostics.gathering():
+                self.linter(self, diagnostics)

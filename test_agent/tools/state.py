@@ -1,0 +1,48 @@
+"""What the tools of one attempt are set to do, and what they have done so far."""
+
+import asyncio
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from test_agent.agents.agent import AgentResult
+from test_agent.attempt.context import AttemptContext
+from test_agent.core.output import Unread
+
+BROWSER = "browser"  # the HTTP user that has the browser's cookies
+
+
+class SessionOptions(NamedTuple):
+    step_seconds: float
+    parameters: Mapping[str, str] = {}
+    to_be_saved: tuple[str, ...] = ()  # the names that steps save
+    element_seconds: float | None = None  # in place of the step's limit, for an element to appear
+    cursor: bool = False  # it is visible, and moves to each element
+    traced: bool = True
+    read_only: bool = False  # for SQL
+    by_a_model: bool = False  # it makes the calls, and judges a bad exit code or status itself
+
+
+@dataclass
+class ObservedRequest:
+    """A request that a step made, by itself or through a page."""
+
+    method: str
+    url: str
+    status: int
+    body: str | None = None  # of a page's requests, only what may be JSON is kept
+    is_main: bool = True  # and not a page's picture, script or style
+    reading: "asyncio.Task[None] | None" = None  # its body
+    unread: Unread | None = None
+
+
+class SessionState:
+    """The part of a `ToolSession` that the browser's tabs read and write too."""
+
+    def __init__(self, context: AttemptContext, options: SessionOptions) -> None:
+        self.context, self.options = context, options
+        self.seconds = options.step_seconds  # for the call under way
+        self.agent: asyncio.Task[AgentResult] | None = None  # running in the background
+        self.traffic: deque[ObservedRequest] = deque(maxlen=100_000)
+        self.last_user: str | None = None

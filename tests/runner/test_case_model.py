@@ -1,0 +1,77 @@
+"""Cases made of parts that no file format combines yet."""
+
+import asyncio
+import sqlite3
+import sys
+from contextlib import closing
+from dataclasses import replace
+
+from harness import completion, http_server
+
+from test_agent.assertions.parser import AssertionScope, read_assertions
+from test_agent.config.discovery import load_suite
+from test_agent.core.errors import Diagnostics
+from test_agent.core.interpolation import Placeholders
+from test_agent.core.settings import Model, Target
+from test_agent.core.values import Document
+from test_agent.runner.plan import Plan, checked
+from test_agent.runner.run import run_suite
+
+
+def run(settings, cases):
+    plan = checked(Plan("all", cases, jobs=2), settings, diagnostics := Diagnostics(), needs_model=True)
+    diagnostics.raise_errors()
+    finished = asyncio.run(run_suite(settings, plan, lambda _: None))
+    return {case.id: f"{case.verdict} {case.message}".strip() for case in finished.run.cases}
+
+
+def load_one_row(suite):
+    suite.write("cases/a.tsv", "Where?\tOslo\n")
+    settings, (case,) = load_suite(suite.root, suite.env, diagnostics := Diagnostics())
+    diagnostics.raise_errors()
+    return settings, case
+
+
+def test_one_run_tests_two_agents_each_with_its_own_model(suite):
+    suite.agent("print(say(task))", 'provider = "openai_compatible"')
+    suite.write("loud.py", suite.read("agent.py").replace("print(say(task))", "print(say(task) + ' City')"))
+    settings, case = load_one_row(suite)
+    with (
+        http_server(lambda request: request.reply(completion("Oslo"))) as right,
+        http_server(lambda request: request.reply(completion("Bergen"))) as wrong,
+    ):
+        other = settings.agent._replace(command=(sys.executable, "-S", "{suite}/loud.py", "{task}", "{base_url}"))
+        targets = [
+            Target(settings.agent, Model("openai_compatible", "m", right.url, None), "right"),
+            Target(other, Model("openai_compatible", "m", wrong.url, None), "wrong"),
+        ]
+        verdicts = run(settings, [replace(case, id=f"qa/{each.name}", target=each) for each in targets])
+    assert verdicts == {"qa/right": "PASS", "qa/wrong": 'FAIL gave an answer that lacks "Oslo"'}
+    assert len(right.seen) == len(wrong.seen) == 1
+    assert (suite.attempt_folder("qa/wrong") / "agent-stdout.txt").read_text() == "Bergen City\n"
+
+
+def test_a_table_row_can_check_the_database_and_its_answer_as_json(suite):
+    suite.agent("print(say(task))", '[scenarios]\ndb = "app.db"')
+    with closing(sqlite3.connect(suite.root / "app.db")) as database:
+        database.executescript("CREATE TABLE trips (city); INSERT INTO trips VALUES ('Oslo')")
+    written = {
+        "db": {"db": "SELECT 1 FROM trips WHERE city = 'Oslo'"},
+        "no-row": {"db": "SELECT 1 FROM trips WHERE 0"},
+        "jq": {"jq": '.city == "Oslo"'},
+        "page": {"url_contains": "/"},
+    }
+    with suite.provider(lambda request: request.reply(completion('{"city": "Oslo"}'))):
+        settings, case = load_one_row(suite)
+        scope = AssertionScope(Document(case.source, lambda _: 1, Diagnostics()), "", Placeholders({}, {}))
+        cases = [
+            replace(case, id=f"qa/{name}", assertions=(*case.assertions, *read_assertions(raw, (), scope)))
+            for name, raw in written.items()
+        ]
+        verdicts = run(settings, cases)
+    assert verdicts.pop("qa/page").startswith("ERROR could not be judged by its url_contains assertion")
+    assert verdicts == {
+        "qa/db": "PASS",
+        "qa/no-row": "FAIL fails its db assertion: the query gives no row: SELECT 1 FROM trips WHERE 0",
+        "qa/jq": "PASS",
+    }

@@ -6,7 +6,7 @@ from test_agent.agents import outside
 from test_agent.agents.lightpanda_log import read_usage
 from test_agent.agents.preset import RECORDED, SCRIPTED, AgentJob, AgentOutput, Launch, Preset
 from test_agent.agents.providers import PROVIDERS, WIRED
-from test_agent.core import templates
+from test_agent.core import interpolation
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Settings
 
@@ -35,7 +35,7 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
 def can_save(settings: Settings) -> bool:
     agent = settings.agent
     texts = (*agent.command, *agent.save_args, *agent.args, *agent.templates.values())
-    return any("save" in templates.used_in(text) for text in texts)
+    return any("save" in interpolation.names_in_setting(text) for text in texts)
 
 
 PRESET = Preset("command", _REMEDY, locate, (), {}, launch, read, can_save)

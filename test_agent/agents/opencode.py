@@ -36,7 +36,7 @@ def launch(job: AgentJob) -> Launch:
     plugins = job.settings.agent.plugins  # --pure would leave these out too
     config |= {"plugin": [path.as_uri() for path in plugins]} if plugins else {}
     # Without a title it asks the model for one. A task given as an argument would reach the model in quotes.
-    args = ["run", *["--pure"] * (not plugins), "--title", "test-agent", "--format", "json", "--model", name]
+    args = ["run", *([] if plugins else ["--pure"]), "--title", "test-agent", "--format", "json", "--model", name]
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
     return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, task_on_stdin=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from test_agent.agents.preset import DIRECT, AgentJob
 from test_agent.agents.providers import address_of
-from test_agent.core import templates
+from test_agent.core import interpolation
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import Settings
 
@@ -37,7 +37,7 @@ def filled(job: AgentJob, texts: Sequence[str]) -> list[str]:
         "save": str(job.saved),
         "suite": str(job.settings.root),
     }
-    return [templates.fill(text, values) for text in texts]
+    return [interpolation.fill_setting(text, values) for text in texts]
 
 
 def variables(job: AgentJob) -> dict[str, str]:

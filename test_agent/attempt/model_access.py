@@ -58,7 +58,7 @@ class ModelAccess:
     def left_the_script(self) -> bool:
         """Whether a scripted or recorded model was asked what it has no answer to."""
         session = self.endpoint.session
-        return bool(session and session.verdict and session.verdict.name == "model")
+        return bool(session and session.stop_reason and session.stop_reason.name == "model")
 
     async def count_usage(self, agent: Awaitable[AgentResult]) -> AgentResult:
         self.tokens = None
@@ -70,11 +70,11 @@ class ModelAccess:
         """End the calls that are under way, and judge how the use of the model ended."""
         self._is_closed = True
         session, vision = self.endpoint.session, self._vision.session if self._vision else None
-        was_stopped = session and session.dead.is_set()
+        was_stopped = session and session.stopped.is_set()
         self._patience = termination.patience(None if was_stopped else agent, self._timeout)
         for each in filter(None, (vision, session)):
             await each.close()
-        if not agent and session and not session.exchanges and not session.verdict:
+        if not agent and session and not session.exchanges and not session.stop_reason:
             self.tokens = 0
             return Termination(tokens=0, checks=session.final_checks(), finished=True)
         ended = termination.judge(agent, session, self._ceiling, vision)

@@ -8,7 +8,7 @@ from test_agent.agents.providers import refuses_the_key
 from test_agent.core.results import Cause, CheckResult, Verdict, first_failure
 from test_agent.core.text import quoted
 from test_agent.gateway import diagnosis
-from test_agent.gateway.ceiling import Metered, tokens_used, within_ceiling
+from test_agent.gateway.ceiling import MeteredUsage, tokens_used, within_ceiling
 from test_agent.gateway.session import GatewaySession
 
 _OUTAGE = "could not be judged: the provider failed"
@@ -32,14 +32,14 @@ def judge(
     vision: GatewaySession | None = None,
 ) -> Termination:
     """Without `agent`, there is only the gateway to go by: the calls were our own, or we stopped the agent."""
-    usage, metered = agent and agent.output.usage, session.metered if session else Metered()
-    metered = Metered(*map(sum, zip(metered, vision.metered, strict=True))) if vision else metered
+    usage, metered = agent and agent.output.usage, session.usage if session else MeteredUsage()
+    metered = MeteredUsage(*map(sum, zip(metered, vision.usage, strict=True))) if vision else metered
     tokens, within = tokens_used(usage, metered, ceiling), within_ceiling(usage, metered, ceiling)
     exceeded = tokens is not None and not within.verdict.passed
-    failure = _failure(agent, session) or (vision.verdict if vision else None)
+    failure = _failure(agent, session) or (vision.stop_reason if vision else None)
     if exceeded and session and metered.tokens + metered.estimate > (ceiling or 0):
         # That it then failed is our doing.
-        return Termination(tokens, [within, *filter(None, [session.verdict])], finished=False)
+        return Termination(tokens, [within, *filter(None, [session.stop_reason])], finished=False)
     if failure:
         # A failed agent reports zeros. That says nothing new, whereas a blown ceiling outranks the failure.
         checks = [within, failure] if tokens or ceiling is None else [failure]
@@ -59,8 +59,8 @@ def merged(checks: list[CheckResult], ended: Termination) -> list[CheckResult]:
 
 
 def _failure(agent: AgentResult | None, session: GatewaySession | None) -> CheckResult | None:
-    if session and session.verdict:
-        return session.verdict
+    if session and session.stop_reason:
+        return session.stop_reason
     # The gateway knows what the provider said. Without it there is only the agent's word.
     if error := session.provider_error if session and session.exchanges else agent and agent.output.provider_error:
         cause = Cause.KEY if refuses_the_key(error) else Cause.PROVIDER
@@ -95,7 +95,7 @@ def explained(
             return stalled
         return [*checks, CheckResult.passed("gateway", *session.refused_paths)] if session.refused_paths else checks
     cause = failure.cause
-    if failure.verdict == Verdict.FAIL and cause != Cause.CEILING and not session.verdict:
+    if failure.verdict == Verdict.FAIL and cause != Cause.CEILING and not session.stop_reason:
         if is_live and stall and stall.after_headers:
             return stalled
         if stall:  # before the headers, a dead provider looks like a slow model

@@ -6,7 +6,7 @@ from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
 from test_agent.core.results import Run
 from test_agent.core.settings import Settings
-from test_agent.runner.notifications import tell
+from test_agent.runner.notifications import send_notifications
 
 
 def notify(invocation: Invocation, settings: Settings, run: Run, folder: Path) -> None:
@@ -16,4 +16,6 @@ def notify(invocation: Invocation, settings: Settings, run: Run, folder: Path) -
     html = invocation.path_after("--html") if invocation.has_written else None
     report = (html or folder / "report.json").absolute()
     unescalated = {case.id for case in invocation.cases if not case.escalates}
-    run_loop(tell(settings, run, report, unescalated, lambda error: invocation.console.error(error, "warning")))
+    run_loop(
+        send_notifications(settings, run, report, unescalated, lambda error: invocation.console.error(error, "warning"))
+    )

@@ -9,7 +9,7 @@ from typing import Any
 from test_agent.agents.providers import PROVIDERS, WIRED
 from test_agent.agents.registry import LIGHTPANDA, PRESETS
 from test_agent.config import environment
-from test_agent.core import limits, templates, values
+from test_agent.core import interpolation, limits, values
 from test_agent.core.files import read_bytes
 from test_agent.core.keys import Key, Table
 from test_agent.core.settings import AgentSettings, Model
@@ -137,14 +137,19 @@ def _check_placeholders(document: Document, table: Table) -> dict[str, str]:
     texts = {key: table[key] for key in ("command", "args", "save_args")} | {"env": list(env.values())}
     for key, each in texts.items():
         try:
-            templates.check(each, _PLACEHOLDERS)
-            templates.check_not_code([*each, *texts["args"]] if key == "command" else [], ["task"])
+            interpolation.check_names(each, _PLACEHOLDERS)
+            interpolation.check_not_code([*each, *texts["args"]] if key == "command" else [], ["task"])
         except ValueError as error:
             document.error(f"{key} {error}", ("agent", key))
-    used = {name for key in ("command", "args", "env") for text in texts[key] for name in templates.used_in(text)}
+    used = {
+        name
+        for key in ("command", "args", "env")
+        for text in texts[key]
+        for name in interpolation.names_in_setting(text)
+    }
     if "command" in table and "task" not in used:
         document.error("command never gets the task; put {task} among its arguments or in env", ("agent", "command"))
-    return {name: value for name, value in env.items() if templates.holds_any(value)}
+    return {name: value for name, value in env.items() if interpolation.needs_filling(value)}
 
 
 def _logins(root: Path, document: Document, files: Mapping[str, str]) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
 from test_agent.app.ready_check import READY, read_ready
 from test_agent.config import agent_settings, environment, frozen_settings, scenario_settings
 from test_agent.config.case_settings import CASE_KEYS
-from test_agent.core import credentials, templates, values
+from test_agent.core import credentials, interpolation, values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.keys import Key, Table
 from test_agent.core.redaction import (
@@ -49,8 +49,8 @@ def _ceiling(value: Any) -> int | None:
 
 def _notify_command(value: Any) -> tuple[str, ...]:
     names = ("title", "reason", "report")
-    templates.check(values.command(value), names)
-    templates.check_not_code(value, names)
+    interpolation.check_names(values.command(value), names)
+    interpolation.check_not_code(value, names)
     return tuple(value)
 
 

@@ -5,19 +5,20 @@ when they are read. A command in the settings holds `{task}` and its like, where
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.core.credentials import Keyring
 from test_agent.core.errors import unknown
 from test_agent.core.quoting import LANGUAGES
-from test_agent.core.shell_text import HOLE
+from test_agent.core.shell_text import HOLE, code_in
 
 NAME = r"[^\W\d][\w-]*"
 URL_NAMES, DB_NAMES = ("BASE_URL", "PLAYER_URL"), ("APP_DB", "PLAYER_DB")
 CONTAINER_IP = "CONTAINER_IP"
 _PLACEHOLDER = rf"\{{\{{(CREDENTIAL:[^{{}}:]+(?::[^{{}}:]+)?|{NAME})\}}\}}|(?<!\{{)\{{({NAME})\}}"
+_IN_A_SETTING = r"\{\{([a-z_]+)\}\}|(?<!\$)\{([a-z_]+)\}"
 
 
 def credentials_in(text: str) -> list[str]:
@@ -117,3 +118,29 @@ def doubled(text: str, names: Collection[str] | None = None) -> str:
         return re.sub(rf"(?<!\{{)\{{({NAME})\}}", r"{{\1}}", text)
     known = "|".join(map(re.escape, names)) or "(?!)"
     return re.sub(rf"(?<![{{$])\{{({known})\}}", r"{{\1}}", text)
+
+
+def names_in_setting(text: str) -> list[str]:
+    return [name for _, name in re.findall(_IN_A_SETTING, text) if name]
+
+
+def needs_filling(setting: str) -> bool:
+    return re.search(_IN_A_SETTING, setting) is not None
+
+
+def check_names(settings: Sequence[str], names: Collection[str]) -> None:
+    """Raises `ValueError`."""
+    if name := next((name for text in settings for name in names_in_setting(text) if name not in names), None):
+        raise ValueError(f"holds an {unknown('placeholder', name, names)}. Write {{{{{name}}}}} for the text itself")
+
+
+def check_not_code(command: Sequence[str], foreign: Collection[str]) -> None:
+    """Within the code of `sh -c` or its like, the words of a `foreign` placeholder would be run."""
+    if name := next((name for code in code_in(command) for name in names_in_setting(code) if name in foreign), None):
+        example = f"""["sh", "-c", 'my-program "$1"', "sh", "{{{name}}}"]"""
+        raise ValueError(f"puts {{{name}}} into code; pass it as an argument, as in {example}")
+
+
+def fill_setting(text: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that a task with braces stays as it is."""
+    return re.sub(_IN_A_SETTING, lambda found: f"{{{found[1]}}}" if found[1] else values[found[2]], text)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from test_agent.core.settings import Budgets
 from test_agent.core.spending import Spent, total
+from test_agent.core.text import count
 
 NOTHING_RAN = "every selected case was skipped, so nothing was tested"
 
@@ -136,7 +137,7 @@ class Attempt(NamedTuple):
     ceiling: int | None = None
     talk: TranscriptSummary | None = None
     steps: tuple[Step, ...] = ()
-    retry_after: float = 0.0  # the seconds that its provider asked us to wait. No report holds it.
+    retry_after: float = 0.0  # the seconds that its provider asked us to wait. Stored, but never read back.
 
     @property
     def decisive(self) -> CheckResult | None:
@@ -270,7 +271,7 @@ class Run:
     def gaps(self) -> list[str]:
         """Why it is not green even if no case failed."""
         lacking = len(set(self.selected) - {case.id for case in self.cases})
-        gaps = [*self.faults, *([f"{lacking:,} case{'s' * (lacking > 1)} got no verdict"] if lacking else [])]
+        gaps = [*self.faults, *([f"{count(lacking, 'case')} got no verdict"] if lacking else [])]
         if self.faults or not self.complete:
             return gaps or ["the run did not come to its end"]
         return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]

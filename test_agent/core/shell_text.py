@@ -1,12 +1,11 @@
 """Getting values into a shell command as variables, each with a reference that suits where it stands."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import count, dropwhile
-
-from test_agent.core.templates import code_in
+from itertools import count, dropwhile, pairwise
 
 HOLE = "\0"
 _VARIABLE = "TEST_AGENT_VALUE_"
@@ -15,6 +14,7 @@ _BARE = ("", "(", "`", "case")
 _SYNTAX = r"""['"`$\\;&|<>()\n]"""
 _OPERATORS = "();|&\n"
 _BEFORE_A_COMMAND = ("if", "then", "elif", "else", "while", "until", "do", "!", "{", "command")
+_INTERPRETERS = {r"(?:ba|da|z|k|a|fi)?sh": r"-\w*c", r"python[\d.]*": "-c", "node|bun|perl|ruby": "-e|--eval"}
 _CLOSERS = {"(": ")", "`": "`", '"': '"', "'": "'", "((": "))", "{": "}", '\\"': '\\"', "case": "esac"}
 
 
@@ -35,6 +35,14 @@ def with_variables(holed: str, values: Sequence[str]) -> Command:
     command = Command(_Scanner(values).scan(holed, ""))
     command.variables = {f"{_VARIABLE}{number}": value for number, value in enumerate(values, 1)}
     return command
+
+
+def code_in(command: Sequence[str]) -> Iterator[str]:
+    """The words that it hands to an interpreter, as `sh -c` does."""
+    for at, word in enumerate(command):
+        flag = next((f for program, f in _INTERPRETERS.items() if re.fullmatch(program, os.path.basename(word))), None)
+        if flag:
+            yield next((code for before, code in pairwise(command[at + 1 :]) if re.fullmatch(flag, before)), "")
 
 
 def _handed_on(holed: str) -> Iterator[int]:

@@ -51,10 +51,11 @@ class Spent(NamedTuple):
 
     @property
     def at_least(self) -> str:
-        return "at least " * self.unpriced + dollars(self.usd)
+        return f"at least {dollars(self.usd)}" if self.unpriced else dollars(self.usd)
 
     def shown(self) -> str:
-        return f"{'at least ' * self.uncounted}{count(self.tokens, 'token')}, cost {self.cost}"
+        shown = f"{count(self.tokens, 'token')}, cost {self.cost}"
+        return f"at least {shown}" if self.uncounted else shown
 
 
 def total(parts: Iterable[Spent]) -> Spent:

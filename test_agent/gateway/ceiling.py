@@ -23,7 +23,7 @@ class Usage(NamedTuple):
         return cls(whole.total, f"{agent} counted {count(whole.total, 'token')}", whole)
 
 
-class Metered(NamedTuple):
+class MeteredUsage(NamedTuple):
     """The gateway's figure."""
 
     calls: int = 0
@@ -32,7 +32,7 @@ class Metered(NamedTuple):
     silent: int = 0  # of those, the ones that were answered in full
 
 
-def tokens_used(own: Usage | None, metered: Metered, ceiling: int | None) -> int | None:
+def tokens_used(own: Usage | None, metered: MeteredUsage, ceiling: int | None) -> int | None:
     """The larger figure, or None if neither covers every call. An estimate can fail a case, and never passes one."""
     gateway = metered.tokens + metered.estimate
     if ceiling is not None and gateway > ceiling:
@@ -42,7 +42,7 @@ def tokens_used(own: Usage | None, metered: Metered, ceiling: int | None) -> int
     return gateway if metered.tokens and not metered.silent else None
 
 
-def within_ceiling(own: Usage | None, metered: Metered, ceiling: int | None) -> CheckResult:
+def within_ceiling(own: Usage | None, metered: MeteredUsage, ceiling: int | None) -> CheckResult:
     tokens = tokens_used(own, metered, ceiling)
     evidence = [quoted(own.line) if own and (own.tokens or not metered.calls) else ""]
     # Whether a stopped agent gets to print its own figure is a race, and must not change what a failure says.

@@ -18,7 +18,7 @@ class Gateway:
         self._sessions: dict[str, tuple[str, GatewaySession]] = {}
 
     @asynccontextmanager
-    async def line(
+    async def session(
         self, backend: ModelBackend, session_limits: SessionLimits, path: str = ""
     ) -> AsyncIterator[GatewaySession]:
         """The address ends in `path`, as the provider's does, since clients look at that before they add a version."""
@@ -40,7 +40,7 @@ class Gateway:
 
 
 @asynccontextmanager
-async def switchboard() -> AsyncIterator[Gateway]:
+async def serve_gateway() -> AsyncIterator[Gateway]:
     with listen(0) as listener:
         gateway = Gateway(listener.getsockname()[1])
         async with serving(listener, gateway.handle):

@@ -14,7 +14,7 @@ from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
 from test_agent.gateway import diagnosis
 from test_agent.gateway.backend import Answer, MockModel, ModelBackend, NoSuchPath, ReplayMismatch
-from test_agent.gateway.ceiling import Metered
+from test_agent.gateway.ceiling import MeteredUsage
 from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.interning import Pool
@@ -37,8 +37,8 @@ class GatewaySession:
     def __init__(self, url: str, backend: ModelBackend, session_limits: SessionLimits) -> None:
         self.url = url
         self.exchanges: list[Exchange] = []
-        self.dead = asyncio.Event()  # no further call goes out, and the agent is to be stopped
-        self.verdict: CheckResult | None = None  # why, unless it was the ceiling
+        self.stopped = asyncio.Event()  # no further call goes out, and the agent is to be stopped
+        self.stop_reason: CheckResult | None = None  # why, unless it was the ceiling
         self._backend, self._limits = backend, session_limits
         self._pool = Pool()
         self._refused_paths: dict[str, None] = {}
@@ -74,16 +74,16 @@ class GatewaySession:
 
     async def close(self) -> None:
         """End the calls that are under way, so that the count is final."""
-        self.dead.set()
+        self.stopped.set()
         for task in self._handlers:
             task.cancel()
         if self._handlers:
             await asyncio.wait(self._handlers)
 
-    def _stop(self, verdict: CheckResult) -> None:
-        if not self.dead.is_set():
-            self.verdict = verdict
-            self.dead.set()
+    def _stop(self, reason: CheckResult) -> None:
+        if not self.stopped.is_set():
+            self.stop_reason = reason
+            self.stopped.set()
 
     def _over_ceiling(self) -> bool:
         spent = self._settled_tokens + sum(exchange.outcome.tokens.total for exchange in self._open)
@@ -91,13 +91,13 @@ class GatewaySession:
 
     def _admit(self, request: Request) -> None:
         if self._over_ceiling():
-            self.dead.set()
+            self.stopped.set()
         turns = self._settled_turns + sum(exchange.purpose == Purpose.TURN for exchange in self._open)
         if request.purpose == Purpose.TURN and (violation := self._limits.tool_policy.next_turn(turns)):
             self._stop(violation)
         if request.purpose in (Purpose.TURN, Purpose.SIDE_CALL) and (spent := self._limits.budget()):
             self._stop(spent)
-        if self.dead.is_set():
+        if self.stopped.is_set():
             raise Refusal(400, "test-agent has stopped this attempt")
         if self._pool.size + self._received > limits.CALLS_BYTES:
             raise TooLarge("the distinct content of the calls to the model", limits.CALLS_BYTES)
@@ -144,7 +144,7 @@ class GatewaySession:
     def _complete(self, exchange: Exchange) -> None:
         exchange.whole = True
         self._settle(exchange)
-        if self.verdict:
+        if self.stop_reason:
             raise Refusal(400, "test-agent has stopped this attempt")  # rather than hand over a forbidden call
 
     def _settle(self, exchange: Exchange) -> None:
@@ -159,7 +159,7 @@ class GatewaySession:
         if violation := self._limits.tool_policy.forbidden(outcome.called):
             self._stop(violation)
         if self._over_ceiling():
-            self.dead.set()
+            self.stopped.set()
 
     def _count(self, exchange: Exchange) -> None:
         stored_as = None if exchange.method == "DELETE" else exchange.outcome.id
@@ -178,9 +178,9 @@ class GatewaySession:
         return [exchange for exchange in self.exchanges if exchange.purpose == Purpose.TURN]
 
     @property
-    def metered(self) -> Metered:
+    def usage(self) -> MeteredUsage:
         outcomes = [exchange.outcome for exchange in self.exchanges]
-        return Metered(
+        return MeteredUsage(
             calls=len(outcomes),
             tokens=sum(outcome.tokens.total for outcome in outcomes if not outcome.estimated),
             estimate=sum(outcome.tokens.total for outcome in outcomes if outcome.estimated),

@@ -65,7 +65,7 @@ async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
                 folder=folder,
                 path=run.folder.path / folder,
                 files={},
-                stop=model.endpoint.session.dead if model and model.endpoint.session else asyncio.Event(),
+                stop=model.endpoint.session.stopped if model and model.endpoint.session else asyncio.Event(),
                 timeout=timeout,
                 retry=0 if plan.updating_goldens or plan.repeat else number - 1,
                 updating_goldens=plan.updating_goldens,

@@ -16,7 +16,7 @@ from test_agent.core.advice import command_for
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import DUMMY_KEY, Model, Settings, Target
 from test_agent.gateway.backend import ModelBackend
-from test_agent.gateway.gateway import Gateway, switchboard
+from test_agent.gateway.gateway import Gateway, serve_gateway
 from test_agent.gateway.live import LiveModel
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.recordings.file import FORMAT
@@ -115,8 +115,8 @@ class ModelConnector:
         self, backend: ModelBackend, session_limits: SessionLimits, path: str = ""
     ) -> AsyncIterator[GatewaySession]:
         async with self._starting:
-            self._gateway = self._gateway or await self._stack.enter_async_context(switchboard())
-        async with self._gateway.line(backend, session_limits, path) as session:
+            self._gateway = self._gateway or await self._stack.enter_async_context(serve_gateway())
+        async with self._gateway.session(backend, session_limits, path) as session:
             yield session
 
 

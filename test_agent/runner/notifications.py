@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.core import process, templates
+from test_agent.core import interpolation, process
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Run
 from test_agent.core.settings import Settings
@@ -21,7 +21,7 @@ class _Failure(NamedTuple):
     reason: str
 
 
-async def tell(
+async def send_notifications(
     settings: Settings, run: Run, report: Path, unescalated: Collection[str], warn: Callable[[SetupError], None]
 ) -> None:
     """A command that fails is tried again in the next run."""
@@ -68,8 +68,8 @@ def _claim(history: History, name: str, step: str, failing_by: datetime) -> bool
 
 
 async def _run(command: Sequence[str], values: Mapping[str, str], settings: Settings) -> None:
-    words = [templates.fill(word, values) for word in command]
-    if not any(map(templates.used_in, command)):
+    words = [interpolation.fill_setting(word, values) for word in command]
+    if not any(map(interpolation.names_in_setting, command)):
         words += values.values()
     finished = await process.run(words, cwd=settings.root, env=settings.environ, timeout=_SECONDS)
     if finished.trouble:

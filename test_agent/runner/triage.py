@@ -86,7 +86,7 @@ async def _ask(result: CaseResult, run: RunContext) -> dict[str, Any]:
                 return await ask_for_json(behind_gateway, Question(_SYSTEM, _facts(result, run), _SCHEMA))
             except NoAnswer as error:
                 why = session.provider_error or " ".join(stop_reasons(session.exchanges)) or str(error)
-                raise NoAnswer(session.verdict.message if session.verdict else why) from None
+                raise NoAnswer(session.stop_reason.message if session.stop_reason else why) from None
 
 
 def _facts(result: CaseResult, run: RunContext) -> str:

@@ -8,7 +8,7 @@ import pytest
 from harness import SAMPLES, finish, sh, wait_for
 
 NO_SERVICE = '[[services]]\ncommand = ["false"]\nready = { port = 9 }\n'
-TELLING = """[on_failure]
+ON_FAILURE = """[on_failure]
 command = ["sh", "-c", 'echo "$0 | $1" >> ../told; test -f "$2"']
 escalate = ["sh", "-c", 'echo "$0" >> ../told']
 """
@@ -163,30 +163,30 @@ def test_failed_takes_a_live_case_that_was_cut_although_the_history_is_gone(suit
 
 
 def test_a_run_that_did_not_start_is_no_earlier_run_for_failed(green):
-    green.settings(TELLING)
+    green.settings(ON_FAILURE)
     for _ in range(2):
         green.run("--failed").expect(2, "--failed needs an earlier run")
     assert ["--failed needs an earlier run" in line for line in green.notes("told")] == [True]
 
 
 def test_a_service_that_never_starts_is_told_once_and_again_after_a_day_or_a_good_run(green):
-    green.settings(TELLING + NO_SERVICE)
+    green.settings(ON_FAILURE + NO_SERVICE)
     for _ in range(2):
         assert "warning" not in green.run("--html", "r.html").expect(2).err
     news = "test-agent: the run is failing | ERROR: the service 1-false exited with code 1 before it was ready"
     assert green.notes("told") == [news]
     green.sql("UPDATE failing SET since = '2020-01-01T00:00:00Z'")
     green.run().expect(2)
-    green.settings(TELLING)
+    green.settings(ON_FAILURE)
     green.run().expect(0)
-    green.settings(TELLING + NO_SERVICE)
+    green.settings(ON_FAILURE + NO_SERVICE)
     green.run().expect(2)
     assert green.notes("told") == [news, "test-agent: the run has been failing for 24 hours", news]
 
 
 def test_a_run_that_cannot_start_is_told_once_and_a_mistyped_flag_is_not(green):
     green.write("cases/q.tsv", "Where?\tOslo\n")
-    green.settings(TELLING)
+    green.settings(ON_FAILURE)
     green.run("--jobs", "0").expect(2)
     green.run("record").expect(2)
     for _ in range(2):
@@ -199,7 +199,7 @@ def test_a_run_that_cannot_start_is_told_once_and_a_mistyped_flag_is_not(green):
 
 
 def test_no_secret_is_told_or_kept_with_the_reason(green):
-    green.settings(TELLING)
+    green.settings(ON_FAILURE)
     green.run("-k", "a-key-for-tests", env={"GEMINI_API_KEY": "a-key-for-tests"}).expect(2)
     assert "-k *** matches no case" in green.notes("told")[0]
     assert "a-key-for-tests" not in green.everything_written()
@@ -207,7 +207,7 @@ def test_no_secret_is_told_or_kept_with_the_reason(green):
 
 @pytest.mark.parametrize(("number", "told"), [(signal.SIGTERM, 1), (signal.SIGINT, 0)])
 def test_a_time_limit_is_told_and_ctrl_c_is_not(green, number, told):
-    green.settings(TELLING)
+    green.settings(ON_FAILURE)
     green.fake_agent("time.sleep(300)")
     run = green.start()
     wait_for(lambda: green.notes("started"))
@@ -217,7 +217,7 @@ def test_a_time_limit_is_told_and_ctrl_c_is_not(green, number, told):
 
 
 def test_a_budget_that_leaves_cases_out_is_told_once(suite):
-    with suite.answering({name: ["Oslo"] for name in "xyz"}, f"{TELLING}[limits]\nrun_tokens = 1000"):
+    with suite.answering({name: ["Oslo"] for name in "xyz"}, f"{ON_FAILURE}[limits]\nrun_tokens = 1000"):
         suite.run("-j", 1).expect(2, "1 passed, 2 failed")
     assert ["the run is failing | ERROR: qa/a/y was not run" in line for line in suite.notes("told")] == [True]
 

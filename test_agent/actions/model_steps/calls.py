@@ -147,13 +147,8 @@ class Caller:
         """Without a shell, a model uploads only what lies openly in the suite."""
         parts = args.get("multipart") or ()
         root = self._session.context.settings.root
-        for name in filter(
-            None,
-            [
-                args.get("body_path"),
-                *(part.get("file_path") for part in ([parts] if isinstance(parts, dict) else parts)),
-            ],
-        ):
+        uploads = [part.get("file_path") for part in ([parts] if isinstance(parts, dict) else parts)]
+        for name in filter(None, [args.get("body_path"), *uploads]):
             with suppress(ValueError):
                 path = self._session.path(self._session.fill(name)).resolve()
                 if WITH_SHELL[0] in self._offered or not any(

@@ -109,7 +109,7 @@ async def _wait_for(session: ToolSession, args: Args) -> Output:
 
     if args.get("state") in _ELEMENT_STATES and "selector" not in args:
         raise ToolFailed(f"the state {args['state']} needs a selector")
-    for name in (name for name in _CONDITIONS if not args.get(name, "given").strip()):
+    if name := next((name for name in _CONDITIONS if not args.get(name, "given").strip()), None):
         raise ToolFailed(f"{name} is empty, which is nothing to wait for")
     deadline, unmet, said = clock() + session.seconds, "the page", ""
     while True:

@@ -117,15 +117,18 @@ def result_in(folder: Path, ending: ProbeExit, secrets: Secrets, spill: Path) ->
             exit_code=finished.code
         )
     seconds = next((note.get("seconds") for note in notes.get("test", ()) if not ending.late), None) or ending.seconds
-    last_words = [f"The probe was stopped at its limit of {seconds:g} s."] * timed_out
-    last_words += [f"It printed more than the limit of {limits.PROBE_OUTPUT_BYTES // limits.MB} MB."] * flooded
-    last_words += ["No test ran."] * (finished.code == 0 and set(statuses) <= {"skipped"})
-    last_words += [f"A probe is one test, run once. This file ran or skipped {len(statuses)}."] * (len(statuses) > 1)
+    if timed_out:
+        stderr += f"The probe was stopped at its limit of {seconds:g} s.\n"
+    if flooded:
+        stderr += f"It printed more than the limit of {limits.PROBE_OUTPUT_BYTES // limits.MB} MB.\n"
+    if finished.code == 0 and set(statuses) <= {"skipped"}:
+        stderr += "No test ran.\n"
+    if len(statuses) > 1:
+        stderr += f"A probe is one test, run once. This file ran or skipped {len(statuses)}.\n"
     if (printed := _end_of(folder / "stdout", _JUDGED)) == _CUT:
         printed = _end_of(folder / "stdout", _LONGEST_LINE)
     data = last_json(printed)
     warnings = {name: secrets.redact(why) for name, why in _warnings(folder, notes, printed, data, ran)}
-    stderr += "".join(f"{line}\n" for line in last_words)
     streams = [path for name in ("stdout", "stderr") if (path := folder / name).is_file()]
     result = ProbeResult(ran, warnings, finished.code, stdout, stderr, timed_out, data=data)
     return result._replace(
@@ -138,9 +141,10 @@ def result_in(folder: Path, ending: ProbeExit, secrets: Secrets, spill: Path) ->
 def _warnings(
     folder: Path, notes: Mapping[str, list[dict[str, Any]]], printed: str, data: JsonResult | None, ran: bool
 ) -> Iterator[tuple[str, str]]:
-    for note in notes.get("status", ())[:1]:
+    first = {sort: found[0] for sort, found in notes.items()}
+    if note := first.get("status"):
         yield STATUS, f"{note.get('url')} answered {note.get('status')}"
-    for note in notes.get("json", ())[:1]:
+    if note := first.get("json"):
         yield NOT_JSON, f"{note.get('url')} was read as JSON, and is none"
     if data := data or last_json(_end_of(folder / "logged.json", _JUDGED)):
         if where := emptiness.empty_collection(data.value):
@@ -157,7 +161,7 @@ def _warnings(
             if bot_wall.is_wall(page["html"], page["headers"]):
                 yield WALL, f"{page['url']} is a CAPTCHA or a bot wall"
                 return
-    for note in notes.get("unchecked", ())[:1]:
+    if note := first.get("unchecked"):
         yield UNCHECKED, f"{note.get('url')} could not be checked for a bot wall: {note.get('why')}"
 
 

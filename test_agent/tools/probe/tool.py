@@ -56,9 +56,9 @@ async def _run(session: ToolSession, args: Args) -> Output:
         raise SetupError(result.unjudged)
     tries.failed = [*tries.failed, args["code"].split()] if not result.ok else tries.failed
     details = {"data": json.loads(result.data.text) if result.data else None}
-    trouble = (
-        why := tries.setup_error or result.why_not_ok
-    ) and f"the probe {'cannot run: ' * result.setup_error}{why}"
+    trouble = None
+    if why := tries.setup_error or result.why_not_ok:
+        trouble = f"the probe cannot run: {why}" if result.setup_error else f"the probe {why}"
     if result.printed and not session.options.by_a_model:  # a drill compares it, and may keep it as a golden
         result = result._replace(stdout=result.printed)
     shown = result.as_json(code.class_of(args["code"]), failures)

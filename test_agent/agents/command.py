@@ -20,7 +20,7 @@ def locate(settings: Settings) -> Path:
 def launch(job: AgentJob) -> Launch:
     agent, model = job.settings.agent, job.model
     env: dict[str, str] = {}
-    # A stand-in speaks every format, so whichever SDK the agent uses, it has no reason to look elsewhere.
+    # A mock model speaks every format, so whichever SDK the agent uses, it has no reason to look elsewhere.
     for name in WIRED if job.route in (SCRIPTED, RECORDED) else [model.provider]:
         env |= dict.fromkeys(PROVIDERS[name].keys if model.key else (), model.key or "")
         env |= {PROVIDERS[name].url_variable: model.base_url} if model.base_url else {}

@@ -32,7 +32,7 @@ def injected_variables(set_up: SetUp) -> dict[str, str]:
     keyring = set_up.keyring
     variables = {each.target: keyring.get(each.credential).field(each.field) for each in set_up.injected_variables}
     if name := next((name for name, value in variables.items() if "\0" in value), None):
-        raise SetupError(f"the credential for {name} holds a NUL, which no variable can")
+        raise SetupError(f"the credential for {name} contains a NUL byte, which a variable cannot")
     return variables
 
 
@@ -80,7 +80,7 @@ async def _locked_mark(
     """The mark says which content is ours, and its lock that its run is alive. An empty one is removed at the end."""
     name, made = _beside(path, "from"), set()
     if first := next((other for other, mark in held.items() if _is_at(mark, name)), None):
-        raise SetupError(f"{first} and {path} are one file, which is injected twice")
+        raise SetupError(f"{first} and {path} are the same file, so it is injected twice")
     deadline, noted = time.monotonic() + WAIT_SECONDS, False
     while True:
         made |= {folder for folder in path.parents if not os.path.lexists(folder)}
@@ -147,7 +147,7 @@ def _in_place(file: InjectedFile, mark: BinaryIO) -> Iterator[None]:
             if os.path.lexists(aside):
                 aside.replace(path)
         except OSError as error:
-            raise SetupError(f"cannot take the credential away from {path}: {error.strerror}") from None
+            raise SetupError(f"cannot remove the credential from {path}: {error.strerror}") from None
 
 
 def _digest(data: bytes) -> bytes:

@@ -17,7 +17,9 @@ async def restart_on_an_empty_database(group: ServiceGroup, port: int | None, se
         )
     database = await group.restart(service.name, lambda database: _on_database(service, database, settings))
     if not database.exists():
-        raise SetupError(f"the service {service.name} made no database at $APP_DB, so it may not be fresh")
+        raise SetupError(
+            f"the service {service.name} did not create a database at $APP_DB, so its state may not be fresh"
+        )
 
 
 def _on_database(service: Service, database: Path, settings: Settings) -> Service:

@@ -58,7 +58,7 @@ def require_free_ports(services: Sequence[Service]) -> None:
     for service in services:
         if (ready := service.ready) and answers(ready):
             raise SetupError(
-                f"port {ready.port} already answers, before the service {service.name} was started; stop that"
+                f"port {ready.port} already answers before the service {service.name} has started; stop that server"
             )
 
 
@@ -118,7 +118,7 @@ async def wait_until_ready(who: str, ready: Ready, watched: Sequence[RunningServ
         if ready.port:
             fault = await _fault(ready, ready.port, patience=min(5.0, max(0.5, deadline - time.monotonic())))
         else:
-            fault = None if str(ready.contains) in log else f"its output does not hold {ready.contains!r}"
+            fault = None if str(ready.contains) in log else f"its output does not contain {ready.contains!r}"
         _require_alive(watched)
         successes = 0 if fault else successes + 1
         if successes >= (ready.stable_count if ready.port else 1):
@@ -195,4 +195,4 @@ async def _fault(ready: Ready, port: int, patience: float) -> str | None:
             if await isolated(matching, [ready.pattern], body.decode(errors="replace"), timeout=10) == [True]:
                 return None
         return f"{ready.url} does not match {ready.pattern!r}"
-    return f"{ready.url} does not hold {ready.contains!r}" if reads else None
+    return f"{ready.url} does not contain {ready.contains!r}" if reads else None

@@ -163,7 +163,7 @@ class _Starter:
             try:
                 trouble = (await self._run(command)).trouble
             except SetupError as error:  # such as a full disk, which must not keep the next command from running
-                trouble = f"met an error: {error}"
+                trouble = f"could not run: {error}"
             if trouble:
                 self._context.warn(f"{title} {trouble}")
 

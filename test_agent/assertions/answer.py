@@ -48,7 +48,7 @@ async def answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
 async def not_answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     name, output = "not", outcome.seen  # as the table's column is called
     if contains(output.text, spec.expected, whole_words=spec.options["match"] != "substring"):
-        return outcome.failed(name, _gave(outcome, f'holds the forbidden "{spec.expected}"'), quoted(output.text))
+        return outcome.failed(name, _gave(outcome, f'contains the forbidden "{spec.expected}"'), quoted(output.text))
     if output.unread and output.unread.may_hide(spec.expected):
         return outcome.unjudged(name, output.unread)
     return CheckResult.passed(name)

@@ -38,5 +38,5 @@ async def db(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     sums_up = re.search(r"\b(COUNT|EXISTS|SUM|TOTAL|MIN|MAX|AVG|GROUP_CONCAT)\s*\(", _bare(query))
     if sums_up and len(rows) == 1 and set(rows[0].values()) <= {0, None}:
         found = ", ".join(map(exact_json.dumps, rows[0].values()))
-        return outcome.failed(spec.type, f"the query gives only {found}: {query}")
-    return CheckResult.passed(spec.type) if rows else outcome.failed(spec.type, f"the query gives no row: {query}")
+        return outcome.failed(spec.type, f"the query returned only {found}: {query}")
+    return CheckResult.passed(spec.type) if rows else outcome.failed(spec.type, f"the query returned no rows: {query}")

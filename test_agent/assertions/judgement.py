@@ -56,10 +56,10 @@ async def _judge_written(spec: AssertionSpec, outcome: Outcome, judgement: Judge
     check = await attempted(spec, outcome, wait=not is_decided)
     notes: tuple[str, ...] = ()
     if held_after and check.verdict == Verdict.FAIL and outcome.any_step:
-        notes = (f"It held after step {held_after}.",)
+        notes = (f"It passed after step {held_after}.",)
         check, judgement.midway[spec] = CheckResult.passed(spec.type), held_after
     elif held_after and check.verdict == Verdict.FAIL:
-        notes = (f"It held after step {held_after}, which `assertions_at: any_step` would accept.",)
+        notes = (f"It passed after step {held_after}, which `assertions_at: any_step` would accept.",)
     pictures: tuple[Picture, ...] = ()
     if not check.verdict.passed:
         verb = "fails" if check.verdict == Verdict.FAIL else "could not be judged by"

@@ -1,4 +1,4 @@
-"""Telling whether a regex or a jq filter may hold because something is absent. Unread text satisfies those."""
+"""Detecting whether a regex or a jq filter may hold because something is absent. Unread text satisfies those."""
 
 import re
 

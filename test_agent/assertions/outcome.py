@@ -56,7 +56,7 @@ class Outcome:
 
     def require_session(self) -> "ToolSession":
         if self.session is None:
-            raise SetupError("this case takes no steps, so its page and its requests cannot be seen")
+            raise SetupError("this case has no steps, so its page and its requests cannot be seen")
         return self.session
 
     def about(self, words: str) -> str:

@@ -120,7 +120,7 @@ async def _responses(wanted: RequestPattern, outcome: Outcome) -> list[ObservedR
     if not (found := seen()):
         if len(session.traffic) == session.traffic.maxlen:
             what = f"{wanted.method} {wanted.path} is not among the last {len(session.traffic):,} requests"
-            raise SetupError(f"{what}, which is the limit of those kept")
+            raise SetupError(f"{what}, and no more are kept")
         made = dict.fromkeys(f"{each.method} {each.url} {each.status}" for each in session.traffic if each.is_main)
         raise ToolFailed(f"no step made the request {wanted.method} {wanted.path}", "\n".join(made))
     return found

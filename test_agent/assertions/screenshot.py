@@ -32,7 +32,7 @@ async def visual_match(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     if marked and not output.private:
         files[f"diff/{copy_name(spec)}"] = marked
     evidence = (f"The threshold is {threshold:.2%}." if marked else "", f"If this is intended: {update}")
-    check = outcome.failed(spec.type, f"the screenshot is not like {spec.file}: {how}", *evidence)
+    check = outcome.failed(spec.type, f"the screenshot differs from {spec.file}: {how}", *evidence)
     return replace(check, proposal=proposal)
 
 

@@ -45,7 +45,7 @@ def capture(console: Console, /, url: str, suite: Path, name: str | None) -> int
         if seen.calls:
             draft.write(seen.calls, seen.passwords)
             for what in dict.fromkeys(seen.left_out):
-                console.warn(Problem(f"the draft lacks {what}, which no tool can do"))
+                console.warn(Problem(f"the draft leaves out {what}, which no tool can repeat"))
             if draft.suite_path:
                 console.say("WROTE", str(draft.suite_path.relative_to(settings.root)))
             todo = ["Add an assertion.", *(f"Set {variable_for(each)} to the password." for each in seen.passwords)]

@@ -12,7 +12,7 @@ from test_agent.core.advice import command_for
 from test_agent.core.files import checkout_of
 from test_agent.reporters.console import Console
 
-_WHY = {"WROTE": "", "KEPT": " is there already", "SKIP": " is part of the example, which clashes with a file of yours"}
+_WHY = {"WROTE": "", "KEPT": " already exists", "SKIP": " is part of the example, which clashes with a file of yours"}
 
 
 @click.command()

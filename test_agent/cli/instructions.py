@@ -24,7 +24,9 @@ def instructions(console: Console, /, name: str, suite: Path) -> int:
     found = found or [each for each in suites if name in (each.path.stem, each.description)]
     if len(found) != 1:
         names = [each.name for each in found or suites]
-        raise SetupError(f"{name} may be {' or '.join(names)}" if found else unknown("drill suite", name, names))
+        raise SetupError(
+            f"{name} is ambiguous: it could be {' or '.join(names)}" if found else unknown("drill suite", name, names)
+        )
     for line in instructions_for(found[0], settings.root):
         console.say("", line)
     return 0

@@ -65,7 +65,7 @@ sealed_option = click.option(
 selection_options = _together(
     click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_paths),
     suite_option,
-    click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id holds this text."),
+    click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id contains this text."),
     click.option(
         "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag.", shell_complete=complete_tags
     ),
@@ -100,9 +100,7 @@ report_options = _together(
     )
 )
 fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
-retries_option = click.option(
-    "--retries", type=click.IntRange(0, 100), metavar="N", help="Further attempts after a failure."
-)
+retries_option = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Retries after a failure.")
 # Those of `all`, `deterministic` and `live`.
 layer_options = _together(
     selection_options,
@@ -114,9 +112,9 @@ layer_options = _together(
     click.option(
         "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
     ),
-    click.option("--min-pass", type=click.IntRange(1), metavar="K", help="The passes that it needs. [default: N]"),
+    click.option("--min-pass", type=click.IntRange(1), metavar="K", help="How many of those must pass. [default: N]"),
     click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases."),
-    click.option("--direct", is_flag=True, help="Give the agent the real key, and leave the gateway out."),
+    click.option("--direct", is_flag=True, help="Give the agent the real key, and bypass the gateway."),
     click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure."),
     baseline_option,
     report_options,

@@ -48,7 +48,7 @@ def probe(
     if not files and not install:
         raise click.UsageError("Name a FILE, or - for standard input.")
     if (save_as and len(files) != 1) or files.count("-") > 1:
-        raise click.UsageError("--save-as takes one FILE, and - can stand only once.")
+        raise click.UsageError("--save-as takes one FILE, and - can be given only once.")
     settings = read_settings(console, suite, ())
     probes = [Probe(text, timeout, path) for text, path in _read(files)]
     if install:

@@ -36,7 +36,7 @@ COMMANDS = {
     ),
     "probe": CommandEntry(
         "probe:probe",
-        "Run Playwright tests that print data, and say as JSON whether that is any good. `-` is standard input.",
+        "Run Playwright tests that print data, and report as JSON whether the data is usable. `-` is standard input.",
     ),
     "capture": CommandEntry("capture:capture", "Open a browser, and write what you do there as a draft drill."),
     "instructions": CommandEntry(

@@ -43,7 +43,7 @@ def serve(console: Console, /, suite: Path) -> None:
 @click.command()
 @click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
-@click.option("--list", "names", multiple=True, metavar="MODEL", help="A model for its list. [default: none]")
+@click.option("--list", "names", multiple=True, metavar="MODEL", help="A model id to list at /models. [default: none]")
 @click.pass_obj
 def model(console: Console, /, turns: Path, port: int, names: Sequence[str]) -> None:
     # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.

@@ -91,11 +91,13 @@ def _within(run: Run, cases: list[Case], console: Console) -> list[Case]:
     here, there = {case.id for case in cases if case.goldens}, set(run.selected)
     for result in run.cases:
         if result.id not in here and any(check.proposal for each in result.attempts for check in each.checks):
-            console.warn(Problem(f"the run has {result.id}, which this suite lacks"))
+            console.warn(Problem(f"the run has {result.id}, which is not in this suite"))
     if not here & there:
         raise SetupError("the run has no case with a golden in this suite")
     if here - there:
-        console.warn(Problem(f"the run did not select {len(here - there)} of this suite's goldens; they stay"))
+        console.warn(
+            Problem(f"the run did not select {len(here - there)} of this suite's goldens; they are left unchanged")
+        )
     return [case for case in cases if case.id in there]
 
 
@@ -115,7 +117,7 @@ def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_ru
     diff = [line for piece in change.diff for line in excerpt(piece)]
     if change.doubts and not force:
         advice = "If this is intended, run it again with --force."
-        console.say("REFUSED", f"{case_id} leaves {name} as it is", [*diff, *change.doubts, advice])
+        console.say("REFUSED", f"{case_id} leaves {name} unchanged", [*diff, *change.doubts, advice])
         return "refused"
     if dry_run or asks:
         label = "CHANGED" if change.path.exists() else "NEW"
@@ -123,7 +125,7 @@ def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_ru
         if dry_run:
             return "to update"
         if (answer := _ask()) != "accept":
-            console.say("SKIP" if answer == "skip" else "REJECTED", f"{case_id} leaves {name} as it is")
+            console.say("SKIP" if answer == "skip" else "REJECTED", f"{case_id} leaves {name} unchanged")
             return "skipped" if answer == "skip" else "rejected"
     write_file(change.path, change.content, durable=True)
     console.say("UPDATED", f"{case_id} wrote {name}", [] if asks else [*diff, *change.doubts])
@@ -135,7 +137,9 @@ def _ask() -> str:
         try:
             typed = input("    [a]ccept, [r]eject or [s]kip? ").strip().lower()
         except EOFError:
-            raise SetupError("the input ended before the review did; the remaining goldens stay as they are") from None
+            raise SetupError(
+                "the input ended before the review did; the remaining goldens are left unchanged"
+            ) from None
         for answer in ("accept", "reject", "skip"):
             if typed and answer.startswith(typed):
                 return answer

@@ -86,11 +86,11 @@ def _check_agent(root: Path, document: Document, table: Table, preset: str | Non
     if "command" in table and "preset" in table:
         document.error("give either a preset or a command", ("agent", "command"))
     if "save_args" in table and preset:
-        document.error("save_args goes with a command", ("agent", "save_args"))
+        document.error("save_args needs a command", ("agent", "save_args"))
     if "workspace" in table and not (root / table["workspace"]).is_dir():
         document.error(f"workspace names {table['workspace']!r}, which is not a folder", ("agent", "workspace"))
     if "plugins" in table and preset != "opencode":
-        document.error('plugins goes with preset = "opencode"', ("agent", "plugins"))
+        document.error('plugins needs preset = "opencode"', ("agent", "plugins"))
     for name in table["plugins"]:
         if not (root / name).exists():
             document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))

@@ -12,7 +12,7 @@ from test_agent.web.outgoing import is_end_to_end
 def _names(value: Any) -> tuple[str, ...]:
     for name in (names := values.texts(value)):
         if not name or "*" in name[:-1]:
-            raise ValueError(f'holds {name!r}, which is not a name such as "stamp", or its start such as "utm_*"')
+            raise ValueError(f'contains {name!r}, which is not a name such as "stamp" or a prefix such as "utm_*"')
     return names
 
 
@@ -20,7 +20,7 @@ def _fields(value: Any) -> tuple[str | json_path.JsonPath, ...]:
     fields: list[str | json_path.JsonPath] = []
     for text in values.texts(value):
         if text == ".":
-            raise ValueError("holds '.', which is the whole body; name the fields that vary")
+            raise ValueError("contains '.', which is the whole body; name the fields that vary")
         if text.startswith("."):
             fields.append(json_path.parse(text))
             continue
@@ -33,9 +33,9 @@ def _fields(value: Any) -> tuple[str | json_path.JsonPath, ...]:
 def _headers(value: Any) -> tuple[str, ...]:
     for name in (names := _names(value)):
         if not re.fullmatch(HEADER_NAME, name, re.ASCII):
-            raise ValueError(f"holds {name!r}, which is not a header's name")
+            raise ValueError(f"contains {name!r}, which is not a header name")
         if not is_end_to_end(name):
-            raise ValueError(f"holds {name!r}, which describes one connection and cannot be kept")
+            raise ValueError(f"contains {name!r}, a hop-by-hop header, which cannot be kept")
     return tuple(name.lower() for name in names)
 
 

@@ -41,7 +41,7 @@ def select(
         if idle := [c for c in waiting if not running or any(c.id in ids and not ids & running for ids in found)]:
             diagnostics.error(f"{idle[0].id} runs only when chosen, by path or with --tag {idle[0].only_with_tag}")
     if not chosen and not diagnostics.errors:
-        diagnostics.error(f"no {noun} meets all the filters" if cases else f"there is no {noun} in {root}")
+        diagnostics.error(f"no {noun} matches all the filters" if cases else f"there is no {noun} in {root}")
     return chosen
 
 

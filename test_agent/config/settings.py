@@ -44,7 +44,7 @@ def _ceiling(value: Any) -> int | None:
     try:
         return values.tokens(value)
     except ValueError as error:
-        raise ValueError(f'{error}; "{UNMETERED}" waives the ceiling') from None
+        raise ValueError(f'{error}; "{UNMETERED}" turns the ceiling off') from None
 
 
 def _notify_command(value: Any) -> tuple[str, ...]:
@@ -123,7 +123,7 @@ KEYS = {
     "agent": _section("The agent under test, and its model.", agent_settings.KEYS),
     "limits": _section("What a case and a run may spend.", _LIMITS_KEYS),
     "triage": _section("The model that explains failures.", agent_settings.TRIAGE_KEYS),
-    "on_failure": _section("The commands that tell people of a failure.", _ON_FAILURE_KEYS),
+    "on_failure": _section("The commands that notify people of a failure.", _ON_FAILURE_KEYS),
     "recordings": _section("What the replay of a recording does not compare.", _RECORDINGS_KEYS),
     "frozen": _section("How frozen sites are kept and matched.", frozen_settings.KEYS),
     "browser": _section("The browser of drills and scenarios.", _BROWSER_KEYS),
@@ -282,7 +282,7 @@ def _services(document: Document, raw: Any, environ: Mapping[str, str]) -> tuple
         if "command" in table:
             name = table["name"] or f"{index + 1}-{Path(table['command'][0]).name}"
             if any(service.name == name for service in services):
-                document.error(f"two services are named {name!r}", (*keys, "name"))
+                document.error(f"duplicate service name {name!r}", (*keys, "name"))
             ready = read_ready(document, table["ready"], (*keys, "ready")) if "ready" in table else None
             env = environment.for_service(environ, table["env"])
             services.append(Service(name, command=table["command"], env=env, ready=ready))

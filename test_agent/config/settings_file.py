@@ -49,7 +49,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     except ValueError as error:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", str(error))
         line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
-        hint = "; this line holds a no-break space" if "\u00a0" in text.split("\n")[line - 1] else ""
+        hint = "; this line contains a no-break space" if "\u00a0" in text.split("\n")[line - 1] else ""
         what = str(error)[: place.start() if place else None]
         raise SetupError(f"is not valid TOML: {what}{hint}", path, line) from None
     if depth_of(raw) > limits.NESTING:

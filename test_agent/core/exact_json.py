@@ -46,7 +46,7 @@ def loads(text: str, *, exact: bool = True) -> Any:
             seen = set()
             for path, offset in _places(text):
                 if path in seen:
-                    raise JsonError(f"the key {path[-1]!r} stands twice in one object", line_at(text, offset))
+                    raise JsonError(f"duplicate key {path[-1]!r}", line_at(text, offset))
                 seen.add(path)
         return value
 

@@ -40,7 +40,7 @@ def host_of(text: str) -> Host:
         "ws",
         "wss",
     ):
-        raise ValueError(f"names {text!r}, which is no host")
+        raise ValueError(f"names {text!r}, which is not a host name")
     name = LOOPBACK if parts.hostname in LOOPBACK_HOSTS else str(parts.hostname)
     return Host(name, port_of(parts))
 

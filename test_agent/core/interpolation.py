@@ -131,7 +131,7 @@ def needs_filling(setting: str) -> bool:
 def check_names(settings: Sequence[str], names: Collection[str]) -> None:
     """Raises `ValueError`."""
     if name := next((name for text in settings for name in names_in_setting(text) if name not in names), None):
-        raise ValueError(f"holds an {unknown('placeholder', name, names)}. Write {{{{{name}}}}} for the text itself")
+        raise ValueError(f"has an {unknown('placeholder', name, names)}. Write {{{{{name}}}}} for the text itself")
 
 
 def check_not_code(command: Sequence[str], foreign: Collection[str]) -> None:

@@ -273,7 +273,7 @@ class Run:
         lacking = len(set(self.selected) - {case.id for case in self.cases})
         gaps = [*self.faults, *([f"{count(lacking, 'case')} got no verdict"] if lacking else [])]
         if self.faults or not self.complete:
-            return gaps or ["the run did not come to its end"]
+            return gaps or ["the run did not finish"]
         return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]
 
     @property

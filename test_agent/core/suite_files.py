@@ -54,7 +54,7 @@ class SuiteFiles:
             if entry.name.startswith(".") or entry.name == "node_modules" or _is_readme(path):
                 continue
             if not entry.name.isprintable():
-                self.diagnostics.error(f"holds a name that cannot be printed, {entry.name!r}; rename it", folder)
+                self.diagnostics.error(f"contains a name that cannot be printed, {entry.name!r}; rename it", folder)
             elif os.path.isdir(entry):
                 yield from self._walk(path, (*above, real))
             else:
@@ -79,7 +79,9 @@ class SuiteFiles:
         self.use(path)
         first_path, first = self._kept.setdefault(key := folded(str(path)), (path, owner))
         if first_path != path:
-            clash = f"have {self.shown(path)} and {self.shown(first_path)}, which are one file on macOS and Windows"
+            clash = (
+                f"have {self.shown(path)} and {self.shown(first_path)}, which are the same file on macOS and Windows"
+            )
         elif first != owner and not first.chose_it and not owner.chose_it:
             clash = f"would share {self.shown(path)}"
         else:

@@ -45,7 +45,7 @@ def parse(text: str, path: Path, diagnostics: Diagnostics, first_line: int = 1) 
         raise _syntax_error(error, text, path) from None
     except yaml.YAMLError:
         found = re.search("[\0-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
-        raise SetupError("holds a control character", path, line_at(text, found.start() if found else 0)) from None
+        raise SetupError("contains a control character", path, line_at(text, found.start() if found else 0)) from None
 
     def line_of(keys: KeyPath) -> int:
         line, node = top.line, top
@@ -91,7 +91,7 @@ class _Reader:
             if type(event).__name__ == "DocumentStartEvent":
                 node = self._node(next(self._events), 0)
                 if node.value is not None and top.value is not None:
-                    raise self._refuse("holds a second document; give each a file of its own", event)
+                    raise self._refuse("contains a second YAML document; put each in its own file", event)
                 top = top if node.value is None else node
         return top
 
@@ -99,13 +99,13 @@ class _Reader:
         sort, line = type(event).__name__, event.start_mark.line + 1
         if sort == "AliasEvent":
             if event.anchor not in self._anchors:
-                raise self._refuse(f"*{event.anchor} names no anchor above it; if it is text, {_QUOTES}", event)
+                raise self._refuse(f"*{event.anchor} refers to no anchor above it; if it is text, {_QUOTES}", event)
             node = self._anchors[event.anchor]
         elif event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise self._refuse(f"YAML takes the ! here for a tag, and drops it; {_QUOTES}", event)
+            raise self._refuse(f"YAML reads the ! here as a tag, and drops it; {_QUOTES}", event)
         elif sort == "ScalarEvent":
             if "\0" in event.value:
-                raise self._refuse("holds a NUL, which no text may", event)
+                raise self._refuse("contains a NUL, which is not allowed", event)
             if event.value and not event.style and (lost := _LOST.match(self._text, event.end_mark.index)):
                 self._findings.warn(f"YAML drops {lost[1]} and the rest as a comment; {_QUOTES}", self._path, line)
             value = event.value if event.style or event.tag else Bare(event.value) if event.value else None
@@ -118,7 +118,7 @@ class _Reader:
             raise self._refuse(_TOO_DEEP, event)
         if node.size > limits.YAML_EXPANDED_BYTES:
             limit = limits.YAML_EXPANDED_BYTES // limits.MB
-            raise self._refuse(f"is over the limit of {limit} MB with its aliases spelt out", event)
+            raise self._refuse(f"is over the limit of {limit} MB with its aliases expanded", event)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -146,14 +146,14 @@ class _Reader:
         merged: list[_Node] = []
         for key, node in zip(nodes[::2], nodes[1::2], strict=True):
             if not isinstance(key.value, str):
-                raise SetupError(f"wanted a key here; if it is text, {_QUOTES}", self._path, key.line)
+                raise SetupError(f"expected a key here; if it is text, {_QUOTES}", self._path, key.line)
             if key.value == "<<" and isinstance(key.value, Bare):
                 sources = [each for _, each in (node.inner or {}).values()] if isinstance(node.value, list) else [node]
                 if not all(isinstance(each.value, dict) for each in sources):
-                    raise SetupError("<< takes keys with values", self._path, key.line)
+                    raise SetupError("<< needs a mapping", self._path, key.line)
                 merged += sources
             elif key.value in own:
-                raise SetupError(f"the key {key.value!r} stands twice", self._path, key.line)
+                raise SetupError(f"duplicate key {key.value!r}", self._path, key.line)
             else:
                 own[str(key.value)] = key.line, node
         return {name: entry for each in merged[::-1] for name, entry in (each.inner or {}).items()} | own

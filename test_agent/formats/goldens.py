@@ -41,4 +41,4 @@ def lint_golden(root: Path, case: Case, diagnostics: Diagnostics) -> None:
             update = command_for(root, "update-golden", str(case.source.relative_to(root)))
             diagnostics.warn(f"this script has no golden, so it fails; run {update}", case.source)
         elif stored in ([], {}, None, ""):
-            diagnostics.warn("this golden is empty, as the result of a script that finds nothing is", path)
+            diagnostics.warn("this golden is empty, so a script that finds nothing would pass", path)

@@ -17,7 +17,7 @@ from test_agent.core.yaml_tables import table, texts_key
 
 _SECONDS = 300.0
 _KEYS = {
-    "server_state": values.choice("state", ("fresh", "running"), "`fresh` resets the app first.", "running"),
+    "server_state": values.choice("state", ("fresh", "running"), "With `fresh`, reset the app first.", "running"),
     "fixtures": texts_key("Those of [scenarios.fixtures] to run or start first."),
 }
 PRECONDITIONS = Key("object", "The state that the app must be in.", fields=_KEYS)

@@ -25,7 +25,7 @@ def recorded_case(case: Case, path: Path, har: Path | None, files: SuiteFiles) -
             raise SetupError(f"names an {unknown('provider', recording.provider, WIRED)}", path)
         har = har_of(path, har)
         if recording.pages and har is None:
-            raise SetupError(f"its pages are gone; restore {path.stem}.har, or record the case again", path)
+            raise SetupError(f"its pages are missing; restore {path.stem}.har, or record the case again", path)
         pages = read_har(har, path.parent, files.diagnostics, base=path.parent) if har else None
     except SetupError as error:
         if isinstance(error, NewerFormat) or not files.updating:

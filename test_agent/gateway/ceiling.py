@@ -48,7 +48,9 @@ def within_ceiling(own: Usage | None, metered: MeteredUsage, ceiling: int | None
     # Whether a stopped agent gets to print its own figure is a race, and must not change what a failure says.
     is_over = ceiling is not None and (tokens or 0) > ceiling
     if metered.calls and (is_over or not own or own.tokens != metered.tokens or metered.estimate):
-        estimate = f", and estimates {metered.estimate:,} more where no usage came" if metered.estimate else ""
+        estimate = (
+            f", and estimates {metered.estimate:,} more for calls that reported no usage" if metered.estimate else ""
+        )
         evidence.append(
             f"The gateway counted {count(metered.tokens, 'token')} in {count(metered.calls, 'call')}{estimate}."
         )
@@ -58,7 +60,7 @@ def within_ceiling(own: Usage | None, metered: MeteredUsage, ceiling: int | None
         if metered.silent:
             evidence.append("An OpenAI stream carries usage only if the agent sets stream_options.include_usage.")
         elif not own:
-            evidence.append("The agent gave no readable figure, such as a $usage line on its standard error.")
+            evidence.append("The agent reported no token count, such as a $usage line on its standard error.")
         return CheckResult.failed("ceiling", "reported no usage, so the token ceiling can't be checked", *evidence)
     if is_over:
         advice = "If this is intended, raise MAX_TOKENS or case_tokens under [limits]."

@@ -95,7 +95,7 @@ class _Parser:
         self._require("{")
         body = dict(self._items(self._field, "}"))
         if self._next_mark():
-            raise ValueError("something follows the object")
+            raise ValueError("extra data after the object")
         return body
 
     def _field(self) -> tuple[str, Any]:

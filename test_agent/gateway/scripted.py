@@ -69,7 +69,7 @@ class ScriptedModel(MockModel):
             if True in matches:
                 return self._unnumbered[matches.index(True)]
         if conversation.turn >= len(self._numbered):
-            raise _Mismatch("the agent asked past the last turn")
+            raise _Mismatch("the agent made a call after the last turn")
         return self._numbered[conversation.turn]
 
 

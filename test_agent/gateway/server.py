@@ -33,7 +33,7 @@ async def respond(
     try:
         if route is None:
             named = f"{http.method} {target.partition('?')[0]}"
-            raise NoSuchPath(f"The gateway knows no {named}; only --direct lets that through.")
+            raise NoSuchPath(f"The gateway does not support {named}; only --direct lets that through.")
         request = Request(route.wire, http.method, path, target, headers, await _read(http), route.purpose, pool)
         async with backend.answer(request) as answer:
             return await _send(http, answer)
@@ -61,7 +61,7 @@ async def _read(http: web.BaseRequest) -> list[bytes]:
             if (size := size + len(chunk)) > limits.REQUEST_BYTES:
                 raise TooLarge("the request", limits.REQUEST_BYTES)
     except (web.RequestPayloadError, ConnectionError):
-        raise Refusal(400, "the request broke off, or is not packed as it says") from None
+        raise Refusal(400, "the request is incomplete, or does not match its Content-Encoding") from None
     return chunks
 
 

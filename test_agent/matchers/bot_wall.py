@@ -1,4 +1,4 @@
-"""Telling a CAPTCHA or a bot wall from a page that is about one, or that has one in a form."""
+"""Detecting a CAPTCHA or a bot wall, but not a page that is about one, or that has one in a form."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Telling when a result has lost the data that its golden held."""
+"""Detecting that a result has lost the data that its golden had."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -71,5 +71,5 @@ def collapses(old: Any, new: Any) -> list[str]:
             if path in after.filled or not is_reshaped(path):
                 items = before.filled[(*path, None)]
                 was = count(items, "item") if items and not holds else count(held, "value")
-                lines.append(f"{json_path.show(path)} held {was} and now holds {holds or 'no data'}")
+                lines.append(f"{json_path.show(path)} had {was} and now has {holds or 'no data'}")
     return lines

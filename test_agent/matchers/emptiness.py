@@ -1,4 +1,4 @@
-"""Telling from a result alone that it holds no data."""
+"""Detecting from a result alone that it has no data."""
 
 import re
 from collections.abc import Iterator

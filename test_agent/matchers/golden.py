@@ -57,7 +57,11 @@ def matches_golden(result: Any, golden: Golden, secrets: Secrets, update: str) -
     if stored is ABSENT:
         message = f"has {'an empty' if golden.path.exists() else 'no'} golden, {golden.name}"
         return CheckResult.failed(
-            "golden", message, f"Its result: {brief(result, secrets)}", f"To keep that: {update}", cause=Cause.SETUP
+            "golden",
+            message,
+            f"Its result: {brief(result, secrets)}",
+            f"To save it as the golden: {update}",
+            cause=Cause.SETUP,
         )
     (old, _), (new, lacking) = masked(stored, golden.volatile), masked(result, golden.volatile)
     if not same(old, new):
@@ -88,10 +92,10 @@ def propose(results: Sequence[Any], golden: Golden, secrets: Secrets) -> Change 
         lines = content.split("\n")[:-1]
         diff = [quoted(line) for line in lines[:_SHOWN_IN_A_REVIEW]]
         diff += [f"… and {len(lines) - len(diff):,} more lines"] if len(lines) > len(diff) else []
-        doubts = [f"the first golden would hold no data: {brief(result, secrets)}"] if is_empty(result) else []
+        doubts = [f"the first golden would contain no data: {brief(result, secrets)}"] if is_empty(result) else []
     else:
         diff = explain(old, new, secrets, _SHOWN_IN_A_REVIEW)
-        doubts = [f"the data collapses: {line}" for line in collapses(stored, result)[:_SHOWN_IN_A_RUN]]
+        doubts = [f"too much data is lost: {line}" for line in collapses(stored, result)[:_SHOWN_IN_A_RUN]]
     for other in results[1:]:
         if unstable := explain(new, masked(other, golden.volatile)[0], secrets, _SHOWN_IN_A_RUN):
             doubts += ["two replays disagree; list what may vary as `volatile` in test-agent.toml:", *unstable]

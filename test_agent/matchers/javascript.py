@@ -1,4 +1,4 @@
-"""Telling the code of a script from its comments and strings."""
+"""Separating the code of a script from its comments and strings."""
 
 import re
 

@@ -27,5 +27,5 @@ def parse(text: str) -> JsonPath:
         return ()
     steps = list(re.finditer(_STEP, text))
     if not text.startswith(".") or "".join(step[0] for step in steps) != text:
-        raise ValueError(f'holds {text!r}, which is not a path such as .[].age, .rows[0] or .["a key"]')
+        raise ValueError(f'contains {text!r}, which is not a path such as .[].age, .rows[0] or .["a key"]')
     return tuple(step["name"] or json.loads(step["quoted"] or step["inside"] or "null") for step in steps)

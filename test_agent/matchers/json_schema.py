@@ -33,7 +33,7 @@ def parse(text: str, path: Path) -> Any:
             try:
                 urlsplit(node[key] if isinstance(node.get(key), str) else "")
             except ValueError as error:
-                raise SetupError(f"{key} is no URL: {error}", path, exact_json.line_of(text, (*at, key))) from None
+                raise SetupError(f"{key} is not a URL: {error}", path, exact_json.line_of(text, (*at, key))) from None
     return schema
 
 

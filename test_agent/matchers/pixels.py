@@ -65,7 +65,7 @@ def propose(path: Path, screenshots: Sequence[bytes], threshold: float) -> Chang
     try:
         share, how, _ = compare(read_bytes(path), new)
     except (SetupError, ValueError):
-        share, how = float("inf"), "there is no baseline that can be read"
+        share, how = float("inf"), "there is no readable baseline"
     if share <= threshold:
         return None
     doubts = ["the picture is all one colour"] if _opened(new).getcolors(1) else []

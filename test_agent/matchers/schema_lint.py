@@ -146,7 +146,7 @@ def _follow(node: Any, key: str, resolver: Any, draft: Any) -> Any:
         passed = {id(node)}
         while isinstance(last.contents, dict) and "$ref" in last.contents:
             if id(last.contents) in passed:
-                return "leads round in a circle"
+                return "is a circular reference"
             passed.add(id(last.contents))
             last = last.resolver.lookup(last.contents["$ref"])
     except (Unresolvable, ValueError, TypeError, AttributeError):

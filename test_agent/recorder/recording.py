@@ -43,7 +43,7 @@ def save_recording(case: Case, context: AttemptContext, connections: Connections
             "record", f"could not be recorded: the file {error.problems[0].what.partition(';')[0]}"
         )
     write_with_pages(path, text, pages)
-    named = f"It holds {', '.join(secrets)} by name, wherever the value stood." if secrets else ""
+    named = f"It stores the name of {', '.join(secrets)} in place of the value." if secrets else ""
     kept = f", and {count(len(pages), 'request')} to public sites in {har.name}" if pages else ""
     return CheckResult.passed(
         "record", f"Recorded {count(len(calls), 'call')} in {path.relative_to(settings.root)}{kept}.", named

@@ -38,7 +38,7 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
         caveat = f"has a drill that does not check what step {unchecked} confirms"
     context.files["drill.yaml"], draft = text, f"The draft is the run's {context.folder}/drill.yaml."
     if context.secrets.found_in(text):
-        return _refused("a call holds a secret; write it as {{CREDENTIAL:NAME}}")
+        return _refused("a call contains a secret; write it as {{CREDENTIAL:NAME}}")
 
     files = SuiteFiles(context.settings, Diagnostics())
     raw, document = yaml_file.parse(text, root / file, files.diagnostics)
@@ -50,7 +50,7 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
         return _refused("an assertion needs a model, and a saved drill runs without one", draft)
     if failure := first_failure(await _try_out(drill_case, file, context)):
         is_fresh = drill.origin and drill.origin.preconditions.fresh
-        hint = "" if is_fresh else "It met what the model had left; `server_state: fresh` avoids that."
+        hint = "" if is_fresh else "It ran on the data that the model left behind; `server_state: fresh` avoids that."
         return _refused(f"its drill {failure.message}", *failure.evidence, draft, hint, cause=Cause.AGENT)
 
     write_file(root / file, text, durable=True)

@@ -63,7 +63,7 @@ def step_summary(run: Run) -> str:
         ]
         size += len((block := _block(lines)).encode(errors="replace")) + 2
         if size > _SUMMARY_BYTES:
-            parts.append(f"… and {len(shown) - number:,} more, which the run's report holds.")
+            parts.append(f"… and {len(shown) - number:,} more, in the run's report.")
             break
         parts.append(block)
     return "\n\n".join(parts) + "\n\n"

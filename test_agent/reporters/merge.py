@@ -58,7 +58,9 @@ def _faults(runs: Sequence[Run]) -> list[str]:
     shards = [run.shard for run in runs if run.shard]
     of = shards[0].of
     if len({shard[1:] for shard in shards}) > 1 or len({run.layer for run in runs}) > 1:
-        return ["these shards are not of one run: they differ in their number, their layer or the cases selected"]
+        return [
+            "these shards are not from the same run: they differ in their number, their layer or the cases selected"
+        ]
     seen = Counter(shard.number for shard in shards)
     faults = [f"shard {number}/{of} is missing" for number in range(1, min(of, 1000) + 1) if number not in seen]
     faults += [f"shard {number}/{of} was given {times} times" for number, times in seen.items() if times > 1]
@@ -67,7 +69,7 @@ def _faults(runs: Sequence[Run]) -> list[str]:
         and not shards[0].in_part
         and digest(name for run in runs for name in run.selected) != shards[0].selection
     ):
-        faults.append("the shards do not hold each selected case once")
+        faults.append("the shards do not contain each selected case exactly once")
     faults += [f"shard {run.shard.number}/{of} is incomplete" for run in runs if run.shard and not run.complete]
     faults += [f"shard {run.shard.number}/{of}: {fault}" for run in runs if run.shard for fault in run.faults]
     # A shard of replays alone names Lightpanda, whatever the agent is, and one without a live case names no model.

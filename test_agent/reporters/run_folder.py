@@ -149,7 +149,7 @@ def _require_earlier_run(out: Path) -> None:
             start = events.read(len(_FIRST_EVENT))
         if start == _FIRST_EVENT or (names == {_EVENTS} and not start):  # a full disk leaves it empty
             return
-    raise SetupError(f"--out {out} holds something other than an earlier run; choose an empty or new folder")
+    raise SetupError(f"--out {out} contains something other than an earlier run; choose an empty or new folder")
 
 
 def _prune(runs: Path, layer: str) -> None:

@@ -50,9 +50,9 @@ class Budget:
 
     def _unknown(self, spent: Spent) -> str | None:
         if self._budgets.run_tokens is not None and spent.uncounted:
-            return "an attempt's tokens could not be counted, so run_tokens cannot be held"
+            return "an attempt's tokens could not be counted, so run_tokens cannot be enforced"
         if self._budgets.run_usd is not None and spent.unpriced:
-            return "an attempt's cost is unknown, so run_usd cannot be held; see [prices]"
+            return "an attempt's cost is unknown, so run_usd cannot be enforced; see [prices]"
         return None
 
     def covers(self, spent: Spent) -> list[CheckResult]:

@@ -87,9 +87,9 @@ def _earlier(path: Path, folder: Path) -> list[Entry]:
         return []
     har = read_har(path, folder, Diagnostics())
     if har.creator != CREATOR:
-        raise SetupError("was not written by freeze, and stays as it is; choose another file with --name", path)
+        raise SetupError("was not written by freeze, and is left unchanged; choose another file with --name", path)
     if broken := next((entry for entry in har.entries if entry.left_out), None):
-        raise SetupError(f"cannot keep {broken.url}, as {broken.left_out}; mend or delete that entry", path)
+        raise SetupError(f"cannot keep {broken.url}, as {broken.left_out}; fix or delete that entry", path)
     return har.entries
 
 

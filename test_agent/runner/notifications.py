@@ -44,7 +44,9 @@ async def send_notifications(
                         history.release(name, step)
                     if not isinstance(error, SetupError):
                         raise
-                    warn(SetupError(f"nobody was told that {name} {news}: {error}", quoted=error.quoted))
+                    warn(
+                        SetupError(f"could not send the notification that {name} {news}: {error}", quoted=error.quoted)
+                    )
 
 
 def _failures(run: Run, history: History) -> list[_Failure]:

@@ -81,7 +81,7 @@ def lint_settings(settings: Settings, cases: Sequence[Case], diagnostics: Diagno
         _check_saving(own_cases, own, diagnostics)
     for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
         if not shutil.which(settings.root / program if "/" in program else program):
-            diagnostics.warn(f"{program}, of [on_failure], is not installed here")
+            diagnostics.warn(f"{program}, which [on_failure] runs, is not installed")
 
 
 def _check_saving(cases: Sequence[Case], settings: Settings, diagnostics: Diagnostics) -> None:
@@ -100,7 +100,7 @@ def _check_model(settings: Settings, live: Sequence[Case], diagnostics: Diagnost
         diagnostics.warn(f"the model {model.name} is an alias that can drift overnight; use a pinned id")
     if settings.budgets.run_usd is not None and not Prices(model, settings.prices).known:
         remedy = f'give input and output, in dollars for a million tokens, under [prices."{model.name}"]'
-        diagnostics.error(f"the price of {model.name} is unknown, so run_usd cannot be held; {remedy}")
+        diagnostics.error(f"the price of {model.name} is unknown, so run_usd cannot be enforced; {remedy}")
 
 
 def _check_addresses(plan: Plan, settings: Settings, cases: Sequence[Case], diagnostics: Diagnostics) -> None:
@@ -131,9 +131,9 @@ def _bypasses_the_gateway(plan: Plan, settings: Settings, live: Sequence[Case], 
         report(f"the gateway has no wire format for {model.provider}, which runs only as with --direct{instead}")
     for case in cases:
         if ToolPolicy.among(case.options) != ToolPolicy():
-            diagnostics.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} leaves that out")
+            diagnostics.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} bypasses it")
         if case.needs.model:
-            diagnostics.error(f"{case.id} also asks the model itself, which needs the gateway; {why} leaves that out")
+            diagnostics.error(f"{case.id} also asks the model itself, which needs the gateway; {why} bypasses it")
     if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:
         diagnostics.warn(f"LP_HTTP_PROXY is not used: with {why}, this agent would call its model through it too")
     return True

@@ -44,7 +44,9 @@ def reviews(
                     review = _review(case, golden, result, folder, root, secrets)
                     first, content = wanted.setdefault(golden, (case.id, review.change and review.change.content))
                     if review.change and review.change.content != content:
-                        review = Review(case.id, obstacle=f"wants another {golden.name} than {first}, which shares it")
+                        review = Review(
+                            case.id, obstacle=f"needs a different {golden.name} than {first}, which shares it"
+                        )
                     if review.change and (doubt := after_a_failure.get(case.id)):
                         review = review._replace(change=review.change._replace(doubts=[doubt, *review.change.doubts]))
                     yield review
@@ -78,10 +80,10 @@ def _review(case: Case, golden: Path, result: CaseResult, folder: Path, root: Pa
         for proposal in proposals:
             file = (folder / attempt.folder / (proposal.file or "")).resolve()
             if not file.is_relative_to(folder.resolve()):
-                raise SetupError("its file lies outside the run's folder")
+                raise SetupError("its file is outside the run's folder")
             content = read_bytes(file) if proposal.file else None
             if content is None or secrets.found_in(content.decode(errors="replace")):
-                return Review(case.id, obstacle="has a result that holds a secret, which never becomes a golden")
+                return Review(case.id, obstacle="has a result that contains a secret, so it cannot become a golden")
             contents.append(content)
             doubts += proposal.doubts
     specs = [spec for spec in case.all_assertions if spec.path == golden]

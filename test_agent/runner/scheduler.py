@@ -58,7 +58,7 @@ class _Scheduler:
         """Only after --fail-fast. Any other gap leaves the run incomplete."""
         if self._has_failed_fast:
             for case in self._unfinished(self._plan.cases):
-                self._finish(case, CaseVerdict(Verdict.SKIP, "was cut by --fail-fast"))
+                self._finish(case, CaseVerdict(Verdict.SKIP, "was stopped by --fail-fast"))
 
     def _unfinished(self, cases: Sequence[Case]) -> list[Case]:
         return [case for case in cases if case.id in self._attempts]

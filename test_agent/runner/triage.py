@@ -75,7 +75,7 @@ async def _ask(result: CaseResult, run: RunContext) -> dict[str, Any]:
     if run.budget.key_refused and model.key == settings.model.key:
         raise NoAnswer("the provider refused the key")
     if settings.budgets.run_usd is not None and not prices.known:
-        raise NoAnswer(f"the price of {model.name} is unknown, so run_usd could not be held")
+        raise NoAnswer(f"the price of {model.name} is unknown, so run_usd could not be enforced")
     if why := run.budget.exhausted():
         raise NoAnswer(why)
     async with run.connector.models.live(model, ToolPolicy()) as endpoint:
@@ -120,7 +120,7 @@ def _facts(result: CaseResult, run: RunContext) -> str:
 def _triage_result(model: str, answer: dict[str, Any], run: RunContext) -> TriageResult:
     category, confidence = str(answer.get("category")).strip().lower(), answer.get("confidence")
     if category not in CATEGORIES:
-        raise NoAnswer(f"the answer's category is {answer.get('category')!r}, and none of {', '.join(CATEGORIES)}")
+        raise NoAnswer(f"the answer's category is {answer.get('category')!r}, not one of {', '.join(CATEGORIES)}")
     if isinstance(confidence, bool) or not isinstance(confidence, int | float) or not 0 <= confidence <= 100:
         raise NoAnswer(f"the answer's confidence is {confidence!r}, and not a number from 0 to 1")
     texts = {name: _tidy(str(answer.get(name) or ""), run) for name in _TEXTS}

@@ -70,5 +70,5 @@ class Evidence:
             if self._session.options.traced and (trace := await self._session.within(_SECONDS, tabs.trace)):
                 self._files["trace.zip"] = trace
             else:
-                lines.append("No trace is kept: it could hold a secret.")
+                lines.append("No trace is kept: it could contain a secret.")
         return lines

@@ -44,7 +44,7 @@ class Freezer:
     def entries(self, sanitizer: Sanitizer) -> list[Entry]:
         """What was seen, without secrets. Pages load side by side, so the order is by request and then by time."""
         if self.too_much:
-            raise SetupError(f"the pages come to more than the limit of {limits.FROZEN_BYTES // limits.MB} MB")
+            raise SetupError(f"the pages total more than the limit of {limits.FROZEN_BYTES // limits.MB} MB")
         hide, hide_in_bytes = sanitizer.hide, sanitizer.hide_in_bytes
         by_request: dict[Identity, list[Entry]] = {}
         for method, url, sent, status, headers, body, _ in self._seen:

@@ -52,7 +52,7 @@ class FrozenWeb:
                 return self._response(entry, request, url)
             left_out = entry.left_out if entry else ""
         except SetupError:
-            left_out = "the file of its body has gone since the run began"
+            left_out = "the file with its body was removed during the run"
         if allowed := _preflight_headers(request):
             return web.Response(status=204, headers=allowed)
         self._note_miss(request, url, data, left_out)

@@ -14,9 +14,7 @@ _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
-ONLY_HTTP_PROXIES = (
-    "pages can be kept, or held to some hosts, only through an HTTP proxy, and LP_HTTP_PROXY names another sort"
-)
+ONLY_HTTP_PROXIES = "LP_HTTP_PROXY must be an HTTP proxy to record pages or to restrict hosts"
 
 
 def proxy_url(proxy: str) -> str:

@@ -41,7 +41,7 @@ def read_sites(settings: Settings, diagnostics: Diagnostics) -> Site | None:
                 first = served.setdefault(request, entry)
                 if first is not entry and content_of(first.body) != content_of(entry.body):
                     url = masked_url(first.url)
-                    diagnostics.warn(f"an earlier HAR file has other content for {url}, and that is served", path)
+                    diagnostics.warn(f"an earlier HAR file has other content for {url}, and that one is served", path)
     return site_of(entries)
 
 

@@ -80,13 +80,13 @@ def test_a_login_file_turns_the_live_layer_on_and_is_never_shown(suite):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("command = ['a', '{taks}']", "2: command holds an unknown placeholder 'taks'; did you mean 'task'?"),
+        ("command = ['a', '{taks}']", "2: command has an unknown placeholder 'taks'; did you mean 'task'?"),
         ("command = ['a']", "2: command never gets the task"),
         ("command = ['env', 'bash', '-ec', 'a \"{task}\"']", "2: command puts {task} into code"),
         ("command = 'a {task}'", "2: command must be a list"),
         ("preset = 'opencode'\ncommand = ['a', '{task}']", "3: give either a preset or a command"),
         ("preset = 'gemini'", "2: preset names an unknown agent 'gemini'; did you mean 'gemini-cli'?"),
-        ("save_args = ['a']", "2: save_args goes with a command"),
+        ("save_args = ['a']", "2: save_args needs a command"),
         ("workspace = 'gone'", "2: workspace names 'gone', which is not a folder"),
         ("login_files = { '../a' = 'b' }", "2: login_files names '../a', which is not a path within"),
         ("login_files = ['/a']", "2: login_files must list paths that start with ~/"),

@@ -60,6 +60,6 @@ def test_the_wait_has_a_limit_and_one_file_under_two_names_is_refused(tmp_path, 
 
     with pytest.raises(SetupError, match=r"another run still has a credential at .* the limit of 0 s"):
         asyncio.run(nested([one], [other]))
-    with pytest.raises(SetupError, match="are one file, which is injected twice"):
+    with pytest.raises(SetupError, match="are the same file, so it is injected twice"):
         asyncio.run(nested([one, other], []))
     assert [path.name for path in tmp_path.iterdir()] == ["link"]

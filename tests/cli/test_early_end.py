@@ -56,7 +56,7 @@ def test_nothing_is_deleted_from_a_folder_that_holds_other_files(green):
     green.run("--out", "out").expect(0)
     notes, theirs = green.write("out/notes.txt", "mine"), green.write("theirs/report.json", "{}")
     before = sorted((green.root / "out").rglob("*"))
-    green.run("--out", "out").expect(2, "holds something other than an earlier run")
+    green.run("--out", "out").expect(2, "contains something other than an earlier run")
     green.run("--out", "theirs", "--junit", notes, "-j", "0").expect(2)
     assert (sorted((green.root / "out").rglob("*")), notes.read_text(), theirs.read_text()) == (before, "mine", "{}")
     green.run("report", "out").expect(2, "this report is outdated")

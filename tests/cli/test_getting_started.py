@@ -58,11 +58,11 @@ def test_lint_warns_of_weak_cases_and_runs_nothing(suite):
         "cases/a.tsv:1: the expected text 'Oslo' is in the task itself",
         "cases/a.tsv:2: '7' is a bare small number",
         "oslo.json:1: turn 0 can find the expected text in the task",
-        "mira.json:2: turn 1 spells out the expected text",
+        "mira.json:2: turn 1 hard-codes the expected text",
         "scripts/new.js:1: this script has no golden",
         "golden/empty.json:1: this golden is empty",
         "can drift overnight",
-        "./gone, of [on_failure], is not installed here",
+        "./gone, which [on_failure] runs, is not installed",
     )
     suite.run("lint", "--strict").expect(1)
     assert suite.notes("started") == []

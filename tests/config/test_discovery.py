@@ -64,7 +64,7 @@ def test_all_errors_are_listed_at_once(suite):
     suite.replay("c", "return 1", "[" * 100_000)
     (suite.root / "scripts/d.js").symlink_to("gone")
     suite.write("cases/q.tsv", "one\ntwo\n")
-    ran = suite.run().expect(2, "the key 'a' stands twice", "NaN is not JSON", "nested deeper")
+    ran = suite.run().expect(2, "duplicate key 'a'", "NaN is not JSON", "nested deeper")
     assert [line.split(": ")[0] for line in ran.err.splitlines()] == [
         *("cases/q.tsv:1", "cases/q.tsv:2", "golden/a.json:2", "golden/b.json:3", "golden/c.json:1"),
         *("scripts/d.js:1", "test-agent.toml:2"),
@@ -96,7 +96,7 @@ def test_selection(folder):
     assert ids(paths=["scripts"], texts=["shop/"], tags=["money"]) == ["pay"]
     load(folder, texts=["nothing"]).expect_errors("-k nothing matches no case")
     load(folder, paths=["scripts/shop", "scripts/gone.js"]).expect_errors("scripts/gone.js matches no case")
-    load(folder, texts=["cart"], tags=["money"]).expect_errors("no case meets all the filters")
+    load(folder, texts=["cart"], tags=["money"]).expect_errors("no case matches all the filters")
 
 
 def test_selection_on_the_command_line(suite):

@@ -164,7 +164,7 @@ def test_ids_keep_what_matching_folds_away(folder):
         ("Which word?,expected\nWhere?,Oslo\n", "1: this row is read as a case"),
         ("task,expected,stage,notice\nWhere?,Oslo,a,b\n", "1: the column 'notice' is ignored"),
         ("task,expected,tags\nHow many?,4,213\n", "2: the expected text is read as 4"),
-        ('q1,"abc\nq2,def\nq3,12"\n', "1: a quoted cell here runs on"),
+        ('q1,"abc\nq2,def\nq3,12"\n', "1: a quoted cell here continues"),
     ],
 )
 def test_a_doubtful_table_gets_a_warning(folder, content, warning):

@@ -165,7 +165,7 @@ def test_properly_quoted_cells_get_no_warning(tmp_path, text):
     "text", ['"Hi,a\nSize 5",b\n', 'Who?,"Ana\n\n# sizes\nSize?,5"\n', 'Who?;"Ana\nWhere?;Oslo\nSize?;5"\n']
 )
 def test_stray_quotes_that_swallow_rows_get_a_warning(tmp_path, text):
-    assert "1: a quoted cell here runs on" in read(tmp_path, text)[1][0]
+    assert "1: a quoted cell here continues" in read(tmp_path, text)[1][0]
 
 
 def test_quotes_settle_where_a_row_is_split(tmp_path):

@@ -63,7 +63,7 @@ def test_gemini(suite, version):
         (["no such thing"], "turn 0: $extract"),
         (["page 1"], "turn 0: the agent did not offer the tool 'look'"),
         (["Founded 1", "", "Closed"], "turn 1: the newest tool result or user message does not match 'Founded'"),
-        (["", "", "", "", ""], "turn 2: the agent asked past the last turn"),
+        (["", "", "", "", ""], "turn 2: the agent made a call after the last turn"),
     ],
 )
 def test_a_mismatch_with_the_script_names_the_turn(suite, texts, message):

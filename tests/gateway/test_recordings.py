@@ -104,7 +104,7 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
         (lambda text: text.replace('"format": 2', '"format": 3'), "oslo.json:2: has format 3", False),
         (lambda text: text.replace('"reply"', '"answer"'), "is damaged at calls/0 (it lacks 'reply')", True),
         (lambda text: text.replace('"calls/0/request/tools"', '"calls/9"'), "nothing stands at calls/9", True),
-        (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are gone", True),
+        (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are missing", True),
         (lambda text: text.replace('"recorded": "20', '"recorded": "99'), "is damaged at recorded", True),
         (lambda text: text.replace('"secrets": []', '"secrets": ["A=B_KEY"]'), "is damaged at secrets", True),
     ],
@@ -128,7 +128,7 @@ def test_references_cannot_expand_without_limit(folder):
             [{"$same": f"calls/0/request/k{level - 1}"}] * 2 if level > 1 else "x"
         )
     folder.write(file, json.dumps(data))
-    load(folder).expect_errors("stands for more than a request may hold")
+    load(folder).expect_errors("expands to more than the limit for a request")
 
 
 def test_ignoring_the_prompt_keeps_checking_the_pages(recorded):

@@ -34,7 +34,7 @@ def test_it_is_a_deterministic_case_beside_the_live_one(suite, read):
     [
         ([ANSWER], "turn 0: $extract 'Town: (\\\\w+)' finds nothing"),
         ([{"tool": "teleport"}, ANSWER], "turn 0: the agent did not offer the tool 'teleport'"),
-        (["read"], "turn 1: the agent asked past the last turn"),
+        (["read"], "turn 1: the agent made a call after the last turn"),
         (["read", ANSWER, {"text": "more"}], "turn 2: the agent stopped without asking for it"),
         (["read", ANSWER | {"expect": "City"}], "turn 1: the newest tool result or user message does not match"),
     ],

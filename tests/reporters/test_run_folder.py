@@ -39,7 +39,7 @@ def test_out_replaces_an_earlier_run_and_nothing_else(suite):
     assert not (suite.root / ".test-agent/runs").exists()
     for name in ("deep/out/notes.txt", "theirs/report.json", "logs/events.jsonl"):
         kept = suite.write(name, "{}")
-        suite.run("--out", kept.parent).expect(2, "holds something other than an earlier run")
+        suite.run("--out", kept.parent).expect(2, "contains something other than an earlier run")
         assert kept.read_text() == "{}"
     suite.run("--out", "scripts/a.js/out").expect(2, "cannot write the run")
 
@@ -50,7 +50,7 @@ def test_out_takes_the_folder_of_a_run_that_a_full_disk_stopped_at_its_start(sui
     suite.run("--out", "out").expect(0)
     suite.write("theirs/events.jsonl", "")
     suite.write("theirs/report.json", "{}")
-    suite.run("--out", "theirs").expect(2, "holds something other than an earlier run")
+    suite.run("--out", "theirs").expect(2, "contains something other than an earlier run")
 
 
 def test_two_runs_never_share_a_folder(suite):

@@ -57,7 +57,7 @@ def test_shards_of_different_runs_do_not_merge(suite, green):
     (green[0] / "report.json").write_text(json.dumps(report | {"agent": report["agent"] | {"version": "0.1"}}))
     suite.run("report", *green).expect(2, "the shards tested more than one version")
     suite.run("--shard", "1/3", "--out", green[0], *(f"replay/{name}" for name in "abcdefg")).expect(0)
-    suite.run("report", *green).expect(2, "these shards are not of one run")
+    suite.run("report", *green).expect(2, "these shards are not from the same run")
     suite.run("--out", green[0]).expect(0)
     suite.run("report", *green).expect(2, "was made without --shard")
 

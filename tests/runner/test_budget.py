@@ -38,7 +38,7 @@ def test_an_unknown_price_is_unknown_and_an_error_under_a_dollar_budget(suite):
         assert "$0" not in str(ran)
         assert suite.report["usd"] is suite.cases["qa/a/x"]["usd"] is None
         suite.agent("print(say(task))", "[limits]\nrun_usd = 5")
-        suite.run().expect(2, "the price of m is unknown, so run_usd cannot be held", '[prices."m"]')
+        suite.run().expect(2, "the price of m is unknown, so run_usd cannot be enforced", '[prices."m"]')
         assert len(provider.seen) == 1
         suite.agent("print(say(task))", "[limits]\nrun_usd = 5\n[prices.m]\ninput = 0\noutput = 0")
         suite.run().expect(0, "Cost: $0.00")
@@ -119,7 +119,7 @@ def test_the_alert_and_the_months_budget_only_warn(suite):
         ("[prices.gemini-3.6-flash]\ninput = 1\noutput = 1", "1: a price needs input and output"),
         ("[prices.m]\ninput = 1\noutput = -1", "3: output must be a number of dollars"),
         (f"[on_failure]\ncommand = {json.dumps(['sh', '-c', 'echo {reason}'])}", "2: command puts {reason} into code"),
-        ("[on_failure]\ncommand = ['a', '{titel}']", "2: command holds an unknown placeholder 'titel'"),
+        ("[on_failure]\ncommand = ['a', '{titel}']", "2: command has an unknown placeholder 'titel'"),
     ],
 )
 def test_a_bad_setting(folder, text, message):

@@ -72,6 +72,6 @@ def test_a_table_row_can_check_the_database_and_its_answer_as_json(suite):
     assert verdicts.pop("qa/page").startswith("ERROR could not be judged by its url_contains assertion")
     assert verdicts == {
         "qa/db": "PASS",
-        "qa/no-row": "FAIL fails its db assertion: the query gives no row: SELECT 1 FROM trips WHERE 0",
+        "qa/no-row": "FAIL fails its db assertion: the query returned no rows: SELECT 1 FROM trips WHERE 0",
         "qa/jq": "PASS",
     }

@@ -145,7 +145,9 @@ def test_a_command_that_fails_changes_no_exit_code_and_is_tried_again(suite):
     suite.fake_agent('print("no"); usage()')
     suite.settings(f"[on_failure]\ncommand = {notify_command(suite)}")
     suite.write("refuse", "")
-    suite.run().expect(1, "warning: nobody was told that qa/a/touch-made-touch-made is failing", "    | None ***")
+    suite.run().expect(
+        1, "warning: could not send the notification that qa/a/touch-made-touch-made is failing", "    | None ***"
+    )
     (suite.root / "refuse").unlink()
     for _ in range(2):
         suite.run().expect(1)

@@ -206,4 +206,5 @@ def test_the_manual_names_every_tool_argument_and_assertion():
     for name, tool in TOOLS.items():
         row = next(row for row in rows if row.startswith("|") and f"`{name}`" in row.split("|")[1])
         assert [each for each in tool.arguments.fields if f"`{each}`" not in row] == []
-    assert [name for name in ASSERTIONS if f"`{name}`" not in (REPOSITORY / "docs/assertions.md").read_text()] == []
+    page = (REPOSITORY / "docs/assertions.md").read_text()
+    assert [name for name in ASSERTIONS if f"`{name}`" not in page and f"| `{name}: " not in page] == []

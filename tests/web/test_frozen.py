@@ -95,11 +95,11 @@ broken_files = pytest.mark.parametrize(
         (har(entry("https://a.invalid/"))[:60], "is not valid JSON"),
         ("{}", "1: is not a HAR file"),
         (har({"request": {"url": "https://a.invalid/"}}), "4: entry 0 lacks 'response'"),
-        (har(entry("/relative")), "is not a whole URL"),
+        (har(entry("/relative")), "is not an absolute URL"),
         (har(entry("https://a.invalid:port/")), "entry 0 is not valid"),
         (har(entry("https://a.invalid/", 7)), "entry 0 is not valid: its text is not text"),
         (har(entry("https://a.invalid/", _file="gone.html")), "its _file 'gone.html' does not exist"),
-        (har(entry("https://a.invalid/", _file="../test-agent.toml")), "lies outside fixtures/"),
+        (har(entry("https://a.invalid/", _file="../test-agent.toml")), "is outside fixtures/"),
     ],
 )
 

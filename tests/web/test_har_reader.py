@@ -156,11 +156,11 @@ WITH_A_FILE = har(entry(URL, _file="a.html"))
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"", ":1: is not a zip archive"),
-        (zipped({"a.html": ""}), ":1: must hold one HAR file, and holds 0"),
-        (zipped({"a.har": har(), "b.har": har()}), ":1: must hold one HAR file, and holds 2"),
+        (b"", ":1: is not a readable zip archive"),
+        (zipped({"a.html": ""}), ":1: must contain one HAR file, not 0"),
+        (zipped({"a.har": har(), "b.har": har()}), ":1: must contain one HAR file, not 2"),
         (zipped({"har.har": WITH_A_FILE}), ":4: entry 0 is not valid: its _file 'a.html' is not in the archive"),
-        (zipped({"har.har": har()}, zipfile.ZIP_BZIP2), "another method than deflate"),
+        (zipped({"har.har": har()}, zipfile.ZIP_BZIP2), "a method other than deflate"),
         (zipped({"har.har": har()}, zipfile.ZIP_STORED).replace(b"log", b"lag"), "cannot be unpacked"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -213,7 +213,7 @@ def test_a_har_in_another_sort_of_archive_is_named(tmp_path):
         ('ignore_query = ["a*b"]', "which is not a name"),
         ('ignore_body = ["."]', "which is the whole body"),
         ('ignore_body = [".a b"]', "which is not a path"),
-        ('keep_headers = ["X-Total:"]', "which is not a header's name"),
+        ('keep_headers = ["X-Total:"]', "which is not a header name"),
         ('keep_headers = ["Content-Length"]', "cannot be kept"),
     ],
 )

@@ -25,7 +25,7 @@ from test_agent.tools.state import SessionOptions
 MODEL_STEPS_SECONDS = 900.0
 ELEMENT_SECONDS = 5.0
 _CALL_SECONDS = 30.0
-_NO_OUTPUT = Output("", unread=Unread("is missing, since no call gave any", cut=True))
+_NO_OUTPUT = Output("", unread=Unread("is missing, since no call gave any output", cut=True))
 
 
 @dataclass(frozen=True, kw_only=True)

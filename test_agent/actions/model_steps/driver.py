@@ -131,7 +131,7 @@ class Driver:
 
     async def _turn(self, conversation: Chat, seconds: float) -> None:
         if self._step_state.turns >= TURNS_A_STEP:
-            raise _failure(f"the model had not finished it after {TURNS_A_STEP} turns")
+            raise _failure(f"the model did not finish it within {TURNS_A_STEP} turns")
         self._step_state.turns, self._step_state.unseen = self._step_state.turns + 1, 0
         try:
             async with asyncio.timeout(self._session.seconds_left):
@@ -253,7 +253,7 @@ class Driver:
             raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
         if len(acted) == len(now.results) and _VISUAL.search(self._instructions.steps[now.number - 1].text):
             if self._context.settings.scenarios.screenshots:
-                self._warn("the model reports a pass, and has not put its visual question", note)
+                self._warn("the model reports a pass, and has not asked its visual question", note)
                 raise Refused(f"step {now.number} has a visual check; call {LOOK}.")
             self.visual_checks_off += 1
         await self._require_what_the_script_expects()

@@ -111,7 +111,7 @@ class _StepRunner:
         session = self._session
         try:
             if self._is_over:
-                raise ToolFailed("the drill was stopped before it")
+                raise ToolFailed("the drill stopped before this step")
             if self._video:
                 before = partial(self._video.before, node, session.shown(node.narration))
                 await session.within(session.options.step_seconds, before)

@@ -72,7 +72,7 @@ class TutorialVideo:
     async def require_no_secret(self) -> None:
         tabs = await self._session.tabs()
         if self._recording and tabs.current and await tabs.shows_a_secret(tabs.current):
-            raise ToolFailed("the page shows a secret, which a clip must not")
+            raise ToolFailed("the page shows a secret, which must not appear in a clip")
 
     async def finish(self) -> CheckResult:
         """Only for a tutorial that has passed, so that the clips of a broken one cannot be published by mistake."""

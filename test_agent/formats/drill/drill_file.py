@@ -150,7 +150,9 @@ def _origin(top: Table, document: Document) -> Origin | None:
             document.error(f"{key} is for a drill that was saved from a scenario", (key,))
         return None
     if "suite" in top:
-        document.error("a drill that was saved from a scenario runs on that one's app, and takes no suite", ("suite",))
+        document.error(
+            "a drill that was saved from a scenario runs on the scenario's app, and cannot have a suite", ("suite",)
+        )
     return Origin(top["scenario"], top["scenario_digest"], read_preconditions(document, top["preconditions"]))
 
 
@@ -166,7 +168,7 @@ def _are_unique(names: Sequence[str], document: Document) -> bool:
     first: dict[str, int] = {}
     for at, name in enumerate(names):
         if first.setdefault(name, at) != at:
-            document.error(f"two nodes are named {name!r}", ("nodes", at, "name"))
+            document.error(f"duplicate node name {name!r}", ("nodes", at, "name"))
     return len(first) == len(names)
 
 
@@ -176,7 +178,7 @@ def _parameters(raw: Any, document: Document) -> list[dict[str, str]]:
         sets.append(own := texts_by_name(document, entry, keys))
         for name in own:
             if not re.fullmatch(NAME, name):
-                document.error(f"{name!r} is no name for a parameter; use letters, digits, _ and -", (*keys, name))
+                document.error(f"{name!r} is not a valid parameter name; use letters, digits, _ and -", (*keys, name))
         # `{KEY}` would stay in the text without a word.
         for name in sets[0].keys() ^ own.keys() if isinstance(entry, dict) and len(own) == len(entry) else ():
             document.diagnostics.warn(

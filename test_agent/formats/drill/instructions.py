@@ -73,7 +73,7 @@ def _exports(variables: Mapping[str, str]) -> list[str]:
 
 
 def _waiting(ready: Ready) -> str:
-    sign = f"port {ready.port} of {ready.host} is open" if ready.port else f"its output holds {ready.contains!r}"
+    sign = f"port {ready.port} of {ready.host} is open" if ready.port else f"its output contains {ready.contains!r}"
     if ready.url:
         sign = f"{ready.url} answers" + (f" with a body that matches {ready.pattern!r}" if ready.pattern else "")
     return f"Wait up to {ready.timeout:g} s until {sign}."

@@ -48,7 +48,7 @@ def verify_drill(drill: Drill, case: Case, diagnostics: Diagnostics) -> None:
                 sample = str(known.fill(program, "jq", unknown_as="0"))
                 jq_filter.verify(sample, document.path, document.line_of((*node.keys, "save", name)), {"step": None})
     if not case.asks_a_model and case.options.keys() & TOOL_POLICY_KEYS.keys():
-        diagnostics.warn("this drill asks no model, so its rules on tools and turns judge nothing", case.source)
+        diagnostics.warn("this drill asks no model, so its rules on tools and turns have no effect", case.source)
 
 
 def lint_drill(drill: Drill, root: Path, beside_tests: bool, case: Case, diagnostics: Diagnostics) -> None:
@@ -68,13 +68,13 @@ def lint_drill(drill: Drill, root: Path, beside_tests: bool, case: Case, diagnos
         for fault, line in _tutorial_faults(nodes):
             diagnostics.error(fault, path, line)
         if beside_tests and drill.suite:
-            what = "this suite mixes tutorials with tests; give the tutorials one of their own"
+            what = "this suite mixes tutorials with tests; move the tutorials to their own suite"
             diagnostics.error(what, drill.suite.path)
 
 
 def _origin_fault(origin: Origin, root: Path) -> str | None:
     if not (root / origin.file).is_file():
-        return f"{origin.file}, which this was saved from, is gone"
+        return f"{origin.file}, which this was saved from, no longer exists"
     if digest_of(read_text(root / origin.file)) != origin.digest:
         return f"{origin.file} has changed since this was saved from it; run {command_for(root, 'record', origin.file)}"
     return None

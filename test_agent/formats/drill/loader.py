@@ -114,7 +114,9 @@ def _suite_of(name: Any, suites: Sequence[DrillSuite], document: Document, *, qu
     if len(matches) == 1:
         return matches[0]
     if matches:
-        document.error(f"the suite {name!r} may be {' and '.join(suite.file for suite in matches)}", ("suite",))
+        document.error(
+            f"the suite {name!r} is ambiguous: it could be {' and '.join(suite.file for suite in matches)}", ("suite",)
+        )
     elif not name:
         document.error("this drill names no suite; give `suite:` the stem of a `type: drill_suite` file", ("suite",))
     elif not quietly:
@@ -160,7 +162,9 @@ def _turns(node: Node, document: Document, files: SuiteFiles) -> Scripted:
     keys = (*node.keys, "args", "turns")
     if isinstance(node.turns, str):
         if not (path := Path(os.path.normpath(files.root / node.turns))).is_file():
-            raise SetupError(f"turns names {node.turns}, which the suite lacks", document.path, document.line_of(keys))
+            raise SetupError(
+                f"turns names {node.turns}, which does not exist in the suite", document.path, document.line_of(keys)
+            )
         return read_script(path, files)
     turns, used = turns_of(yaml_file.as_json(node.turns), document.path, lambda at: document.line_of((*keys, *at)))
     files.use(*used)

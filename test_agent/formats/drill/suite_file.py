@@ -22,7 +22,7 @@ _CONFIGURE_SECONDS = 900.0
 
 # The keys that a drill's file and a suite's have in common.
 FILE_KEYS = {
-    "type": text_key("`drill` or `drill_suite`."),
+    "type": text_key("Either `drill` or `drill_suite`."),
     "description": text_key("What it is for. A drill may name its suite by this.", ""),
     "name": text_key("Astonish's editor writes it. It changes nothing here."),
     "template": text_key("The sandbox template, for `instructions`."),
@@ -73,7 +73,7 @@ _NOTES = {
 }
 _CONFIG_KEYS = {
     **_NOTES,
-    "base_url": Key("string", "What relative URLs count from.", values.url),
+    "base_url": Key("string", "The base of relative URLs.", values.url),
     "environment": _ENVIRONMENT,
     "configure": texts_key("Commands that run to their end first."),
     "setup": texts_key("Commands that start the app."),
@@ -154,7 +154,7 @@ def _services(document: Document, config: Table, keys: KeyPath) -> list[Service]
     for at, entry in entries(document, config["services"], (*keys, "services")):
         given = table(document, entry, at, _SERVICE_KEYS)
         if given["name"] and any(service.name == given["name"] for service in found):
-            document.error(f"two services are named {given['name']!r}", (*at, "name"))
+            document.error(f"duplicate service name {given['name']!r}", (*at, "name"))
         ready = read_ready(document, given["ready_check"], (*at, "ready_check"))
         if not ready and not given["setup"]:
             document.error("a service needs a setup command or a ready_check", at)
@@ -174,7 +174,7 @@ def _environment(document: Document, raw: Any, keys: KeyPath) -> dict[str, str]:
     variables = texts_by_name(document, raw, keys)
     for name in variables:
         if not re.fullmatch(r"[^=\s]+", name):
-            document.error(f"{name!r} is no name for a variable", (*keys, name))
+            document.error(f"{name!r} is not a valid variable name", (*keys, name))
     return variables
 
 

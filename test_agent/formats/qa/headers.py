@@ -1,4 +1,4 @@
-"""Telling a table's header row from a case."""
+"""Detecting a table's header row."""
 
 import re
 from collections.abc import Sequence

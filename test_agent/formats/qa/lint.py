@@ -20,13 +20,13 @@ def lint(row: Row, case: Case, diagnostics: Diagnostics) -> None:
     elif case.mock_model is None and match != "exact":
         if absent and contains(expected, absent, whole_words=whole_words):
             diagnostics.warn(
-                f"the expected text holds the forbidden {absent!r}, so no answer can pass", case.source, case.line
+                f"the expected text contains the forbidden {absent!r}, so no answer can pass", case.source, case.line
             )
         if in_task:
             what = f"the expected text {expected!r} is in the task itself, so an answer that repeats the task passes"
             diagnostics.warn(what, case.source, case.line)
         elif re.fullmatch(r"[-−]?\d{1,2}", normal(expected)):
-            what = f"{expected!r} is a bare small number, which a wrong answer may hold by chance"
+            what = f"{expected!r} is a bare small number, which a wrong answer may contain by chance"
             diagnostics.warn(f"{what}; add its unit, or use match = exact", case.source, case.line)
 
 
@@ -35,7 +35,7 @@ def _lint_script(row: Row, script: Scripted, in_task: bool, diagnostics: Diagnos
     for turn in script.turns:
         if isinstance(turn.text, str) and contains(turn.text, expected, whole_words=whole_words):
             what = (
-                f"{turn.name} spells out the expected text, which proves nothing; take it from the page with $extract"
+                f"{turn.name} hard-codes the expected text, which proves nothing; take it from the page with $extract"
             )
             diagnostics.warn(what, script.path, turn.line())
         elif turn.text is not None and not isinstance(turn.text, str) and in_task:

@@ -15,10 +15,10 @@ from test_agent.matchers.answer import MATCHES, Expectation, is_blank
 
 COLUMNS = {
     "task": Key("string", "What the agent is asked.", default="", required=True),
-    "expected": Key("string", "Text that the answer must hold.", default="", required=True),
+    "expected": Key("string", "Text that the answer must contain.", default="", required=True),
     "id": Key("string", "The row's name in the id of its case.", values.name, ""),
     "tags": Key("string", "Tags, separated by commas or spaces.", default=""),
-    "not": Key("string", "Text that the answer must not hold.", default=""),
+    "not": Key("string", "Text that the answer must not contain.", default=""),
     "match": values.choice("match", MATCHES, "How the answer is compared with the expected text.", "contains"),
 }
 _NAMES = {"\t": "tab", ",": "comma", ";": "semicolon"}
@@ -74,7 +74,7 @@ def _columns(header: Record, path: Path, diagnostics: Diagnostics) -> list[str]:
     absent = set(COLUMNS) - set(names)
     for name in names:
         if name in COLUMNS and names.count(name) > 1:
-            raise SetupError(f"the column {name!r} stands twice", path, header.line)
+            raise SetupError(f"duplicate column {name!r}", path, header.line)
         if name not in COLUMNS:
             # A misspelt `not` would quietly check less. A column of notes does no harm.
             if _is_misspelt(name, absent):
@@ -96,11 +96,11 @@ def _doubtful(record: Record, delimiter: str, columns: list[str]) -> str | None:
     if delimiter == "," and len(cells) > expected + 1 and record.is_bare_cut(expected + 1):
         whole, thousands = cells[expected : expected + 2]
         if re.fullmatch(r"\d{1,3}", whole) and re.fullmatch(r"\d{3}", thousands):
-            return f"the expected text is read as {whole}; quote a number that holds a comma"
+            return f"the expected text is read as {whole}; quote a number that contains a comma"
     width = max(expected, columns.index("task")) + 1
     suspects = [at for at in record.quoted if at < len(cells) and not _is_two_line_task(cells, at, columns)]
     if any(_holds_rows(cells, at, delimiter, width) for at in suspects):
-        return "a quoted cell here runs on over lines that look like rows; they are not read as cases"
+        return "a quoted cell here continues over lines that look like rows; they are not read as cases"
     return None
 
 
@@ -133,9 +133,9 @@ def _misshapen(record: Record, delimiter: str, width: int, has_header: bool) -> 
         hint = " (name a table with commas or semicolons .csv)" if misnamed else ""
         return f"a row needs a task, a {name} and the expected text{hint}"
     if has_header and len(cells) > width:
-        return f"this row has {len(cells)} cells and the header {width}; quote a cell that holds a {name}"
+        return f"this row has {len(cells)} cells and the header {width}; quote a cell that contains a {name}"
     if len(cells) > width and any(is_punctuation(delimiter, record, at) for at in (1, 2)):
-        return f"this row can be split in two ways; quote the cell that holds a {name}"
+        return f"this row can be split in two ways; quote the cell that contains a {name}"
     return None
 
 

@@ -81,13 +81,13 @@ def _read(
     cut_by_a_comment = {warning.line for warning in diagnostics.warnings[earlier_warnings:]}
     given = table(document, front, (), SCENARIO_KEYS)
     if (first := ids.setdefault((own_id := given["id"] or name).casefold(), path)) != path:
-        document.error(f"the id {own_id} is also that of {files.shown(first)}", ("id",))
+        document.error(f"the id {own_id} is also used by {files.shown(first)}", ("id",))
 
     specs = []
     scope = AssertionScope(document, default_file=slug(name), known=None, respell=_respelt)
     for spec in read_assertions(given["assertions"], ("assertions",), scope):
         if spec.line in cut_by_a_comment:
-            diagnostics.error("a part of this assertion is taken for a comment; put it in quotes", path, spec.line)
+            diagnostics.error("a part of this assertion is read as a comment; put it in quotes", path, spec.line)
         specs.append(assertion_files.placed(spec, f"line {spec.line} in scenario/{name}", spec.line))
     assertions = tuple(sorted(specs, key=lambda spec: list(ASSERTIONS).index(spec.type)))  # cheapest first
 
@@ -162,4 +162,4 @@ def _drill_header(
 def _lint(root: Path, case: Case, diagnostics: Diagnostics) -> None:
     lint_missing_goldens(root, case, diagnostics)
     if case.mock_model is None and not case.assertions:
-        diagnostics.warn("this scenario has no assertion, so only the model's word judges it", case.source)
+        diagnostics.warn("this scenario has no assertion, so it passes on the model's own report", case.source)

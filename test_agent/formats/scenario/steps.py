@@ -89,5 +89,5 @@ def find_steps(body: str, path: Path, first_line: int, diagnostics: Diagnostics)
     doubts = [run.items[0][0] for run in earlier if len(run.items) >= len(steps) or last.all_ones]
     doubts += [line for line, text in strays if line > steps[-1].line or text[0].isdigit()][:1]
     for line in doubts:
-        diagnostics.warn(f"this is no step; the steps are the last list, from line {steps[0].line}", path, line)
+        diagnostics.warn(f"this is not a step; the steps are the last list, from line {steps[0].line}", path, line)
     return steps

@@ -154,12 +154,12 @@ class Unpacker:
 
     def _find(self, place: str) -> tuple[Any, int, int]:
         if place not in self._places:
-            raise ValueError(f"nothing stands at {place} before it")
+            raise ValueError(f"it refers to {place}, which is not an earlier value")
         return self._places[place]
 
 
 def _whole(value: Any, parts: list[tuple[Any, int, int]]) -> tuple[Any, int, int]:
     size, depth = sum(part[1] + 1 for part in parts), 1 + max((part[2] for part in parts), default=0)
     if size > limits.REQUEST_BYTES or depth > limits.NESTING:
-        raise ValueError("it stands for more than a request may hold")
+        raise ValueError("it expands to more than the limit for a request")
     return value, size, depth

@@ -52,7 +52,7 @@ class RecordedModel(MockModel):
         # The agent got a 404 for these when format 1 was recorded, and carried on from there.
         is_turn = request.purpose == Purpose.TURN and request.wire is not gemini_interactions.WIRE
         if self._is_format_1 and not (is_turn and request.path == without_prefix(request.path)):
-            raise NoSuchPath(f"{self._origin} has format 1, which holds no {request.method} {request.path}.")
+            raise NoSuchPath(f"{self._origin} has format 1, which does not store {request.method} {request.path}.")
 
     async def call(self, request: Request) -> Answer:
         try:

@@ -146,7 +146,7 @@ def streamed(kept: dict[str, Any], restore: Callable[[Any, bool], Any]) -> Strea
         rows = list(zip(*columns, strict=True)) or [()]
         size += len(json.dumps(blank, ensure_ascii=False, separators=(",", ":"))) * len(rows)
         if size > 2 * limits.REQUEST_BYTES:
-            raise ValueError("it stands for more than a reply may hold")
+            raise ValueError("it expands to more than the limit for a reply")
         for row in rows:
             event = blank
             for fill, value in zip(fills, row, strict=True):

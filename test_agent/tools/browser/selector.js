@@ -1,7 +1,7 @@
 // Gives a selector for an element that is likely to find it again after a release, or on another database.
 (element) => {
   const quoted = (text) => `"${text.replace(/[\\"]/g, "\\$&").replace(/\n/g, "\\a ")}"`;
-  const minted = (text) => /\d{3,}|[0-9a-f]{8}|^:|«|^(ember|react|radix|mui|headlessui|ng|v)[-_:]?\w*\d/i.test(text);
+  const generated = (text) => /\d{3,}|[0-9a-f]{8}|^:|«|^(ember|react|radix|mui|headlessui|ng|v)[-_:]?\w*\d/i.test(text);
   const visible = (each) => each.checkVisibility({ visibilityProperty: true });
   const matches = (css) => [...element.getRootNode().querySelectorAll(css)].filter(visible);
   const only = (found, wanted) => found.length === 1 && found[0] === wanted;
@@ -10,7 +10,7 @@
   const byAttribute = (each, names) => {
     for (const name of names) {
       const value = each.getAttribute(name);
-      if (!value || (!name.startsWith("data-") && minted(value))) continue;
+      if (!value || (!name.startsWith("data-") && generated(value))) continue;
       const plain = name === "id" && /^[A-Za-z][\w-]*$/.test(value);
       const css = plain ? `#${value}` : `${CSS.escape(each.localName)}[${name}=${quoted(value)}]`;
       if (only(matches(css), each)) return css;

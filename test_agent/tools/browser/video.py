@@ -1,4 +1,4 @@
-"""Filming the browser, and making an H.264 MP4 of that. Playwright's own MP4 is AV1, which many players lack."""
+"""Recording the browser, and making an H.264 MP4 of that. Playwright's own MP4 is AV1, which many players lack."""
 
 import asyncio
 import os

@@ -26,10 +26,10 @@ class Archive:
         try:
             self._zip = zipfile.ZipFile(io.BytesIO(data))
         except _ZIP_ERRORS as error:
-            raise SetupError(f"is not a zip archive that can be read: {error}", path) from None
+            raise SetupError(f"is not a readable zip archive: {error}", path) from None
         names = [name for name in self._zip.namelist() if re.fullmatch(r"(?i)(.*/)?[^./][^/]*\.har", name)]
         if "har.har" not in names and len(names) != 1:
-            raise SetupError(f"must hold one HAR file, and holds {len(names)}", path)
+            raise SetupError(f"must contain one HAR file, not {len(names)}", path)
         self._har = "har.har" if "har.har" in names else names[0]
 
     def har_text(self) -> str:
@@ -54,7 +54,7 @@ class Archive:
                 raise ValueError(TOO_LARGE)
             # zipfile cannot hold the other methods to a size.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError("is packed with another method than deflate")
+                raise ValueError("is compressed with a method other than deflate")
             try:
                 with self._zip.open(member) as file:
                     self._unpacked[name] = file.read(member.file_size + 1)

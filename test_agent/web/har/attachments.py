@@ -30,7 +30,7 @@ class Folder:
     def get(self, name: str, size: int | None) -> bytes | Path:
         file = Path(os.path.normpath(self._base / name))
         if not Path(os.path.realpath(file)).is_relative_to(self._within):
-            raise ValueError(f"its _file {name!r} lies outside {self._within.name}/")
+            raise ValueError(f"its _file {name!r} is outside {self._within.name}/")
         if not os.path.isfile(file):
             raise ValueError(f"its _file {name!r} does not exist")
         if (actual := file.stat().st_size) > limits.FILE_BYTES:

@@ -131,7 +131,7 @@ def _form(params: Any, *, multipart: bool) -> bytes:
 
 def _text(content: Any, key: str) -> str | None:
     if not isinstance(content, dict):
-        raise ValueError(f"wanted an object with {key!r}, not {type(content).__name__}")
+        raise ValueError(f"expected an object with {key!r}, not {type(content).__name__}")
     if not isinstance(value := content.get(key), str | None):
         raise ValueError(f"its {key} is not text")
     return value

@@ -148,7 +148,7 @@ def _is_http(url: Any) -> bool:
     parts = urlsplit(url if isinstance(url, str) else "")
     is_http = parts.scheme in ("http", "https")
     if not parts.scheme or (is_http and (not parts.hostname or parts.port == 0)):
-        raise ValueError(f"{url!r} is not a whole URL")
+        raise ValueError(f"{url!r} is not an absolute URL")
     return is_http
 
 

@@ -42,7 +42,7 @@ BAD = {
     "relative": (node("tool: http_request, url: /a"), 5, "has no base_url"),
     "code-text": (node(ECHO, "assert: { type: not_contains, source: exit_code, expected: x }"), 6, "must be a number"),
     "no-nodes": (f"{HEAD}nodes: []\n", 3, "this drill has no assertion"),
-    "twice": (f"{HEAD}nodes:\n{FINE}{FINE}", 5, "two nodes are named 'a'"),
+    "twice": (f"{HEAD}nodes:\n{FINE}{FINE}", 5, "duplicate node name 'a'"),
     "loop": (f"{HEAD}nodes:\n{FINE}flow:\n  - {{ from: START, to: a }}\n  - {{ from: a, to: a }}\n", 7, "loop: a → a"),
     "unreached": (f"{HEAD}nodes:\n{FINE}flow:\n  - {{ from: START, to: END }}\n", 4, "never reaches the node 'a'"),
     "nowhere": (f"{HEAD}nodes:\n{FINE}flow:\n  - {{ from: START, to: b }}\n", 6, "unknown node 'b'"),

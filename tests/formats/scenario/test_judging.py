@@ -131,7 +131,7 @@ def test_a_state_that_held_only_midway(suite, app):
     turns = ([*ADD, passes(1)], [call("http_request", ("exit_code", 200), url="/clear", **SIGNED), passes(2)])
     for name, more in (("end", {}), ("any", {"assertions_at": "any_step"})):
         suite.scenario(name, *turns, steps=2, assertions=[{"db": "SELECT id FROM notes"}], **more)
-    hint = "It held after step 1, which `assertions_at: any_step` would accept."
+    hint = "It passed after step 1, which `assertions_at: any_step` would accept."
     scripted(suite, {"end": "gives no row", "any": None}, env={"LP_PROVIDER": "openai"}).expect(1, hint)
 
 
@@ -143,7 +143,9 @@ def test_the_steps_are_done_and_the_app_saves_nothing_until_the_retry(suite, app
     suite.scenario("c", skip="The feed is gone")
     ran = suite.run(env={"LP_PROVIDER": "openai"})
     ran.expect(
-        1, "Attempt 1 fails its db assertion: the query gives no row", "SKIP: scenario/c is skipped: The feed is gone"
+        1,
+        "Attempt 1 fails its db assertion: the query returned no rows",
+        "SKIP: scenario/c is skipped: The feed is gone",
     )
     assert [ran.verdicts[f"scenario/{name}@scripted"] for name in "ab"] == ["FLAKY", "FAIL"]
     assert len(suite.cases["scenario/b@scripted"]["attempts"]) == 2

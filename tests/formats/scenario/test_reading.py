@@ -155,7 +155,7 @@ BAD = {
     "broken": ("---\nid: b\ntitle: a: b\n---\n1. Go.\n", 3, "is not valid YAML"),
     "key": ("---\nasertions: []\n---\n1. Go.\n", 2, "did you mean 'assertions'?"),
     "id-1": ("---\nid: S1\n---\n1. Go.\n", 0, ""),
-    "id-2": ("---\ntitle: x\nid: S1\n---\n1. Go.\n", 3, "the id S1 is also that of scenarios/id-1.md"),
+    "id-2": ("---\ntitle: x\nid: S1\n---\n1. Go.\n", 3, "the id S1 is also used by scenarios/id-1.md"),
     "unknown": (asserting("url_contain: /"), 3, "unknown assertion 'url_contain'"),
     "status": (asserting("status_code: 200"), 3, 'must be like "GET /path 200"'),
     "comment": (asserting("selector_visible: #list"), 3, "A # starts a comment"),
@@ -197,7 +197,7 @@ def test_every_mistake_is_listed_with_its_line_before_any_token_is_spent(suite):
 
 def test_lint_warns_of_no_assertion_and_of_a_list_after_the_steps(folder):
     folder.scenario("a", steps="1. One.\n2. Two.\n\nNotes:\n\n1. A note.\n")
-    lint(folder).expect_warnings("has no assertion", "scenarios/a.md:5: this is no step")
+    lint(folder).expect_warnings("has no assertion", "scenarios/a.md:5: this is not a step")
 
 
 def test_ways_to_write_that_it_is_not_skipped():

@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -122,6 +121,8 @@ def main() -> NoReturn:
     except SystemExit as leaving:  # click's, after completion or a closed pipe; 1 would mean that a case failed
         code = 2 if leaving.code else 0
     except Exception:
+        import traceback
+
         # Python's own exit code would be 1, which means that a case failed.
         console.say("error", "this is a bug in test-agent", traceback.format_exc().splitlines(), err=True)
         code = 2

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import click
 
-from test_agent.cli.completion import complete_paths, complete_tags
-from test_agent.cli.network_namespace import seal
 from test_agent.core import values
 from test_agent.core.keys import Reader
+from test_agent.core.lazy import Lazy
 from test_agent.reporters.registry import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
+_complete_paths, _complete_tags = Lazy("cli.completion:complete_paths"), Lazy("cli.completion:complete_tags")
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -41,6 +41,8 @@ def checked_by(reader: Reader) -> Callable[[click.Context, click.Parameter, Any]
 def _seal(context: click.Context, __: click.Parameter, sealed: bool) -> bool:
     """While the arguments are read, no thread has started yet."""
     if sealed and not context.resilient_parsing:  # as for completion
+        from test_agent.cli.network_namespace import seal
+
         seal()
     return sealed
 
@@ -63,11 +65,11 @@ sealed_option = click.option(
     "--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."
 )
 selection_options = _together(
-    click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_paths),
+    click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=_complete_paths),
     suite_option,
     click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id contains this text."),
     click.option(
-        "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag.", shell_complete=complete_tags
+        "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag.", shell_complete=_complete_tags
     ),
 )
 run_options = _together(

@@ -5,8 +5,7 @@ from typing import Any
 
 from test_agent.core import values
 from test_agent.matchers import json_path
-from test_agent.web.har.reader import HEADER_NAME
-from test_agent.web.outgoing import is_end_to_end
+from test_agent.web.outgoing import HEADER_NAME, is_end_to_end
 
 
 def _names(value: Any) -> tuple[str, ...]:

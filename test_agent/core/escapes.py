@@ -1,6 +1,5 @@
 """Undoing the escapes that programs put into text, one layer at a time, and finding the way back."""
 
-import html
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -49,6 +48,8 @@ def _escape() -> re.Pattern[str]:
 @lru_cache(maxsize=4096)
 def _meaning(escape: str) -> str:
     if escape[0] == "&":
+        import html
+
         return html.unescape(escape)
     if escape[0] not in "%\\":
         return ""

@@ -1,6 +1,5 @@
 """Paths that are made from names, and that must survive macOS, Windows and GitHub's artifacts."""
 
-import hashlib
 import os
 import re
 import unicodedata
@@ -41,6 +40,8 @@ def hashed(name: str) -> str:
     """A legal name that no other name gets."""
     name = unicodedata.normalize("NFC", name)
     start = re.sub(rf"{_ILLEGAL}|\.", "_", name).encode(errors="replace")[:100].decode(errors="ignore")
+    import hashlib  # loads OpenSSL, which listing a suite does not need
+
     return f"{start}-{hashlib.sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"
 
 

@@ -10,7 +10,6 @@ from test_agent.core.file_names import portable, stored_or_portable
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.runner.case import LIVE, Case, Scripted
 from test_agent.web.har.entry import BODIES_ENDING
-from test_agent.web.har.writer import leftovers_under
 
 if TYPE_CHECKING:
     from test_agent.web.site import Site
@@ -42,7 +41,10 @@ def load(cases: Sequence[Case], files: SuiteFiles, site: "Site | None") -> Itera
             with files.diagnostics.gathering():
                 yield _scripted(live[name], read_script(path, files), site)
     hars = dict(pages)
-    files.use(*leftovers_under(files.root / RECORDINGS))
+    if (files.root / RECORDINGS).is_dir():
+        from test_agent.web.har.writer import leftovers_under
+
+        files.use(*leftovers_under(files.root / RECORDINGS))
     for name, path in recordings:
         if name in live:
             from test_agent.formats.recording import recorded_case

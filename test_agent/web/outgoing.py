@@ -14,6 +14,7 @@ _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
+HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 ONLY_HTTP_PROXIES = "LP_HTTP_PROXY must be an HTTP proxy to record pages or to restrict hosts"
 
 

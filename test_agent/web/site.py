@@ -9,7 +9,6 @@ from test_agent.core.errors import Diagnostics
 from test_agent.core.settings import Settings
 from test_agent.web.har.entry import Entry, content_of
 from test_agent.web.har.masks import masked_url
-from test_agent.web.har.reader import read_har
 from test_agent.web.matcher import Address, Identity, identity
 
 Site = dict[Address, list[Entry]]
@@ -26,6 +25,8 @@ def read_sites(settings: Settings, diagnostics: Diagnostics) -> Site | None:
     """All the HAR files among the fixtures as one site, or None if there is no such file."""
     if not settings.fixtures or not (paths := list(_find_hars(settings.fixtures, diagnostics))):
         return None
+    from test_agent.web.har.reader import read_har
+
     entries: list[Entry] = []
     served: dict[Identity, Entry] = {}  # each request's first answer in the files so far
     for path in paths:

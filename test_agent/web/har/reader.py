@@ -12,8 +12,7 @@ from test_agent.core.files import read_text
 from test_agent.web.har.attachments import Attachments, Folder
 from test_agent.web.har.bodies import NOT_SAVED, Body, Unreadable, request_body, response_body
 from test_agent.web.har.entry import METHODS_WITHOUT_BODY, Entry, Headers, header
-
-HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
+from test_agent.web.outgoing import HEADER_NAME
 
 _FROM_CACHE = "it is a 304 whose body was not saved"
 

@@ -62,8 +62,10 @@ class _Starter:
     def app(self) -> App:
         """As it is now: a restart gives it another database."""
         set_up = self._set_up
-        database = self._groups[0].database or self._context.settings.scenarios.db
-        names = app_placeholders(set_up.base_url or "", database) if set_up.names_the_app else {}
+        database, names = self._context.settings.scenarios.db, {}
+        if set_up.names_the_app:
+            database = self._groups[0].database or database
+            names = app_placeholders(set_up.base_url or "", database)
         return App(
             context=self._context,
             groups=self._groups,

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 
-from test_agent.assertions import negation
+from test_agent.assertions import negation, spellings
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.output import Output
 from test_agent.core.patterns import matching
 from test_agent.core.results import CheckResult
 from test_agent.core.text import plain, quoted
@@ -27,18 +28,18 @@ async def answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
         return outcome.failed(spec.type, outcome.about("gave no answer"), f"Expected: {expected}")
     if match == "regex":
         try:
-            held = await _matches_regex(text, expected, outcome.seconds)
+            passes = await _matches_regex(text, expected, outcome.seconds)
         except Unfinished as error:
             return outcome.failed(spec.type, f"has a regex that {error}", f"Regex: {expected}")
-        if held and outcome.seen.unread and negation.in_a_regex(expected):
+        if passes and outcome.seen.unread and negation.in_a_regex(expected):
             return outcome.unjudged(spec.type, outcome.seen.unread)
     elif match == "exact":
-        held = equals(text, expected)
-        if held and outcome.seen.unread and outcome.seen.unread.may_hide(expected):
+        passes = equals(text, expected)
+        if passes and outcome.seen.unread and outcome.seen.unread.may_hide(expected):
             return outcome.unjudged(spec.type, outcome.seen.unread)
     else:
-        held = contains(text, expected, whole_words=match != "substring")
-    if held:
+        passes = _is_in(spec, outcome.seen)
+    if passes:
         return CheckResult.passed(spec.type)
     # Redacted first, as a secret that was folded or cut would not be recognised.
     hints = _hints(outcome.context.secrets.redact(text), expected) if match in ("contains", "substring") else []
@@ -47,7 +48,7 @@ async def answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
 
 async def not_answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     name, output = "not", outcome.seen  # as the table's column is called
-    if contains(output.text, spec.expected, whole_words=spec.options["match"] != "substring"):
+    if _is_in(spec, output):
         return outcome.failed(name, _gave(outcome, f'contains the forbidden "{spec.expected}"'), quoted(output.text))
     if output.unread and output.unread.may_hide(spec.expected):
         return outcome.unjudged(name, output.unread)
@@ -60,6 +61,12 @@ def verify(spec: AssertionSpec, diagnostics: Diagnostics) -> None:
             values.regex(spec.sample)
         except ValueError as error:
             diagnostics.error(f"expected {error}", spec.defined_in, spec.line)
+
+
+def _is_in(spec: AssertionSpec, output: Output) -> bool:
+    """A tool's output has further readings, such as without JSON's escapes. An agent's answer is prose."""
+    texts = [output.text] if spec.is_implied else dict.fromkeys(spellings.for_a_text(output, spec.expected))
+    return any(contains(text, spec.expected, whole_words=spec.options["match"] != "substring") for text in texts)
 
 
 def _gave(outcome: Outcome, words: str) -> str:

@@ -29,7 +29,7 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
         return await _once(spec, outcome)
     spec = _filled(spec, session.fill)
     if not spec.expected.strip():
-        return outcome.failed(spec.type, "what is expected is empty, which proves nothing")
+        return outcome.failed(spec.type, "the expected value is empty, which proves nothing")
     if spec.source is Source.OUTPUT and outcome.is_a_page:
         spec = replace(spec, source=Source.SNAPSHOT)
     until = time.monotonic()
@@ -48,9 +48,8 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
 def _filled(spec: AssertionSpec, fill: Callable[[str, str], str]) -> AssertionSpec:
     if spec.file:
         return spec
-    language = ASSERTIONS[spec.type].language
-    expected, ends_a_line = fill(spec.expected, language), spec.ends_a_line
-    if language == "text" and spec.expected.endswith("}") and expected.endswith(("\r", "\n")):
+    expected, ends_a_line = fill(spec.expected, spec.language), spec.ends_a_line
+    if spec.language == "text" and spec.expected.endswith("}") and expected.endswith(("\r", "\n")):
         expected, ends_a_line = expected.rstrip("\r\n"), True  # the value is from a YAML block or a file
     return replace(spec, expected=expected, ends_a_line=ends_a_line)
 

@@ -27,7 +27,8 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     for spec in specs if outcome.output else ():
         check = await evaluate(spec, outcome) if spec.is_implied else await _judge_written(spec, outcome, judgement)
         judgement.checks.append(check)
-        if spec.on_fail == "stop" and not check.verdict.passed:
+        is_an_update = check.proposal and outcome.context.updating_goldens  # the others must still vouch for it
+        if spec.on_fail == "stop" and not check.verdict.passed and not is_an_update:
             break
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))

@@ -72,6 +72,9 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
     if source == "exit_code" and name in ("contains", "not_contains", "regex") and expected:
         name, expected = _on_the_whole_code(name, expected, document, place)
         assertion = ASSERTIONS[name]
+    if given.get("match") == "regex":
+        assertion = assertion._replace(language="regex")
+    looks_at = _source(assertion, source, keys, scope)
     if expected is None and assertion.file and assertion.file.propose:
         expected = scope.default_file
     if not expected or not expected.strip():
@@ -86,7 +89,8 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
         type=name,
         expected=expected,
         sample=sample,
-        source=_source(assertion, source, keys, scope),
+        source=looks_at,
+        language=assertion.language,
         options=Table(assertion.options, {key: given[key] for key in assertion.options if key in given}),
         defined_in=document.path,
         line=document.line_of(place),

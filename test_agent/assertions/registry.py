@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from test_agent.assertions import negation
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
@@ -37,6 +38,7 @@ class Assertion(NamedTuple):
     options: Mapping[str, Key] = {}
     expected_key: str = "expected"  # in the short spelling, where its keys are nested under its name
     file: FileKind | None = None
+    negative: bool = False  # it passes when something is absent
     asks_a_model: bool = False
     repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
 
@@ -61,7 +63,9 @@ _REQUEST = Key("string", "The method and the path.", Lazy("assertions.requests:r
 # Cheapest first, which is the order in which a scenario's are judged.
 ASSERTIONS: dict[str, Assertion] = {
     "contains": Assertion(Lazy("assertions.text:contains"), "The output contains the text."),
-    "not_contains": Assertion(Lazy("assertions.text:not_contains"), "The output does not contain the text."),
+    "not_contains": Assertion(
+        Lazy("assertions.text:not_contains"), "The output does not contain the text.", negative=True
+    ),
     "regex": Assertion(Lazy("assertions.text:regex"), "The output matches.", language="regex", reader=values.regex),
     "exit_code": Assertion(
         Lazy("assertions.text:exit_code"),
@@ -79,6 +83,7 @@ ASSERTIONS: dict[str, Assertion] = {
         Lazy("assertions.answer:not_answer"),
         "The output lacks the text, read as `answer` reads it.",
         options={"match": values.choice("match", ("contains", "substring"), _MATCH.help, _MATCH.default)},
+        negative=True,
     ),
     "calls": Assertion(
         Lazy("assertions.script:calls"),
@@ -171,6 +176,7 @@ def implied(name: str, expected: str, defined_in: Path, /, **fields: Any) -> Ass
         type=name,
         expected=expected,
         sample=expected,
+        language=assertion.language,
         source=assertion.source or Source.OUTPUT,
         options=Table(assertion.options, options),
         defined_in=defined_in,
@@ -180,6 +186,15 @@ def implied(name: str, expected: str, defined_in: Path, /, **fields: Any) -> Ass
 
 def with_options(spec: AssertionSpec, **options: Any) -> AssertionSpec:
     return replace(spec, options=Table(ASSERTIONS[spec.type].options, spec.options | options))
+
+
+def is_negative(spec: AssertionSpec) -> bool:
+    """Whether it may pass because an output lacks something."""
+    if spec.language == "regex":
+        return negation.in_a_regex(spec.expected)
+    if spec.language == "jq" and spec.source is not Source.APP:
+        return negation.in_jq(spec.expected)
+    return ASSERTIONS[spec.type].negative
 
 
 def is_golden(spec: AssertionSpec) -> bool:

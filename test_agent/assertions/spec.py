@@ -30,6 +30,7 @@ class AssertionSpec:
     options: Table  # the further keys that its type declares
     defined_in: Path
     line: int = 1
+    language: str = "text"  # of `expected`
     written: Mapping[str, Any] | None = None  # in the long spelling. None: its case's format implies it.
     sample: str = ""  # `expected`, with 0 for each value that is not known before the run
     on_fail: str | None = None

@@ -38,14 +38,14 @@ async def contains(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     if spec.ends_a_line and _found(expected, output) is not None:
         hint = "A YAML block ends in a line break, unless it starts with |- or >-."
         return outcome.failed(spec.type, outcome.about(f"has no line that ends in {expected!r}"), output.shown, hint)
-    hints = ["It holds that in other letter case."] if expected.casefold() in output.text.casefold() else []
+    hints = ["It contains that in a different letter case."] if expected.casefold() in output.text.casefold() else []
     return outcome.failed(spec.type, outcome.about(f"lacks {expected!r}"), output.shown, *hints, _doubt(output))
 
 
 async def not_contains(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     output = outcome.seen
     if (lines := _found(spec.expected, output)) is not None:
-        return outcome.failed(spec.type, outcome.about(f"holds {spec.expected!r}"), quoted(lines))
+        return outcome.failed(spec.type, outcome.about(f"contains {spec.expected!r}"), quoted(lines))
     if output.unread and output.unread.may_hide(spec.expected):
         return outcome.unjudged(spec.type, output.unread)
     return CheckResult.passed(spec.type)

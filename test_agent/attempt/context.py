@@ -94,6 +94,7 @@ class AttemptContext:
             if text:
                 self.files[f"{prefix}{name}.txt"] = text
 
-    def setup_failure(self, error: SetupError) -> CheckResult:
-        what = error.problems[0].shown(self.settings.root)
-        return CheckResult.error("setup", f"could not be run: {what}", quoted(error.quoted))
+    def setup_failure(self, error: SetupError) -> list[CheckResult]:
+        """A dead service is the likelier cause, if there is one."""
+        what = f"could not be run: {error.problems[0].shown(self.settings.root)}"
+        return self.app.dead_services() or [CheckResult.error("setup", what, quoted(error.quoted))]

@@ -17,7 +17,6 @@ from test_agent.core.redaction import (
     named_secrets,
     passwords_in,
     secrets_among,
-    secrets_in_login,
     without_switches,
 )
 from test_agent.core.settings import (
@@ -26,7 +25,6 @@ from test_agent.core.settings import (
     BrowserSettings,
     Budgets,
     FrozenSettings,
-    Model,
     OnFailure,
     RecordingRules,
     Service,
@@ -150,6 +148,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
 
     browser = _browser(tables["browser"], given)
     agent, model = agent_settings.read_agent(root, document, tables["agent"], given | browser.env)
+    target = Target(agent, model)
     triage_model = agent_settings.triage_model(tables["triage"], model, given)
     services = _services(document, top["services"], environ)
     scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given)
@@ -162,17 +161,17 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         DUMMY_KEY,
         *keys.values(),
         given.get(OLLAMA_KEY, ""),
-        *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", "")]),
+        *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", ""), triage_model.base_url or ""]),
         *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for env in child_envs for secret in secrets_among(env)),
-        *_agent_secrets(agent, model, triage_model),
+        *target.secrets,
     )
     return Settings(
         root=root,
         fixtures=_fixtures_folder(root, document, tables["fixtures"]),
         port=tables["fixtures"]["port"],
-        target=Target(agent, model),
+        target=target,
         case_tokens=limits["case_tokens"],
         budgets=Budgets(**{name: limits[name] for name in Budgets._fields}),
         prices=_prices(document, top["prices"]),
@@ -213,14 +212,6 @@ def _child_envs(
     if notifies:
         inherited.append(environ)
     return [{**written, **agent.env}, *(without_switches(env, environ) for env in inherited)]
-
-
-def _agent_secrets(agent: AgentSettings, model: Model, triage_model: Model) -> list[str]:
-    return [
-        *passwords_in([agent.proxy or "", model.base_url or "", triage_model.base_url or ""]),
-        *passwords_in([*agent.args, *agent.lightpanda_args, *agent.command]),
-        *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
-    ]
 
 
 def _warn_of_short_secrets(

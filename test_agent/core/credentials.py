@@ -34,7 +34,9 @@ class Credential(NamedTuple):
             return fields[name]
         if name in (None, "value") or (name in _WHOLE and not fields):
             return self.text
-        what = f"has an {unknown('field', str(name), fields)}" if fields else f"is no JSON object, so it has no {name}"
+        what = (
+            f"has an {unknown('field', str(name), fields)}" if fields else f"is not a JSON object, so it has no {name}"
+        )
         raise SetupError(f"the credential in {self.variable} {what}")
 
     def header(self) -> tuple[str, str]:
@@ -47,7 +49,7 @@ class Credential(NamedTuple):
             return "Authorization", f"Basic {base64.b64encode(pair).decode()}"
         if fields and "token" not in fields:
             needs = "token, username and password, or header and value"
-            raise SetupError(f"the credential in {self.variable} signs no request; it needs {needs}")
+            raise SetupError(f"the credential in {self.variable} cannot sign a request; it needs {needs}")
         return "Authorization", f"Bearer {self.field('token').strip()}"
 
     def secrets(self) -> list[str]:

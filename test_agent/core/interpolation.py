@@ -39,7 +39,7 @@ class Placeholders(NamedTuple):
         if name in self.saved:
             return self.saved[name]
         if name not in self.parameters:
-            raise ValueError(f"holds an {unknown('placeholder', name, [*self.parameters, *self.saved])}")
+            raise ValueError(f"has an {unknown('placeholder', name, [*self.parameters, *self.saved])}")
         # A parameter may stand for a credential, or hold the one name that is always there.
         value = self.parameters[name]
         if found := re.fullmatch(r"\{\{(CREDENTIAL:[^{}:]+(?::[^{}:]+)?)\}\}", value):
@@ -58,7 +58,7 @@ class Placeholders(NamedTuple):
             return HOLE
 
         if HOLE in text:
-            raise ValueError("holds a NUL")
+            raise ValueError("contains a NUL")
         holed = re.sub(_PLACEHOLDER, hole, text)
         known = [unknown_as if value is None else value for value in found]
         if None in known:
@@ -97,12 +97,12 @@ def app_placeholders(base_url: str, database: Path | None) -> dict[str, str]:
     return names
 
 
-def fill_app_names(text: str, given: Mapping[str, str], *, only_given: bool = False) -> str:
+def fill_app_names(text: str, given: Mapping[str, str]) -> str:
     """In a scenario, where these may be `{NAME}`, `{{NAME}}`, `$NAME`, `${NAME}` or `${NAME:-default}`.
 
-    A name that is not given becomes its default, if it has one. With `only_given`, it stays as it is.
+    A name that is not given becomes its default, if it has one.
     """
-    names = "|".join(given if only_given else (*URL_NAMES, *DB_NAMES))
+    names = "|".join((*URL_NAMES, *DB_NAMES))
 
     def value(found: re.Match[str]) -> str:
         name = found["a"] or found["b"] or found["c"]
@@ -110,6 +110,12 @@ def fill_app_names(text: str, given: Mapping[str, str], *, only_given: bool = Fa
 
     shell = rf"\$\{{(?P<a>{names})(?::?-(?P<default>[^}}]{{0,2000}}))?\}}|\$(?P<b>{names})\b"
     return re.sub(rf"{shell}|\{{\{{?(?P<c>{names})\}}\}}?", value, text)
+
+
+def without_base_url(text: str) -> str:
+    """In a scenario, in any spelling and with any default."""
+    names = "|".join(URL_NAMES)
+    return re.sub(rf"\$(?:{names})\b|\$?\{{\{{?(?:{names})(?::?-[^}}]{{0,2000}})?\}}\}}?", "", text)
 
 
 def doubled(text: str, names: Collection[str] | None = None) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from test_agent.core.credentials import Credential
 from test_agent.core.hosts import LOOPBACK, Host, port_of
+from test_agent.core.redaction import passwords_in, secrets_among, secrets_in_login
 from test_agent.core.spending import Price
 
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
@@ -74,6 +75,18 @@ class Target(NamedTuple):
     agent: AgentSettings
     model: Model
     name: str = "default"
+
+    @property
+    def secrets(self) -> list[str]:
+        agent, model = self.agent, self.model
+        return [
+            *filter(None, [model.key]),
+            *secrets_among(agent.env),
+            *passwords_in(
+                [agent.proxy or "", model.base_url or "", *agent.args, *agent.lightpanda_args, *agent.command]
+            ),
+            *(secret for login in model.logins.values() for secret in secrets_in_login(login.decode(errors="replace"))),
+        ]
 
 
 class RecordingRules(NamedTuple):

@@ -27,7 +27,7 @@ class Command(str):
 def with_variables(holed: str, values: Sequence[str]) -> Command:
     """Each NUL in `holed` stands for a value. Whatever this misjudges, no value is ever part of the command's text."""
     if any(HOLE in value for value in values):
-        raise ValueError("gets a value with a NUL, which no command can take")
+        raise ValueError("gets a value with a NUL, which a command cannot take")
     risky = {number for number, value in enumerate(values) if re.search(_SYNTAX, value)}
     if risky and risky.intersection(_handed_on(holed)):
         example = """sh -c 'my-program "$1"' sh {{NAME}}"""
@@ -73,7 +73,7 @@ class _Scanner:
         number, value = next(self._values)
         reference = f"${{{_VARIABLE}{number}}}"
         if "((" in places and not re.fullmatch("-?[0-9]+", value):  # bash would run what an expression holds
-            raise ValueError("puts a value that is no whole number into $((…))")
+            raise ValueError("puts a value that is not a whole number into $((…))")
         if places[-1] == "'":
             return f"'\"{reference}\"'"
         return reference if places[-1] in ('"', '\\"', "<<") or "((" in places else f'"{reference}"'

@@ -30,7 +30,7 @@ class Document(NamedTuple):
     def table(self, raw: Any, keys: KeyPath, declared: Mapping[str, Key]) -> Table:
         """The entries of `raw` that could be read. The others are noted as errors."""
         if not isinstance(raw, dict):
-            self.error(f"wanted keys with values here, not {raw!r:.60}", keys)
+            self.error(f"expected keys with values here, not {raw!r:.60}", keys)
             return Table(declared, {})
         values = {}
         for key, value in raw.items():
@@ -216,7 +216,7 @@ def regex(value: Any) -> str:
     try:
         re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"holds a bad regex, {pattern!r}: {error}") from None
+        raise ValueError(f"has a bad regex, {pattern!r}: {error}") from None
     return pattern
 
 

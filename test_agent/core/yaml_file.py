@@ -208,4 +208,5 @@ def dumps(value: Any) -> str:
         def ignore_aliases(self, data: Any) -> bool:
             return True
 
+    Dumper.add_representer(Block, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", str(text), "|"))
     return yaml.dump(value, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1000)

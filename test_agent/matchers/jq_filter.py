@@ -28,7 +28,7 @@ def verify(program: str, path: Path, first_line: int = 1, variables: dict[str, A
     except ValueError as error:
         first = str(error).partition("\n")[0].removeprefix("jq: error: ")
         if "Top-level program not given" in first:
-            raise SetupError("holds no jq filter", path, first_line) from None
+            raise SetupError("contains no jq filter", path, first_line) from None
         line = re.search(r" at <top-level>, line (\d+)", first)
         what = first[: line.start()] if line else first
         raise SetupError(f"does not compile: {what}", path, first_line + (int(line[1]) - 1 if line else 0)) from None

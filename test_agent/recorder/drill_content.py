@@ -12,6 +12,7 @@ from test_agent.app.app import App
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import yaml_file
 from test_agent.core.exact_json import map_strings
+from test_agent.core.interpolation import names_in
 from test_agent.recorder.correlation import Correlator
 from test_agent.tools.addresses import on_loopback, relative
 
@@ -23,11 +24,11 @@ _CONFIRMS = re.compile(r"(?i)\b(confirm|verif|check|assert|ensure|expect|make su
 def drill_content(
     header: Mapping[str, Any], instructions: Instructions, outcome: ModelOutcome, midway: Mapping[AssertionSpec, int]
 ) -> dict[str, Any]:
-    """`midway` has the assertions that held only after some step."""
+    """`midway` has the assertions that passed only after some step. Raises `ValueError`."""
     due = {spec: midway.get(spec, len(instructions.steps)) for spec in instructions.assertions}
-    calls, own_nodes = _with_assertions(outcome.calls, due)
+    by_call, own_nodes = _place_assertions(outcome.calls, due)
     nodes, seen = [], Counter[str]()
-    placed = [*_call_nodes(calls, instructions.body, outcome.context.app), *own_nodes]
+    placed = [*_call_nodes(outcome.calls, by_call, instructions.body, outcome.context.app), *own_nodes]
     for step, node in sorted(placed, key=lambda each: each[0]):
         seen[name := f"step_{step}_{node['args']['tool'].removeprefix('browser_')}"] += 1
         named = {"name": name + (f"_{seen[name]}" if seen[name] > 1 else ""), **node}
@@ -45,43 +46,55 @@ def unchecked_steps(instructions: Instructions, outcome: ModelOutcome) -> list[i
     return [number for number, step in steps if number not in checked and _CONFIRMS.search(step.text)]
 
 
-def _with_assertions(
+def _place_assertions(
     calls: Sequence[tuple[int, ToolCall]], due: Mapping[AssertionSpec, int]
-) -> tuple[list[tuple[int, ToolCall]], _Placed]:
-    """An assertion on a call's output joins that call. The others get nodes of their own, after its `save`."""
-    calls, by_step = list(calls), dict[int, list[dict[str, Any]]]()
+) -> tuple[dict[int, list[dict[str, Any]]], _Placed]:
+    """Those on a call's output, by the call's index, and nodes for the others, which come after its `save`."""
+    by_call, by_step = dict[int, list[dict[str, Any]]](), dict[int, list[dict[str, Any]]]()
     for spec, step in due.items():
         written = _written(spec)
         last = max((at for at, (number, _) in enumerate(calls) if number <= step), default=None)
-        if last is not None and spec.source in (Source.OUTPUT, Source.EXIT_CODE):
-            number, call = calls[last]
-            if spec.source is Source.EXIT_CODE or not call.page:
-                calls[last] = number, call._replace(node={**call.node, "assert": [*call.node["assert"], written]})
-                continue
+        if last is not None and spec.source is Source.OUTPUT and calls[last][1].is_about_the_page:
             written["source"] = "snapshot"
-        by_step.setdefault(step, []).append(written)
+        needs_the_call = spec.is_about_the_code or (
+            spec.source is Source.OUTPUT and written.get("source") != "snapshot"
+        )
+        if last is None or not needs_the_call:
+            by_step.setdefault(step, []).append(written)
+        elif own := [name for name in names_in(spec.expected) if name in calls[last][1].saved]:
+            raise ValueError(f"the assertion at line {spec.line} uses {own[0]}, which the same call saves")
+        else:
+            by_call.setdefault(last, []).append(written)
     idle = {"tool": "shell_command", "command": "true"}
     nodes = [
         (step, {"name": f"assertions_after_step_{step}", "args": idle, "assert": by_step[step]}) for step in by_step
     ]
-    return calls, nodes
+    return by_call, nodes
 
 
 def _written(spec: AssertionSpec) -> dict[str, Any]:
     """It names its golden, which the drill then shares with the scenario."""
     written = dict(map_strings(dict(spec.written or {}), str))
     expected = written.pop("expected", None) or spec.expected
+    if written.get("source") != "exit_code":  # there, `spec.expected` is rewritten
+        keeps_its_end = spec.ends_a_line and spec.type in ("contains", "regex")
+        expected = yaml_file.Block(f"{spec.expected}\n") if keeps_its_end else spec.expected
     return {**written, "expected": expected}
 
 
-def _call_nodes(calls: Sequence[tuple[int, ToolCall]], scenario_text: str, app: App) -> _Placed:
+def _call_nodes(
+    calls: Sequence[tuple[int, ToolCall]], assertions: Mapping[int, list[dict[str, Any]]], scenario_text: str, app: App
+) -> _Placed:
     correlator, nodes = Correlator(scenario_text), _Placed()
     last = dict(calls)
-    for step, call in calls:
+    for at, (step, call) in enumerate(calls):
         # A 404 or a 500 that the model did not expect, and then went on from, was a wrong guess.
-        if call.output.trouble and not call.node["assert"] and (call.failed or call is not last[step]):
+        is_checked = call.node["assert"] or at in assertions
+        if call.output.trouble and not is_checked and (call.failed or call is not last[step]):
             continue
         nodes.append((step, node := _node(call, correlator, app)))
+        # As they were written: only a model copies generated values.
+        node["assert"] += assertions.get(at, ())
         correlator.passed(call, node["save"])
         if call.page:  # the model saw this too, and may have copied from it
             nodes.append((step, node := {"args": {"tool": "browser_snapshot"}, "assert": [], "save": {}}))

@@ -31,7 +31,10 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
         if not (other == file and _is_from(root / file, context.source)):
             return _refused(f"{other} is another drill; rename one")
 
-    text = yaml_file.dumps(drill_content(case.drill_header, action.instructions, outcome, execution.midway))
+    try:
+        text = yaml_file.dumps(drill_content(case.drill_header, action.instructions, outcome, execution.midway))
+    except ValueError as error:
+        return _refused(str(error))
     caveat = ""
     if unchecked := ", ".join(map(str, unchecked_steps(action.instructions, outcome))):
         text = f"# The model left no check for step {unchecked}.\n{text}"
@@ -49,6 +52,8 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
     if drill_case.asks_a_model:
         return _refused("an assertion needs a model, and a saved drill runs without one", draft)
     if failure := first_failure(await _try_out(drill_case, file, context)):
+        if failure.name in ("setup", "service"):  # not the drill's fault, so another attempt would be paid in vain
+            return failure
         is_fresh = drill.origin and drill.origin.preconditions.fresh
         hint = "" if is_fresh else "It ran on the data that the model left behind; `server_state: fresh` avoids that."
         return _refused(f"its drill {failure.message}", *failure.evidence, draft, hint, cause=Cause.AGENT)

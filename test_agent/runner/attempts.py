@@ -98,7 +98,7 @@ async def _execute_and_record(
     case: Case, context: AttemptContext, connections: Connections, run: RunContext
 ) -> Execution:
     if run.set_up_error:
-        return Execution(run.app.dead_services() or [context.setup_failure(run.set_up_error)])
+        return Execution(context.setup_failure(run.set_up_error))
     execution = await execute(case, context)
     checks = execution.checks
     if context.model and not first_failure(checks):
@@ -107,7 +107,7 @@ async def _execute_and_record(
         try:
             checks = [*checks, await run.recorder(case, execution, context, connections)]
         except SetupError as error:
-            checks = run.app.dead_services() or [context.setup_failure(error)]
+            checks = context.setup_failure(error)
     return execution._replace(checks=checks)
 
 

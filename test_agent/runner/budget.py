@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from test_agent.core.results import Cause, CheckResult
-from test_agent.core.settings import Budgets
+from test_agent.core.settings import Budgets, Model
 from test_agent.core.spending import Spent, dollars, total
 from test_agent.core.text import count
 
@@ -14,7 +14,7 @@ class Budget:
 
     def __init__(self, budgets: Budgets, on_paid: Callable[[Spent], None]) -> None:
         self._on_paid = on_paid
-        self.key_refused = False
+        self.refused_models: list[Model] = []  # whose key the provider has refused
         self._budgets = budgets
         self._closed = Spent()
         self._open: list[Callable[[], Spent]] = []
@@ -64,8 +64,8 @@ class Budget:
         why = self.exhausted()
         return CheckResult.error("budget", f"was stopped: {why}", cause=Cause.BUDGET) if why else None
 
-    def next_attempt(self) -> CheckResult | None:
-        if self.key_refused:
+    def next_attempt(self, model: Model) -> CheckResult | None:
+        if model in self.refused_models:
             return CheckResult.error("key", "was not run: the provider refused the key", cause=Cause.KEY)
         why = self.exhausted()
         return CheckResult.error("budget", f"was not run: {why}", cause=Cause.BUDGET) if why else None

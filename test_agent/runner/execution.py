@@ -41,7 +41,7 @@ async def execute(case: Case, context: AttemptContext) -> Execution:
                     await service.catch_up()
             checks = app.dead_services() or checks or [CheckResult.error("setup", "was not judged by any check")]
     except SetupError as error:
-        return Execution(context.app.dead_services() or [context.setup_failure(error)])
+        return Execution(context.setup_failure(error))
     return Execution(checks, steps, outcome, midway)
 
 

@@ -53,7 +53,9 @@ def by_target(cases: Sequence[Case], settings: Settings) -> list[tuple[Settings,
     """The settings with each of the cases' targets, and its cases. Without any case, the suite's own target."""
     groups: dict[str, list[Case]] = {}
     for case in cases:
-        groups.setdefault(case.target.name, []).append(case)
+        (group := groups.setdefault(case.target.name, [])).append(case)
+        if group[0].target != case.target:
+            raise ValueError(f"duplicate target name {case.target.name!r}")
     return [(settings._replace(target=own[0].target), own) for own in groups.values()] or [(settings, [])]
 
 

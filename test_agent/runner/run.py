@@ -39,9 +39,12 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Re
 
     `keep` is given each passing attempt of `record`.
     """
-    started, secrets, tracker = time.monotonic(), Secrets(settings.secrets), RequestTracker()
+    started, tracker, targets = time.monotonic(), RequestTracker(), by_target(plan.cases, settings)
+    of_targets = (secret for own, _ in targets for secret in own.target.secrets)
+    settings = settings._replace(secrets=tuple(dict.fromkeys([*settings.secrets, *of_targets])))
+    secrets = Secrets(settings.secrets)
     settings = settings._replace(services=()) if plan.no_setup else settings
-    binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in by_target(plan.cases, settings)}
+    binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in targets}
     async with _fixture_server(settings, plan, tracker) as start_serving:
         services.require_free_ports(settings.services)
         run = _describe(settings, binaries, plan, secrets)
@@ -125,8 +128,9 @@ async def _find_binaries(settings: Settings, cases: Sequence[Case]) -> Binaries:
 
 
 def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, secrets: Secrets) -> Run:
-    """A report names one agent and model: those of the first case."""
-    target = plan.cases[0].target if plan.cases else settings.target
+    """A report names one agent and model: those of the first case that runs."""
+    cases = plan.runnable or plan.cases
+    target = cases[0].target if cases else settings.target
     model, (agent, browser) = target.model, binaries[target.name]
     binary = agent.binary if agent else browser
     asks = model.available and any(case.uses_live_model for case in plan.cases)

@@ -140,7 +140,7 @@ async def _run_case(case: Case, attempts: list[Attempt], run: RunContext) -> Cas
     """It adds to `attempts`, which are kept even if the case is cut short. None: it is due in the next round."""
 
     def refusal() -> CheckResult | None:
-        return run.budget.next_attempt() if case.uses_live_model else None
+        return run.budget.next_attempt(case.target.model) if case.uses_live_model else None
 
     pause = pause_before_another(case, attempts, run.plan) if attempts and run.plan.repeat else 0.0
     while pause is not None:
@@ -150,7 +150,7 @@ async def _run_case(case: Case, attempts: list[Attempt], run: RunContext) -> Cas
             return verdict_of(attempts, run.plan, refused)
         attempts.append(attempt := await make_attempt(case, len(attempts) + 1, run))
         if case.uses_live_model and any(check.cause == Cause.KEY for check in attempt.checks):
-            run.budget.key_refused = True
+            run.budget.refused_models.append(case.target.model)
         pause = pause_before_another(case, attempts, run.plan)
         if run.plan.repeat and pause is not None:
             return None

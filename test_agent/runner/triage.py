@@ -72,7 +72,7 @@ async def _ask(result: CaseResult, run: RunContext) -> dict[str, Any]:
         raise NoAnswer(f"there is no model to ask: {how_to_turn_on(model.provider)}")
     if not address_of(model):
         raise NoAnswer(f"the provider {model.provider} needs an address: set base_url under [triage]")
-    if run.budget.key_refused and model.key == settings.model.key:
+    if any(model.key == refused.key for refused in run.budget.refused_models):
         raise NoAnswer("the provider refused the key")
     if settings.budgets.run_usd is not None and not prices.known:
         raise NoAnswer(f"the price of {model.name} is unknown, so run_usd could not be enforced")

@@ -72,7 +72,7 @@ def test_the_port_that_astonish_writes_for_none_is_a_warning(kind):
     ("line", "message"),
     [
         ("ready = {}", "ready needs either a url"),
-        ("ready = false", "wanted keys with values here"),
+        ("ready = false", "expected keys with values here"),
         ("ready = { port = 0 }", "ready needs either a url"),
         ("ready = { port = 65536 }", "port must be a whole number"),
         ("ready = { port = 81, contains = 'up' }", "ready needs either a url"),
@@ -96,7 +96,7 @@ def test_the_port_that_astonish_writes_for_none_is_a_warning(kind):
         ("ready_check: { type: port, port: 81, url: shop }", "url must be a URL"),
         ("ready_check: { type: port, port: 81, hots: }", "unknown key 'hots'"),
         (f"ready_check: {{ type: http, url: '{URL}', contains: }}", "contains must be text"),
-        (f"ready_check: {{ type: http, url: '{URL}', pattern: '(' }}", "pattern holds a bad regex"),
+        (f"ready_check: {{ type: http, url: '{URL}', pattern: '(' }}", "pattern has a bad regex"),
     ],
 )
 def test_a_check_that_would_check_less_than_it_says_is_an_error(line, message):

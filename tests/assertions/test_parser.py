@@ -121,3 +121,15 @@ def test_lint_warns_of_a_scenarios_missing_golden(folder):
 def test_an_answer_that_was_not_fully_read_proves_no_absence(name, expected, options):
     assert judge_text("fine", name, expected, **options).verdict == "PASS"
     assert judge_text("fine", name, expected, unread=Unread("is not complete"), **options).verdict == "ERROR"
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("answer", "PASS"), ("not_answer", "FAIL")])
+def test_an_answer_is_found_within_a_json_string(name, verdict):
+    assert judge_text(json.dumps({"e": 'user "bob" denied'}), name, 'user "bob" denied', written={}).verdict == verdict
+
+
+@pytest.mark.parametrize("url", ["{BASE_URL}", "$BASE_URL", "${{BASE_URL}}", "{BASE_URL:-x}", "{{PLAYER_URL:-x}}"])
+def test_a_scenarios_path_may_start_with_any_spelling_of_the_apps_address(folder, url):
+    folder.scenario("s", assertions=[{"url_contains": f"{url}/page"}])
+    (case,) = load_suite(folder.root, {}, Diagnostics()).cases
+    assert case.assertions[0].expected == "/page"

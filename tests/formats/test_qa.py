@@ -114,7 +114,7 @@ bad_tables = pytest.mark.parametrize(
         ("a.tsv", '"first\tx\nsecond\t5"\n', "a.tsv:1: a quote opens here and closes in a later row"),
         ("a.tsv", "task\texpected\tnott\nq\ta\tb\n", "a.tsv:1: unknown column 'nott'; did you mean 'not'?"),
         ("a.tsv", "task\texpected\nq\ta\tb\n", "a.tsv:2: this row has 3 cells"),
-        ("a.tsv", "task\texpected\tmatch\nq\t(\tregex\n", "a.tsv:2: expected holds a bad regex"),
+        ("a.tsv", "task\texpected\tmatch\nq\t(\tregex\n", "a.tsv:2: expected has a bad regex"),
         ("a.tsv", "task\texpected\tmatch\nq\ta\tregexp\n", "a.tsv:2: unknown match 'regexp'"),
         ("a.tsv", "task\texpected\tid\nq\ta\t../x\n", "a.tsv:2: the id '../x'"),
         ("a.tsv", "task\texpected\tid\nq\ta\tx\nr\tb\tX\n", "a.tsv:3: qa/a/X differs only in letter case"),

@@ -87,7 +87,7 @@ bad_invariants = pytest.mark.parametrize(
     [
         ("cases/README.md", "", "cases/list.task:1: this task has no invariant"),
         ("schemas/list.jq", "# fine\n.items |\n lenght > 0", "schemas/list.jq:3: does not compile: lenght/0"),
-        ("schemas/list.jq", "# only a comment\n", "schemas/list.jq:1: holds no jq filter"),
+        ("schemas/list.jq", "# only a comment\n", "schemas/list.jq:1: contains no jq filter"),
         ("schemas/list.json", '{"items":\n{"minitems": 1}}', "json:2: unknown keyword 'minitems'; did you mean"),
         ("schemas/list.json", '{"anyOf": [true,\n\n{"tpye": "x"}]}', "json:3: unknown keyword 'tpye'"),
         ("schemas/list.json", '{"title": "x",\n"type": "strng"}', "json:2: is not a valid JSON Schema"),

@@ -13,7 +13,7 @@ from test_agent.gateway.turns import read_turns
         ("{}", "1: a turn script is an array"),
         ('[{"text": "a"},\n{"txet": "b"}]', "2: unknown key 'txet'; did you mean 'text'?"),
         ('[{"text": "a"},\n{}]', "2: a turn needs text, a tool or calls"),
-        ('[{"text":\n{"$extract": "("}}]', "2: $extract holds a bad regex"),
+        ('[{"text":\n{"$extract": "("}}]', "2: $extract has a bad regex"),
         ('[{"text": {"$extract": "a", "group": 1}}]', "1: 'a' has no group 1"),
         ('[{"text": {"$file": "gone.js"}}]', "1: $file 'gone.js' cannot be read"),
         ('[{"tool": "goto", "args": []}]', "1: a call needs a tool's name, and args as an object"),

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
 from harness import completion, http_server
 
 from test_agent.assertions.parser import AssertionScope, read_assertions
@@ -14,12 +15,12 @@ from test_agent.core.errors import Diagnostics
 from test_agent.core.interpolation import Placeholders
 from test_agent.core.settings import Model, Target
 from test_agent.core.values import Document
-from test_agent.runner.plan import Plan, checked
+from test_agent.runner.plan import Plan, by_target, checked
 from test_agent.runner.run import run_suite
 
 
-def run(settings, cases):
-    plan = checked(Plan("all", cases, jobs=2), settings, diagnostics := Diagnostics(), needs_model=True)
+def run(settings, cases, jobs=2):
+    plan = checked(Plan("all", cases, jobs=jobs), settings, diagnostics := Diagnostics(), needs_model=False)
     diagnostics.raise_errors()
     finished = asyncio.run(run_suite(settings, plan, lambda _: None))
     return {case.id: f"{case.verdict} {case.message}".strip() for case in finished.run.cases}
@@ -75,3 +76,30 @@ def test_a_table_row_can_check_the_database_and_its_answer_as_json(suite):
         "qa/no-row": "FAIL fails its db assertion: the query returned no rows: SELECT 1 FROM trips WHERE 0",
         "qa/jq": "PASS",
     }
+
+
+def test_a_targets_refused_key_secrets_and_missing_model_are_its_own(suite):
+    suite.agent("import os; print(say(task), os.environ.get('MY_TOKEN'))", 'provider = "openai_compatible"')
+    settings, case = load_one_row(suite)
+    refusal = {"error": {"message": "Incorrect API key provided"}}
+    with (
+        http_server(lambda request: request.reply(refusal, 401)) as refusing,
+        http_server(lambda request: request.reply(completion("Oslo"))) as right,
+    ):
+        other = settings.agent._replace(env={**settings.agent.env, "MY_TOKEN": "second-secret-123456"})
+        targets = [
+            Target(settings.agent, Model("openai_compatible", "none", None, None), "skipped"),
+            Target(settings.agent, Model("openai_compatible", "m", refusing.url, "key-1111111111"), "refused"),
+            Target(other, Model("openai_compatible", "m", right.url, "key-2222222222"), "right"),
+        ]
+        verdicts = run(settings, [replace(case, id=f"qa/{each.name}", target=each) for each in targets], jobs=1)
+    assert [verdicts[f"qa/{each.name}"].split()[0] for each in targets] == ["SKIP", "ERROR", "PASS"]
+    assert (suite.attempt_folder("qa/right") / "agent-stdout.txt").read_text() == "Oslo ***\n"
+    assert suite.report["agent"]["model"] == "m"
+
+
+def test_two_targets_cannot_share_a_name(suite):
+    settings, case = load_one_row(suite)
+    other = replace(case, target=case.target._replace(model=case.target.model._replace(name="other")))
+    with pytest.raises(ValueError, match="duplicate target name 'default'"):
+        by_target([case, other], settings)

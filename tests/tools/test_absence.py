@@ -10,7 +10,7 @@ from harness import http_server, sh, step
 from test_agent.assertions import spellings
 from test_agent.core.output import Output
 
-HOLDS, UNJUDGED = "FAIL fails at step 1: the output holds", "ERROR could not be judged at step 1: the output "
+CONTAINS, UNJUDGED = "FAIL fails at step 1: the output contains", "ERROR could not be judged at step 1: the output "
 UNDECODED = "has bytes that could not be decoded"
 ABSENT = ("not_contains", "ungültig")
 RED = r"printf 'ok \033[31mERROR\033[0m: down'"
@@ -58,7 +58,7 @@ def test_commands_files_and_rows(suite):
     run_each(
         suite,
         {
-            "colour": (sh(r"printf '\033[31mERROR\033[0m: down'", ("not_contains", "ERROR: down")), HOLDS),
+            "colour": (sh(r"printf '\033[31mERROR\033[0m: down'", ("not_contains", "ERROR: down")), CONTAINS),
             "colour-regex": (sh(RED, ("regex", "^(?!.*ERROR: down).+")), "FAIL"),
             "colour-regex-wants": (sh(RED, ("regex", "^(?!.*ERROR: down).*ok")), "FAIL"),
             "colour-regex-holds": (sh(RED, ("regex", "^(?!.*FATAL)ok ERROR"), ("regex", r"\[31m(?!F)")), None),
@@ -72,7 +72,7 @@ def test_commands_files_and_rows(suite):
             "legacy-stderr": (sh("cat legacy.txt >&2; echo '{\"n\":3}'", ("jq", '.n < 5 and .m != "ü"')), None),
             "wide-ascii": (sh("cat wide.txt", ("not_contains", "ERROR")), UNJUDGED + "looks like UTF-16"),
             "legacy": (sh("cat legacy.txt", ABSENT), UNJUDGED + UNDECODED),
-            "legacy-found": (sh("cat legacy.txt", ("not_contains", "Eingabe")), HOLDS),
+            "legacy-found": (sh("cat legacy.txt", ("not_contains", "Eingabe")), CONTAINS),
             "legacy-positive": (
                 sh("cat legacy.txt", ("contains", "Eingabe"), ("regex", "^E"), ("jq", 'test("E")')),
                 None,
@@ -86,19 +86,19 @@ def test_commands_files_and_rows(suite):
             "background": (sh("sleep 100; echo ungültig", ABSENT, background=True), running),
             "left-behind": (sh("(sleep 100; echo ungültig) &", ABSENT), running),
             "detached": (sh("sleep 100 >/dev/null 2>&1 &", ABSENT), None),
-            "file": (step("read_file", ABSENT, path="legacy.txt"), HOLDS),
+            "file": (step("read_file", ABSENT, path="legacy.txt"), CONTAINS),
             "file-lacks": (step("read_file", ("not_contains", "gültiger"), path="legacy.txt"), None),
             "file-other": (step("read_file", ("not_contains", "ошибка"), path="other.txt"), UNJUDGED + "was read as"),
             "row": (sql("SELECT CAST(x'756e67fc6c746967' AS TEXT)"), UNJUDGED + UNDECODED),
-            "blob": (sql("SELECT CAST('ung' || 'ültig' AS BLOB)"), HOLDS),
+            "blob": (sql("SELECT CAST('ung' || 'ültig' AS BLOB)"), CONTAINS),
         },
     )
 
 
 def test_a_body_is_read_in_its_declared_charset(suite):
     bodies = {
-        "declared": ("text/html; charset=ISO-8859-1", "ungültig".encode("latin-1"), HOLDS),
-        "wide": ("text/plain; charset=utf-16", "ungültig".encode("utf-16"), HOLDS),
+        "declared": ("text/html; charset=ISO-8859-1", "ungültig".encode("latin-1"), CONTAINS),
+        "wide": ("text/plain; charset=utf-16", "ungültig".encode("utf-16"), CONTAINS),
         "undeclared": ("text/html", "ungültig".encode("latin-1"), UNJUDGED + UNDECODED),
         "unknown": ("text/html; charset=odd", "ungültig".encode("latin-1"), UNJUDGED + UNDECODED),
         "unknown-ascii": ("text/html; charset=odd", b"fine", None),
@@ -122,10 +122,10 @@ def test_a_body_is_read_in_its_declared_charset(suite):
 
 def test_the_line_break_that_ends_a_yaml_block(suite):
     table = {
-        "literal": ("not_contains", "|\n        Payment failed\n", HOLDS),
-        "folded": ("not_contains", ">\n        Payment\n        failed  \n", HOLDS),
-        "kept": ("not_contains", "|+\n        Payment failed\n\n", HOLDS),
-        "parameter": ("not_contains", '"{{text}}"\n', HOLDS),
+        "literal": ("not_contains", "|\n        Payment failed\n", CONTAINS),
+        "folded": ("not_contains", ">\n        Payment\n        failed  \n", CONTAINS),
+        "kept": ("not_contains", "|+\n        Payment failed\n\n", CONTAINS),
+        "parameter": ("not_contains", '"{{text}}"\n', CONTAINS),
         "written": ("not_contains", '"Payment failed\\n"\n', None),
         "contains": ("contains", "|\n        failed today\n", None),
         "contains-at-the-end": ("contains", "|\n        total: 100\n", None),

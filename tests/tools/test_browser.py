@@ -112,7 +112,7 @@ def test_each_way_to_fail(suite):
     absent = ("not_contains", "Bergen", "snapshot")
     table = {
         "part": (do("snapshot", ("element_exists", "Saved")), "no element has the name or text 'Saved'"),
-        "sentence": (do("snapshot", ("not_contains", "Error: payment of")), "the page holds"),
+        "sentence": (do("snapshot", ("not_contains", "Error: payment of")), "the page contains"),
         "number": (do("snapshot", ("element_exists", "50")), "no element has"),
         "no-status": (do("click", ("jq", "$step.status_code < 400"), selector="h1"), "has no exit code or status"),
         "role": (do("snapshot", ("element_exists", "button")), "no element has"),
@@ -121,7 +121,7 @@ def test_each_way_to_fail(suite):
         "foreign": (do("click", absent, ref="ref5"), "another program's snapshot"),
         "selector": (do("click", absent, selector="a[["), "a[["),
         "status": (do("navigate", absent, url="/gone.html"), "/gone.html answered 404"),
-        "wait": (do("wait_for", absent, text="Never", timeout=200), "in vain for the text 'Never'"),
+        "wait": (do("wait_for", absent, text="Never", timeout=200), "waiting for the text 'Never'"),
         "stays": (do("wait_for", absent, textGone="Twin", timeout=200), "the text 'Twin' to go"),
         "throws": (do("evaluate", absent, expression="nope()"), "nope is not defined"),
         "cut": (do("snapshot", ("not_contains", "Twin"), maxChars=9), "ERROR could not be judged"),

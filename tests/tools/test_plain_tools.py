@@ -34,7 +34,7 @@ def test_assertions_on_a_commands_output(suite):
             "contains": [says("contains", "careful"), None],
             "case": [says("contains", "oslo"), "FAIL fails at step 1: the output lacks 'oslo'"],
             "absent": [says("not_contains", "Bergen"), None],
-            "present": [says("not_contains", "Oslo"), "the output holds 'Oslo'"],
+            "present": [says("not_contains", "Oslo"), "the output contains 'Oslo'"],
             "regex": [says("regex", r"\d{20}"), None],
             "no-match": [says("regex", "^Oslo"), "does not match"],
             "jq": [says("jq", '.to == ["Oslo"] and $step.stderr == "careful\\n"'), None],
@@ -53,14 +53,14 @@ def test_assertions_on_a_commands_output(suite):
             "saved-empty": [sh("true", save={"n": "."}), sh("echo a", ("contains", "{{n}}")), "is empty"],
             "folder": [sh("pwd", ("regex", "/drills$"), working_dir="drills"), None],
             "no-folder": [sh("pwd", OK, working_dir="gone"), "gone is not a folder"],
-            "escaped": [sh(r"""printf '%s' '["a \"b\""]'""", ("not_contains", 'a "b"')), "the output holds"],
+            "escaped": [sh(r"""printf '%s' '["a \"b\""]'""", ("not_contains", 'a "b"')), "the output contains"],
             "part-of-code": [sh("exit 130", ("regex", "0", "exit_code")), "does not match"],
             "running": [sh("sleep 100", OK, background=True), "its command is still running"],
             "long-name": [step("sql_query", ("contains", "x"), database="x" * 300, query="SELECT 1"), "FAIL"],
             "no-key": [sh("env", ("not_contains", "GEMINI_API_KEY")), None],
         },
         env={"GEMINI_API_KEY": "some-key"},
-    ).expect(1, "It holds that in other letter case.", "At drills/case.yaml:")
+    ).expect(1, "It contains that in a different letter case.", "At drills/case.yaml:")
 
 
 def test_time_limits_and_what_is_left_in_the_background(suite):

@@ -337,9 +337,8 @@ def test_the_tool_in_a_drill(suite):
     claims = ("jq", ".ok and $step.data != []"), ("not_contains", "Oops")
     suite.drill("long", step("run_playwright_code", *claims, code=long))
     suite.run()
-    cut = (
-        "ERROR could not be judged at step 1: the output has only the ends of a stream that is over the limit of 20,000"
-    )
+    cut = "ERROR could not be judged at step 1: the output has only the start and end of a stream that is over the"
+    cut += " limit of 20,000"
     suite.expect_cases({"drill/good": None, "drill/empty": f"the probe has {EMPTY}", "drill/long": cut})
     assert "PASS: jq" in suite.everything_written()
 

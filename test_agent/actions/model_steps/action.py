@@ -10,7 +10,7 @@ from test_agent.actions.model_steps.driver import Driver
 from test_agent.actions.model_steps.instructions import Instructions
 from test_agent.assertions.judgement import attempted
 from test_agent.assertions.outcome import Outcome
-from test_agent.assertions.registry import ASSERTIONS
+from test_agent.assertions.registry import ASSERTIONS, is_negative
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.interpolation import credentials_in
@@ -38,7 +38,7 @@ class ModelOutcome(Outcome):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSteps:
-    """The output is that of the model's last call, or the page if that call was an action on it."""
+    """The output is that of the model's last call, or the page if that call acted on it or read it."""
 
     instructions: Instructions
     any_step: bool
@@ -76,8 +76,9 @@ class ModelSteps:
             return ModelOutcome(
                 context=context,
                 steps=driver.steps,
-                output=last.output if last else _NO_OUTPUT,
-                is_a_page=bool(last and last.page),
+                # Whatever part of the page the model looked at, an assertion reads all of it.
+                output=last.output._replace(part=None, image=None) if last else _NO_OUTPUT,
+                is_a_page=bool(last and last.is_about_the_page),
                 session=session,
                 held_after=held_after,
                 any_step=self.any_step,
@@ -90,7 +91,9 @@ class ModelSteps:
         async def after_a_step(number: int) -> None:
             outcome = replace(so_far(), is_final=False)
             for spec in self.instructions.assertions:
-                if ASSERTIONS[spec.type].repeatable and (await attempted(spec, outcome, wait=False)).verdict.passed:
+                # That something was absent at some time proves nothing.
+                counts = ASSERTIONS[spec.type].repeatable and not is_negative(spec)
+                if counts and (await attempted(spec, outcome, wait=False)).verdict.passed:
                     held_after[spec] = number
 
         driver = Driver(self.instructions, session, evidence, after_a_step)

@@ -46,6 +46,11 @@ class ToolCall(NamedTuple):
     expects_its_code: bool = False  # a check of it is about its status or exit code
     refused: ObservedRequest | None = None  # the request that got its bad status
 
+    @property
+    def is_about_the_page(self) -> bool:
+        """It acted on the page, or took a snapshot."""
+        return self.page is not None or self.output.part is not None
+
 
 class CallResult(NamedTuple):
     call: str  # as a report shows it

@@ -90,7 +90,7 @@ class _StepRunner:
                     break
         steps += [Step(node.name, Verdict.SKIP, line=node.line) for node in nodes[len(steps) :]]
         if self._video and not first_failure(checks):
-            checks.append(await self._video.finish())
+            checks += await self._video.finish()
         task = session.agent
         return Outcome(
             context=self._context,

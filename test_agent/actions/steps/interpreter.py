@@ -81,7 +81,7 @@ class Interpreter:
             raise ToolFailed(output.trouble, "" if node.tool.uses_browser else output.text)
         await asyncio.sleep(max(0.0, min(node.hold_ms / 1000, session.seconds_left)))
         if session.seconds_left <= 0:
-            raise ToolFailed("the time is over")
+            raise ToolFailed("the time limit was reached")
         if self.after_the_tool:
             await self.after_the_tool()
 

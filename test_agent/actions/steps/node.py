@@ -68,7 +68,7 @@ def read_node(raw: Any, index: int, document: Document, known: Placeholders, cas
     keys, name = ("nodes", index), name_of(raw, index + 1)
     node = table(document, raw, keys, NODE_KEYS)
     if not isinstance(node["args"], dict):
-        document.error("args must be keys with values", (*keys, "args"))
+        document.error("args must be a mapping", (*keys, "args"))
         return None
     args = dict(node["args"])
     if not (tool := _tool(args.pop("tool", None), node, keys, document)):
@@ -84,10 +84,11 @@ def read_node(raw: Any, index: int, document: Document, known: Placeholders, cas
     scope = AssertionScope(
         document, f"{slug(case)}-{slug(name)}", known, tool_without_code=None if tool.has_code else tool.name
     )
+    assertions = read_assertions(node["assert"], (*keys, "assert"), scope)
     save = texts_by_name(document, node["save"], (*keys, "save"))
     for saved, program in save.items():
         if not re.fullmatch(NAME, saved) or saved in known.parameters:
-            document.error(f"{saved!r} is a parameter already, or no name for a value", (*keys, "save", saved))
+            document.error(f"{saved!r} is already a parameter, or is not a valid name", (*keys, "save", saved))
         _check_placeholders(program, "jq", known, document, (*keys, "save", saved))
     _check_placeholders(node["narration"], "text", known, document, (*keys, "narration"))
     return Node(
@@ -97,7 +98,7 @@ def read_node(raw: Any, index: int, document: Document, known: Placeholders, cas
         tool=tool,
         args=args,
         turns=turns,
-        assertions=read_assertions(node["assert"], (*keys, "assert"), scope),
+        assertions=assertions,
         save=save,
         narration=node["narration"],
         hold_ms=node["hold_ms"],
@@ -111,7 +112,7 @@ def _tool(given: Any, node: Table, keys: KeyPath, document: Document) -> Tool | 
     if not isinstance(name, str):
         document.error("this node names no tool; give `tool` among its args", keys)
     elif node["action"] not in (None, name):
-        document.error(f"action names {node['action']}, and args another tool", (*keys, "action"))
+        document.error(f"action names {node['action']}, but args names another tool", (*keys, "action"))
     elif name not in TOOLS:
         document.error(unknown("tool", name, TOOLS), (*keys, "args", "tool") if given else (*keys, "action"))
     else:

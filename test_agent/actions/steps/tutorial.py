@@ -74,7 +74,7 @@ class TutorialVideo:
         if self._recording and tabs.current and await tabs.shows_a_secret(tabs.current):
             raise ToolFailed("the page shows a secret, which must not appear in a clip")
 
-    async def finish(self) -> CheckResult:
+    async def finish(self) -> list[CheckResult]:
         """Only for a tutorial that has passed, so that the clips of a broken one cannot be published by mistake."""
         context = self._session.context
         try:
@@ -82,7 +82,7 @@ class TutorialVideo:
         except SetupError as error:
             return context.setup_failure(error)
         kept = f"{count(len(self._clips), 'clip')} and {MANIFEST} are in the run's {context.folder}."
-        return CheckResult.passed(TUTORIAL, kept)
+        return [CheckResult.passed(TUTORIAL, kept)]
 
     async def _keep_clips(self) -> None:
         await self._session.within(30, self._cut)

@@ -16,7 +16,7 @@ from test_agent.core.credentials import Keyring, variable_for
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.file_names import slug
 from test_agent.core.files import line_at, read_text
-from test_agent.core.interpolation import DB_NAMES, URL_NAMES, credentials_in, doubled, fill_app_names
+from test_agent.core.interpolation import DB_NAMES, URL_NAMES, credentials_in, doubled, fill_app_names, without_base_url
 from test_agent.core.keys import Key
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
@@ -134,7 +134,7 @@ def _respelt(text: str, name: str) -> str:
     assertion = ASSERTIONS[name]
     if assertion.source in (Source.APP, Source.PAGE):
         # Paths count from the app's address anyway, which the browser may spell in another way.
-        text = fill_app_names(text, dict.fromkeys(URL_NAMES, ""), only_given=True).strip()
+        text = without_base_url(text).strip()
     else:
         text = fill_app_names(text, {each: f"{{{{{each}}}}}" for each in (*URL_NAMES, *DB_NAMES)})
     return text if name == "status_code" or assertion.language == "jq" else doubled(text)

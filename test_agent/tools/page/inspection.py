@@ -82,7 +82,7 @@ async def _unmet(page: "Page", args: Args) -> str | None:
     if await page.evaluate("document.readyState === 'loading'"):
         return "the page to load"
     if "url" in args and not url_holds(page.url, args["url"]):
-        return f"the URL to hold {args['url']!r}"
+        return f"the URL to contain {args['url']!r}"
     if args.keys() & {"text", "textGone"}:
         shown = " ".join(" ".join(await _texts_of(page)).split())
         if " ".join(args.get("text", "").split()) not in shown:
@@ -110,7 +110,7 @@ async def _wait_for(session: ToolSession, args: Args) -> Output:
     if args.get("state") in _ELEMENT_STATES and "selector" not in args:
         raise ToolFailed(f"the state {args['state']} needs a selector")
     if name := next((name for name in _CONDITIONS if not args.get(name, "given").strip()), None):
-        raise ToolFailed(f"{name} is empty, which is nothing to wait for")
+        raise ToolFailed(f"{name} is empty, so there is nothing to wait for")
     deadline, unmet, said = clock() + session.seconds, "the page", ""
     while True:
         page = await tabs.page()
@@ -124,7 +124,7 @@ async def _wait_for(session: ToolSession, args: Args) -> Output:
             if re.search("while parsing|not a valid|SyntaxError", said := error.message):
                 raise
         if clock() > deadline:
-            raise ToolFailed(f"waited {session.seconds:g} s in vain for {unmet}", said)
+            raise ToolFailed(f"timed out after {session.seconds:g} s waiting for {unmet}", said)
         await asyncio.sleep(0.05)
 
 

@@ -40,7 +40,7 @@ async def _reach(session: ToolSession, args: Args) -> "tuple[Tabs, Locator]":
         and session.context.secrets.found_in(typed)
         and await element.get_attribute("type") != "password"
     ):
-        raise ToolFailed("this would type a secret in plain sight, which a clip must not show")
+        raise ToolFailed("this would type a secret in a visible field, which must not appear in a clip")
     tabs.loaded = None
     return tabs, element
 

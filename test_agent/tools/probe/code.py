@@ -69,7 +69,7 @@ def keep(code: str, name: str, root: Path, secrets: Secrets) -> Path:
     """Raises `SetupError`."""
     path = root / "tests" / f"{name}.spec.ts"
     if secrets.found_in(code):
-        raise SetupError(f"the code holds a secret, so it is not saved as tests/{path.name}")
+        raise SetupError(f"the code contains a secret, so it is not saved as tests/{path.name}")
     if not path.exists() and not path.is_symlink():
         write_file(path, code, durable=True)
     elif read_text(path).strip() != code.replace("\r\n", "\n").strip():

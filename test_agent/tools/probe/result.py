@@ -31,7 +31,7 @@ NO_JSON = (
     "no JSON result was printed last, or it repeats a key, or is over the limit of "
     f"{_JUDGED // limits.MB} MB ({_LONGEST_LINE // limits.MB} MB as the last line)"
 )
-CUT_STREAM = f"has only the ends of a stream that is over the limit of {_SHOWN:,} bytes"
+CUT_STREAM = f"has only the start and end of a stream that is over the limit of {_SHOWN:,} bytes"
 
 
 class ProbeExit(NamedTuple):
@@ -71,7 +71,7 @@ class ProbeResult(NamedTuple):
             return "timed out"
         if self.warnings:
             return "; ".join(f"has {name}: {why}" for name, why in self.warnings.items())
-        return None if self.ok else "did not run to its end"
+        return None if self.ok else "did not finish"
 
     def as_error(self) -> SetupError:
         """Of a setup error. The last line of `stderr` is the remedy."""
@@ -145,7 +145,7 @@ def _warnings(
     if note := first.get("status"):
         yield STATUS, f"{note.get('url')} answered {note.get('status')}"
     if note := first.get("json"):
-        yield NOT_JSON, f"{note.get('url')} was read as JSON, and is none"
+        yield NOT_JSON, f"{note.get('url')} was read as JSON, but is not JSON"
     if data := data or last_json(_end_of(folder / "logged.json", _JUDGED)):
         if where := emptiness.empty_collection(data.value):
             yield EMPTY, f"{where} is empty"

@@ -68,3 +68,78 @@ def test_a_saved_drill_keeps_each_assertion_on_what_it_was_about(suite, app):
     ]
     suite.write("pages/a.html", "<h1>Gone</h1>")
     assert suite.run("deterministic").expect(1).verdicts == {"drill/api": "PASS", "drill/page": "FAIL"}
+
+
+def test_a_scenario_reads_the_whole_page_whatever_part_its_model_looked_at(suite, app):
+    suite.write("pages/a.html", "<h1>Hello</h1><p>Error: down</p><button>Go</button>")
+    calls = [call("browser_navigate", url="/a.html"), call("browser_snapshot", selector="h1")]
+    assertions = {
+        "button": {"element_exists": "Go"},
+        "output": {"not_contains": "Error"},
+        "page": {"not_contains": "Error", "source": "snapshot"},
+    }
+    for name, assertion in assertions.items():
+        suite.scenario(name, calls, [passes(1)], assertions=[assertion])
+    verdicts = suite.run("deterministic", "--retries", "0").expect(1).verdicts
+    assert [verdicts[f"scenario/{name}@scripted"] for name in assertions] == ["PASS", "FAIL", "FAIL"]
+
+
+def test_any_step_does_not_accept_an_earlier_absence(suite, app):
+    turns = [call("http_request", url="/notes")], [passes(1)], [call("http_request", **LOGIN)], [passes(2)]
+    assertions = {
+        "answer": {"answer": "^(?!.*token)", "match": "regex"},
+        "jq": {"jq": 'tojson | contains("token") | not'},
+        "not-answer": {"not_answer": "token"},
+        "not-contains": {"not_contains": "token"},
+        "regex": {"regex": "^(?!.*token)"},
+    }
+    for name, assertion in assertions.items():
+        suite.scenario(name, *turns, steps=2, assertions=[assertion], assertions_at="any_step")
+    ran = suite.run("deterministic", "--retries", "0").expect(1, "0 passed, 5 failed")
+    assert ran.out.count(" assertion: the output ") == 5
+
+
+def test_update_golden_judges_the_assertions_after_a_golden_that_would_stop_them(suite, app):
+    assertions = [{"golden": "", "on_fail": "stop"}, {"status_code": "POST /login 418"}]
+    suite.scenario("a", [call("http_request", **LOGIN)], [passes(1)], assertions=assertions)
+    suite.run("update-golden", "--yes").expect(1, "status_code")
+    assert not (suite.root / "golden/a.json").exists()
+
+
+def record(suite, front_matter, *calls):
+    suite.write("scenarios/a.md", f"---\nassertions:\n{front_matter}\n---\n1. Do it.\n")
+    with suite.model([{"calls": list(calls)}, {"calls": [passes(1)]}]):
+        return suite.run("record", "--retries", "0")
+
+
+def test_a_saved_drill_keeps_an_assertions_own_words(suite, app):
+    """They look generated, and an earlier call gave them, but it was not the model that copied them."""
+    suite.write("pages/a.html", "build release-2.4.1\ntotal: 1\nend")
+    get = call("http_request", url="/a.html")
+    assertions = "- contains: release-2.4.1\n- regex: |\n    total: 1\n- not_contains: |\n    Error"
+    record(suite, assertions, get, get).expect(0)
+    for changed, fault in [
+        ("build release-9.9.9\ntotal: 1\nend", "release-2.4.1"),
+        ("build release-2.4.1\ntotal: 100\nend", "does not match"),
+        ("build release-2.4.1\ntotal: 1\nan Error here", "'Error'"),
+    ]:
+        suite.write("pages/a.html", changed)
+        suite.run("drills/a.yaml", "--retries", "0").expect(1, fault)
+
+
+def test_a_saved_drill_checks_the_status_on_the_call_that_got_it(suite, app):
+    suite.write("pages/a.html", "<h1>Welcome</h1>")
+    record(suite, "- jq: $step.status_code == 200", call("browser_navigate", url="/a.html")).expect(0)
+
+
+def test_record_says_why_an_assertion_cannot_use_what_its_own_call_saves(suite, app):
+    login = call("http_request", **LOGIN, save={"token": ".session.token"})
+    record(suite, '- contains: "{token}"', login).expect(2, "line 3 uses token, which the same call saves")
+
+
+def test_a_value_is_text_in_the_regex_of_an_answer(suite):
+    for name, printed in {"same": "1.5", "other": "1x5"}.items():
+        assertion = {"answer": "^{{v}}$", "match": "regex"}
+        suite.drill(name, step("shell_command", assertion, command=f"echo {printed}"), parameters=[{"v": "1.5"}])
+    suite.drill_suite()
+    assert suite.run("--retries", "0").expect(1).verdicts == {"drill/other/1": "FAIL", "drill/same/1": "PASS"}

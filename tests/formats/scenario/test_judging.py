@@ -169,7 +169,7 @@ def test_fresh_leaves_the_users_database_alone_and_needs_a_way(suite, app):
     suite.settings("")
     suite.scenario("b", [LOOK, passes(1)])
     suite.scenario("a", [LOOK, passes(1)], preconditions=FRESH)
-    ran = scripted(suite, {"a": "nothing can make it so", "b": f"nothing answers at {url}"}, env={"PLAYER_URL": url})
+    ran = scripted(suite, {"a": "cannot reset the app", "b": f"nothing answers at {url}"}, env={"PLAYER_URL": url})
     assert ran.expect(2) and not suite.report["cases"][0]["tokens"]
 
 

@@ -1,9 +1,11 @@
 """`record` saves a scenario as a drill."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import yaml
-from harness import as_turns, call, calling, passes
+from harness import as_turns, call, calling, passes, step
 
 
 def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(suite, app):
@@ -96,3 +98,23 @@ def test_a_confirmation_that_the_model_only_looked_at_is_named(suite, app):
     suite.scenario("a", steps="1. Confirm that the list is empty.")
     with suite.model(as_turns([[call("http_request", url="/notes")], [passes(1)]])):
         suite.run("record").expect(0, "PASS: scenario/a has a drill that does not check what step 1 confirms")
+
+
+def test_a_reset_that_fails_before_the_trial_is_not_the_models_fault(suite, app):
+    app('reset = "mkdir reset-once"')
+    suite.scenario("a", preconditions={"server_state": "fresh"})
+    with suite.model([{"calls": [call("http_request", url="/notes")]}, {"calls": [passes(1)]}]):
+        suite.run("record").expect(2, "scenario/a could not be run: the reset command exited with code 1")
+    case = suite.cases["scenario/a"]
+    assert (case["cause"], len(case["attempts"])) == ("setup", 1)
+
+
+def test_a_suites_drill_keeps_its_database_after_a_fresh_restart(suite, app):
+    app('[case."drill/*"]\ngroup = "g"')
+    with closing(sqlite3.connect(suite.root / "own.db")) as database:
+        database.executescript("CREATE TABLE mine (id); INSERT INTO mine VALUES (1)")
+    nodes = [step("shell_command", {"db": "SELECT 1"}, command="true")]
+    saved = {"type": "drill", "scenario": "scenarios/a.md", "preconditions": {"server_state": "fresh"}, "nodes": nodes}
+    suite.write("drills/a.yaml", yaml.safe_dump(saved))
+    suite.drill("b", step("shell_command", {"db": "SELECT id FROM mine"}, command="true"))
+    suite.run().expect(0, "2 passed")

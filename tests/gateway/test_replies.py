@@ -18,7 +18,7 @@ from test_agent.gateway.prices import Prices
 from test_agent.gateway.retry_after import retry_after
 from test_agent.gateway.transcript import transcript
 from test_agent.gateway.wire import Purpose
-from test_agent.gateway.wires import WIRES, route_of
+from test_agent.gateway.wires import WIRES, openai_responses, route_of
 
 CHAT, RESPONSES, CLAUDE, INTERACTIONS = "/chat/completions", "/responses", "/messages", "/interactions"
 GEMINI = "/models/m:streamGenerateContent"
@@ -288,3 +288,15 @@ def test_how_long_a_provider_asks_us_to_wait(headers, body, seconds):
 
 def test_a_wait_may_be_given_as_a_date():
     assert 3000 < retry_after({"retry-after": format_datetime(datetime.now(UTC) + timedelta(hours=1))}, "") <= 3600
+
+
+def test_each_item_of_a_responses_stream_ends_in_its_done_event():
+    """Clients run a call only after that event."""
+    output = [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
+        {"type": "message", "content": [{"type": "output_text", "text": "Hi."}]},
+        {"type": "function_call", "name": "read", "arguments": "{}"},
+    ]
+    events = openai_responses.split(None, {"output": output})
+    assert [event["item"] for event in events if event["type"] == "response.output_item.done"] == output
+    assert "response.reasoning_summary_text.delta" in [event["type"] for event in events]

@@ -109,9 +109,8 @@ def _item_steps(item: Any) -> Iterator[tuple[str, dict[str, Any]]]:
     if item["type"] == "function_call":
         yield "function_call_arguments.delta", {**where, "delta": item["arguments"]}
         yield "function_call_arguments.done", {**where, "name": item["name"], "arguments": item["arguments"]}
-    if item["type"] != "message":
-        return
-    for index, part in enumerate(item["content"]):
+    parts = item["content"] if item["type"] == "message" else ()
+    for index, part in enumerate(parts):
         where["content_index"] = index
         yield "content_part.added", {**where, "part": {**part, "text": ""} if "text" in part else part}
         if "text" in part:

@@ -17,6 +17,7 @@ from test_agent.cli.options import (
     run_options,
     selection_options,
 )
+from test_agent.cli.preload import preload_aiohttp
 from test_agent.cli.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
@@ -39,6 +40,8 @@ def _run(
     invocation.cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
+    if settings.fixtures:
+        preload_aiohttp()
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
     run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal), keep), terminal.tick)
     if any(settings.on_failure):

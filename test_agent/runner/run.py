@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from test_agent.agents import lightpanda
@@ -45,7 +45,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Re
     secrets = Secrets(settings.secrets)
     settings = settings._replace(services=()) if plan.no_setup else settings
     binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in targets}
-    async with _fixture_server(settings, plan, tracker) as start_serving:
+    async with _fixture_server(settings, plan, tracker):
         services.require_free_ports(settings.services)
         run = _describe(settings, binaries, plan, secrets)
         folder = RunFolder.create(settings.root, plan.out, run, secrets)
@@ -67,7 +67,6 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Re
 
         try:
             emit(RunStarted(run))
-            start_serving()
             asyncio.get_running_loop().call_later(0.01, results.open)
             set_up_context = SetUpContext(
                 settings=settings,
@@ -160,24 +159,13 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
 
 
 @asynccontextmanager
-async def _fixture_server(settings: Settings, plan: Plan, tracker: RequestTracker) -> AsyncIterator[Callable[[], None]]:
-    """Take the port now. Importing aiohttp is most of a short run, so it waits until the first agents have started."""
+async def _fixture_server(settings: Settings, plan: Plan, tracker: RequestTracker) -> AsyncIterator[None]:
     if settings.fixtures is None:
         sources = {case.source for case in plan.cases}
         if is_taken(settings.port) and any(f":{settings.port}" in read_text(source) for source in sources):
             raise busy(settings.port)
-        yield lambda: None
+        yield
         return
-    handler = Fixtures(settings.fixtures, tracker).handle
-    tasks: list[asyncio.Task[None]] = []
-    async with AsyncExitStack() as stack:
-        port = stack.enter_context(listen(settings.port))
-
-        async def serve() -> None:
-            await asyncio.sleep(0)  # the workers' turn
-            await stack.enter_async_context(serving(port, handler))
-
-        try:
-            yield lambda: tasks.append(asyncio.create_task(serve()))
-        finally:
-            await asyncio.gather(*tasks)
+    with listen(settings.port) as port:
+        async with serving(port, Fixtures(settings.fixtures, tracker).handle):
+            yield

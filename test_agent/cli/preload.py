@@ -1,6 +1,7 @@
 """Importing aiohttp without the cost of certificates that nothing uses."""
 
 import os
+import sys
 from importlib import import_module
 
 _BUNDLE = "SSL_CERT_FILE"
@@ -11,6 +12,8 @@ def preload_aiohttp() -> None:
 
     Our client brings a context of its own (`web/outgoing.py`), which is made later and reads the real bundle.
     """
+    if "aiohttp" in sys.modules:
+        return
     before = os.environ.get(_BUNDLE)
     os.environ[_BUNDLE] = os.devnull
     try:

@@ -40,10 +40,11 @@ def _run(
     invocation.cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
-    if settings.fixtures:
-        preload_aiohttp()
+    if any(case.site is not None or case.asks_a_model for case in plan.runnable):
+        preload_aiohttp()  # their first attempt needs it, before the fixture server does
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
-    run, folder = run_loop(run_suite(settings, plan, invocation.following(terminal), keep), terminal.tick)
+    work = run_suite(settings, plan, invocation.following(terminal), keep, before_serving=preload_aiohttp)
+    run, folder = run_loop(work, terminal.tick)
     if any(settings.on_failure):
         from test_agent.cli.on_failure import notify
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from test_agent.agents import lightpanda
@@ -34,10 +34,16 @@ from test_agent.web.request_log import RequestTracker
 from test_agent.web.server import busy, is_taken, listen, serving
 
 
-async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Recorder | None = None) -> RunFinished:
+async def run_suite(
+    settings: Settings,
+    plan: Plan,
+    listener: Listener,
+    keep: Recorder | None = None,
+    before_serving: Callable[[], None] = lambda: None,
+) -> RunFinished:
     """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled.
 
-    `keep` is given each passing attempt of `record`.
+    `keep` is given each passing attempt of `record`. `before_serving` is called before the fixture server is imported.
     """
     started, tracker, targets = time.monotonic(), RequestTracker(), by_target(plan.cases, settings)
     of_targets = (secret for own, _ in targets for secret in own.target.secrets)
@@ -45,7 +51,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Re
     secrets = Secrets(settings.secrets)
     settings = settings._replace(services=()) if plan.no_setup else settings
     binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in targets}
-    async with _fixture_server(settings, plan, tracker):
+    async with _fixture_server(settings, plan, tracker, before_serving) as start_serving:
         services.require_free_ports(settings.services)
         run = _describe(settings, binaries, plan, secrets)
         folder = RunFolder.create(settings.root, plan.out, run, secrets)
@@ -67,6 +73,7 @@ async def run_suite(settings: Settings, plan: Plan, listener: Listener, keep: Re
 
         try:
             emit(RunStarted(run))
+            start_serving()
             asyncio.get_running_loop().call_later(0.01, results.open)
             set_up_context = SetUpContext(
                 settings=settings,
@@ -159,13 +166,27 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
 
 
 @asynccontextmanager
-async def _fixture_server(settings: Settings, plan: Plan, tracker: RequestTracker) -> AsyncIterator[None]:
+async def _fixture_server(
+    settings: Settings, plan: Plan, tracker: RequestTracker, before_serving: Callable[[], None]
+) -> AsyncIterator[Callable[[], None]]:
+    """Take the port now. Importing aiohttp is most of a short run, so it waits until the first agents have started."""
     if settings.fixtures is None:
         sources = {case.source for case in plan.cases}
         if is_taken(settings.port) and any(f":{settings.port}" in read_text(source) for source in sources):
             raise busy(settings.port)
-        yield
+        yield lambda: None
         return
-    with listen(settings.port) as port:
-        async with serving(port, Fixtures(settings.fixtures, tracker).handle):
-            yield
+    handler = Fixtures(settings.fixtures, tracker).handle
+    tasks: list[asyncio.Task[None]] = []
+    async with AsyncExitStack() as stack:
+        port = stack.enter_context(listen(settings.port))
+
+        async def serve() -> None:
+            await asyncio.sleep(0)  # the workers' turn
+            before_serving()
+            await stack.enter_async_context(serving(port, handler))
+
+        try:
+            yield lambda: tasks.append(asyncio.create_task(serve()))
+        finally:
+            await asyncio.gather(*tasks)

@@ -51,7 +51,7 @@ def listen(port: int) -> socket.socket:
 
 
 def http_server(handler: Handler) -> "web.Server":
-    from aiohttp.web_server import Server  # slow, and a suite without fixtures may never need it
+    from aiohttp.web_server import Server  # slow, so a run starts its first agents before it serves
 
     # A malformed request gets its 400. aiohttp would also print a traceback into our output.
     silent = logging.Logger("test-agent", logging.CRITICAL)

@@ -26,10 +26,7 @@ class Termination(NamedTuple):
 
 
 def judge(
-    agent: AgentResult | None,
-    session: GatewaySession | None,
-    ceiling: int | None,
-    vision: GatewaySession | None = None,
+    agent: AgentResult | None, session: GatewaySession | None, ceiling: int | None, vision: GatewaySession | None = None
 ) -> Termination:
     """Without `agent`, there is only the gateway to go by: the calls were our own, or we stopped the agent."""
     usage, metered = agent and agent.output.usage, session.usage if session else MeteredUsage()

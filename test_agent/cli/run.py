@@ -10,13 +10,7 @@ import click
 
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import (
-    fail_fast_option,
-    layer_options,
-    retries_option,
-    run_options,
-    selection_options,
-)
+from test_agent.cli.options import fail_fast_option, layer_options, retries_option, run_options, selection_options
 from test_agent.cli.preload import preload_aiohttp
 from test_agent.cli.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select

@@ -12,13 +12,7 @@ from test_agent.config.case_settings import CASE_KEYS
 from test_agent.core import credentials, interpolation, values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.keys import Key, Table
-from test_agent.core.redaction import (
-    SHORTEST,
-    named_secrets,
-    passwords_in,
-    secrets_among,
-    without_switches,
-)
+from test_agent.core.redaction import SHORTEST, named_secrets, passwords_in, secrets_among, without_switches
 from test_agent.core.settings import (
     DUMMY_KEY,
     AgentSettings,

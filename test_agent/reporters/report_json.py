@@ -4,11 +4,7 @@ import json
 from typing import Any
 
 from test_agent import __version__
-from test_agent.core.results import (
-    Attempt,
-    CaseResult,
-    Run,
-)
+from test_agent.core.results import Attempt, CaseResult, Run
 from test_agent.core.spending import Spent
 
 FORMAT = 1  # keys may be added within a format, and a reader does without them

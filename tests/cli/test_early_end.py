@@ -101,7 +101,7 @@ def test_a_merge_names_the_shard_that_did_not_start_and_a_failed_merge_replaces_
 def test_failed_takes_what_fail_fast_cut_but_no_case_that_would_have_been_skipped(green):
     green.write("golden/a.json", "2")
     green.write("cases/q.tsv", "Where?\tOslo\n")
-    green.run("-j", 1, "--fail-fast").expect(1, "SKIP: replay/b was cut")
+    green.run("-j", 1, "--fail-fast").expect(1, "SKIP: replay/b was stopped")
     green.write("golden/a.json", "1")
     green.run("replay/a").expect(0)
     assert green.run("--failed").expect(0).verdicts == {"replay/b": "PASS"}

@@ -82,7 +82,7 @@ def test_a_placeholder_that_is_all_of_such_code_is_as_written():
 def test_arithmetic_takes_only_a_number():
     command = fill("echo $(( ({{v}} + 1) * 2 ))", "shell", "20")
     assert subprocess.check_output(["sh", "-c", command], env=command.variables) == b"42\n"
-    with pytest.raises(ValueError, match="no whole number"):
+    with pytest.raises(ValueError, match="not a whole number"):
         fill("echo $(( ({{v}} + 1) ))", "shell", "a[$(echo ran)]")
 
 

@@ -43,7 +43,7 @@ def test_a_result_with_a_secret_never_becomes_a_golden(suite, padding):
     suite.replay("a", suite.visit("a.html") + fill, '["old"]')
     suite.env["LP_PASSWORD"] = KEY
     shown = str(suite.run().expect(1, "***"))
-    shown += str(suite.run("update-golden", "--force").expect(1, "holds a secret"))
+    shown += str(suite.run("update-golden", "--force").expect(1, "contains a secret"))
     shown += str(suite.run("update-golden", "--force", "--from", suite.last_run, env={"LP_PASSWORD": ""}).expect(1))
     assert suite.read("golden/a.json") == '["old"]'
     assert KEY[:6] not in shown + suite.everything_written()

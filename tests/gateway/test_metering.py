@@ -177,7 +177,7 @@ def test_it_serves_only_its_own_attempts_and_only_a_models_paths(suite):
         sys.exit(1)
     """)
     with suite.provider(lambda request: request.reply(completion()), path="/v1") as provider:
-        suite.run("-j", 1).expect(1, "The gateway knows no POST /files; only --direct lets that through.")
+        suite.run("-j", 1).expect(1, "The gateway does not support POST /files; only --direct lets that through.")
     assert (suite.notes("statuses"), provider.seen) == (["404"] * 13, [])
     assert len(set(suite.notes("base"))) == 2
 

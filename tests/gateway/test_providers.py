@@ -85,7 +85,9 @@ def test_a_refused_path_is_named_whatever_the_verdict(suite):
     table(suite, "Oslo", "Bergen")
     suite.agent('say(task); post("/files/" + task, {}); print(task)')
     with suite.provider(lambda request: request.reply(completion())):
-        suite.run().expect(1, "1 passed, 1 failed", "knows no POST /files/Oslo", "knows no POST /files/Bergen")
+        suite.run().expect(
+            1, "1 passed, 1 failed", "does not support POST /files/Oslo", "does not support POST /files/Bergen"
+        )
 
 
 SDK_AGENT = """

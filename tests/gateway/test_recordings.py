@@ -103,7 +103,7 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
         (lambda text: "", "record the case again", True),
         (lambda text: text.replace('"format": 2', '"format": 3'), "oslo.json:2: has format 3", False),
         (lambda text: text.replace('"reply"', '"answer"'), "is damaged at calls/0 (it lacks 'reply')", True),
-        (lambda text: text.replace('"calls/0/request/tools"', '"calls/9"'), "nothing stands at calls/9", True),
+        (lambda text: text.replace('"calls/0/request/tools"', '"calls/9"'), "it refers to calls/9", True),
         (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are missing", True),
         (lambda text: text.replace('"recorded": "20', '"recorded": "99'), "is damaged at recorded", True),
         (lambda text: text.replace('"secrets": []', '"secrets": ["A=B_KEY"]'), "is damaged at secrets", True),
@@ -270,7 +270,7 @@ def test_packing_loses_nothing(pool, data):
 def test_a_secret_that_markdown_escaped_reaches_no_file(suite, turns):
     suite.write("fixtures/a.html", PAGE + "<p>sk-live_AbC!123xyz</p>")
     with suite.model(turns):
-        ran = suite.run("record", env={"LP_SHOP_KEY": "sk-live_AbC!123xyz"}).expect(0, "holds LP_SHOP_KEY by name")
+        ran = suite.run("record", env={"LP_SHOP_KEY": "sk-live_AbC!123xyz"}).expect(0, "stores the name of LP_SHOP_KEY")
     assert "123xyz" not in suite.read(FILE) + suite.everything_written() + str(ran)
 
 
@@ -299,7 +299,7 @@ def test_only_the_two_days_own_dates_are_masked_on_a_page(suite, turns):
 def test_independent_calls_in_any_order_and_nothing_that_is_not_json(suite):
     record_agent(suite, 'print([say(word) for word in "abcdefg"])')
     suite.agent('print([say(word) for word in "gfedcba"]); post("/files", {})')
-    suite.run("deterministic").expect(0, "The gateway knows no POST /files")
+    suite.run("deterministic").expect(0, "The gateway does not support POST /files")
     suite.agent('post("/chat/completions", b"?"); print([say(word) for word in "abcdefg"])')
     suite.run("deterministic").expect(1, "the request is not JSON")
 

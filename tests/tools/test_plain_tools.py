@@ -195,7 +195,7 @@ def test_a_golden_is_reviewed_like_any_other(suite):
     suite.run().expect(1, ".n   1 → 2")
     suite.drill("then", sh("cat b.json", golden), sh("echo [3]", ("golden", "second")), sh("true", OK))
     suite.drill("twin", sh("echo [4]", ("golden", "second")))
-    suite.run("update-golden", "--dry-run").expect(1, "drill/twin wants another second.json than drill/then")
+    suite.run("update-golden", "--dry-run").expect(1, "drill/twin needs a different second.json than drill/then")
     suite.drill("then", sh("cat b.json", golden), sh("false", ("golden", "second")))
     suite.run("update-golden", "drill/then").expect(1, "SUMMARY: 1 failed")
     assert json.loads(suite.read("golden/boats/a.json"))["n"] == 1

@@ -203,7 +203,7 @@ def test_what_freeze_refuses(suite):
     suite.run("freeze", "shop.invalid").expect(2, "must be a URL")
     suite.run("freeze", f"http://127.0.0.1:{free_port()}/").expect(2, "nothing was frozen", "502")
     suite.run("freeze", "http://a.invalid", env={"LP_HTTP_PROXY": "socks5://127.0.0.1:1"}).expect(
-        2, "only through an HTTP"
+        2, "must be an HTTP proxy"
     )
     suite.write("fixtures/a.invalid.har", har())
     suite.run("freeze", "http://a.invalid").expect(2, "was not written by freeze")

@@ -91,8 +91,12 @@ def test_an_empty_page_or_a_secret_on_it_fails_and_leaves_no_clip(tutorial):
     typed = scene("type", "Type.", "type", "Harbour", selector="input", text="{{CREDENTIAL:api}}", submit=True)
     tutorial.drill("typed", step("browser_navigate", url="/c.html"), typed, mode="tutorial")
     ran = tutorial.run("drills", "--triage", env={"TEST_AGENT_CREDENTIAL_API": "plain-t0ken"})
-    ran.expect(1, "fails at see it: no element has the name or text 'Harbour'", "the page shows a secret, which a clip")
-    assert "in plain sight" in ran.out and "Triage" not in ran.out
+    ran.expect(
+        1,
+        "fails at see it: no element has the name or text 'Harbour'",
+        "the page shows a secret, which must not appear in a clip",
+    )
+    assert "in a visible field" in ran.out and "Triage" not in ran.out
     assert not [*tutorial.last_run.rglob("*.mp4"), *tutorial.last_run.rglob("*manifest*")]
 
 

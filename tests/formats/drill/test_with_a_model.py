@@ -94,4 +94,4 @@ def test_what_needs_a_model_and_has_none_is_not_passed_over_in_silence(suite):
     suite.drill("asks", sh("echo [1]", POLITE, ("golden", "asks")))
     suite.settings('[case."drill/plain"]\nrequire_tools = ["goto"]')
     suite.run("update-golden", "--dry-run", "drill/asks").expect(2, "no golden was compared")
-    suite.run("lint").expect(0, "its rules on tools and turns judge nothing")
+    suite.run("lint").expect(0, "its rules on tools and turns have no effect")

@@ -42,7 +42,7 @@ def test_a_models_own_verdict_is_not_enough(suite, app):
             "FAIL fails at step 1: the output lacks 'Bergen'",
         ),
         "skips": ([[LOOK, passes(2)]], "step 1: the model skipped it"),
-        "loops": ([[blind]] * 30, "had not finished it after 20 turns"),
+        "loops": ([[blind]] * 30, "did not finish it within 20 turns"),
         "admits": ([[blind], [passes(1, False)]], "the model reports that it failed"),
         "slow": ([{"calls": [LOOK], "delay": 100}], "the scenario timed out after 1 s"),
         "dear": ([{"calls": [LOOK], "usage": {"input": 4_000_000}}], "over the ceiling"),
@@ -99,10 +99,10 @@ def test_each_assertion_holds_and_fails(suite, app):
         "segments": ({"status_code": "GET /{any} 200"}, "no step made the request"),
         "sent": ({"status_code": "GET /gone 200"}, "got 404, not 200"),
         "json": ({"json": {"request": "GET /notes", "jq": "length == 2"}}, "breaks length == 2"),
-        "no-row": ({"db": "SELECT 1 FROM notes WHERE text = 'Ebb'"}, "gives no row"),
-        "zero": ({"db": "SELECT count(*) FROM notes WHERE text = 'Ebb'"}, "gives only 0"),
-        "zeros": ({"db": "SELECT count(*), max(id) FROM notes WHERE 0"}, "gives only 0, null"),
-        "saved": ({"db": "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM notes WHERE id = {id})"}, "gives no row"),
+        "no-row": ({"db": "SELECT 1 FROM notes WHERE text = 'Ebb'"}, "returned no rows"),
+        "zero": ({"db": "SELECT count(*) FROM notes WHERE text = 'Ebb'"}, "returned only 0"),
+        "zeros": ({"db": "SELECT count(*), max(id) FROM notes WHERE 0"}, "returned only 0, null"),
+        "saved": ({"db": "SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM notes WHERE id = {id})"}, "returned no rows"),
         "unsaved": ({"db": "SELECT {other}"}, "ERROR could not be judged by its db assertion: no step saved"),
         "no-page": ({"url_contains": "/notes/"}, "no page is open"),
     }
@@ -132,7 +132,7 @@ def test_a_state_that_held_only_midway(suite, app):
     for name, more in (("end", {}), ("any", {"assertions_at": "any_step"})):
         suite.scenario(name, *turns, steps=2, assertions=[{"db": "SELECT id FROM notes"}], **more)
     hint = "It passed after step 1, which `assertions_at: any_step` would accept."
-    scripted(suite, {"end": "gives no row", "any": None}, env={"LP_PROVIDER": "openai"}).expect(1, hint)
+    scripted(suite, {"end": "returned no rows", "any": None}, env={"LP_PROVIDER": "openai"}).expect(1, hint)
 
 
 def test_the_steps_are_done_and_the_app_saves_nothing_until_the_retry(suite, app):
@@ -337,7 +337,7 @@ def test_visual_checks_are_off_until_they_are_turned_on(suite, app):
         "Bearer sk-ollama",
     )
     suite.scenario("yes", *[[LOOK], [passes(1)], [passes(1)]], steps="1. Visual check: is it there?")
-    suite.run("deterministic", "--retries", "0", env={"LLM_E2E_SCREENSHOTS": "1"}).expect(1, "has not put its visual")
+    suite.run("deterministic", "--retries", "0", env={"LLM_E2E_SCREENSHOTS": "1"}).expect(1, "has not asked its visual")
     suite.scenario("yes", steps="1. Is it yes?")
     suite.turns("scenario/yes", [*turns, {"when": "Look at this screenshot", "text": "Yes"}])
     suite.run("deterministic", env={"LLM_E2E_SCREENSHOTS": "true", "LP_PROVIDER": "gemini"}).expect(0, "in 2 calls")

@@ -5,13 +5,13 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from test_agent.actions.script import SAVED_SCRIPT
 from test_agent.attempt.context import AttemptContext
 from test_agent.core import exact_json
 from test_agent.core.results import Cause, CheckResult, first_failure
 from test_agent.matchers.bot_wall import ADVICE, is_wall, says_wall
 from test_agent.matchers.json_result import find_result
 
-SAVED_SCRIPT = "saved.js"
 _MOST_PAGES, _SECONDS = 2, 20.0
 
 

@@ -17,6 +17,7 @@ from test_agent.matchers.json_result import find_result
 if TYPE_CHECKING:
     from test_agent.attempt.context import AttemptContext
 
+SAVED_SCRIPT = "saved.js"  # among an attempt's files
 _SECONDS = 300.0
 
 

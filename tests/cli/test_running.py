@@ -170,3 +170,10 @@ del sys.argv[0]
 main()
 """
     suite.run(prefix=[sys.executable, "-c", careless]).expect(2, "ERROR: replay/a was not judged by any check")
+
+
+def test_listing_replays_tables_and_scrapes_loads_no_asyncio(suite):
+    suite.copy_repository()
+    ran = suite.run("list", prefix=[sys.executable, "-X", "importtime"]).expect(0, "scrape/hn-live", "qa/static-qa")
+    imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
+    assert "click" in imported and "asyncio" not in imported

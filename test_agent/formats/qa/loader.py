@@ -1,6 +1,5 @@
 """The rows of Q&A tables as cases."""
 
-import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -56,4 +55,6 @@ def _slug(text: str) -> str:
 
 
 def _hash(task: str) -> str:
+    import hashlib
+
     return hashlib.sha256(unicodedata.normalize("NFC", task).encode()).hexdigest()[:6]

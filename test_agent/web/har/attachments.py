@@ -1,6 +1,5 @@
 """The files that a HAR's entries name as `_file`, and finding them in a folder."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -43,6 +42,8 @@ class Folder:
         named = re.fullmatch(_DIGEST_IN_NAME, file.name)
         if not named or not named.lastgroup:
             return file
+        import hashlib
+
         found = read_bytes(file)
         with_lf = found.replace(b"\r\n", b"\n")
         with_crlf = with_lf.replace(b"\n", b"\r\n")

@@ -24,6 +24,8 @@ class Judgement(NamedTuple):
 
 async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     judgement = Judgement(checks=list(outcome.checks), steps=list(outcome.steps), midway={})
+    if specs and not outcome.output and not first_failure(outcome.checks):
+        judgement.checks.append(CheckResult.error("setup", "was not judged by any check", "Its action gave no output."))
     for spec in specs if outcome.output else ():
         check = await evaluate(spec, outcome) if spec.is_implied else await _judge_written(spec, outcome, judgement)
         judgement.checks.append(check)

@@ -1,5 +1,6 @@
 """The assertion that a script makes the calls that it should."""
 
+from test_agent.assertions import negation
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.isolation import Unfinished, isolated
@@ -13,6 +14,8 @@ _NAMES = dict(zip(DEFAULT_CALLS, ("goto(", "extract("), strict=True))
 
 async def calls(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     script, patterns = outcome.seen.text, [spec.expected, *spec.options["also"]]
+    if outcome.seen.cut:
+        return outcome.unjudged(spec.type, outcome.seen.cut)
     if not (code := code_of(script)).strip():
         what = f"{outcome.subject} has no code" if outcome.subject else "saved a script without any code"
         return outcome.failed(spec.type, what, quoted(script))
@@ -23,4 +26,6 @@ async def calls(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     if missing := [_NAMES.get(pattern, pattern) for pattern, made in zip(patterns, found, strict=True) if not made]:
         what = f"{outcome.subject or 'saved a script that'} never calls {' or '.join(missing)}"
         return outcome.failed(spec.type, what, quoted(script))
+    if (unread := outcome.seen.unread) and any(unread.may_hide(each) for each in filter(negation.in_a_regex, patterns)):
+        return outcome.unjudged(spec.type, unread)
     return CheckResult.passed(spec.type)

@@ -133,3 +133,17 @@ def test_a_scenarios_path_may_start_with_any_spelling_of_the_apps_address(folder
     folder.scenario("s", assertions=[{"url_contains": f"{url}/page"}])
     (case,) = load_suite(folder.root, {}, Diagnostics()).cases
     assert case.assertions[0].expected == "/page"
+
+
+@pytest.mark.parametrize(
+    ("expected", "options", "cut", "verdict"),
+    [
+        ("goto", {}, False, "PASS"),
+        ("^(?!.*eval)", {}, False, "ERROR"),
+        ("goto", {"also": ["^(?!.*eval)"]}, False, "ERROR"),
+        ("extract", {}, True, "ERROR"),
+    ],
+)
+def test_a_script_that_was_not_fully_read_proves_no_absence(expected, options, cut, verdict):
+    unread = Unread("is not complete", cut=cut)
+    assert judge_text("goto(1)", "calls", expected, unread=unread, **options).verdict == verdict

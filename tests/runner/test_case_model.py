@@ -3,16 +3,23 @@
 import asyncio
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from harness import completion, http_server
 
+from test_agent.actions.action import Needs
+from test_agent.assertions.judgement import judge
+from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.parser import AssertionScope, read_assertions
+from test_agent.assertions.registry import implied
 from test_agent.config.discovery import load_suite
 from test_agent.core.errors import Diagnostics
 from test_agent.core.interpolation import Placeholders
+from test_agent.core.results import CheckResult
 from test_agent.core.settings import Model, Target
 from test_agent.core.values import Document
 from test_agent.runner.plan import Plan, by_target, checked
@@ -103,3 +110,18 @@ def test_two_targets_cannot_share_a_name(suite):
     other = replace(case, target=case.target._replace(model=case.target.model._replace(name="other")))
     with pytest.raises(ValueError, match="duplicate target name 'default'"):
         by_target([case, other], settings)
+
+
+@pytest.mark.parametrize(
+    ("own", "verdicts"),
+    [(CheckResult.passed("action"), ["PASS", "ERROR"]), (CheckResult.failed("action", "broke off"), ["FAIL"])],
+)
+def test_assertions_that_an_action_left_no_output_for_are_not_green(own, verdicts):
+    judgement = asyncio.run(judge([implied("contains", "a", Path("case"))], Outcome(context=None, checks=[own])))
+    assert [check.verdict for check in judgement.checks] == verdicts
+
+
+def test_a_case_with_no_assertion_and_no_check_is_not_green(suite):
+    settings, case = load_one_row(suite)
+    idle = SimpleNamespace(needs=Needs(), assertions=(), perform=lambda context: nullcontext(Outcome(context=context)))
+    assert run(settings, [replace(case, action=idle, assertions=())]) == {case.id: "ERROR was not judged by any check"}

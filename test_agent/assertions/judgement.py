@@ -29,8 +29,7 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     for spec in specs if outcome.output else ():
         check = await evaluate(spec, outcome) if spec.is_implied else await _judge_written(spec, outcome, judgement)
         judgement.checks.append(check)
-        is_an_update = check.proposal and outcome.context.updating_goldens  # the others must still vouch for it
-        if spec.on_fail == "stop" and not check.verdict.passed and not is_an_update:
+        if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
             break
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))

@@ -63,7 +63,8 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
             return None
         raw, place = _in_long_spelling(name, raw), (*keys, name)
     assertion = ASSERTIONS.get(str(raw["type"]))
-    raw = {key: _respelt(key, value, raw["type"], scope) for key, value in raw.items()}
+    if assertion:
+        raw = {key: _respelt(key, value, raw["type"], scope) for key, value in raw.items()}
     given = table(document, raw, keys, {**ASSERTION_KEYS, **(assertion.options if assertion else {})})
     if not assertion:
         return None
@@ -124,7 +125,7 @@ def _in_long_spelling(name: str, raw: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _respelt(key: str, value: Any, name: str, scope: AssertionScope) -> Any:
-    if key not in ("expected", "request") or not isinstance(value, str) or str(name) not in ASSERTIONS:
+    if key not in ("expected", "request") or not isinstance(value, str):
         return value
     return type(value)(scope.respell(value, name))
 

@@ -90,7 +90,7 @@ ASSERTIONS: dict[str, Assertion] = {
         "The output is JavaScript whose code, outside comments and strings, matches.",
         language="regex",
         reader=values.regex,
-        options={"also": Key("array", "Further regexes.", values.regexes, (), items=Key("string", "A regex."))},
+        options={"also": values.text_list("Further regexes.", values.regexes)},
     ),
     "probe": Assertion(
         Lazy("assertions.probe:data_is_good"),

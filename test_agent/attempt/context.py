@@ -94,6 +94,10 @@ class AttemptContext:
             if text:
                 self.files[f"{prefix}{name}.txt"] = text
 
+    def goes_on_after(self, check: CheckResult) -> bool:
+        """Whatever `on_fail` says. In `update-golden`, the later assertions must still vouch for a new golden."""
+        return check.verdict.passed or bool(check.proposal and self.updating_goldens)
+
     def setup_failure(self, error: SetupError) -> list[CheckResult]:
         """A dead service is the likelier cause, if there is one."""
         what = f"could not be run: {error.problems[0].shown(self.settings.root)}"

@@ -14,7 +14,7 @@ from test_agent.runner.case import Case
 
 _COMMON = {
     "timeout": Key("number", "Seconds for each step of the case.", values.seconds),
-    "tags": Key("array", "Further tags.", values.texts, (), items=values.TEXT),
+    "tags": values.text_list("Further tags."),
     "retries": Key("integer", "Further attempts after a failure. The default is its format's.", values.whole(0, 100)),
     "retry_pause": Key("number", "Seconds before each. The default is its layer's.", values.or_zero(values.seconds)),
     "group": Key("string", "Cases of one group run in order, and in one shard.", values.name),

@@ -79,7 +79,7 @@ class _Reader:
     """Builds on the parser's events: PyYAML's own loaders keep no lines, and spell out any number of aliases."""
 
     def __init__(self, text: str, path: Path, diagnostics: Diagnostics, events: Iterator[Any]) -> None:
-        self._text, self._path, self._findings, self._events = text, path, diagnostics, events
+        self._text, self._path, self._diagnostics, self._events = text, path, diagnostics, events
         self._anchors: dict[str, _Node] = {}
 
     def _refuse(self, what: str, event: Any) -> SetupError:
@@ -107,7 +107,7 @@ class _Reader:
             if "\0" in event.value:
                 raise self._refuse("contains a NUL, which is not allowed", event)
             if event.value and not event.style and (lost := _LOST.match(self._text, event.end_mark.index)):
-                self._findings.warn(f"YAML drops {lost[1]} and the rest as a comment; {_QUOTES}", self._path, line)
+                self._diagnostics.warn(f"YAML drops {lost[1]} and the rest as a comment; {_QUOTES}", self._path, line)
             value = event.value if event.style or event.tag else Bare(event.value) if event.value else None
             if event.style in ("|", ">"):
                 value = Block(value)

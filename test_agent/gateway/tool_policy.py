@@ -10,8 +10,8 @@ from test_agent.core.results import CheckResult
 from test_agent.core.text import count
 
 TOOL_POLICY_KEYS = {
-    "require_tools": Key("array", "Tools that the model must call.", values.texts, (), items=values.TEXT),
-    "forbid_tools": Key("array", "Tools that it must not call.", values.texts, (), items=values.TEXT),
+    "require_tools": values.text_list("Tools that the model must call."),
+    "forbid_tools": values.text_list("Tools that it must not call."),
     "max_turns": Key("integer", "The most turns that it may take.", values.whole(1, 1_000_000)),
 }
 

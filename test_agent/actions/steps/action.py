@@ -150,7 +150,7 @@ class _StepRunner:
         )
 
     def _continues_after(self, check: CheckResult, spec: AssertionSpec | None) -> bool:
-        if check.verdict.passed or (check.proposal and self._context.updating_goldens):
+        if self._context.goes_on_after(check):
             return True
         if check.verdict == Verdict.ERROR or self._is_over:
             return False

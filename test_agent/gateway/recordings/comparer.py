@@ -34,7 +34,7 @@ class RequestComparer:
     """`own` are the user's regexes, and `varying` are ours."""
 
     def __init__(self, own: Sequence[str], varying: Sequence[str], sanitizer: Sanitizer) -> None:
-        self._own, self._patterns, self._placeholders = own, [*own, *varying], sanitizer
+        self._own, self._patterns, self._sanitizer = own, [*own, *varying], sanitizer
         self._pairs: dict[tuple[int, int], _Pair] = {}
 
     async def compare(self, old: Body, new: Body) -> RequestDiff:
@@ -63,7 +63,7 @@ class RequestComparer:
             else:
                 differing[ids] = old, new
         # A text that is a secret only in this run has been taken out of the request, and not of the recording.
-        parts = [part for old, new in differing.values() for part in (self._placeholders.hide_in(old), new)]
+        parts = [part for old, new in differing.values() for part in (self._sanitizer.hide_in(old), new)]
         masked = iter(await self._masked([part for part in parts if part is not ABSENT]))
         for ids, given in differing.items():
             old, new = (ABSENT if part is ABSENT else next(masked) for part in given)

@@ -46,7 +46,7 @@ class RequestMasks:
     """It works on each distinct message once. Format 1 goes without `joins_chunks`."""
 
     def __init__(self, sanitizer: Sanitizer, *, joins_chunks: bool = True) -> None:
-        self._placeholders, self._joins_chunks = sanitizer, joins_chunks
+        self._sanitizer, self._joins_chunks = sanitizer, joins_chunks
         self._once, self._text = Pool().once, cache(self._masked_text)
         self._turns: dict[tuple[int, ...], tuple[list[Any], list[Any]]] = {}
         self._numbered: dict[tuple[object, ...], Any] = {}
@@ -65,11 +65,11 @@ class RequestMasks:
 
     def _masked_text(self, text: str) -> str:
         text = re.sub(_IMAGE_URL, r"\1{{image}}", text) if "data:image/" in text else text
-        text = self._placeholders.hide(text)
+        text = self._sanitizer.hide(text)
         return re.sub(_TODAY, _DATE, text) if "Today" in text else text
 
     def _part(self, part: Any) -> Any:
-        return map_strings(self._placeholders.hide_numbers(_without_images(part)), self._text)
+        return map_strings(self._sanitizer.hide_numbers(_without_images(part)), self._text)
 
     def _messages(self, messages: list[Any]) -> list[Any]:
         numbers: dict[str, str] = {}  # ids are new each time, and their numbers still show which result is whose

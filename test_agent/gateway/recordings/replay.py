@@ -38,7 +38,7 @@ class RecordedModel(MockModel):
         super().__init__([recording.model])
         self._waiting = dict(enumerate(recording.calls))
         self._count = len(recording.calls)
-        self._origin, self._advice, self._rules, self._placeholders = origin, advice, rules, sanitizer
+        self._origin, self._advice, self._rules, self._sanitizer = origin, advice, rules, sanitizer
         self._is_format_1 = recording.format == 1
         self._masks = masks.RequestMasks(sanitizer, joins_chunks=not self._is_format_1)
         moments = [recording.recorded, datetime.now().astimezone()]
@@ -59,7 +59,7 @@ class RecordedModel(MockModel):
             body = self._masks.storable(request.wire, request.body)
         except Refusal:
             raise self._mismatch_at(min(self._waiting, default=self._count), "the request is not JSON") from None
-        path, query = map(self._placeholders.hide, (request.path, "" if self._is_format_1 else request.query))
+        path, query = map(self._sanitizer.hide, (request.path, "" if self._is_format_1 else request.query))
         async with self._turn:
             number, moved = await self._find(RecordedCall(request.wire, request.method, path, query, body))
             recorded = self._waiting.pop(number)
@@ -73,7 +73,7 @@ class RecordedModel(MockModel):
 
     def _payload(self, call: RecordedCall, moved: dict[str, str]) -> Payload:
         def restore(value: Any, within_json: bool = False) -> Any:
-            return self._placeholders.restore_in(masks.with_ports_moved(value, moved), within_json=within_json)
+            return self._sanitizer.restore_in(masks.with_ports_moved(value, moved), within_json=within_json)
 
         if call.form == "stream":
             return streams.streamed(call.reply, restore)

@@ -89,5 +89,5 @@ def _hints(text: str, expected: str) -> list[str]:
     if (near := near_miss(text, expected)) is None:
         return []
     if contains(text, expected, whole_words=False):
-        return [f'Near miss: "{near}". To accept a part of a word, set match = substring in this row.']
+        return [f'Near miss: "{near}". To accept a part of a word, set match to "substring".']
     return [f'Near miss: "{near}".']

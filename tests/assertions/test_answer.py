@@ -213,7 +213,7 @@ def test_a_citation_after_a_space_is_no_part_of_the_answer():
 
 
 def test_a_failure_shows_the_near_miss():
-    hint = 'Near miss: "Mira Vossberg". To accept a part of a word, set match = substring in this row.'
+    hint = 'Near miss: "Mira Vossberg". To accept a part of a word, set match to "substring".'
     assert judge("It is Mira Vossberg.", "mira voss")[0].evidence == ("| It is Mira Vossberg.", hint)
     assert judge("It is -213 now.", "213")[0].evidence[1:] == ('Near miss: "-213".',)
     assert judge("Bergen", "Oslo")[0].evidence == ("| Bergen",)

@@ -10,6 +10,7 @@ from functools import partial
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.core.exact_json import map_strings, strings_in
 from test_agent.core.isolation import Unfinished
 from test_agent.core.lazy import Lazy
 from test_agent.core.output import Output
@@ -28,7 +29,7 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
     if session is None:
         return await _once(spec, outcome)
     spec = _filled(spec, session.fill)
-    if not spec.expected.strip():
+    if not all(text.strip() for text in strings_in(spec.value)):
         return outcome.failed(spec.type, "the expected value is empty, which proves nothing")
     if spec.source is Source.OUTPUT and outcome.is_a_page:
         spec = replace(spec, source=Source.SNAPSHOT)
@@ -48,10 +49,13 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
 def _filled(spec: AssertionSpec, fill: Callable[[str, str], str]) -> AssertionSpec:
     if spec.file:
         return spec
+    if not isinstance(spec.value, str):
+        filled = map_strings(spec.value, lambda text: fill(text, spec.language).rstrip("\r\n"), keys=False)
+        return replace(spec, value=filled)
     expected, ends_a_line = fill(spec.expected, spec.language), spec.ends_a_line
     if spec.language == "text" and spec.expected.endswith("}") and expected.endswith(("\r", "\n")):
         expected, ends_a_line = expected.rstrip("\r\n"), True  # the value is from a YAML block or a file
-    return replace(spec, expected=expected, ends_a_line=ends_a_line)
+    return replace(spec, value=expected, ends_a_line=ends_a_line)
 
 
 async def _once(spec: AssertionSpec, outcome: Outcome) -> CheckResult:

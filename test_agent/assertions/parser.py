@@ -1,13 +1,14 @@
 """Reading an assertion from YAML, as `{type: db, expected: SQL}` or as `{db: SQL}`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from test_agent.assertions.registry import ASSERTIONS, THRESHOLD, VOLATILE, Assertion, FileKind
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import unknown
+from test_agent.core.exact_json import map_strings, strings_in
 from test_agent.core.interpolation import Placeholders, misspelt_in, names_in
 from test_agent.core.keys import Key, KeyPath, Table
 from test_agent.core.values import Document
@@ -46,7 +47,23 @@ class AssertionScope(NamedTuple):
 def read_assertions(raw: Any, keys: KeyPath, scope: AssertionScope) -> tuple[AssertionSpec, ...]:
     """One, or a list. Errors are noted, and those that cannot be read are left out."""
     listed = [(keys, raw)] if isinstance(raw, dict | str) else entries(scope.document, raw, keys)
-    return tuple(spec for place, entry in listed if (spec := _read_one(entry, place, scope)))
+    return tuple(spec for place, entry in listed for each in _split(entry) if (spec := _read_one(each, place, scope)))
+
+
+def _split(raw: Any) -> Iterator[Any]:
+    """`{answer: Oslo, max_chars: 80}` is two assertions, which share `source` and `on_fail`."""
+    if not isinstance(raw, dict):
+        yield raw
+        return
+    hosts = [raw["type"]] if "type" in raw else list(raw)
+    guests = {
+        name: [key for key in raw if key == name or key in assertion.options]
+        for name, assertion in ASSERTIONS.items()
+        if name in raw and assertion.beside and assertion.beside in hosts
+    }
+    yield {key: value for key, value in raw.items() if not any(key in own for own in guests.values())}
+    for own in guests.values():
+        yield {key: value for key, value in raw.items() if key in (*own, "source", "on_fail")}
 
 
 def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec | None:
@@ -65,7 +82,7 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
     assertion = ASSERTIONS.get(str(raw["type"]))
     if assertion:
         raw = {key: _respelt(key, value, raw["type"], scope) for key, value in raw.items()}
-    given = table(document, raw, keys, {**ASSERTION_KEYS, **(assertion.options if assertion else {})})
+    given = table(document, raw, keys, _keys_of(assertion) if assertion else ASSERTION_KEYS)
     if not assertion:
         return None
     name, source = given["type"], given["source"]
@@ -78,17 +95,23 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
     looks_at = _source(assertion, source, keys, scope)
     if expected is None and assertion.file and assertion.file.propose:
         expected = scope.default_file
-    if not expected or not expected.strip():
+    if expected is None or (isinstance(expected, str) and not expected.strip()):
         if isinstance(raw.get("expected") or "", str):  # any other value has its error already
             document.error("expected is missing or empty. A # starts a comment, unless it is in quotes", place)
         return None
+    if assertion.value_reader:
+        try:
+            expected = assertion.value_reader(expected)
+        except ValueError as error:
+            document.error(f"{place[-1]} {error}", place)
+            return None
     filled, sample = _check_expected(expected, assertion, place, scope)
     file = assertion.file and _file(filled, assertion.file, place, document)
     if assertion.file and not file:
         return None
     return AssertionSpec(
         type=name,
-        expected=expected,
+        value=expected,
         sample=sample,
         source=looks_at,
         language=assertion.language,
@@ -101,6 +124,13 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
         file=file,
         names_its_file="expected" in given,
     )
+
+
+def _keys_of(assertion: Assertion) -> dict[str, Key]:
+    declared = {**ASSERTION_KEYS, **assertion.options}
+    if assertion.value_reader:  # it reads `expected` later, without the ends of a block
+        declared["expected"] = declared["expected"]._replace(reader=None)
+    return declared
 
 
 def _name_among(raw: Mapping[str, Any], keys: KeyPath, document: Document) -> str | None:
@@ -125,12 +155,12 @@ def _in_long_spelling(name: str, raw: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _respelt(key: str, value: Any, name: str, scope: AssertionScope) -> Any:
-    if key not in ("expected", "request") or not isinstance(value, str):
+    if key not in ("expected", "request"):
         return value
-    return type(value)(scope.respell(value, name))
+    return map_strings(value, lambda text: type(text)(scope.respell(text, name)), keys=False)
 
 
-def _without_block_ends(expected: str | None, name: str, source: str) -> tuple[str | None, bool]:
+def _without_block_ends(expected: Any, name: str, source: str) -> tuple[Any, bool]:
     """The white space around a YAML block cannot be seen, and `not_contains` would never find the text with it."""
     if not isinstance(expected, Block):
         return expected, False
@@ -162,20 +192,20 @@ def _source(assertion: Assertion, given: str, keys: KeyPath, scope: AssertionSco
     return source
 
 
-def _check_expected(
-    expected: str, assertion: Assertion, keys: KeyPath, scope: AssertionScope
-) -> tuple[str | None, str]:
+def _check_expected(expected: Any, assertion: Assertion, keys: KeyPath, scope: AssertionScope) -> tuple[Any, Any]:
     """It with its values, if all are known by now, and its sample."""
-    document, known = scope.document, scope.known or Placeholders({}, dict.fromkeys(names_in(expected)))
+    document, texts, language = scope.document, strings_in(expected), assertion.language
+    known = scope.known or Placeholders({}, {name: None for text in texts for name in names_in(text)})
     try:
-        filled = known.fill(expected, assertion.language)
-        sample = str(known.fill(expected, assertion.language, unknown_as="0"))
+        sample = map_strings(expected, lambda text: str(known.fill(text, language, unknown_as="0")), keys=False)
+        filled = None if any(known.fill(text, language) is None for text in texts) else sample
         if assertion.reader and (filled is not None or not scope.known):
             assertion.reader(sample)
     except ValueError as error:
         document.error(f"{keys[-1]} {error}", keys)
         return None, ""
-    for text, name in misspelt_in(expected, known, assertion.language) if scope.known else ():
+    misspelt = [each for text in texts for each in misspelt_in(text, known, language)] if scope.known else []
+    for text, name in misspelt:
         what = f"{text} stays as it is; write {{{{{name}}}}} for the value"
         document.diagnostics.warn(what, document.path, document.line_of(keys))
     return filled, sample

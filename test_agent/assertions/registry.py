@@ -9,11 +9,12 @@ from test_agent.assertions import negation
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
+from test_agent.core.exact_json import strings_in
 from test_agent.core.keys import Key, Reader, Table
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CheckResult
-from test_agent.matchers.answer import MATCHES
+from test_agent.matchers.answer import MATCHES, has_not, read_expected
 from test_agent.matchers.golden import Change
 from test_agent.matchers.json_path import JsonPath
 from test_agent.matchers.volatile import read_paths
@@ -33,12 +34,16 @@ class Assertion(NamedTuple):
     help: str  # when it holds
     source: Source | None = None  # the only one that it can look at
     language: str = "text"  # of `expected`, which says how a placeholder's value is quoted in it
-    reader: Reader | None = None  # refuses an `expected` that makes no sense
+    # For an `expected` that need not be text: gives plain JSON-like data, before any placeholder is filled.
+    value_reader: Reader | None = None
+    reader: Reader | None = None  # refuses an `expected` that makes no sense once they are filled
     verify: Callable[[AssertionSpec, Diagnostics], None] | None = None  # a slow check, for selected cases only
     options: Mapping[str, Key] = {}
     expected_key: str = "expected"  # in the short spelling, where its keys are nested under its name
     file: FileKind | None = None
+    beside: str | None = None  # it may also be a key in the mapping of this assertion, which then gives both
     negative: bool = False  # it passes when something is absent
+    negative_if: Callable[[Any], bool] | None = None  # the same, where that depends on its value
     asks_a_model: bool = False
     repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
 
@@ -57,6 +62,17 @@ def _paths(value: Any) -> tuple[JsonPath, ...]:
 
 THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
 VOLATILE = Key("array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."))
+UNORDERED = VOLATILE._replace(help="The paths of lists whose order may vary.")
+TOLERANCES = Key(
+    "object",
+    "By path, how far a number may be from the golden's.",
+    Lazy("matchers.tolerance:read_tolerances"),
+    {},
+    items=Key("number", "The largest difference."),
+)
+_TOLERANCE = Key(
+    "number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance")
+)
 _MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
 _REQUEST = Key("string", "The method and the path.", Lazy("assertions.requests:request_line"), required=True)
 
@@ -76,13 +92,22 @@ ASSERTIONS: dict[str, Assertion] = {
     "answer": Assertion(
         Lazy("assertions.answer:answer"),
         "The output has the text as whole words, whatever the letter case and typography.",
+        value_reader=read_expected,
         verify=Lazy("assertions.answer:verify"),
-        options={"match": _MATCH},
+        options={"match": _MATCH, "tolerance": _TOLERANCE},
+        negative_if=has_not,
     ),
     "not_answer": Assertion(
         Lazy("assertions.answer:not_answer"),
         "The output lacks the text, read as `answer` reads it.",
         options={"match": values.choice("match", ("contains", "substring"), _MATCH.help, _MATCH.default)},
+        negative=True,
+    ),
+    "max_chars": Assertion(
+        Lazy("assertions.answer:max_chars"),
+        "The output has at most this many characters.",
+        reader=Lazy("assertions.answer:read_length"),
+        beside="answer",
         negative=True,
     ),
     "calls": Assertion(
@@ -113,7 +138,7 @@ ASSERTIONS: dict[str, Assertion] = {
     "golden": Assertion(
         Lazy("assertions.golden:golden"),
         "The result equals this golden.",
-        options={"volatile": VOLATILE},
+        options={"volatile": VOLATILE, "unordered": UNORDERED, "tolerance": TOLERANCES},
         file=FileKind("golden", ".json", Lazy("assertions.golden:proposed_change")),
         repeatable=False,
     ),
@@ -168,14 +193,14 @@ ASSERTIONS: dict[str, Assertion] = {
 }
 
 
-def implied(name: str, expected: str, defined_in: Path, /, **fields: Any) -> AssertionSpec:
+def implied(name: str, value: Any, defined_in: Path, /, **fields: Any) -> AssertionSpec:
     """An assertion that a format gives each of its cases, such as a replay's golden. Its options are keywords too."""
     assertion = ASSERTIONS[name]
     options = {key: fields.pop(key) for key in assertion.options if key in fields}
     return AssertionSpec(
         type=name,
-        expected=expected,
-        sample=expected,
+        value=value,
+        sample=value,
         language=assertion.language,
         source=assertion.source or Source.OUTPUT,
         options=Table(assertion.options, options),
@@ -191,10 +216,16 @@ def with_options(spec: AssertionSpec, **options: Any) -> AssertionSpec:
 def is_negative(spec: AssertionSpec) -> bool:
     """Whether it may pass because an output lacks something."""
     if spec.language == "regex":
-        return negation.in_a_regex(spec.expected)
+        return is_declared_negative(spec) or any(map(negation.in_a_regex, strings_in(spec.value)))
     if spec.language == "jq" and spec.source is not Source.APP:
         return negation.in_jq(spec.expected)
-    return ASSERTIONS[spec.type].negative
+    return is_declared_negative(spec)
+
+
+def is_declared_negative(spec: AssertionSpec) -> bool:
+    """By its entry, without a look into a regex or a filter."""
+    assertion = ASSERTIONS[spec.type]
+    return assertion.negative or bool(assertion.negative_if and assertion.negative_if(spec.value))
 
 
 def is_golden(spec: AssertionSpec) -> bool:

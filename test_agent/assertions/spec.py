@@ -1,5 +1,6 @@
 """One assertion of a case: what is expected, and of what."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,20 +26,25 @@ class Source(StrEnum):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AssertionSpec:
     type: str
-    expected: str  # with its placeholders
+    value: Any  # what it expects, with its placeholders: a text, or what its type's `value_reader` gave
     source: Source
     options: Table  # the further keys that its type declares
     defined_in: Path
     line: int = 1
-    language: str = "text"  # of `expected`
+    language: str = "text"  # of each text in `value`
     written: Mapping[str, Any] | None = None  # in the long spelling. None: its case's format implies it.
-    sample: str = ""  # `expected`, with 0 for each value that is not known before the run
+    sample: Any = ""  # `value`, with 0 for each placeholder that is not known before the run
     on_fail: str | None = None
     ends_a_line: bool = False  # `expected` stood before a line break, which the end of the output meets too
     file: str | None = None  # its golden, baseline or schema, within the suite
     path: Path | None = None  # that file on the disk
     names_its_file: bool = False  # else the names of its case and its step do
     schemas: Mapping[str, str] | None = None  # the text of its schema and of those that it refers to, by path
+
+    @property
+    def expected(self) -> str:
+        """Its value as text. Structured data is one line of JSON."""
+        return self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
 
     @property
     def is_implied(self) -> bool:

@@ -102,6 +102,13 @@ def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) 
     return change(value) if isinstance(value, str) else value
 
 
+def strings_in(value: Any) -> list[str]:
+    """Without the keys."""
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in strings_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
 def map_numbers(value: Any, change: Callable[[str], str], within: Sequence[str], *, inside: bool = False) -> Any:
     """A copy in which each number that `change` alters is that string, in the arrays and objects under these keys."""
     if isinstance(value, dict):

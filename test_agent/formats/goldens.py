@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from test_agent.assertions.registry import implied, with_options
+from test_agent.assertions.registry import ASSERTIONS, implied, with_options
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.advice import command_for
 from test_agent.core.errors import Diagnostics
@@ -26,11 +26,11 @@ def check_golden(path: Path, files: SuiteFiles) -> None:
             read_golden(path)
 
 
-def with_volatile_paths(case: Case) -> Case:
-    if "volatile" not in case.options:
+def with_golden_options(case: Case) -> Case:
+    options = {key: case.options[key] for key in ASSERTIONS["golden"].options if key in case.options}
+    if not options:
         return case
-    paths = case.options["volatile"]
-    specs = (with_options(spec, volatile=paths) if spec.type == "golden" else spec for spec in case.assertions)
+    specs = (with_options(spec, **options) if spec.type == "golden" else spec for spec in case.assertions)
     return replace(case, assertions=tuple(specs))
 
 

@@ -11,7 +11,7 @@ from test_agent.assertions.registry import implied, with_options
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.formats.goldens import implied_golden, lint_golden, with_volatile_paths
+from test_agent.formats.goldens import implied_golden, lint_golden, with_golden_options
 from test_agent.formats.invariants import Invariants
 from test_agent.runner.case import Case
 from test_agent.tools.probe import code
@@ -73,4 +73,4 @@ def _with_options(case: Case) -> Case:
     is_good, *others = case.assertions
     if case.options.get("allow_empty"):
         is_good = with_options(is_good, allow_empty=True)
-    return with_volatile_paths(replace(case, assertions=(is_good, *others)))
+    return with_golden_options(replace(case, assertions=(is_good, *others)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.assertions.registry import ASSERTIONS, VOLATILE
+from test_agent.assertions.registry import ASSERTIONS, TOLERANCES, UNORDERED, VOLATILE
 from test_agent.core import values
 from test_agent.core.keys import Key
 from test_agent.core.lazy import Lazy
@@ -34,7 +34,11 @@ class Format(NamedTuple):
         ]
 
 
-_VOLATILE = {"volatile": VOLATILE._replace(reader=read_paths)}
+_GOLDEN_KEYS = {
+    "volatile": VOLATILE._replace(reader=read_paths),
+    "unordered": UNORDERED._replace(reader=read_paths),
+    "tolerance": TOLERANCES,
+}
 _SCRAPE_KEYS = {
     "calls": Key("array", "Regexes that the saved script must match.", values.regexes, DEFAULT_CALLS, items=values.TEXT)
 }
@@ -47,7 +51,12 @@ _PROBE_KEYS = {
 DRILL = Format("drill", ("cases", "drills"), (".yaml", ".yml"), Lazy("formats.drill.loader:load"), TOOL_POLICY_KEYS)
 FORMATS = (
     Format(
-        "replay", ("scripts",), (".js",), Lazy("formats.replay:load"), _VOLATILE, Lazy("formats.replay:apply_options")
+        "replay",
+        ("scripts",),
+        (".js",),
+        Lazy("formats.replay:load"),
+        _GOLDEN_KEYS,
+        Lazy("formats.replay:apply_options"),
     ),
     Format("qa", ("cases",), (".tsv", ".csv"), Lazy("formats.qa.loader:load"), TOOL_POLICY_KEYS),
     Format(
@@ -65,7 +74,7 @@ FORMATS = (
         ("scripts",),
         (".ts",),
         Lazy("formats.probe:load"),
-        _VOLATILE | _PROBE_KEYS,
+        _GOLDEN_KEYS | _PROBE_KEYS,
         Lazy("formats.probe:apply_options"),
     ),
 )

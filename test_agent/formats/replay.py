@@ -7,7 +7,7 @@ from pathlib import Path
 from test_agent.actions.script import RunScript
 from test_agent.core.files import read_text
 from test_agent.core.suite_files import FileOwner, SuiteFiles
-from test_agent.formats.goldens import implied_golden, lint_golden, with_volatile_paths
+from test_agent.formats.goldens import implied_golden, lint_golden, with_golden_options
 from test_agent.runner.case import Case
 
 
@@ -30,4 +30,4 @@ def load(found: Sequence[tuple[str, Path]], files: SuiteFiles) -> Iterator[Case]
 
 
 def apply_options(cases: Sequence[Case], _: SuiteFiles) -> Iterator[Case]:
-    return map(with_volatile_paths, cases)
+    return map(with_golden_options, cases)

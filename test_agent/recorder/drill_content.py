@@ -75,10 +75,10 @@ def _place_assertions(
 def _written(spec: AssertionSpec) -> dict[str, Any]:
     """It names its golden, which the drill then shares with the scenario."""
     written = dict(map_strings(dict(spec.written or {}), str))
-    expected = written.pop("expected", None) or spec.expected
+    expected = written.pop("expected", None) or spec.value
     if written.get("source") != "exit_code":  # there, `spec.expected` is rewritten
         keeps_its_end = spec.ends_a_line and spec.type in ("contains", "regex")
-        expected = yaml_file.Block(f"{spec.expected}\n") if keeps_its_end else spec.expected
+        expected = yaml_file.Block(f"{spec.expected}\n") if keeps_its_end else spec.value
     return {**written, "expected": expected}
 
 

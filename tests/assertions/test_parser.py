@@ -6,7 +6,7 @@ import pytest
 from harness import lint, load
 from harness.judging import judge_text
 
-from test_agent.assertions.registry import ASSERTIONS
+from test_agent.assertions.registry import ASSERTIONS, is_negative
 from test_agent.config.discovery import load_suite
 from test_agent.core.errors import Diagnostics
 from test_agent.core.lazy import Lazy
@@ -21,10 +21,11 @@ SAMPLES = {
     "exit_code": ("0", {}),
     "answer": ("Oslo", {"match": "exact"}),
     "not_answer": ("Bergen", {"match": "substring"}),
+    "max_chars": ("80", {}),
     "calls": ("goto", {"also": ["extract"]}),
     "jq": ("{a} == {a: 1}", {}),
     "schema": ("order", {}),
-    "golden": ("order", {"volatile": [".id"]}),
+    "golden": ("order", {"volatile": [".id"], "unordered": [".tags"], "tolerance": {".total": 0.5}}),
     "status_code": ("GET /notes/{id} 200", {}),
     "json": (".ok", {"request": "GET /a"}),
     "db": ("SELECT 1", {}),
@@ -81,6 +82,19 @@ def test_both_spellings_mean_the_same_in_a_drill_and_a_scenario(folder, name):
         ({"json": {"request": "GET /a", "jq": ".a", "type": "contains"}}, "unknown key 'type'"),
         ({"jq": ".a =="}, "does not compile"),
         ({"answer": "(", "match": "regex"}, "bad regex"),
+        ({"answer": {"any": ["a", "("]}, "match": "regex"}, "bad regex"),
+        ({"answer": ["a", "b"]}, "write {any: [...]} or {all: [...]}"),
+        ({"answer": {"anny": ["a"]}}, "did you mean 'any'?"),
+        ({"answer": {"any": []}}, "needs a list of one or more texts under any"),
+        ({"answer": {"all": ["a", {"not": " "}]}}, "has an empty text"),
+        ({"answer": {"any": ["a"], "not": "b"}}, "have one key"),
+        ({"answer": "1", "tolerance": 1}, "tolerance needs `match: number`"),
+        ({"answer": "1", "match": "number", "tolerance": -1}, "tolerance must be a number of 0 or more"),
+        ({"answer": "a", "max_chars": "few"}, "max_chars must be a whole number"),
+        ({"contains": "a", "max_chars": 5}, "are two assertions"),
+        ({"golden": "a", "tolerance": 1}, "must give a number for each path"),
+        ({"golden": "a", "tolerance": {".a": "5%"}}, "must give .a a number"),
+        ({"golden": "a", "unordered": "a"}, "is not a path"),
         ({"not_answer": "a", "match": "regex"}, "unknown match 'regex'"),
         ({"schema": "gone"}, "the schema schemas/gone.json does not exist"),
         ({"schema": "../a"}, "must name a file under schemas/"),
@@ -93,6 +107,32 @@ def test_a_mistake_is_one_error_with_its_file_in_either_format(folder, assertion
     errors = load(folder).errors
     assert [each.partition(":")[0] for each in errors] == ["drills/d.yaml", "scenarios/s.md"], errors
     assert all(error in each for each in errors), errors
+
+
+@pytest.mark.parametrize("spelling", [{"answer": "Oslo"}, {"type": "answer", "expected": "Oslo"}], ids=json.dumps)
+def test_a_key_beside_answer_is_a_second_assertion(folder, spelling):
+    write_both(folder, {**spelling, "match": "exact", "max_chars": 80, "source": "snapshot", "on_fail": "continue"})
+    load(folder).expect_no_errors()
+    for case in load_suite(folder.root, {}, Diagnostics()).cases:
+        read = [(spec.type, spec.value, spec.source, spec.on_fail) for spec in case.all_assertions]
+        assert read == [("answer", "Oslo", "snapshot", "continue"), ("max_chars", "80", "snapshot", "continue")]
+        assert "max_chars" not in case.all_assertions[0].written
+
+
+def test_a_structured_value_is_plain_data_with_one_spelling_of_its_placeholders(folder):
+    value = {"all": [{"any": ["Tromsø", "{city}"]}, {"not": "no"}]}
+    folder.scenario("s", assertions=[{"answer": value}, {"type": "answer", "expected": value}])
+    (case,) = load_suite(folder.root, {}, Diagnostics()).cases
+    assert len(case.assertions) == 2
+    for spec in case.assertions:
+        assert spec.expected == '{"all": [{"any": ["Tromsø", "{{city}}"]}, {"not": "no"}]}'
+        assert spec.value == json.loads(spec.expected) and is_negative(spec)
+        assert spec.sample["all"][0] == {"any": ["Tromsø", "0"]}
+
+
+def test_an_unknown_placeholder_within_a_structured_value_is_an_error(folder):
+    folder.drill("d", {"args": {"tool": "shell_command", "command": "true"}, "assert": {"answer": {"not": "{{a}}"}}})
+    assert "unknown placeholder 'a'" in load(folder).errors[0]
 
 
 @pytest.mark.parametrize("name", ["order", "order.json", "schemas/order.json"])

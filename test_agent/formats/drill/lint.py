@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from test_agent.actions.steps.node import Node
-from test_agent.assertions.registry import ASSERTIONS
+from test_agent.assertions.registry import is_declared_negative
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core.advice import command_for
 from test_agent.core.errors import Diagnostics
@@ -37,7 +37,7 @@ def verify_drill(drill: Drill, case: Case, diagnostics: Diagnostics) -> None:
     known = Placeholders(drill.action.parameters, {name: None for node in nodes for name in node.save})
     for node in nodes:
         for spec in node.assertions:
-            if ASSERTIONS[spec.type].negative and not _looks_at_content(spec, node):
+            if is_declared_negative(spec) and not _looks_at_content(spec, node):
                 what = "this looks at the tool's output, not the page; add `source: snapshot`"
                 diagnostics.warn(what, document.path, spec.line)
         is_relative = node.tool.name != "browser_wait_for" and str(node.args.get("url")).startswith("/")
@@ -104,5 +104,5 @@ def _tutorial_faults(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
         if not first.narration.strip():
             yield f"the scene {first.name} has no narration", first.line
         shows = (spec for node in scene for spec in node.assertions if _looks_at_content(spec, node))
-        if not any(not ASSERTIONS[spec.type].negative and spec.source is not Source.EXIT_CODE for spec in shows):
+        if not any(not is_declared_negative(spec) and spec.source is not Source.EXIT_CODE for spec in shows):
             yield f"the scene {first.name} has no content assertion, so an empty page would pass", first.line

@@ -24,7 +24,7 @@ async def golden(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
 
 def golden_of(spec: AssertionSpec) -> Golden:
     assert spec.path and spec.file, "its format has placed the file"
-    return Golden(spec.path, spec.file, spec.options["volatile"])
+    return Golden(spec.path, spec.file, spec.options["volatile"], spec.options["unordered"], spec.options["tolerance"])
 
 
 def copy_name(spec: AssertionSpec) -> str:

@@ -1,7 +1,7 @@
 """Exact equality of JSON values, and what differs, by path."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -25,12 +25,15 @@ class Difference(NamedTuple):
     new: Any
 
 
-def _frozen(value: Any) -> Hashable:
+Comparer = Callable[[Any, Any], Iterator[Difference]]
+
+
+def frozen(value: Any) -> Hashable:
     """A stand-in that Python compares as JSON does: 1.0 is 1, and true is not."""
     if isinstance(value, dict):
-        return frozenset([(key, _frozen(item)) for key, item in value.items()])
+        return frozenset([(key, frozen(item)) for key, item in value.items()])
     if isinstance(value, list):
-        return tuple([_frozen(item) for item in value])
+        return tuple([frozen(item) for item in value])
     return (bool, value) if isinstance(value, bool) else value
 
 
@@ -54,19 +57,19 @@ def differences(old: Any, new: Any, path: JsonPath = ()) -> Iterator[Difference]
         for key in sorted(old.keys() | new.keys()):
             yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))
     elif isinstance(old, list) and isinstance(new, list):
-        for was, now in _align(old, new):
+        for was, now in align(old, new):
             before, after = ABSENT if was is None else old[was], ABSENT if now is None else new[now]
             yield from differences(before, after, (*path, was if now is None else now))
     else:
         yield Difference(path, old, new)
 
 
-def _align(old: list[Any], new: list[Any]) -> Sequence[tuple[int | None, int | None]]:
+def align(old: list[Any], new: list[Any]) -> Sequence[tuple[int | None, int | None]]:
     """The indexes of the items that changed, in pairs, so that one insertion is one difference. Linear in time."""
     shorter = min(len(old), len(new))
     head = next((i for i in range(shorter) if not same(old[i], new[i])), shorter)
     tail = next((i for i in range(shorter - head) if not same(old[-1 - i], new[-1 - i])), shorter - head)
-    was, now = ([_frozen(item) for item in side[head : len(side) - tail]] for side in (old, new))
+    was, now = ([frozen(item) for item in side[head : len(side) - tail]] for side in (old, new))
     pairs: list[tuple[int | None, int | None]] = []
     i = j = 0
     while i < len(was) or j < len(now):
@@ -97,9 +100,11 @@ def _next_shared(was: list[Hashable], now: list[Hashable], i: int, j: int) -> tu
     return len(was), len(now)
 
 
-def changes(old: Any, new: Any, secrets: Secrets, most: int) -> tuple[tuple[DiffRow, ...], int]:
+def changes(
+    old: Any, new: Any, secrets: Secrets, most: int, compare: Comparer = differences
+) -> tuple[tuple[DiffRow, ...], int]:
     """The first differences, and how many more there are."""
-    found = differences(old, new)
+    found = compare(old, new)
     rows = tuple(DiffRow(_visible(json_path.show(each.path)), *_sides(each, secrets)) for each in islice(found, most))
     return rows, sum(1 for _ in found)
 
@@ -114,9 +119,9 @@ def as_lines(rows: Sequence[DiffRow], more: int) -> list[str]:
     return [*lines, f"… and {more:,} more"] if more else lines
 
 
-def explain(old: Any, new: Any, secrets: Secrets, most: int) -> list[str]:
+def explain(old: Any, new: Any, secrets: Secrets, most: int, compare: Comparer = differences) -> list[str]:
     """A line for each of the first differences."""
-    return as_lines(*changes(old, new, secrets, most))
+    return as_lines(*changes(old, new, secrets, most, compare))
 
 
 def _sides(difference: Difference, secrets: Secrets) -> tuple[str | None, str | None]:

@@ -1,13 +1,19 @@
 """How far a number may be from the expected one."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from typing import Any
 
 from test_agent.matchers import json_path
 from test_agent.matchers.json_path import JsonPath
 
+# It has more digits than any tolerance and rounds away from 0, so a difference that is too large never looks smaller.
+EXACT = Context(prec=200, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _WANTED = "a number of 0 or more, such as 0.01"
+
+
+def within(one: Decimal | int, other: Decimal | int, tolerance: Decimal) -> bool:
+    return EXACT.subtract(one, other).copy_abs() <= tolerance
 
 
 def read_tolerance(value: Any) -> Decimal:

@@ -124,6 +124,13 @@ def _literal_or_nothing(found: re.Match[str]) -> str:
     return found[0] if literal else ""
 
 
+def as_prose(text: str) -> str:
+    """An answer as a reader sees it, without markup, citations or the addresses of its links."""
+    text = without_links(straight_quotes(visible(with_word_breaks(text))))
+    # After a space, brackets with a number of 100 or more hold a list.
+    return without_markup(re.sub(rf"{ATTACHED_CITATION}|(?! \[[^\]]{{0,50}}\d{{3}}){SPACED_CITATION}", "", text))
+
+
 def plain_dashes(text: str) -> str:
     return re.sub(f"[{_DASHES}]", "-", text)
 

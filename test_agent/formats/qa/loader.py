@@ -42,10 +42,14 @@ def load(found: Sequence[tuple[str, Path]], files: SuiteFiles) -> Iterator[Case]
 
 
 def _assertions(row: Row, path: Path) -> Iterator[AssertionSpec]:
-    expected, match, absent = row.expectation
-    yield implied("answer", expected, path, line=row.line, match=match)
-    if absent:
-        yield implied("not_answer", absent, path, line=row.line, match=match if match == "substring" else "contains")
+    expectation = row.expectation
+    yield implied("answer", expectation.value, path, line=row.line, match=expectation.match)
+    if not expectation.absent:
+        return
+    if (match := expectation.absent_match) in ("number", "date"):
+        yield implied("answer", {"not": expectation.absent}, path, line=row.line, match=match)
+    else:
+        yield implied("not_answer", expectation.absent, path, line=row.line, match=match)
 
 
 def _slug(text: str) -> str:

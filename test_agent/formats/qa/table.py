@@ -11,16 +11,19 @@ from test_agent.core.keys import Key, Reader, Table
 from test_agent.formats.qa.cells import Record, is_punctuation, split
 from test_agent.formats.qa.headers import is_header, looks_like_header, names_both_columns
 from test_agent.formats.task import read_task
-from test_agent.matchers.answer import MATCHES, Expectation, is_blank
+from test_agent.matchers.answer import MATCHES, READERS, Expectation, is_blank
 
 COLUMNS = {
     "task": Key("string", "What the agent is asked.", default="", required=True),
     "expected": Key("string", "Text that the answer must contain.", default="", required=True),
     "id": Key("string", "The row's name in the id of its case.", values.name, ""),
     "tags": Key("string", "Tags, separated by commas or spaces.", default=""),
+    "or": values.text_list("A text that may stand in place of the expected one."),
+    "and": values.text_list("A text that the answer must contain as well."),
     "not": Key("string", "Text that the answer must not contain.", default=""),
     "match": values.choice("match", MATCHES, "How the answer is compared with the expected text.", "contains"),
 }
+_REPEATABLE = ("or", "and")
 _NAMES = {"\t": "tab", ",": "comma", ";": "semicolon"}
 
 
@@ -51,9 +54,14 @@ def read_table(path: Path, diagnostics: Diagnostics) -> list[Row]:
                 raise SetupError(fault, path, record.line)
             if doubt := _doubtful(record, delimiter, columns):
                 diagnostics.warn(doubt, path, record.line)
-            cells = zip(columns, map(str.strip, record.cells), strict=False)
-            rows.append(_row(Table(COLUMNS, {name: cell for name, cell in cells if cell}), path, record.line))
+            rows.append(_row(_by_column(columns, record), path, record.line))
     return rows
+
+
+def _by_column(columns: list[str], record: Record) -> Table:
+    cells = [(name, cell) for name, cell in zip(columns, map(str.strip, record.cells), strict=False) if cell]
+    lists = {own: tuple(cell for name, cell in cells if name == own and not is_blank(cell)) for own in _REPEATABLE}
+    return Table(COLUMNS, {**dict(cells), **lists})
 
 
 def _refuse_other_headers(records: list[Record], path: Path) -> None:
@@ -71,9 +79,9 @@ def _refuse_other_headers(records: list[Record], path: Path) -> None:
 
 def _columns(header: Record, path: Path, diagnostics: Diagnostics) -> list[str]:
     names = [cell.strip().casefold() for cell in header.cells]
-    absent = set(COLUMNS) - set(names)
+    absent = set(COLUMNS) - {*names, *_REPEATABLE}  # `brand` is no misspelt `and`
     for name in names:
-        if name in COLUMNS and names.count(name) > 1:
+        if name in COLUMNS and name not in _REPEATABLE and names.count(name) > 1:
             raise SetupError(f"duplicate column {name!r}", path, header.line)
         if name not in COLUMNS:
             # A misspelt `not` would quietly check less. A column of notes does no harm.
@@ -150,7 +158,7 @@ def _row(cells: Table, path: Path, line: int) -> Row:
     task = read_task(cells["task"], path, line)
     expected, row_id, absent = cells["expected"], cells["id"], cells["not"]
     match = cells["match"].casefold()
-    if max(len(expected.encode()), len(absent.encode())) > limits.TASK_BYTES:
+    if max(len(cell.encode()) for cell in (expected, absent, *cells["or"], *cells["and"])) > limits.TASK_BYTES:
         raise SetupError(f"a cell is longer than the limit of {limits.TASK_BYTES:,} bytes", path, line)
     if is_blank(expected):
         raise SetupError("the expected text is empty", path, line)
@@ -158,7 +166,11 @@ def _row(cells: Table, path: Path, line: int) -> Row:
         _require(COLUMNS["id"].read, row_id, f"the id {row_id!r}", path, line)
     if match not in MATCHES:
         raise SetupError(unknown("match", match, MATCHES), path, line)
-    if match == "regex":
-        _require(values.regex, expected, "expected", path, line)
+    if match in READERS:
+        _require(READERS[match], expected, "expected", path, line)
+        for column in _REPEATABLE:
+            for cell in cells[column]:
+                _require(READERS[match], cell, f"the cell under `{column}`", path, line)
     tags = tuple(re.findall(r"[^\s,;]+", cells["tags"]))
-    return Row(line, task, Expectation(expected, match, "" if is_blank(absent) else absent), row_id, tags)
+    expectation = Expectation(expected, match, "" if is_blank(absent) else absent, cells["or"], cells["and"])
+    return Row(line, task, expectation, row_id, tags)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from test_agent.actions.action import Needs
+from test_agent.actions.action import EVERY_OUTCOME, Needs
 from test_agent.assertions.outcome import Outcome
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.files import read_text
@@ -24,6 +24,7 @@ class RunProbe:
 
     needs = Needs()
     assertions = ()
+    sources = EVERY_OUTCOME
 
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:

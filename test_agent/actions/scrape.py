@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from test_agent.actions.action import Needs
+from test_agent.actions.action import OF_AN_AGENT, Needs
 from test_agent.actions.agent import ask
 from test_agent.actions.script import SAVED_SCRIPT, replay
 from test_agent.assertions.outcome import Outcome
@@ -31,6 +31,7 @@ class Scrape:
     assertions: tuple[AssertionSpec, ...]  # on the script's text, before it is run
 
     needs = Needs(lightpanda=True, agent=True, saved_script=True)
+    sources = OF_AN_AGENT
 
     @asynccontextmanager
     async def perform(self, context: "AttemptContext") -> AsyncIterator[Outcome]:

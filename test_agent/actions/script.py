@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from test_agent.actions.action import Needs
+from test_agent.actions.action import EVERY_OUTCOME, Needs
 from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import Source
 from test_agent.core import exact_json
 from test_agent.core.output import Output
 from test_agent.core.results import CheckResult
@@ -27,6 +28,7 @@ class RunScript:
 
     needs = Needs(lightpanda=True)
     assertions = ()
+    sources = EVERY_OUTCOME | {Source.REQUESTS, Source.GROUNDS}
 
     @asynccontextmanager
     async def perform(self, context: "AttemptContext") -> AsyncIterator[Outcome]:

@@ -71,6 +71,7 @@ def _furnish(job: AgentJob, home_files: Mapping[str, str]) -> Path:
     """Fill the agent's HOME, and give its working folder."""
     work, workspace = job.scratch / "work", job.settings.agent.workspace
     job.home.mkdir(exist_ok=True)
+    job.artifacts.mkdir(exist_ok=True)
     work.mkdir(exist_ok=True)
     if workspace:
         try:

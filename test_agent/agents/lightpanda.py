@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from test_agent.agents import lightpanda_log
 from test_agent.agents.agent import environment
@@ -17,8 +18,12 @@ from test_agent.gateway.versions import with_version
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 
+if TYPE_CHECKING:
+    from test_agent.gateway.tool_calls import ToolUse
+
 # Loading the system's certificates is half of a short replay. This store loads at once and trusts nobody.
 _NO_TRUST = Path(__file__).with_name("trust-nobody.pem")
+_GIVE_A_PAGES_TEXT = ("evaluate", "markdown")  # which may itself start with "Error: "
 
 
 def launch(job: AgentJob) -> Launch:
@@ -40,6 +45,14 @@ def read(job: AgentJob, finished: process.ProcessResult) -> AgentOutput:
     gave_up = ended_by_itself and (finished.code > 0 or (job.saves and not job.saved.is_file()))
     error = lightpanda_log.provider_error(finished.stderr) if gave_up else None
     return AgentOutput(finished.stdout, lightpanda_log.read_usage(finished.stderr), error)
+
+
+def call_failed(use: "ToolUse", _: str) -> bool | None:
+    """These are the results that it marks as errors where the wire format lets it. A 404 is none."""
+    if use.result is None:
+        return None
+    named = r"[A-Z]\w+(?::|$)" if use.call.tool in _GIVE_A_PAGES_TEXT else ""
+    return re.match(rf"Error: {named}|; exception: |navigation failed", use.result.text) is not None
 
 
 async def replay(
@@ -75,8 +88,10 @@ def _with_web(settings: Settings, web: WebRoute, binary: Binary) -> list[str]:
     """The user's arguments, and ours for the proxy. The last proxy named wins."""
     args = settings.agent.lightpanda_args
     proxy = ["--http-proxy", web.proxy] if web.proxy else []
+    if web.no_proxy and binary.is_recent:  # the app is behind our proxy too, and its WebSockets fail at an HTTP one
+        proxy = [each.replace("http://", "socks5h://") for each in proxy]
     if web.certificate is None:
-        return [*proxy, *args]
+        return [*args, *proxy] if web.with_loopback else [*proxy, *args]
     # A build that may lack --ca-cert checks nothing. Our proxy is all that it reaches, and checks the real sites.
     trust = ["--ca-cert", str(web.certificate)] if binary.is_recent else ["--insecure-disable-tls-host-verification"]
     return [*args, *proxy, *trust]
@@ -99,4 +114,6 @@ PRESET = Preset(
     # With Gemini or Anthropic it asks the real host for a model list, whatever the base URL is.
     offline_provider="openai_compatible",
     version_seconds=5.0,
+    keeps_to_the_proxy=True,
+    call_failed=call_failed,
 )

@@ -1,7 +1,9 @@
 """opencode, through `opencode run`."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from test_agent.agents import outside
 from test_agent.agents.preset import AgentJob, AgentOutput, Launch, Preset
@@ -12,6 +14,9 @@ from test_agent.core.spending import Tokens
 from test_agent.gateway.ceiling import Usage
 from test_agent.gateway.lenient import counted
 from test_agent.gateway.versions import with_version
+
+if TYPE_CHECKING:
+    from test_agent.gateway.tool_calls import ToolUse
 
 _REMEDY = "install it with `npm install opencode-ai`"
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
@@ -46,11 +51,7 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
     texts: list[str] = []
     steps: list[Tokens] = []
     error = None
-    for line in finished.stdout.split("\n"):
-        try:
-            event = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
+    for event in _events(finished.stdout):
         match event:
             case {"type": "step_start"}:
                 texts, error = [], None
@@ -65,6 +66,20 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
     return AgentOutput("\n".join(texts), Usage.of("opencode", steps), error)
 
 
+def call_failed(use: "ToolUse", stdout: str) -> bool | None:
+    for event in _events(stdout):
+        match event:
+            case {"type": "tool_use", "part": {"callID": use.call.id, "state": {"status": status}}}:
+                return bool(status != "completed")
+    return None
+
+
+def _events(stdout: str) -> Iterator[Any]:
+    for line in stdout.split("\n"):
+        with suppress(ValueError, RecursionError):
+            yield json.loads(line)
+
+
 PRESET = Preset(
     "opencode",
     _REMEDY,
@@ -73,4 +88,5 @@ PRESET = Preset(
     _QUIET,
     launch,
     read,
+    call_failed=call_failed,
 )

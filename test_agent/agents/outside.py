@@ -11,6 +11,7 @@ from test_agent.core import interpolation
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import Settings
 
+MAX_STEPS = 15  # for a case that gives none, as with browser-use's task files
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
@@ -36,6 +37,8 @@ def filled(job: AgentJob, texts: Sequence[str]) -> list[str]:
         "key": job.model.key or "",
         "save": str(job.saved),
         "suite": str(job.settings.root),
+        "artifacts": str(job.artifacts),
+        "max_steps": str(job.max_steps or MAX_STEPS),
     }
     return [interpolation.fill_setting(text, values) for text in texts]
 
@@ -46,6 +49,8 @@ def variables(job: AgentJob) -> dict[str, str]:
     env = dict(zip(written, filled(job, list(written.values())), strict=True))
     if job.web.proxy and job.route != DIRECT:
         env |= dict.fromkeys(_PROXY_VARIABLES, job.web.proxy) | {"NODE_USE_ENV_PROXY": "1"}
+        if job.web.no_proxy:
+            env |= dict.fromkeys(("no_proxy", "NO_PROXY"), job.web.no_proxy)
     if job.web.certificate:
         env |= dict.fromkeys(_TRUST_VARIABLES, str(job.web.certificate))
     return env

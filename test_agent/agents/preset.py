@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.agents.binary import Binary
 from test_agent.agents.providers import WIRED
@@ -10,6 +10,9 @@ from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Model, Settings
 from test_agent.gateway.ceiling import Usage
 from test_agent.web.route import WebRoute
+
+if TYPE_CHECKING:
+    from test_agent.gateway.tool_calls import ToolUse
 
 # How an agent's calls reach a model: straight, or through the gateway to one of its three sources.
 DIRECT, METERED, SCRIPTED, RECORDED = "direct", "metered", "scripted", "recorded"
@@ -25,6 +28,11 @@ class AgentJob(NamedTuple):
     binary: Binary
     settings: Settings
     opener: Path | None = None  # an `xdg-open` of ours
+    max_steps: int | None = None
+
+    @property
+    def artifacts(self) -> Path:
+        return self.scratch / "artifacts"
 
     @property
     def saved(self) -> Path:
@@ -60,3 +68,6 @@ class Preset(NamedTuple):
     providers: Sequence[str] = WIRED  # that it can reach through the gateway
     offline_provider: str | None = None  # for an agent that calls home with some others
     version_seconds: float = 30.0
+    keeps_to_the_proxy: bool = False  # its model has no way to make a request that goes around one
+    # Whether a call's result was an error, given the agent's standard output. None: it cannot tell.
+    call_failed: Callable[["ToolUse", str], bool | None] = lambda *_: None

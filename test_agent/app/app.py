@@ -47,7 +47,7 @@ class App:
 
     def require_database(self) -> Path:
         if self.database is None:
-            raise SetupError("no database is configured; set APP_DB, or db under [scenarios]")
+            raise SetupError("no database is configured; set APP_DB, or db under [app]")
         if not self.database.is_file():
             raise SetupError(f"there is no database at {self.database}")
         return self.database

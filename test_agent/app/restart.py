@@ -13,7 +13,7 @@ async def restart_on_an_empty_database(group: ServiceGroup, port: int | None, se
     service = next((each for each in settings.services if each.ready and each.ready.port == port), None)
     if service is None:
         raise SetupError(
-            f"cannot reset the app: set `reset` under [scenarios], or add a service that is ready on port {port}"
+            f"cannot reset the app: set `reset` under [app], or add a service that is ready on port {port}"
         )
     database = await group.restart(service.name, lambda database: _on_database(service, database, settings))
     if not database.exists():
@@ -27,7 +27,7 @@ def _on_database(service: Service, database: Path, settings: Settings) -> Servic
 
     def moved(text: str) -> str:
         flag, equals, value = text.partition("=") if text.startswith("-") else ("", "", text)
-        return f"{flag}{equals}{database}" if value and settings.root / value == settings.scenarios.db else text
+        return f"{flag}{equals}{database}" if value and settings.root / value == settings.app.db else text
 
     env = {name: moved(value) for name, value in service.env.items()} | dict.fromkeys(DB_NAMES, str(database))
     return service._replace(command=tuple(map(moved, service.command)), env=env)

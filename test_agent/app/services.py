@@ -140,6 +140,12 @@ async def wait_until_settled(one: RunningService, seconds: float) -> bool:
     return stays or one.child.code is not None
 
 
+def listening_ports(up: Sequence[RunningService]) -> set[int]:
+    """Of the services, while nothing else of ours runs. A container's is known only from its ready check."""
+    checks = (each.service.ready for each in up)
+    return {port for port, _ in _listeners()} | {ready.port for ready in checks if ready and ready.port}
+
+
 def is_a_daemons(port: int, up: Sequence[RunningService]) -> bool:
     return any(found == port and all(group != each.child.pid for each in up) for found, group in _listeners())
 

@@ -1,4 +1,4 @@
-"""What must be up before a case runs. `[[services]]`, a drill suite and `[scenarios]` each become a `SetUp`."""
+"""What must be up before a case runs. `[[services]]`, a drill suite and `[app]` each become a `SetUp`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -78,6 +78,6 @@ def run_set_up(settings: Settings) -> SetUp:
         scope=Scope.RUN,
         environment=settings.environ,
         keyring=Keyring(settings.credentials, {}),
-        base_url=settings.scenarios.base_url,
+        base_url=settings.app.base_url,
         steps=settings.services,
     )

@@ -62,7 +62,7 @@ class _Starter:
     def app(self) -> App:
         """As it is now: a restart gives it another database."""
         set_up = self._set_up
-        database, names = self._context.settings.scenarios.db, {}
+        database, names = self._context.settings.app.db, {}
         if set_up.names_the_app:
             database = self._groups[0].database or database
             names = app_placeholders(set_up.base_url or "", database)

@@ -16,6 +16,7 @@ from test_agent.core.lazy import Lazy
 from test_agent.core.output import Output
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
+from test_agent.matchers.json_answer import json_in
 from test_agent.tools.errors import ToolFailed
 
 _take_snapshot = Lazy("tools.page.inspection:take_snapshot")
@@ -39,7 +40,7 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
     while True:
         seconds = min(session.options.step_seconds, session.seconds_left)
         check: CheckResult = await session.within(
-            seconds, partial(_once, spec, outcome), open_ended=assertion.asks_a_model
+            seconds, partial(_once, spec, outcome), open_ended=assertion.asks is not None
         )
         if check.verdict.passed or time.monotonic() >= until:
             return check
@@ -73,6 +74,11 @@ async def _as_seen_by(spec: AssertionSpec, outcome: Outcome) -> Outcome:
     if spec.is_implied:
         return replace(outcome, subject="")
     output = outcome.seen
+    if outcome.is_an_answer and ASSERTIONS[spec.type].reads_json:
+        try:
+            output = output._replace(data=json_in(output.text))
+        except ValueError as error:
+            raise ToolFailed(outcome.about(str(error)), output.text) from None
     code = output.code
     if spec.is_about_the_code and code is None:  # to jq, null is less than any number
         raise ToolFailed(_NO_CODE)

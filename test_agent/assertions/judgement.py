@@ -7,13 +7,19 @@ from typing import NamedTuple
 
 from test_agent.assertions.evaluation import evaluate
 from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.registry import ASSERTIONS, Asks
 from test_agent.assertions.spec import AssertionSpec
+from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
+from test_agent.core.output import Output
 from test_agent.core.results import Cause, CheckResult, Picture, Step, Verdict, first_failure
 from test_agent.core.text import quoted
+from test_agent.core.yaml_file import json_text
 from test_agent.tools.errors import ToolFailed
+from test_agent.web.har.masks import masked_fields
 
 _SCREENSHOT = "steps/end"
+_IF_MEANT = "Reset the app with `reset` under [app], or write `unchanged: true` if the case must only leave it so."
 
 
 class Judgement(NamedTuple):
@@ -26,7 +32,12 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     judgement = Judgement(checks=list(outcome.checks), steps=list(outcome.steps), midway={})
     if specs and not outcome.output and not first_failure(outcome.checks):
         judgement.checks.append(CheckResult.error("setup", "was not judged by any check", "Its action gave no output."))
-    for spec in specs if outcome.output else ():
+    outcome = replace(outcome, assertions=specs)
+    for spec in sorted(specs, key=_is_paid) if outcome.output else ():
+        if _is_paid(spec) and not all(map(outcome.context.goes_on_after, judgement.checks)):
+            note = "The judge is asked only if all else has held."
+            judgement.steps.append(Step(_title(spec), Verdict.SKIP, line=spec.line, notes=(note,)))
+            continue
         check = await evaluate(spec, outcome) if spec.is_implied else await _judge_written(spec, outcome, judgement)
         judgement.checks.append(check)
         if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
@@ -34,6 +45,27 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))
     return judgement
+
+
+def _is_paid(spec: AssertionSpec) -> bool:
+    return ASSERTIONS[spec.type].asks is Asks.JUDGE
+
+
+async def judge_beforehand(specs: Sequence[AssertionSpec], context: AttemptContext, *, pays: bool) -> list[CheckResult]:
+    """Why the action is not worth taking, if so. One that `pays` also stops at a query that cannot be run."""
+    outcome = Outcome(context=context, output=Output(""))
+    for spec in (each for each in specs if each.must_change):
+        try:
+            if not (await evaluate(spec, outcome)).verdict.passed:
+                continue
+            what, advice = "it holds before the case has run, so it proves nothing", _IF_MEANT
+        except (ToolFailed, SetupError) as error:
+            if not pays:  # its steps may be what makes the database
+                continue
+            what, advice = str(error), ""
+        message = f"could not be judged by its {spec.type} assertion: {what}"
+        return [CheckResult.error(spec.type, message, quoted(spec.expected), advice, _place(spec, context))]
+    return []
 
 
 async def attempted(spec: AssertionSpec, outcome: Outcome, *, wait: bool) -> CheckResult:
@@ -65,12 +97,22 @@ async def _judge_written(spec: AssertionSpec, outcome: Outcome, judgement: Judge
     pictures: tuple[Picture, ...] = ()
     if not check.verdict.passed:
         verb = "fails" if check.verdict == Verdict.FAIL else "could not be judged by"
-        place = f"At {os.path.relpath(spec.defined_in, outcome.context.settings.root)}:{spec.line}"
-        message = f"{verb} its {spec.type} assertion: {check.message}"
-        check = replace(check, message=message, evidence=(*check.evidence, *notes, place))
+        evidence = (*check.evidence, *notes, _place(spec, outcome.context))
+        notes = (check.message, *notes) if outcome.session is None else notes
+        check = replace(check, message=f"{verb} its {spec.type} assertion: {check.message}", evidence=evidence)
         if outcome.evidence and f"{_SCREENSHOT}.png" not in outcome.context.files:
             await outcome.evidence.photograph(_SCREENSHOT)
             pictures = outcome.evidence.pictures([f"{_SCREENSHOT}.png"], of_a_failure=True)
-    name = " ".join(filter(None, [f"{spec.type}:", spec.options.get("request"), spec.expected]))
-    judgement.steps.append(Step(name, check.verdict, line=spec.line, notes=notes, pictures=pictures))
+    judgement.steps.append(Step(_title(spec), check.verdict, line=spec.line, notes=notes, pictures=pictures))
     return check
+
+
+def _place(spec: AssertionSpec, context: AttemptContext) -> str:
+    return f"At {os.path.relpath(spec.defined_in, context.settings.root)}:{spec.line}"
+
+
+def _title(spec: AssertionSpec) -> str:
+    """With the keys that narrow it, as they were written."""
+    written = {key: value for key, value in (spec.written or {}).items() if key in spec.options and key != "request"}
+    keys = ", ".join(f"{key}: {json_text(value)}" for key, value in masked_fields(written).items())
+    return " ".join(filter(None, [f"{spec.type}:", spec.options.get("request"), spec.expected, keys and f"({keys})"]))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from test_agent.tools.evidence import Evidence
     from test_agent.tools.probe.result import ProbeResult
     from test_agent.tools.session import ToolSession
+    from test_agent.web.request_log import LoggedRequest
 
 _JUDGE_SECONDS = 300.0
 
@@ -35,6 +36,10 @@ class Outcome:
     session: "ToolSession | None" = None  # with the page and the requests
     probe: "ProbeResult | None" = None
     agent: "AgentResult | None" = None
+    task: str = ""  # that the agent was given
+    is_an_answer: bool = False  # the output is in the agent's words
+    requests: "Sequence[LoggedRequest] | None" = None  # those that count, if not all in the log
+    assertions: Sequence[AssertionSpec] = ()  # all of the case's, for one that builds on another
 
     held_after: Mapping[AssertionSpec, int] = field(default_factory=dict)  # the last step after which each held
     any_step: bool = False  # an assertion that held after some step passes

@@ -85,6 +85,9 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
     given = table(document, raw, keys, _keys_of(assertion) if assertion else ASSERTION_KEYS)
     if not assertion:
         return None
+    if assertion.source in (Source.REQUESTS, Source.MODEL_CALLS):  # without the key, more would pass
+        for key in (key for key in assertion.options if raw.get(key, key) in (None, "")):
+            document.error(f"{key} has no value", (*keys, key))
     name, source = given["type"], given["source"]
     expected, ends_a_line = _without_block_ends(given["expected"], name, source)
     if source == "exit_code" and name in ("contains", "not_contains", "regex") and expected:
@@ -92,7 +95,9 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
         assertion = ASSERTIONS[name]
     if given.get("match") == "regex":
         assertion = assertion._replace(language="regex")
-    looks_at = _source(assertion, source, keys, scope)
+    if (looks_at := _source(assertion, source, keys, scope)) is Source.PROBE:
+        document.error("this assertion needs a probe case, such as scripts/NAME.spec.ts", keys)
+        return None
     if expected is None and assertion.file and assertion.file.propose:
         expected = scope.default_file
     if expected is None or (isinstance(expected, str) and not expected.strip()):
@@ -135,7 +140,8 @@ def _keys_of(assertion: Assertion) -> dict[str, Key]:
 
 def _name_among(raw: Mapping[str, Any], keys: KeyPath, document: Document) -> str | None:
     """The one key of the short spelling that names the assertion."""
-    names = [key for key in raw if key in ASSERTIONS]
+    named = [key for key in raw if key in ASSERTIONS]
+    names = [key for key in named if not any(key in ASSERTIONS[other].options for other in named)]
     if len(names) == 1 and "expected" not in raw:
         return names[0]
     if len(names) > 1:
@@ -187,8 +193,6 @@ def _source(assertion: Assertion, given: str, keys: KeyPath, scope: AssertionSco
         scope.document.error(what, (*keys, "source"))
     if source is Source.EXIT_CODE and scope.tool_without_code:
         scope.document.error(f"{scope.tool_without_code} gives no exit code or status", keys)
-    if source is Source.PROBE:
-        scope.document.error("this assertion needs a probe case, such as scripts/NAME.spec.ts", keys)
     return source
 
 

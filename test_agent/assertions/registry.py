@@ -2,17 +2,20 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.assertions import negation
 from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.assertions.times import Times, read_times
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.exact_json import strings_in
 from test_agent.core.keys import Key, Reader, Table
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
+from test_agent.core.request_pattern import read_pattern
 from test_agent.core.results import CheckResult
 from test_agent.matchers.answer import MATCHES, has_not, read_expected
 from test_agent.matchers.golden import Change
@@ -27,6 +30,13 @@ class FileKind(NamedTuple):
     ending: str
     # For `update-golden`: the change that the attempts' proposals come to, given the assertions that share the file.
     propose: Callable[[Sequence[AssertionSpec], Sequence[bytes], Secrets], Change | None] | None = None
+
+
+class Asks(Enum):
+    """Which model an assertion needs."""
+
+    MODEL = auto()  # the case's own
+    JUDGE = auto()
 
 
 class Assertion(NamedTuple):
@@ -44,7 +54,8 @@ class Assertion(NamedTuple):
     beside: str | None = None  # it may also be a key in the mapping of this assertion, which then gives both
     negative: bool = False  # it passes when something is absent
     negative_if: Callable[[Any], bool] | None = None  # the same, where that depends on its value
-    asks_a_model: bool = False
+    asks: Asks | None = None
+    reads_json: bool = False  # an agent's answer must be JSON for it
     repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
 
 
@@ -60,6 +71,16 @@ def _paths(value: Any) -> tuple[JsonPath, ...]:
     return read_paths(list(values.one_or_more(value)))
 
 
+def _only_true(value: Any) -> bool:
+    if not values.boolean(value):
+        raise ValueError("must be true; to do without the check, leave it out")
+    return True
+
+
+def _fields(part: str) -> Key:
+    return Key("object", f"Fields that must be among its {part}.", Lazy("assertions.counting:read_fields"))
+
+
 THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
 VOLATILE = Key("array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."))
 UNORDERED = VOLATILE._replace(help="The paths of lists whose order may vary.")
@@ -73,8 +94,9 @@ TOLERANCES = Key(
 _TOLERANCE = Key(
     "number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance")
 )
+_TIMES = Key(("integer", "object"), "How often: a count, or `min` and `max`.", read_times, Times())
 _MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
-_REQUEST = Key("string", "The method and the path.", Lazy("assertions.requests:request_line"), required=True)
+_REQUEST = Key("string", "The method and the path.", Lazy("assertions.responses:request_line"), required=True)
 
 # Cheapest first, which is the order in which a scenario's are judged.
 ASSERTIONS: dict[str, Assertion] = {
@@ -127,13 +149,18 @@ ASSERTIONS: dict[str, Assertion] = {
         },
     ),
     "jq": Assertion(
-        Lazy("assertions.jq:jq"), "The filter gives true.", language="jq", verify=Lazy("assertions.jq:verify")
+        Lazy("assertions.jq:jq"),
+        "The filter gives true.",
+        language="jq",
+        verify=Lazy("assertions.jq:verify"),
+        reads_json=True,
     ),
     "schema": Assertion(
         Lazy("assertions.schema:schema"),
         "The result meets this JSON Schema.",
         verify=Lazy("assertions.schema:verify"),
         file=FileKind("schemas", ".json"),
+        reads_json=True,
     ),
     "golden": Assertion(
         Lazy("assertions.golden:golden"),
@@ -141,15 +168,55 @@ ASSERTIONS: dict[str, Assertion] = {
         options={"volatile": VOLATILE, "unordered": UNORDERED, "tolerance": TOLERANCES},
         file=FileKind("golden", ".json", Lazy("assertions.golden:proposed_change")),
         repeatable=False,
+        reads_json=True,
+    ),
+    "grounded": Assertion(
+        Lazy("assertions.grounding:grounded"),
+        "What the answer says came from a tool or a page.",
+        source=Source.GROUNDS,
+        value_reader=_only_true,
+        beside="answer",
+    ),
+    "tool": Assertion(
+        Lazy("assertions.tool_calls:tool"),
+        "The model called this tool.",
+        source=Source.MODEL_CALLS,
+        options={
+            "args": _fields("arguments"),
+            "ok": Key("boolean", "Whether its result must be no error, or else an error.", values.boolean),
+            "times": _TIMES,
+        },
+        repeatable=False,
+    ),
+    "tools": Assertion(
+        Lazy("assertions.tool_calls:tools"),
+        "The model called these tools in this order, with any others between.",
+        source=Source.MODEL_CALLS,
+        value_reader=Lazy("assertions.tool_calls:read_names"),
+        repeatable=False,
+    ),
+    "request": Assertion(
+        Lazy("assertions.request:request"),
+        "The browser made such a request.",
+        source=Source.REQUESTS,
+        reader=read_pattern,
+        options={
+            "query": _fields("query"),
+            "body": _fields("form or JSON")._replace(reader=Lazy("assertions.counting:read_body")),
+            "headers": _fields("headers"),
+            "status": Key("integer", "That of its response.", values.spelt(values.whole(100, 599))),
+            "times": _TIMES,
+        },
+        repeatable=False,
     ),
     "status_code": Assertion(
-        Lazy("assertions.requests:status_code"),
+        Lazy("assertions.responses:status_code"),
         "Such a request was made, and got this status.",
         source=Source.APP,
-        reader=Lazy("assertions.requests:status_line"),
+        reader=Lazy("assertions.responses:status_line"),
     ),
     "json": Assertion(
-        Lazy("assertions.requests:json_response"),
+        Lazy("assertions.responses:json_response"),
         "The filter gives true on the last response to this request.",
         source=Source.APP,
         language="jq",
@@ -160,9 +227,10 @@ ASSERTIONS: dict[str, Assertion] = {
     "db": Assertion(
         Lazy("assertions.database:db"),
         "The query gives a row.",
-        source=Source.APP,
+        source=Source.DATABASE,
         language="sql",
         reader=Lazy("assertions.database:select_query"),
+        options={"unchanged": Key("boolean", "It is meant to hold before the case too.", values.boolean, False)},
     ),
     "url_contains": Assertion(
         Lazy("assertions.page:url_contains"), "The browser's URL contains the text.", source=Source.PAGE
@@ -185,9 +253,15 @@ ASSERTIONS: dict[str, Assertion] = {
         repeatable=False,
     ),
     "semantic": Assertion(
-        Lazy("assertions.semantic:semantic"),
+        Lazy("assertions.judge:semantic"),
         "A model says that the output meets this condition.",
-        asks_a_model=True,
+        asks=Asks.MODEL,
+        repeatable=False,
+    ),
+    "judge": Assertion(
+        Lazy("assertions.judge:judge"),
+        "The model of [judge] says that the output meets this rubric.",
+        asks=Asks.JUDGE,
         repeatable=False,
     ),
 }

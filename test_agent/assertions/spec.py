@@ -19,8 +19,20 @@ class Source(StrEnum):
     SNAPSHOT = "snapshot"  # the page, as text
     SCREENSHOT = "screenshot"
     PAGE = "page"
-    APP = "app"
+    APP = "app"  # its responses to steps
+    DATABASE = "database"
+    REQUESTS = "requests"  # the request log
+    MODEL_CALLS = "model_calls"
+    GROUNDS = "grounds"  # what the output was made from
     PROBE = "probe"
+
+
+# What a case must have for each, as an error words it.
+LACKING = dict.fromkeys(Source, "the steps of a drill or a scenario") | {
+    Source.REQUESTS: "an agent, a script or steps",
+    Source.MODEL_CALLS: "a model that calls tools",
+    Source.GROUNDS: "an agent's answer or a script's result",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +47,7 @@ class AssertionSpec:
     written: Mapping[str, Any] | None = None  # in the long spelling. None: its case's format implies it.
     sample: Any = ""  # `value`, with 0 for each placeholder that is not known before the run
     on_fail: str | None = None
+    must_change: bool = False  # it proves nothing if it holds before the action
     ends_a_line: bool = False  # `expected` stood before a line break, which the end of the output meets too
     file: str | None = None  # its golden, baseline or schema, within the suite
     path: Path | None = None  # that file on the disk

@@ -10,10 +10,11 @@ from test_agent.agents.agent import Agent, AgentResult
 from test_agent.agents.binary import Binary
 from test_agent.agents.preset import AgentJob
 from test_agent.app.app import App
+from test_agent.attempt.artifacts import keep_artifacts
 from test_agent.core.advice import command_for
 from test_agent.core.errors import SetupError
 from test_agent.core.process import ProcessResult
-from test_agent.core.redaction import Secrets
+from test_agent.core.redaction import Secrets, secrets_among
 from test_agent.core.results import CheckResult
 from test_agent.core.settings import Settings
 from test_agent.core.text import quoted
@@ -23,6 +24,7 @@ from test_agent.web.route import WebRoute
 
 if TYPE_CHECKING:
     from test_agent.attempt.model_access import ModelAccess
+    from test_agent.gateway.tool_calls import ToolUse
 
 
 class Binaries(NamedTuple):
@@ -69,7 +71,13 @@ class AttemptContext:
         )
 
     async def run_agent(
-        self, task: str, timeout: float, *, saves: bool = False, opener: Path | None = None
+        self,
+        task: str,
+        timeout: float,
+        *,
+        saves: bool = False,
+        opener: Path | None = None,
+        max_steps: int | None = None,
     ) -> AgentResult:
         """It ends early once `stop` is set."""
         agent, model = self.binaries.agent, self.model_access
@@ -84,10 +92,30 @@ class AttemptContext:
             binary=agent.binary,
             settings=self.settings,
             opener=opener,
+            max_steps=max_steps,
         )
         result = await model.count_usage(agent.ask(job, self.request_log, timeout, self.stop))
         self.keep_streams("agent-", result.finished.stdout, result.finished.stderr)
+        keep_artifacts(job.artifacts, self.files, self.secrets, is_private=self.is_private(task))
+        if self.request_log.plan.through_proxy:
+            for _ in range(10):  # turns of the loop, in which a request that it sent as it left arrives
+                await asyncio.sleep(0.001)
         return result
+
+    def is_private(self, task: str) -> bool:
+        """Whether the case was handed a secret, which a picture could then show."""
+        agent, model = self.settings.agent, self.model_access.endpoint.model
+        given = (task, *agent.env.values(), *agent.command, *agent.args, *agent.templates.values())
+        keyring = self.app.keyring
+        by_steps = self.request_log.plan.by_steps and bool(keyring.stored or keyring.local)
+        return bool(by_steps or model.logins or secrets_among(agent.env)) or any(map(self.secrets.found_in, given))
+
+    def call_failed(self, use: "ToolUse", result: AgentResult | None) -> bool | None:
+        """As the wire format tells, or else the agent's preset. None: neither does."""
+        if use.result and use.result.is_error is not None:
+            return use.result.is_error
+        agent = self.binaries.agent
+        return agent.preset.call_failed(use, result.finished.stdout) if agent and result else None
 
     def keep_streams(self, prefix: str, stdout: str, stderr: str) -> None:
         for name, text in (("stdout", stdout), ("stderr", stderr)):

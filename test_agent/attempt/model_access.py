@@ -1,23 +1,23 @@
 """An attempt's access to its model, and the account of what it used."""
 
-import json
 from collections.abc import Awaitable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from test_agent.agents.agent import AgentResult
+from test_agent.agents.providers import refuses_the_key
 from test_agent.attempt import termination
 from test_agent.attempt.termination import Termination
-from test_agent.core.exact_json import map_numbers, map_strings
-from test_agent.core.redaction import Secrets
-from test_agent.core.results import CheckResult, TranscriptSummary
+from test_agent.core.results import CheckResult
 from test_agent.core.settings import Model
 from test_agent.core.spending import Spent, total
-from test_agent.gateway.ceiling import Usage
+from test_agent.core.text import quoted
+from test_agent.gateway.ceiling import MeteredUsage, Usage
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.session import GatewaySession
-from test_agent.gateway.transcript import summary_of, transcript
 from test_agent.gateway.turns import Turn
 
 
@@ -37,8 +37,10 @@ class ModelAccess:
         scratch: Path,
         ceiling: int | None,
         timeout: float | None,
+        judge: ModelEndpoint | None = None,
     ) -> None:
-        self.endpoint, self.scratch = endpoint, scratch
+        """Without a `judge` of its own, `endpoint` is the judge of a case that has one."""
+        self.endpoint, self.judge, self.scratch = endpoint, judge, scratch
         self.tokens: int | None = 0  # None while they are not known
         self._vision, self._ceiling, self._timeout = vision, ceiling, timeout
         self._endpoints = [endpoint, vision] if vision else [endpoint]
@@ -53,6 +55,33 @@ class ModelAccess:
     @property
     def exchanges(self) -> Sequence[Exchange]:
         return self.endpoint.session.exchanges if self.endpoint.session else ()
+
+    @property
+    def gateway_port(self) -> int | None:
+        return urlsplit(self.endpoint.session.url).port if self.endpoint.session else None
+
+    @property
+    def grades_itself(self) -> bool:
+        return bool(self.judge and self.judge.model.name == self.endpoint.model.name)
+
+    @property
+    def all_tokens(self) -> int | None:
+        """With the judge's, which the agent's ceiling leaves out."""
+        usage = self.judge.session.usage if self.judge and self.judge.session else MeteredUsage()
+        return None if self.tokens is None else self.tokens + usage.tokens + usage.estimate
+
+    def trouble_with_the_judge(self) -> CheckResult | None:
+        """Why it gave no verdict, where the gateway knows more than its client."""
+        if not (self.judge and (session := self.judge.session)):
+            return None
+        if (reason := session.stop_reason) and reason.name == "model" and self.judge.turns is not None:
+            hint = 'Add a turn such as {"when": "You judge", "text": "{\\"holds\\": true}"}.'
+            return CheckResult.error("judge", "the turn script has no `when` turn that answers the judge", hint)
+        if reason:
+            return replace(reason, message=f"the judge {reason.message}")
+        if (error := session.provider_error) and refuses_the_key(error):
+            return CheckResult.error("judge", "the judge's provider refused the key", quoted(error))
+        return None
 
     @property
     def left_the_script(self) -> bool:
@@ -99,7 +128,7 @@ class ModelAccess:
 
     def retry_after(self, longest: float) -> float:
         """The seconds that a provider asked for with its last error."""
-        live = (each.session for each in self._endpoints if each.prices)
+        live = (each.session for each in (*self._endpoints, self.judge) if each and each.prices)
         last = (session.exchanges[-1] for session in live if session and session.exchanges)
         return min(max((each.retry_after or 0.0 for each in last), default=0.0), longest)
 
@@ -109,7 +138,12 @@ class ModelAccess:
         return list({m.text: None for each in conversations for m in each.messages if m.role == "tool"})
 
     def spent(self) -> Spent:
-        """So far, on a live model."""
+        """So far, on live models."""
+        if (judge := self.judge) and judge.prices and judge.session and judge.session.exchanges:
+            return total([self._spent_on_the_case(), judge.prices.of_calls(judge.session.exchanges)])
+        return self._spent_on_the_case()
+
+    def _spent_on_the_case(self) -> Spent:
         if (prices := self.endpoint.prices) is None:
             return Spent()
         metered = total(
@@ -120,12 +154,3 @@ class ModelAccess:
             reported = prices.of_total(usage.tokens, usage.parts)
             return reported._replace(usd=max(reported.usd, metered.usd))
         return metered._replace(uncounted=True, unpriced=True) if self._uncounted else metered
-
-    def transcript(self, secrets: Secrets) -> tuple[str, TranscriptSummary] | None:
-        """The text of `transcript.json`, and its summary for reports."""
-        if not self.exchanges:
-            return None
-        # Redacted first: once it is JSON, a secret within a tool's JSON would be escaped twice.
-        calls = map_strings(transcript(self.exchanges), secrets.redact)
-        calls = map_numbers(calls, secrets.redact, ("args",))
-        return json.dumps(calls, indent=2, ensure_ascii=False) + "\n", summary_of(calls)

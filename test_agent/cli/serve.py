@@ -16,7 +16,6 @@ from test_agent.gateway.server import model_handler
 from test_agent.gateway.turns import read_turns
 from test_agent.reporters.console import Console
 from test_agent.web.fixtures import Fixtures
-from test_agent.web.request_log import RequestTracker
 from test_agent.web.server import Handler, listen, serving
 
 
@@ -37,7 +36,7 @@ def serve(console: Console, /, suite: Path) -> None:
     settings = read_settings(console, suite)
     if settings.fixtures is None:
         raise SetupError(f"there is no fixtures folder in {settings.root}")
-    _serve_until_stopped(console, settings.port, Fixtures(settings.fixtures, RequestTracker()).handle, "/")
+    _serve_until_stopped(console, settings.port, Fixtures(settings.fixtures, settings.routes).handle, "/")
 
 
 @click.command()

@@ -15,7 +15,7 @@ from test_agent.core.keys import Key, Table
 from test_agent.core.settings import AgentSettings, Model
 from test_agent.core.values import Document
 
-_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite")
+_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite", "artifacts", "max_steps")
 
 
 def _login_files(value: Any) -> dict[str, str]:
@@ -51,11 +51,14 @@ KEYS = {
     ),
     "plugins": values.text_list("The paths of plugins for opencode."),
 }
-TRIAGE_KEYS = {
-    "provider": values.choice("provider", PROVIDERS, "The provider for --triage; by default, the agent's."),
-    "model": Key("string", "The id of the model for --triage; by default, the agent's.", values.text),
-    "base_url": Key("string", "The address of the model for --triage; by default, the agent's.", values.url),
-}
+
+
+def second_model_keys(job: str) -> dict[str, Key]:
+    return {
+        "provider": values.choice("provider", PROVIDERS, f"The provider for {job}; by default, the agent's."),
+        "model": Key("string", f"The id of the model for {job}; by default, the agent's.", values.text),
+        "base_url": Key("string", f"The address of the model for {job}; by default, the agent's.", values.url),
+    }
 
 
 def read_agent(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> tuple[AgentSettings, Model]:
@@ -122,8 +125,8 @@ def _key(provider: str, variables: Mapping[str, str]) -> str | None:
     return next((variables[name].strip() for name in PROVIDERS[provider].keys if name in variables), None)
 
 
-def triage_model(table: Table, model: Model, given: Mapping[str, str]) -> Model:
-    """The agent's, where `[triage]` says nothing else. Another address gets a key only with its provider named."""
+def second_model(table: Table, model: Model, given: Mapping[str, str]) -> Model:
+    """The agent's, where the table says nothing else. Another address gets a key only with its provider named."""
     provider = table["provider"] or model.provider
     base_url, key = (model.base_url, model.key) if provider == model.provider else (None, _key(provider, given))
     if "base_url" in table:

@@ -8,6 +8,8 @@ from typing import Any
 
 from test_agent.core import values
 from test_agent.core.keys import Key
+from test_agent.core.lazy import Lazy
+from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
 from test_agent.formats.registry import FORMATS
 from test_agent.runner.case import Case
@@ -17,8 +19,10 @@ _COMMON = {
     "tags": values.text_list("Further tags."),
     "retries": Key("integer", "Further attempts after a failure. The default is its format's.", values.whole(0, 100)),
     "retry_pause": Key("number", "Seconds before each. The default is its layer's.", values.or_zero(values.seconds)),
+    "assert": Key("array", "Further assertions.", default=[], items=Key("object", "One assertion.")),
     "group": Key("string", "Cases of one group run in order, and in one shard.", values.name),
 }
+_with_assertions = Lazy("formats.case_assertions:with_assertions")
 CASE_KEYS = _COMMON | {name: key for each in FORMATS for name, key in each.options.items()}
 
 
@@ -52,11 +56,31 @@ def apply(cases: Sequence[Case], document: Document, raw: Any, *, all_read: bool
                 document.error(
                     f"{key} is for {' and '.join(kinds)} cases, and {pattern!r} matches none", ("case", pattern, key)
                 )
+        table.pop("assert", None)
         for name in matched:
             case = by_id[name]
             tags = tuple(dict.fromkeys([*case.tags, *table["tags"]]))
             by_id[name] = replace(case, tags=tags, options={**case.options, **table})
     return list(by_id.values())
+
+
+def with_assertions(
+    cases: Sequence[Case], document: Document, raw: Any, files: SuiteFiles, live: Collection[str] = ()
+) -> list[Case]:
+    """They add up. This comes before `apply`, since a judge makes a case live, which then may have an `ID@…`.
+
+    Such a case has inherited the assertions of its `live` one.
+    """
+    by_id = {case.id: case for case in cases}
+    tables = raw.items() if isinstance(raw, dict) else ()
+    for pattern, table in (pair for pair in tables if isinstance(pair[1], dict) and "assert" in pair[1]):
+        inherited = set(_matching(pattern, live))
+        for name in _matching(pattern, by_id):
+            if by_id[name].names[-1] not in inherited:
+                by_id[name] = _with_assertions(
+                    by_id[name], table["assert"], ("case", pattern, "assert"), document, files
+                )
+    return list(by_id.values()) if len(by_id) == len(cases) else list(cases)  # two with one id are an error anyway
 
 
 def _matching(pattern: str, ids: Collection[str]) -> list[str]:

@@ -6,16 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from test_agent.assertions.spec import Source
 from test_agent.config import case_settings
 from test_agent.config.settings import read_settings
 from test_agent.config.settings_file import read_settings_file
 from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.core.lazy import Lazy
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.formats import mock_models
 from test_agent.formats.registry import load_cases, with_options_applied
 from test_agent.runner.case import DETERMINISTIC, LIVE, Case
 from test_agent.web.site import read_sites
+
+_with_the_app = Lazy("formats.case_assertions:with_the_app")
 
 
 class Suite(NamedTuple):
@@ -39,13 +43,18 @@ def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics,
     settings = read_settings(root, document, raw, environ)
     files = SuiteFiles(settings, diagnostics, updating=updating)
     earlier = len(diagnostics.errors)
-    cases = load_cases(files)
+    tables = raw.get("case", {})
+    cases = case_settings.with_assertions(load_cases(files), document, tables, files)
     if (site := read_sites(settings, diagnostics)) is not None:
         cases = [replace(case, site=site) if case.layer == DETERMINISTIC else case for case in cases]
-    cases = [*cases, *mock_models.load(cases, files, site)]
+    mocked = list(mock_models.load(cases, files, site))
+    cases += case_settings.with_assertions(mocked, document, tables, files, {case.id for case in cases})
     _check_ids(cases, files)
-    cases = case_settings.apply(cases, document, raw.get("case", {}), all_read=len(diagnostics.errors) == earlier)
+    all_read = len(diagnostics.errors) == earlier
+    cases = case_settings.apply(cases, document, tables, all_read=all_read)
     cases = with_options_applied(cases, files)
+    if any(spec.source is Source.DATABASE for case in cases for spec in case.assertions):
+        cases = list(_with_the_app(cases, files))
     files.report_unused()
     settings = settings._replace(secrets=(*settings.secrets, *files.declared))
     return Suite(settings, [replace(case, site=None) if case.site and case.layer == LIVE else case for case in cases])

@@ -7,7 +7,7 @@ from typing import Any
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
 from test_agent.app.ready_check import READY, read_ready
-from test_agent.config import agent_settings, environment, frozen_settings, scenario_settings
+from test_agent.config import agent_settings, app_settings, environment, fixture_settings, frozen_settings
 from test_agent.config.case_settings import CASE_KEYS
 from test_agent.core import credentials, interpolation, values
 from test_agent.core.errors import Diagnostics
@@ -61,10 +61,6 @@ def _price(what: str, *, required: bool = False) -> Key:
     return Key("number", f"Dollars for a million {what}.", values.or_zero(values.dollars), required=required)
 
 
-_FIXTURES_KEYS = {
-    "dir": Key("string", "The folder to serve.", values.text, "fixtures"),
-    "port": Key("integer", "The port to serve it on.", values.whole(1, 65535), 8081),
-}
 _LIMITS_KEYS = {
     "case_tokens": Key(
         ("integer", "string"),
@@ -111,15 +107,17 @@ _SERVICE = Key("object", "A program that runs while the cases do.", fields=SERVI
 
 # The whole of test-agent.toml.
 KEYS = {
-    "fixtures": _section("The server for the suite's own pages.", _FIXTURES_KEYS),
+    "fixtures": _section("The server for the suite's own pages.", fixture_settings.KEYS),
     "agent": _section("The agent under test, and its model.", agent_settings.KEYS),
     "limits": _section("What a case and a run may spend.", _LIMITS_KEYS),
-    "triage": _section("The model that explains failures.", agent_settings.TRIAGE_KEYS),
+    "triage": _section("The model that explains failures.", agent_settings.second_model_keys("--triage")),
+    "judge": _section("The model of `judge` assertions.", agent_settings.second_model_keys("the judge")),
     "on_failure": _section("The commands that notify people of a failure.", _ON_FAILURE_KEYS),
     "recordings": _section("What the replay of a recording does not compare.", _RECORDINGS_KEYS),
     "frozen": _section("How frozen sites are kept and matched.", frozen_settings.KEYS),
     "browser": _section("The browser of drills and scenarios.", _BROWSER_KEYS),
-    "scenarios": _section("The app that the scenarios test.", scenario_settings.KEYS),
+    "app": _section("The app under test.", app_settings.KEYS),
+    "scenarios": _section("Another name for [app].", app_settings.KEYS),
     "prices": Key("object", "Prices, by the model's id.", default={}, items=_PRICE),
     "services": Key("array", "The programs to start before the cases, in order.", default=[], items=_SERVICE),
     "case": Key(
@@ -143,9 +141,10 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     browser = _browser(tables["browser"], given)
     agent, model = agent_settings.read_agent(root, document, tables["agent"], given | browser.env)
     target = Target(agent, model)
-    triage_model = agent_settings.triage_model(tables["triage"], model, given)
+    triage_model, judge_model = (agent_settings.second_model(tables[job], model, given) for job in ("triage", "judge"))
     services = _services(document, top["services"], environ)
-    scenarios = scenario_settings.read_scenarios(root, document, tables["scenarios"], given)
+    app = app_settings.read_app(root, document, tables, given)
+    fixtures = fixture_settings.read_folder(root, document, tables["fixtures"])
 
     stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
@@ -155,27 +154,30 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         DUMMY_KEY,
         *keys.values(),
         given.get(OLLAMA_KEY, ""),
-        *passwords_in([scenarios.base_url, given.get("OLLAMA_BASE_URL", ""), triage_model.base_url or ""]),
-        *passwords_in(s.ready.url or "" for s in (*services, *scenarios.fixtures.values()) if s.ready),
+        *passwords_in([app.base_url, given.get("OLLAMA_BASE_URL", "")]),
+        *passwords_in(each.base_url or "" for each in (triage_model, judge_model)),
+        *passwords_in(s.ready.url or "" for s in (*services, *app.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for env in child_envs for secret in secrets_among(env)),
         *target.secrets,
     )
     return Settings(
         root=root,
-        fixtures=_fixtures_folder(root, document, tables["fixtures"]),
+        fixtures=fixtures,
+        routes=fixture_settings.read_routes(fixtures, document, tables["fixtures"]["routes"]),
         port=tables["fixtures"]["port"],
         target=target,
         case_tokens=limits["case_tokens"],
         budgets=Budgets(**{name: limits[name] for name in Budgets._fields}),
         prices=_prices(document, top["prices"]),
         triage_model=triage_model,
+        judge_model=judge_model,
         on_failure=OnFailure(command=on_failure["command"], escalate=on_failure["escalate"]),
         recordings=_recording_rules(tables["recordings"], browser),
         frozen=FrozenSettings(**{name: tables["frozen"][name] for name in frozen_settings.KEYS}),
         services=services,
         browser=browser,
-        scenarios=scenarios,
+        app=app,
         environ=environment.for_service(environ, {}),
         inherited_secrets=tuple(secrets_among(without_switches(environ, environ))),
         credentials=stored,
@@ -215,15 +217,6 @@ def _warn_of_short_secrets(
     for name, value in [*named_secrets(agent.env).items(), *first_secrets]:
         if 0 < len(value) < SHORTEST:
             diagnostics.warn(f"{name} is too short to be masked in the output")
-
-
-def _fixtures_folder(root: Path, document: Document, table: Table) -> Path | None:
-    folder: Path = root / table["dir"]
-    if folder.is_dir():
-        return folder
-    if "dir" in table:
-        document.error(f"dir names {table['dir']!r}, which is not a folder", ("fixtures", "dir"))
-    return None
 
 
 def _browser(table: Table, given: Mapping[str, str]) -> BrowserSettings:

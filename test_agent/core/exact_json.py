@@ -171,3 +171,10 @@ def dumps(value: Any, indent: str = "\n") -> str:
         return value.text
     # jq escapes DEL, and half of a surrogate pair has no UTF-8 form.
     return re.sub("[\x7f\ud800-\udfff]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def one_line(value: Any) -> str:
+    """With its keys in their order."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{dumps(key)}: {one_line(item)}" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(one_line, value))}]" if isinstance(value, list) else dumps(value)

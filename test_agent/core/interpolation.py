@@ -91,7 +91,7 @@ def with_container_ip(text: str, address: str) -> str:
 
 
 def app_placeholders(base_url: str, database: Path | None) -> dict[str, str]:
-    names = dict.fromkeys(URL_NAMES, base_url)
+    names = dict.fromkeys(URL_NAMES, base_url) if base_url else {}
     if database:
         names |= dict.fromkeys(DB_NAMES, str(database))
     return names

@@ -77,6 +77,7 @@ class CheckResult:
     proposal: Proposal | None = None
     cause: Cause | None = None
     diff: tuple[DiffRow, ...] = ()  # the evidence has these as lines too
+    cites: tuple[float, ...] = ()  # when the requests or calls that it is about were made. It is not stored.
 
     @classmethod
     def passed(cls, name: str, *evidence: str) -> Self:
@@ -125,6 +126,19 @@ class Step(NamedTuple):
     number: int | None = None  # of a step that a model took. The terminal shows those too.
 
 
+class TimelineEntry(NamedTuple):
+    """One thing that an agent did."""
+
+    seconds: float  # since the attempt began
+    kind: str  # tool, request, picture, answer, file, or a note of ours
+    title: str
+    detail: str = ""  # its arguments or its body
+    result: str = ""
+    failed: bool = False
+    cited: bool = False  # an assertion that failed is about it
+    picture: Picture | None = None
+
+
 class Attempt(NamedTuple):
     """One run of a case. Its checks are in order of precedence."""
 
@@ -137,6 +151,7 @@ class Attempt(NamedTuple):
     ceiling: int | None = None
     talk: TranscriptSummary | None = None
     steps: tuple[Step, ...] = ()
+    timeline: tuple[TimelineEntry, ...] = ()
     retry_after: float = 0.0  # the seconds that its provider asked us to wait. Stored, but never read back.
 
     @property

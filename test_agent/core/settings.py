@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from test_agent.core.credentials import Credential
 from test_agent.core.hosts import LOOPBACK, Host, port_of
 from test_agent.core.redaction import passwords_in, secrets_among, secrets_in_login
+from test_agent.core.request_pattern import RequestPattern
 from test_agent.core.spending import Price
 
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
@@ -131,8 +132,18 @@ class BrowserSettings(NamedTuple):
         return {"TZ": self.timezone} if self.timezone else {}
 
 
-class ScenarioSettings(NamedTuple):
+class FixtureRoute(NamedTuple):
+    """What the fixture server answers to a request that is not for a file."""
+
+    pattern: RequestPattern
+    status: int
+    file: Path | None = None
+    redirect: str | None = None
+
+
+class AppSettings(NamedTuple):
     base_url: str
+    has_base_url: bool  # else that is only the default
     db: Path | None
     reset: tuple[str, ...]
     hosts: tuple[Host, ...]
@@ -149,17 +160,19 @@ class Settings(NamedTuple):
     root: Path
     fixtures: Path | None
     port: int
+    routes: tuple[FixtureRoute, ...]
     target: Target  # the suite's, and within an attempt the case's
     case_tokens: int | None  # None: unmetered
     budgets: Budgets
     prices: Mapping[str, Price]
     triage_model: Model
+    judge_model: Model
     on_failure: OnFailure
     recordings: RecordingRules
     frozen: FrozenSettings
     services: tuple[Service, ...]
     browser: BrowserSettings
-    scenarios: ScenarioSettings
+    app: AppSettings
     environ: Mapping[str, str]  # what the suite's commands inherit: ours, without the model keys
     inherited_secrets: tuple[str, ...]  # among those. A kind that hands them on adds them to `secrets`.
     credentials: Mapping[str, Credential]

@@ -3,14 +3,19 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from test_agent.core import limits
 from test_agent.core.errors import Diagnostics
 from test_agent.core.file_names import folded
+from test_agent.core.files import read_text
+from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
+from test_agent.core.values import Document
 
 FOLDERS = ("cases", "drills", "golden", "scenarios", "schemas", "scripts")
+_parse_yaml = Lazy("core.yaml_file:parse")
 
 
 class FileOwner(NamedTuple):
@@ -38,6 +43,7 @@ class SuiteFiles:
         self._all = [file for top in tops for file in self._walk(top, ())]
         self._used: set[Path] = set()
         self._orphaned: dict[Path, str] = {}
+        self._parsed: dict[Path, tuple[Any, Document]] = {}
         self._kept: dict[str, tuple[Path, FileOwner]] = {}
 
     def _walk(self, folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
@@ -70,6 +76,12 @@ class SuiteFiles:
                 if not (outside and name.startswith(f"{outside}/")):
                     found.append((name, path))
         return found
+
+    def yaml(self, path: Path) -> tuple[Any, Document]:
+        """Parsed once, since drills and tasks share a folder. Raises `SetupError`."""
+        if path not in self._parsed:
+            self._parsed[path] = _parse_yaml(read_text(path, limits.YAML_BYTES), path, self.diagnostics)
+        return self._parsed[path]
 
     def use(self, *paths: Path) -> None:
         self._used.update(paths)

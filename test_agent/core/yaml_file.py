@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from datetime import date, time
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.core.exact_json import Number
 from test_agent.core.files import line_at
 from test_agent.core.keys import KeyPath
 from test_agent.core.values import Bare, Document
@@ -188,6 +190,10 @@ def from_json(value: Any) -> Any:
         return [from_json(item) for item in value]
     if isinstance(value, str):
         return value
+    if isinstance(value, Number):
+        return Bare(value.text)
+    if isinstance(value, date | time):  # TOML has them
+        return Bare(value.isoformat())
     return Bare(json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 

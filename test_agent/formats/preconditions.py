@@ -18,7 +18,7 @@ from test_agent.core.yaml_tables import table, texts_key
 _SECONDS = 300.0
 _KEYS = {
     "server_state": values.choice("state", ("fresh", "running"), "With `fresh`, reset the app first.", "running"),
-    "fixtures": texts_key("Those of [scenarios.fixtures] to run or start first."),
+    "fixtures": texts_key("Those of [app.fixtures] to run or start first."),
 }
 PRECONDITIONS = Key("object", "The state that the app must be in.", fields=_KEYS)
 
@@ -37,7 +37,7 @@ def read_preconditions(document: Document, raw: Any) -> Preconditions:
 
 def app_set_up(preconditions: Preconditions, path: Path, settings: Settings, keyring: Keyring) -> SetUp:
     """`path` is the case's file, and `keyring` has the credentials that its steps may use."""
-    app = settings.scenarios
+    app = settings.app
     credentials = {name: each.text for name, each in settings.credentials.items()}
     steps: list[SetUpCommand | Service | Restart] = []
     problems = [Problem(fault) for fault in app.faults]
@@ -47,7 +47,7 @@ def app_set_up(preconditions: Preconditions, path: Path, settings: Settings, key
         steps.append(Restart(host_of(app.base_url).port))
     for name in preconditions.fixtures:
         if not (fixture := app.fixtures.get(name)):
-            what = f"{unknown('fixture', name, app.fixtures)}; give its command under [scenarios.fixtures.{name}]"
+            what = f"{unknown('fixture', name, app.fixtures)}; give its command under [app.fixtures.{name}]"
             problems.append(Problem(what, path, preconditions.line))
         elif fixture.ready:
             steps.append(fixture._replace(env=credentials))
@@ -68,7 +68,7 @@ def app_set_up(preconditions: Preconditions, path: Path, settings: Settings, key
 
 def app_hosts(settings: Settings) -> tuple[Host, ...]:
     """The only hosts that such a case may ask."""
-    return host_of(settings.scenarios.base_url), *settings.scenarios.hosts
+    return host_of(settings.app.base_url), *settings.app.hosts
 
 
 def digest_of(text: str) -> str:

@@ -59,6 +59,7 @@ FORMATS = (
         Lazy("formats.replay:apply_options"),
     ),
     Format("qa", ("cases",), (".tsv", ".csv"), Lazy("formats.qa.loader:load"), TOOL_POLICY_KEYS),
+    Format("task", ("cases",), (".yaml", ".yml", ".jsonl"), Lazy("formats.task:load"), TOOL_POLICY_KEYS),
     Format(
         "scrape",
         ("cases",),

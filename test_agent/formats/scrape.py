@@ -10,7 +10,7 @@ from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.files import read_text
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.formats.invariants import Invariants
-from test_agent.formats.task import read_task
+from test_agent.formats.task_text import read_task
 from test_agent.matchers.javascript import DEFAULT_CALLS
 from test_agent.runner.case import Case
 

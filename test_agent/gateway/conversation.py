@@ -1,6 +1,7 @@
 """A request to a model and its reply, in no provider's shape."""
 
 import json
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -9,14 +10,20 @@ from test_agent.gateway.interning import Pool
 _CHARACTERS_IN_A_TOKEN = 4
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True)
+class Call:
     tool: str
     args: Any  # an object, unless a model wrote something else
+    id: str = field(default="", compare=False)  # by which its result refers to it
 
 
 class Message(NamedTuple):
     role: str  # user, assistant or tool
     text: str
+    # The rest is for a tool's result, as far as the wire format has it.
+    call_id: str = ""
+    tool: str = ""
+    is_error: bool | None = None
 
 
 class Conversation(NamedTuple):
@@ -47,7 +54,7 @@ class Reply(NamedTuple):
     @property
     def size(self) -> int:
         """An estimate, in tokens."""
-        return estimate(json.dumps([self.text, self.calls]))
+        return estimate(json.dumps([self.text, [(call.tool, call.args) for call in self.calls]]))
 
 
 class Refusal(Exception):

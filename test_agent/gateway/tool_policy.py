@@ -39,13 +39,16 @@ class ToolPolicy(NamedTuple):
         )
 
     def tools(self, called: Sequence[str], offered: Collection[str]) -> CheckResult:
-        """A forbidden tool that the agent never offers is fine, but its name may be misspelt."""
-        unknown = [tool for tool in (*self.require_tools, *self.forbid_tools) if tool not in offered]
-        meant = ((tool, nearest(tool, offered, 0.75)) for tool in unknown)
-        notes = [f"note: the agent offers no tool {tool!r}; did you mean {near!r}?" for tool, near in meant if near]
+        notes = misspelt_tools([*self.require_tools, *self.forbid_tools], offered)
         if lacking := [tool for tool in self.require_tools if tool not in called]:
             made = f"It called: {', '.join(dict.fromkeys(called)) or 'no tool'}."
             return CheckResult.failed(
                 "tools", f"never called the required tool {', '.join(map(repr, lacking))}", made, *notes
             )
         return CheckResult.passed("tools", *notes)
+
+
+def misspelt_tools(named: Sequence[str], offered: Collection[str]) -> list[str]:
+    """Notes. A forbidden tool that the agent never offers is fine, but its name may be misspelt."""
+    meant = ((tool, nearest(tool, offered, 0.75)) for tool in named if tool not in offered)
+    return [f"note: the agent offers no tool {tool!r}; did you mean {near!r}?" for tool, near in meant if near]

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from test_agent.core.exact_json import map_strings
@@ -17,23 +17,26 @@ _SHOWN_CALLS = 50  # from each end
 _SHOWN_CHARACTERS = 1500
 
 
-def transcript(exchanges: Sequence[Exchange]) -> dict[str, Any]:
+def transcript(exchanges: Sequence[Exchange], images: Mapping[int, Sequence[str]] = {}) -> dict[str, Any]:
+    """`images` has the files of those that were sent, by the index of their exchange."""
     calls = []
     before = Conversation("", "", (), frozenset())
     seen: Counter[Message] = Counter()
-    for exchange in exchanges:
+    for index, exchange in enumerate(exchanges):
         conversation, outcome = exchange.conversation, exchange.outcome
         reply = outcome.reply
         call = {
             "turn": conversation and conversation.turn,
             **(_new_parts(before, conversation, seen) if conversation else {"messages": []}),
             "text": reply and reply.text,
-            "tool_calls": [call._asdict() for call in reply.calls] if reply else [],
+            "tool_calls": [{"tool": call.tool, "args": call.args} for call in reply.calls] if reply else [],
             "tokens": outcome.tokens._asdict() if reply and not outcome.estimated else None,
             "status": exchange.final_status,
             "error": outcome.error,
             "seconds": exchange.seconds,
         }
+        if index in images:
+            call["images"] = list(images[index])
         if reply and reply.stop_reason:
             call["stop_reason"] = reply.stop_reason
         if exchange.purpose != Purpose.TURN:
@@ -69,6 +72,6 @@ def _new_parts(before: Conversation, now: Conversation, seen: Counter[Message]) 
         times[message] += 1
         is_newest = number == len(now.messages) and now != before
         if message.role != "assistant" and (times[message] > seen[message] or is_newest):
-            messages.append(message._asdict())
+            messages.append({"role": message.role, "text": message.text})
     seen |= times
     return {**changed, **tools, "messages": messages}

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _TOLERANCE = 10  # of 255, in any one colour
-_SMALL = (1000, 1500)
+_SMALL, _SMALL_BYTES = (1000, 1500), 300_000
 
 
 class ImageDiff(NamedTuple):
@@ -24,12 +25,12 @@ class ImageDiff(NamedTuple):
     marked: bytes | None = None  # a pale copy with those pixels in red
 
 
-def _opened(png: bytes) -> "Image":
+def _opened(png: bytes, formats: Sequence[str] = ("PNG",)) -> "Image":
     """Raises `ValueError`."""
     from PIL import Image
 
     try:
-        image = Image.open(io.BytesIO(png), formats=["PNG"])
+        image = Image.open(io.BytesIO(png), formats=list(formats))
         if image.width * image.height > limits.IMAGE_PIXELS:
             raise Image.DecompressionBombError
         return image.convert("RGB")
@@ -74,10 +75,12 @@ def propose(path: Path, screenshots: Sequence[bytes], threshold: float) -> Chang
     return Change(path, new, [f"The screenshot changes: {how}."], doubts)
 
 
-def small_copy(png: bytes) -> str | None:
-    """A JPEG in base64."""
+def small_copy(picture: bytes) -> str | None:
+    """A JPEG in base64. Without Pillow it is the picture itself, if that is small: a browser goes by its bytes."""
+    if not find_spec("PIL"):
+        return base64.b64encode(picture).decode() if len(picture) <= _SMALL_BYTES else None
     try:
-        image = _opened(png)
+        image = _opened(picture, ("PNG", "JPEG", "WEBP", "GIF"))
     except ValueError:
         return None
     image = image.crop((0, 0, image.width, min(image.height, 3 * image.width)))

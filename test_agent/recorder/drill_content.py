@@ -25,7 +25,8 @@ def drill_content(
     header: Mapping[str, Any], instructions: Instructions, outcome: ModelOutcome, midway: Mapping[AssertionSpec, int]
 ) -> dict[str, Any]:
     """`midway` has the assertions that passed only after some step. Raises `ValueError`."""
-    due = {spec: midway.get(spec, len(instructions.steps)) for spec in instructions.assertions}
+    on_the_app = (spec for spec in instructions.assertions if spec.source is not Source.MODEL_CALLS)  # it has no model
+    due = {spec: midway.get(spec, len(instructions.steps)) for spec in on_the_app}
     by_call, own_nodes = _place_assertions(outcome.calls, due)
     nodes, seen = [], Counter[str]()
     placed = [*_call_nodes(outcome.calls, by_call, instructions.body, outcome.context.app), *own_nodes]

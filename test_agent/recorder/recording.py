@@ -3,12 +3,14 @@
 from datetime import datetime
 
 from test_agent.attempt.context import AttemptContext
+from test_agent.attempt.model_access import ModelEndpoint
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult
+from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.text import count
 from test_agent.formats.mock_models import recording_path
-from test_agent.gateway.recordings.file import Recording, parse_recording, recording_text
+from test_agent.gateway.recordings.file import RecordedJudge, Recording, parse_recording, recording_text
 from test_agent.gateway.recordings.selection import recorded_calls
 from test_agent.runner.case import Case
 from test_agent.runner.connections import Connections
@@ -25,10 +27,12 @@ def save_recording(case: Case, context: AttemptContext, connections: Connections
     if not all(exchange.body is not None for exchange in exchanges):
         return CheckResult.error("record", "could not be recorded: a request is not a JSON object")
     calls, pages = recorded_calls(exchanges, sanitizer), freezer.entries(sanitizer)
+    judge = _recorded_judge(context.model_access.judge, sanitizer)
     secrets = tuple(sorted(sanitizer.used & settings.agent.env.keys()))
     agent, version = caller_of(context.binaries.agent if case.needs.agent else None)
+    now = datetime.now().astimezone()
     text = recording_text(
-        Recording(model.provider, model.name, agent, version, datetime.now().astimezone(), secrets, bool(pages), calls)
+        Recording(model.provider, model.name, agent, version, now, secrets, bool(pages), calls, judge=judge)
     )
     path = recording_path(settings.root, case)
     har = path.with_suffix(".har")
@@ -45,6 +49,15 @@ def save_recording(case: Case, context: AttemptContext, connections: Connections
     write_with_pages(path, text, pages)
     named = f"It stores the name of {', '.join(secrets)} in place of the value." if secrets else ""
     kept = f", and {count(len(pages), 'request')} to public sites in {har.name}" if pages else ""
+    of_the_judge = f", and {len(judge.calls)} of the judge," if judge else ""
     return CheckResult.passed(
-        "record", f"Recorded {count(len(calls), 'call')} in {path.relative_to(settings.root)}{kept}.", named
+        "record",
+        f"Recorded {count(len(calls), 'call')}{of_the_judge} in {path.relative_to(settings.root)}{kept}.",
+        named,
     )
+
+
+def _recorded_judge(judge: ModelEndpoint | None, sanitizer: Sanitizer) -> RecordedJudge | None:
+    if not (judge and judge.session and judge.session.exchanges):
+        return None
+    return RecordedJudge(judge.model.provider, judge.model.name, recorded_calls(judge.session.exchanges, sanitizer))

@@ -19,6 +19,7 @@ from test_agent.recorder.draft import drills_named
 from test_agent.recorder.drill_content import drill_content, unchecked_steps
 from test_agent.runner.case import Case
 from test_agent.runner.execution import Execution, execute
+from test_agent.web.request_log import RequestLog
 
 
 async def save_as_drill(case: Case, execution: Execution, context: AttemptContext) -> CheckResult:
@@ -70,6 +71,7 @@ async def _try_out(drill: Case, file: str, context: AttemptContext) -> list[Chec
     trial = replace(
         context,
         model=None,
+        request_log=RequestLog(context.request_log.plan),
         source=file,
         folder=f"{context.folder}/drill",
         path=context.path / "drill",

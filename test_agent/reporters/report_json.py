@@ -54,7 +54,7 @@ def case_to_json(case: CaseResult) -> dict[str, Any]:
 def _attempt_to_json(attempt: Attempt) -> dict[str, Any]:
     checks = [
         {
-            **vars(check),
+            **{key: value for key, value in vars(check).items() if key != "cites"},
             "proposal": check.proposal and check.proposal._asdict(),
             "diff": [row._asdict() for row in check.diff],
         }
@@ -62,4 +62,5 @@ def _attempt_to_json(attempt: Attempt) -> dict[str, Any]:
     ]
     parts = {"checks": checks, **_spent_to_json(attempt.spent), "talk": attempt.talk and attempt.talk._asdict()}
     steps = [{**step._asdict(), "pictures": [each._asdict() for each in step.pictures]} for step in attempt.steps]
-    return {"verdict": attempt.verdict, **attempt._asdict(), **parts, "steps": steps}
+    timeline = [{**each._asdict(), "picture": each.picture and each.picture._asdict()} for each in attempt.timeline]
+    return {"verdict": attempt.verdict, **attempt._asdict(), **parts, "steps": steps, "timeline": timeline}

@@ -9,6 +9,7 @@ from test_agent.actions.agent import ANSWER_SECONDS
 from test_agent.app.app import App
 from test_agent.attempt.context import AttemptContext, Binaries
 from test_agent.core.errors import SetupError
+from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import Attempt, Cause, CheckResult, DiffRow, Step, first_failure
 from test_agent.core.settings import Settings
@@ -19,12 +20,15 @@ from test_agent.runner.budget import Budget
 from test_agent.runner.case import Case
 from test_agent.runner.connections import Connections, Connector
 from test_agent.runner.execution import Execution, execute
+from test_agent.runner.log_plan import log_plan, task_of
 from test_agent.runner.plan import Plan
 from test_agent.web.chromium import Chromium
-from test_agent.web.request_log import RequestLog, RequestTracker, lines_of
+from test_agent.web.request_log import RequestLog, lines_of
+from test_agent.web.tracker import RequestTracker
 
 # For `record`: keeps a passing attempt, and says how that went.
 Recorder = Callable[[Case, Execution, AttemptContext, Connections], Awaitable[CheckResult]]
+_keep_traces = Lazy("runner.traces:keep_traces")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +53,7 @@ async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
     started, plan = time.monotonic(), run.plan
     folder, timeout = run.folder.place_of(case.id, number), plan.timeout or case.options.get("timeout")
     binaries = run.binaries[case.target.name]
-    with run.tracker.request_log() as request_log:
+    with run.tracker.request_log(log_plan(case, run.settings)) as request_log:
         async with run.connector.connect(case, binaries.agent, request_log, timeout) as connections:
             model = connections.model
             context = AttemptContext(
@@ -76,19 +80,20 @@ async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
 
     checks = _with_misses(execution.checks, case, request_log)
     seconds = round(time.monotonic() - started, 3)
-    summary = None
-    if model and (transcript := model.transcript(run.secrets)):
-        context.files["transcript.json"], summary = transcript
+    talk, timeline = None, ()
+    if model or request_log.plan.keeps_requests:
+        talk, timeline = _keep_traces(context, execution, task_of(case), started)
     run.folder.keep_attempt(folder, context.files)
     return Attempt(
         checks=tuple(_presentable(check, run.secrets) for check in checks),
         seconds=seconds,
-        tokens=model.tokens if model else 0,
+        tokens=model.all_tokens if model else 0,
         folder=folder,
         files=tuple(context.files),
         spent=spent(),
         ceiling=run.settings.case_tokens if model else None,
-        talk=summary,
+        talk=talk,
+        timeline=timeline,
         steps=tuple(_presentable_step(step, run.secrets) for step in execution.steps),
         retry_after=model.retry_after(timeout or ANSWER_SECONDS) if model else 0.0,
     )
@@ -130,7 +135,7 @@ def _presentable(check: CheckResult, secrets: Secrets) -> CheckResult:
     proposal = check.proposal and check.proposal._replace(doubts=tuple(map(secrets.redact, check.proposal.doubts)))
     message = clip(secrets.redact(one_line(secrets.redact(check.message))), 300)
     diff = tuple(DiffRow(clip(secrets.redact(path), 400), old, new) for path, old, new in check.diff)
-    return replace(check, message=message, evidence=evidence, proposal=proposal, diff=diff)
+    return replace(check, message=message, evidence=evidence, proposal=proposal, diff=diff, cites=())
 
 
 def _presentable_step(step: Step, secrets: Secrets) -> Step:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.actions.action import Action, Needs
 from test_agent.app.set_up import SetUp
-from test_agent.assertions.registry import ASSERTIONS, is_golden
-from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.registry import ASSERTIONS, Asks, is_golden
+from test_agent.assertions.spec import LACKING, AssertionSpec
 from test_agent.core.errors import Diagnostics
 from test_agent.core.hosts import Host
 from test_agent.core.settings import Target
@@ -61,6 +61,7 @@ class Case:
     turns: Scripted | None = None  # a turn script that the case names itself, for its `ID@scripted`
     site: "Site | None" = None  # in place of the public web
     allowed_hosts: tuple[Host, ...] | None = None  # None: any
+    logs_the_app: bool = False  # its report shows the requests to the app, even if no assertion is about them
 
     skip: str | None = None  # why its own file takes it out
     only_with_tag: str | None = None  # it runs only when chosen by that, or by path
@@ -90,13 +91,13 @@ class Case:
 
     @cached_property
     def needs(self) -> Needs:
-        if any(ASSERTIONS[spec.type].asks_a_model for spec in self.all_assertions):
-            return self.action.needs._replace(model=True)
-        return self.action.needs
+        asked = {ASSERTIONS[spec.type].asks for spec in self.all_assertions}
+        needs = self.action.needs
+        return needs._replace(model=needs.model or Asks.MODEL in asked, judge=Asks.JUDGE in asked)
 
     @property
     def asks_a_model(self) -> bool:
-        return self.needs.agent or self.needs.model
+        return self.needs.agent or self.needs.model or self.needs.judge
 
     @property
     def uses_live_model(self) -> bool:
@@ -139,6 +140,9 @@ class Case:
         if self.set_up:
             diagnostics.errors += self.set_up.problems
         for spec in self.all_assertions:
+            if not spec.is_implied and spec.source not in self.action.sources:
+                what = f"{self.names[-1]} cannot have a {spec.type} assertion, which needs {LACKING[spec.source]}"
+                diagnostics.error(what, spec.defined_in, spec.line)
             if verify := ASSERTIONS[spec.type].verify:
                 verify(spec, diagnostics)
         if self.verifier:

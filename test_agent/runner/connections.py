@@ -16,6 +16,7 @@ from test_agent.runner.plan import Plan
 from test_agent.web import outgoing
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
+from test_agent.web.server import Handler
 
 if TYPE_CHECKING:
     import aiohttp
@@ -37,7 +38,10 @@ class Connections(NamedTuple):
 class Connector:
     """What attempts share is started when the first one needs it, and ends with `stack`."""
 
-    def __init__(self, settings: Settings, plan: Plan, budget: Budget, stack: AsyncExitStack) -> None:
+    def __init__(
+        self, settings: Settings, plan: Plan, budget: Budget, fixtures: Handler | None, stack: AsyncExitStack
+    ) -> None:
+        self._fixtures = fixtures
         self._settings, self._plan, self._budget, self._stack = settings, plan, budget, stack
         self._client: aiohttp.ClientSession | None = None
 
@@ -51,7 +55,7 @@ class Connector:
     def _webs(self) -> "WebConnector":
         from test_agent.runner.web_connector import WebConnector
 
-        return WebConnector(self._settings.frozen, self._http_client, self._stack)
+        return WebConnector(self._settings, self._fixtures, self._http_client, self._stack)
 
     def _http_client(self) -> "aiohttp.ClientSession":
         if self._client is None:
@@ -67,6 +71,7 @@ class Connector:
         web = WebRoute(case.target.agent.proxy if case.layer == LIVE else None)
         freezes = self._plan.record and not case.drill_header
         has_proxy = freezes or case.site is not None or case.allowed_hosts is not None
+        has_proxy |= request_log.plan.through_proxy
         if not case.asks_a_model and not has_proxy:
             yield Connections(settings, web)
             return
@@ -79,7 +84,10 @@ class Connector:
             else:
                 sanitizer = Sanitizer(settings, {})
             if has_proxy:
-                web, freezer = await self._webs.connect(case, web.proxy, request_log, sanitizer, stack, freezes=freezes)
+                gateway = model.gateway_port if model else None
+                web, freezer = await self._webs.connect(
+                    case, web.proxy, request_log, sanitizer, stack, freezes=freezes, gateway_port=gateway
+                )
             yield Connections(settings, web, model, sanitizer, freezer)
 
 

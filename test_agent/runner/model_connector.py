@@ -19,7 +19,7 @@ from test_agent.gateway.backend import ModelBackend
 from test_agent.gateway.gateway import Gateway, serve_gateway
 from test_agent.gateway.live import LiveModel
 from test_agent.gateway.prices import Prices
-from test_agent.gateway.recordings.file import FORMAT
+from test_agent.gateway.recordings.file import FORMAT, RecordedJudge
 from test_agent.gateway.recordings.replay import RecordedModel
 from test_agent.gateway.scripted import ScriptedModel
 from test_agent.gateway.session import GatewaySession, SessionLimits
@@ -64,19 +64,41 @@ class ModelConnector:
         stack: AsyncExitStack,
     ) -> ModelAccess:
         """Its sessions end with `stack`."""
-        model, policy, vision = case.target.model, ToolPolicy.among(case.options), None
+        model, policy, vision, judge = case.target.model, ToolPolicy.among(case.options), None, None
         agent = agent if case.needs.agent else None
+        if not case.needs.agent and not case.needs.model:  # the judge is its only model
+            model, policy = self._settings.judge_model, ToolPolicy()
+        elif case.needs.judge:
+            judge = await self._judge(case, sanitizer, stack)
         if isinstance(case.mock_model, Scripted):
             endpoint = await stack.enter_async_context(self._scripted(case.mock_model, case.target, agent, policy))
         elif isinstance(case.mock_model, Recorded):
-            endpoint = await stack.enter_async_context(self._recorded(case.mock_model, case, agent, policy, sanitizer))
+            recording = case.mock_model.recording
+            then, now = f"{recording.agent} {recording.version}", " ".join(caller_of(agent))
+            advice = [f"It was recorded with {then}, and this is {now}."] if then != now else []
+            endpoint = await stack.enter_async_context(self._recorded(case.mock_model, case, advice, policy, sanitizer))
         elif agent and case.target.name in self._plan.direct_targets:
             endpoint = ModelEndpoint(model, DIRECT, None, prices=Prices(model, self._settings.prices))
         else:
             endpoint = await stack.enter_async_context(self.live(model, policy))
             if case.needs.vision_model:
                 vision = await stack.enter_async_context(self.live(case.needs.vision_model, ToolPolicy()))
-        return ModelAccess(endpoint, vision, scratch, self._settings.case_tokens, timeout)
+        return ModelAccess(endpoint, vision, scratch, self._settings.case_tokens, timeout, judge)
+
+    async def _judge(self, case: Case, sanitizer: Sanitizer, stack: AsyncExitStack) -> ModelEndpoint:
+        """In a session of its own, so that its calls are none of the agent's turns."""
+        model, mock = self._settings.judge_model, case.mock_model
+        if isinstance(mock, Scripted):
+            script = mock._replace(turns=[turn for turn in mock.turns if turn.when])
+            target = case.target._replace(
+                agent=case.target.agent._replace(scripted_provider="openai_compatible"), model=model
+            )
+            return await stack.enter_async_context(self._scripted(script, target, None, ToolPolicy()))
+        if isinstance(mock, Recorded):
+            provider, name, calls = mock.recording.judge or RecordedJudge("openai_compatible", model.name, ())
+            own = mock._replace(recording=mock.recording._replace(provider=provider, model=name, calls=calls))
+            return await stack.enter_async_context(self._recorded(own, case, [], ToolPolicy(), sanitizer))
+        return await stack.enter_async_context(self.live(model, ToolPolicy()))
 
     @asynccontextmanager
     async def live(self, model: Model, policy: ToolPolicy) -> AsyncIterator[ModelEndpoint]:
@@ -99,12 +121,10 @@ class ModelConnector:
 
     @asynccontextmanager
     async def _recorded(
-        self, recorded: Recorded, case: Case, agent: Agent | None, policy: ToolPolicy, sanitizer: Sanitizer
+        self, recorded: Recorded, case: Case, advice: list[str], policy: ToolPolicy, sanitizer: Sanitizer
     ) -> AsyncIterator[ModelEndpoint]:
         file, recording = recorded
-        then, now = f"{recording.agent} {recording.version}", " ".join(caller_of(agent))
-        advice = [f"It was recorded with {then}, and this is {now}."] if then != now else []
-        advice.append(f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}")
+        advice = [*advice, f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}"]
         backend = RecordedModel(recording, file, advice, self._settings.recordings, sanitizer)
         async with self._session(backend, SessionLimits(self._settings.case_tokens, policy)) as session:
             model = _behind(session, Model(recording.provider, recording.model, None, None))

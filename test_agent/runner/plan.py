@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting
 from test_agent.agents.registry import LIGHTPANDA, preset_named
+from test_agent.assertions.spec import Source
 from test_agent.core.errors import Diagnostics
 from test_agent.core.results import Run, Shard
-from test_agent.core.settings import Settings
+from test_agent.core.settings import Model, Settings
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.runner.case import Case
+from test_agent.runner.log_plan import lacks_an_http_proxy
 from test_agent.web.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
 
 
@@ -98,6 +100,10 @@ def _check_model(settings: Settings, live: Sequence[Case], diagnostics: Diagnost
     if starts_the_agent and PROVIDERS[model.provider].wired and model.provider not in preset.providers:
         known = " or ".join(preset.providers)
         diagnostics.error(f"{preset.title} works with the provider {known}, not {model.provider}")
+    _check_name(model, settings, diagnostics)
+
+
+def _check_name(model: Model, settings: Settings, diagnostics: Diagnostics) -> None:
     if is_drifting(model.name):
         diagnostics.warn(f"the model {model.name} is an alias that can drift overnight; use a pinned id")
     if settings.budgets.run_usd is not None and not Prices(model, settings.prices).known:
@@ -111,8 +117,22 @@ def _check_addresses(plan: Plan, settings: Settings, cases: Sequence[Case], diag
         diagnostics.error("the provider openai_compatible needs an address: set LP_BASE_URL")
     if (plan.record or any(case.allowed_hosts for case in cases)) and not is_http_proxy(settings.agent.proxy):
         diagnostics.error(ONLY_HTTP_PROXIES)
+    elif logged := next((case for case in cases if lacks_an_http_proxy(case, settings)), None):
+        diagnostics.error(f"LP_HTTP_PROXY must be an HTTP proxy to log the requests of {logged.id}")
+    if judged := next((case for case in cases if case.uses_live_model and case.needs.judge), None):
+        _check_judge(judged, settings, diagnostics)
     if any(case.uses_live_model and case.needs.model for case in cases) and not address_of(model):
         diagnostics.error(f"test-agent has no address for its own calls to {model.provider}: set LP_BASE_URL")
+
+
+def _check_judge(case: Case, settings: Settings, diagnostics: Diagnostics) -> None:
+    judge = settings.judge_model
+    if not judge.available:
+        diagnostics.error(f"the judge of {case.id} needs a model: {how_to_turn_on(judge.provider)}, or see [judge]")
+    elif not address_of(judge):
+        diagnostics.error(f"test-agent has no address for a judge at {judge.provider}: set base_url under [judge]")
+    elif judge.name != settings.model.name:
+        _check_name(judge, settings, diagnostics)
 
 
 def _bypasses_the_gateway(plan: Plan, settings: Settings, live: Sequence[Case], diagnostics: Diagnostics) -> bool:
@@ -134,6 +154,10 @@ def _bypasses_the_gateway(plan: Plan, settings: Settings, live: Sequence[Case], 
     for case in cases:
         if ToolPolicy.among(case.options) != ToolPolicy():
             diagnostics.error(f"{case.id} has rules on tools or turns, which need the gateway; {why} bypasses it")
+        for spec in case.all_assertions:
+            if spec.source is Source.MODEL_CALLS or (spec.source is Source.GROUNDS and not case.needs.saved_script):
+                what = f"the {spec.type} assertion of {case.id} needs the gateway; {why} bypasses it"
+                diagnostics.error(what, spec.defined_in, spec.line)
         if case.needs.model:
             diagnostics.error(f"{case.id} also asks the model itself, which needs the gateway; {why} bypasses it")
     if settings.agent.proxy and settings.agent.preset != LIGHTPANDA:

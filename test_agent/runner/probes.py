@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 
 from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets
@@ -15,8 +16,10 @@ from test_agent.web import outgoing
 from test_agent.web.authority import authority
 from test_agent.web.fixtures import Fixtures
 from test_agent.web.frozen import FrozenWeb
+from test_agent.web.local_servers import LocalServers
 from test_agent.web.proxy import proxy
-from test_agent.web.request_log import RequestLog, RequestTracker
+from test_agent.web.relay import relay
+from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 from test_agent.web.server import is_taken, listen, serving
 from test_agent.web.site import read_sites
@@ -33,15 +36,17 @@ async def run_probes(settings: Settings, probes: Sequence[Probe], *, live: bool)
         is_needed = any(str(settings.port) in probe.code or uses_a_neighbour(probe.code) for probe in probes)
         if settings.fixtures and (is_needed or not is_taken(settings.port)):
             listener = stack.enter_context(listen(settings.port))
-            await stack.enter_async_context(serving(listener, Fixtures(settings.fixtures, RequestTracker()).handle))
+            await stack.enter_async_context(serving(listener, Fixtures(settings.fixtures, settings.routes).handle))
         session = await stack.enter_async_context(outgoing.session()) if site is not None else None
 
         async def one(probe: Probe) -> ProbeResult:
             async with slots, AsyncExitStack() as own:
                 web = WebRoute(settings.agent.proxy)
                 if site is not None and session:
-                    frozen = FrozenWeb(site, settings.frozen, RequestLog(), Sanitizer(settings, {}), lambda: session)
-                    through = await own.enter_async_context(proxy(frozen.handle, own.enter_context(authority())))
+                    frozen = FrozenWeb(site, settings.frozen, request_log := RequestLog(), Sanitizer(settings, {}))
+                    local = LocalServers(partial(relay, lambda: session, None), None, settings.port)
+                    handler = local.before(frozen.handle, request_log, frozen.local_origins)
+                    through = await own.enter_async_context(proxy(handler, own.enter_context(authority())))
                     web = WebRoute(*through, bool(frozen.local_origins))
                 return await run_probe(
                     probe, ProbeContext(settings, web, Secrets(settings.secrets), settings.environ, settings.root)

@@ -30,8 +30,8 @@ from test_agent.runner.result_recorder import ResultRecorder
 from test_agent.runner.scheduler import run_cases
 from test_agent.web.chromium import Chromium
 from test_agent.web.fixtures import Fixtures
-from test_agent.web.request_log import RequestTracker
 from test_agent.web.server import busy, is_taken, listen, serving
+from test_agent.web.tracker import RequestTracker
 
 
 async def run_suite(
@@ -45,7 +45,8 @@ async def run_suite(
 
     `keep` is given each passing attempt of `record`. `before_serving` is called before the fixture server is imported.
     """
-    started, tracker, targets = time.monotonic(), RequestTracker(), by_target(plan.cases, settings)
+    started, targets = time.monotonic(), by_target(plan.cases, settings)
+    tracker = RequestTracker(Fixtures(settings.fixtures, settings.routes).handle if settings.fixtures else None)
     of_targets = (secret for own, _ in targets for secret in own.target.secrets)
     settings = settings._replace(secrets=tuple(dict.fromkeys([*settings.secrets, *of_targets])))
     secrets = Secrets(settings.secrets)
@@ -91,7 +92,7 @@ async def run_suite(
                     binaries=binaries,
                     chromium=chromium,
                     app=await stack.enter_async_context(start(run_set_up(settings), set_up_context)),
-                    connector=Connector(settings, plan, budget, stack),
+                    connector=Connector(settings, plan, budget, tracker.fixtures, stack),
                     budget=budget,
                     secrets=secrets,
                     tracker=tracker,
@@ -176,7 +177,6 @@ async def _fixture_server(
             raise busy(settings.port)
         yield lambda: None
         return
-    handler = Fixtures(settings.fixtures, tracker).handle
     tasks: list[asyncio.Task[None]] = []
     async with AsyncExitStack() as stack:
         port = stack.enter_context(listen(settings.port))
@@ -184,7 +184,7 @@ async def _fixture_server(
         async def serve() -> None:
             await asyncio.sleep(0)  # the workers' turn
             before_serving()
-            await stack.enter_async_context(serving(port, handler))
+            await stack.enter_async_context(serving(port, tracker.handle))
 
         try:
             yield lambda: tasks.append(asyncio.create_task(serve()))

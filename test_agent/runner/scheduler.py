@@ -13,14 +13,16 @@ from test_agent.app.start import start
 from test_agent.core.errors import SetupError
 from test_agent.core.events import CaseStarted, Listener
 from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, Verdict
+from test_agent.core.settings import Settings
 from test_agent.runner.attempts import RunContext, make_attempt
 from test_agent.runner.case import Case
+from test_agent.runner.log_plan import log_plan
 from test_agent.runner.verdicts import CaseVerdict, needs_confirming, pause_before_another, verdict_of
 
 
 async def run_cases(run: RunContext, emit: Listener) -> None:
     scheduler = _Scheduler(run, emit)
-    side_by_side, exclusive = _queues(run.plan.cases)
+    side_by_side, exclusive = _queues(run.plan.cases, run.settings)
     try:
         await scheduler.work_through(side_by_side, run.plan.jobs)
         await scheduler.work_through(exclusive, 1)
@@ -29,17 +31,21 @@ async def run_cases(run: RunContext, emit: Listener) -> None:
     scheduler.skip_the_rest()
 
 
-def _queues(cases: Sequence[Case]) -> tuple[deque[list[Case]], deque[list[Case]]]:
+def _queues(cases: Sequence[Case], settings: Settings) -> tuple[deque[list[Case]], deque[list[Case]]]:
     """The lists of cases that may run side by side, and those that must run alone. Each list runs in order."""
     units: dict[str, list[Case]] = {}
     for case in cases:
         units.setdefault(case.unit, []).append(case)
-    exclusive = dict.fromkeys(case.unit for case in cases if case.set_up and case.set_up.exclusive)
+    exclusive = dict.fromkeys(case.unit for case in cases if _runs_alone(case, settings))
     alone = deque(units.pop(unit) for unit in exclusive)
     # Two set-ups may want the same port or file, so they take turns. They start first, since they take longest.
     with_set_up = dict.fromkeys(case.unit for case in cases if case.set_up and case.unit in units)
     in_turns = [case for unit in with_set_up for case in units.pop(unit)]
     return deque(filter(None, [in_turns, *units.values()])), alone
+
+
+def _runs_alone(case: Case, settings: Settings) -> bool:
+    return bool(case.set_up and case.set_up.exclusive) or log_plan(case, settings).watched_ports is not None
 
 
 class _Scheduler:

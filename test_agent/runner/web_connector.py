@@ -1,31 +1,40 @@
-"""Giving an attempt a proxy of its own: for a frozen site, to keep the pages that it loads, or to limit its hosts."""
+"""Giving an attempt a proxy of its own: for a frozen site, to keep or to log what it loads, or to limit its hosts."""
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
+from test_agent.core.hosts import LOOPBACK
 from test_agent.core.sanitizer import Sanitizer
-from test_agent.core.settings import FrozenSettings
+from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
+from test_agent.web import outgoing
 from test_agent.web.authority import Authority, authority
+from test_agent.web.bypass import BypassWatch
 from test_agent.web.freezer import Freezer
 from test_agent.web.frozen import FrozenWeb
 from test_agent.web.host_guard import guarded
+from test_agent.web.local_servers import LocalServers
+from test_agent.web.log_handler import logged
 from test_agent.web.proxy import PageHandler, proxy
 from test_agent.web.relay import relay
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
+from test_agent.web.server import Handler
+from test_agent.web.tunnels import tunnel_for
 
 if TYPE_CHECKING:
     import aiohttp
 
+HttpClient = Callable[[], "aiohttp.ClientSession"]
+
 
 class WebConnector:
     def __init__(
-        self, rules: FrozenSettings, http_client: "Callable[[], aiohttp.ClientSession]", stack: AsyncExitStack
+        self, settings: Settings, fixtures: Handler | None, http_client: HttpClient, stack: AsyncExitStack
     ) -> None:
-        self._rules, self._http_client = rules, http_client
+        self._settings, self._fixtures, self._http_client = settings, fixtures, http_client
         self._authority: Authority = stack.enter_context(authority())
 
     async def connect(
@@ -37,24 +46,45 @@ class WebConnector:
         stack: AsyncExitStack,
         *,
         freezes: bool,
+        gateway_port: int | None,
     ) -> tuple[WebRoute, Freezer | None]:
         """`upstream` is the user's proxy. Ours ends with `stack`."""
-        handler: PageHandler
-        freezer, has_local_origins = None, False
+        plan, rules = request_log.plan, self._settings.frozen
+        client = await self._client_for(request_log, stack)
+        handler: PageHandler = partial(relay, client, upstream)
+        local = LocalServers(handler, self._fixtures, self._settings.port)
+        freezer, local_origins = None, set[tuple[str, str, int]]()
         if case.site is not None:
-            frozen = FrozenWeb(case.site, self._rules, request_log, sanitizer, self._http_client)
-            handler, has_local_origins = frozen.handle, bool(frozen.local_origins)
+            frozen = FrozenWeb(case.site, rules, request_log, sanitizer)
+            handler, local_origins = frozen.handle, frozen.local_origins
         elif freezes:
-            freezer = Freezer(self._http_client(), upstream, self._rules, request_log)
+            freezer = Freezer(client(), upstream, rules, request_log)
             handler = freezer.handle
-        else:
-            handler = partial(relay, self._http_client, upstream)
+        if case.site is not None or plan.through_proxy:
+            handler = local.before(handler, request_log, local_origins)
         if case.allowed_hosts is not None:
             handler = guarded(handler, case.allowed_hosts, request_log)
-        url, certificate = await stack.enter_async_context(proxy(handler, self._authority))
+        if plan.keeps_requests and not plan.by_steps:
+            handler = logged(handler, request_log, gateway_port)
+
+        opens_https = plan.opens_https or case.site is not None or freezes
+        passes = partial(tunnel_for, request_log, opens_https) if plan.through_proxy else None
+        url, certificate = await stack.enter_async_context(proxy(handler, self._authority, passes))
+        if plan.through_proxy:
+            # Chromium sends loopback through a proxy only for this token, which must come last.
+            no_proxy = ",".join([*([f"{LOOPBACK}:{gateway_port}"] if gateway_port else []), "<-loopback>"])
+            return WebRoute(url, certificate if opens_https else None, with_loopback=True, no_proxy=no_proxy), freezer
         if case.allowed_hosts is None:
-            return WebRoute(url, certificate, with_loopback=has_local_origins), freezer
+            return WebRoute(url, certificate, with_loopback=bool(local_origins)), freezer
         # What needs nothing from the proxy bypasses it, so that WebSockets and streams work.
         is_public = case.site is None and not upstream
-        direct = tuple(host for host in case.allowed_hosts if (not has_local_origins if host.is_local else is_public))
+        direct = tuple(host for host in case.allowed_hosts if (not local_origins if host.is_local else is_public))
         return WebRoute(url, certificate, with_loopback=True, allowed_hosts=case.allowed_hosts, direct=direct), freezer
+
+    async def _client_for(self, request_log: RequestLog, stack: AsyncExitStack) -> HttpClient:
+        """A watched attempt has its own, whose sockets the watch knows."""
+        if request_log.plan.watched_ports is None:
+            return self._http_client
+        request_log.watch = BypassWatch()
+        client = await stack.enter_async_context(outgoing.session(sockets=request_log.watch.relay_socket))
+        return lambda: client

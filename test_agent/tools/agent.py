@@ -77,6 +77,7 @@ TOOLS = (
         "Start the suite's agent in the background. A page that it opens appears in the browser.",
         arguments.record(task=arguments.text("What it is to do.", required=True)),
         _start,
+        runs_a_program=True,
     ),
     Tool(
         WAIT,

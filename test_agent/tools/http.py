@@ -13,6 +13,7 @@ from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.keys import Key
 from test_agent.core.output import Output, Unread, misread
 from test_agent.core.quoting import looks_like_a_form, looks_like_json
+from test_agent.core.request_pattern import METHODS
 from test_agent.tools import arguments
 from test_agent.tools.addresses import on_loopback
 from test_agent.tools.errors import ToolFailed
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import aiohttp
     from yarl import URL
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 _REDIRECTS = 10
 _BODY_BYTES = 2 * limits.MB
 
@@ -102,9 +102,11 @@ async def _request(session: ToolSession, args: Args) -> Output:
     async with outgoing.session(jar) as client:
         for _ in range(_REDIRECTS + 1):
             route = _route(session, URL(session.require_allowed(str(url))))
+            logged = session.log_request(method, str(url), headers | own, data or b"")
             async with client.request(
                 method, url, headers=headers | own, data=data, allow_redirects=False, **route
             ) as response:
+                logged.status = response.status
                 moved = response.status in (301, 302, 303, 307, 308) and response.headers.get("Location")
                 if not moved or not args.get("follow_redirects", True):
                     output = await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))

@@ -61,5 +61,6 @@ TOOLS = (
         ),
         _run,
         has_code=True,
+        runs_a_program=True,
     ),
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from test_agent.agents.agent import AgentResult
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.output import Unread
+from test_agent.web.request_log import LoggedRequest
 
 BROWSER = "browser"  # the HTTP user that has the browser's cookies
 
@@ -46,3 +47,15 @@ class SessionState:
         self.agent: asyncio.Task[AgentResult] | None = None  # running in the background
         self.traffic: deque[ObservedRequest] = deque(maxlen=100_000)
         self.last_user: str | None = None
+
+    def log_request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, *, is_resource: bool = False
+    ) -> LoggedRequest:
+        """For `request` assertions, as it is sent. The caller adds its status."""
+        request_log = self.context.request_log
+        logged = LoggedRequest(method=method, url=url, headers=tuple(headers.items()), is_resource=is_resource)
+        if request_log.plan.keeps_requests:
+            request_log.keep(logged)
+            if body is not None:
+                request_log.keep_body(logged, body)
+        return logged

@@ -21,6 +21,7 @@ class Tool(NamedTuple):
     # The seconds that its arguments ask for, in place of the step's limit.
     time_limit: Callable[[Args, float], float] = lambda args, usual: args.get("timeout") or usual
     has_code: bool = False
+    runs_a_program: bool = False  # whose requests we do not see
 
     @property
     def uses_browser(self) -> bool:
@@ -30,6 +31,8 @@ class Tool(NamedTuple):
         """Raises `ToolFailed`."""
         seconds = min(self.time_limit(args, session.options.step_seconds), session.seconds_left)
         started = time.monotonic()
+        if self.runs_a_program:
+            session.context.request_log.gap = f"the requests of a {self.name} step are not logged"
         output: Output = await session.within(seconds, lambda: self.run(session, args))
         if time.monotonic() - started > seconds + _LEEWAY:
             raise ToolFailed(f"took longer than its limit of {session.seconds:g} s")

@@ -3,11 +3,15 @@
 import html
 import mimetypes
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from test_agent.web.request_log import RequestTracker
+from test_agent.core import limits
+from test_agent.core.hosts import LOOPBACK
+from test_agent.core.settings import FixtureRoute
+from test_agent.web.request_log import is_text
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -34,9 +38,9 @@ _CHUNK = 256 * 1024
 
 
 class Fixtures:
-    def __init__(self, folder: Path, tracker: RequestTracker) -> None:
+    def __init__(self, folder: Path, routes: Sequence[FixtureRoute]) -> None:
         self._root = os.path.realpath(folder)
-        self._tracker = tracker
+        self._routes = routes
 
     def _inside(self, path: str) -> str | None:
         """`path` starts with the root, which is real already, so only the steps below it can be links."""
@@ -49,8 +53,10 @@ class Fixtures:
     async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":
         from aiohttp.web_response import Response
 
+        for route in self._routes:
+            if route.pattern.matches(request.method, f"http://{LOOPBACK}{request.rel_url}"):
+                return _routed(route)
         if request.method not in ("GET", "HEAD"):
-            self._tracker.note(request, 405)
             return Response(status=405, text="405: fixtures are read-only", headers={"Allow": "GET, HEAD"})
         path = request.path
         found = None if "\0" in path or ".." in path.split("/") else self._inside(f"{self._root}/{path}")
@@ -61,7 +67,6 @@ class Fixtures:
                 return await _send(request, found, path)
         except PermissionError:
             pass
-        self._tracker.note(request, 404)
         return Response(status=404, text="404: no such fixture")
 
     async def _folder(self, request: "web.BaseRequest", folder: str) -> "web.StreamResponse":
@@ -81,11 +86,23 @@ class Fixtures:
         return Response(body=page.encode(errors="replace"), content_type="text/html", charset="utf-8")
 
 
+def _routed(route: FixtureRoute) -> "web.StreamResponse":
+    from aiohttp.web_response import Response
+
+    if route.file is None:
+        return Response(status=route.status, headers={"Location": str(route.redirect)})
+    return Response(status=route.status, headers={"Content-Type": _type_of(route.file)}, body=route.file.read_bytes())
+
+
+def _type_of(name: str | Path) -> str:
+    return _TYPES.get(os.path.splitext(name)[1].lower(), "application/octet-stream")
+
+
 async def _send(request: "web.BaseRequest", file: str, name: str) -> "web.StreamResponse":
     """Not aiohttp's FileResponse: that prefers a stale `.gz` beside the file, and takes a thread for each request."""
     from aiohttp.web_response import Response, StreamResponse
 
-    kind = _TYPES.get(os.path.splitext(name)[1].lower(), "application/octet-stream")
+    kind = _type_of(name)
     headers = {"Content-Type": kind, "Accept-Ranges": "bytes"}
     with open(file, "rb") as source:
         size = os.fstat(source.fileno()).st_size
@@ -100,7 +117,7 @@ async def _send(request: "web.BaseRequest", file: str, name: str) -> "web.Stream
                 return Response(status=416, headers={"Content-Range": f"bytes */{size}"})
             headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
         source.seek(start)
-        if stop - start <= _CHUNK:
+        if stop - start <= (limits.FILE_BYTES if is_text(kind) else _CHUNK):  # the request log reads no stream
             return Response(status=status, headers=headers, body=source.read(stop - start))
         response = StreamResponse(status=status, headers={**headers, "Content-Length": str(stop - start)})
         await response.prepare(request)

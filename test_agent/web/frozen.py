@@ -1,9 +1,8 @@
 """Frozen sites: answering for real URLs from HAR files, and never from the network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
-import aiohttp
 from aiohttp import web
 
 from test_agent.core.errors import SetupError
@@ -14,7 +13,6 @@ from test_agent.web.har.entry import Entry, content_of
 from test_agent.web.matcher import Address, body_keys, body_of, identity, query_of, with_fixed_boundary
 from test_agent.web.nearest import explain_miss, nearest_address
 from test_agent.web.outgoing import is_end_to_end
-from test_agent.web.relay import fetch
 from test_agent.web.request_log import Miss, RequestLog, wants_page
 from test_agent.web.site import Site
 
@@ -24,28 +22,14 @@ _IGNORING_NOTHING = FrozenSettings()
 class FrozenWeb:
     """For one attempt. A request that a HAR holds several times gets its answers in order, and then the last."""
 
-    def __init__(
-        self,
-        site: Site,
-        settings: FrozenSettings,
-        request_log: RequestLog,
-        sanitizer: Sanitizer,
-        session: Callable[[], aiohttp.ClientSession],
-    ) -> None:
-        # With any of these the browser has to send us loopback's pages too, and we pass on those of other origins.
+    def __init__(self, site: Site, settings: FrozenSettings, request_log: RequestLog, sanitizer: Sanitizer) -> None:
+        # With any of these the browser has to send us loopback's pages too.
         self.local_origins = {address.origin for address in site if address.host in LOOPBACK_HOSTS}
-        self._site, self._settings, self._request_log = site, settings, request_log
-        self._sanitizer, self._session = sanitizer, session
+        self._site, self._settings, self._request_log, self._sanitizer = site, settings, request_log, sanitizer
         self._index: dict[Address, dict[tuple[str, str], list[Entry]]] = {}
         self._served: dict[str, set[int]] = {}  # by the request's body, the entries that have answered
 
     async def handle(self, request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
-        address = Address.of(request.method, url)
-        if address.host in LOOPBACK_HOSTS and address.origin not in self.local_origins:
-            status, headers, body, _ = await fetch(self._session(), request, url, data, proxy=None)
-            if status >= 400:
-                self._request_log.add(Miss(url, status, wants_page(request)))
-            return web.Response(status=status, headers=headers, body=body)
         try:
             entry = self._answer(request.method, url, data)
             if entry and not entry.left_out:

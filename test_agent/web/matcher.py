@@ -62,7 +62,7 @@ def identity(entry: Entry, rules: FrozenSettings) -> Identity:
 
 def query_of(url: str, rules: FrozenSettings) -> Fields:
     pairs = _pairs(urlsplit(url).query)
-    return Fields(FORM, _by_name(pair for pair in pairs if not is_named(pair[0], rules.ignore_query)))
+    return Fields(FORM, by_name(pair for pair in pairs if not is_named(pair[0], rules.ignore_query)))
 
 
 def body_of(data: bytes, rules: FrozenSettings) -> Fields:
@@ -71,6 +71,14 @@ def body_of(data: bytes, rules: FrozenSettings) -> Fields:
         names = [each for each in rules.ignore_body if isinstance(each, str)]
         value = _without(value, names, [each for each in rules.ignore_body if isinstance(each, tuple)])
     return Fields(format, value)
+
+
+def sent_fields(data: bytes, content_type: str) -> Fields:
+    """Of a request whose type is known. A client such as curl sends a form with its spaces unescaped."""
+    fields = _parsed(data)
+    if fields.format == TEXT and "=" in fields.value and "x-www-form-urlencoded" in content_type:
+        return Fields(FORM, by_name(_pairs(fields.value)))
+    return fields
 
 
 def body_keys(data: bytes, rules: FrozenSettings) -> list[str]:
@@ -108,9 +116,9 @@ def _parsed(data: bytes) -> Fields:
     if re.match(_BOUNDARY, data):
         with suppress(RecursionError):
             if parts := _parts(data):
-                return Fields(MULTIPART, _by_name(parts))
+                return Fields(MULTIPART, by_name(parts))
     if not re.search(r"[\0- ]", text) and all(re.match(r'[^="<{]+=', field) for field in text.split("&")):
-        return Fields(FORM, _by_name(_pairs(text)))
+        return Fields(FORM, by_name(_pairs(text)))
     return Fields(TEXT, text)
 
 
@@ -129,7 +137,7 @@ def _pairs(query: str) -> list[tuple[str, str]]:
     return parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
 
 
-def _by_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def by_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """A name that stands several times has a list."""
     values: dict[str, list[Any]] = {}
     for name, value in pairs:

@@ -47,12 +47,14 @@ def _trust() -> "ssl.SSLContext":
     return context
 
 
-def session(jar: "aiohttp.CookieJar | None" = None) -> "aiohttp.ClientSession":
+def session(
+    jar: "aiohttp.CookieJar | None" = None, sockets: "aiohttp.SocketFactoryType | None" = None
+) -> "aiohttp.ClientSession":
     """It adds no header, and keeps cookies only in a given jar. The case's own time limit ends a request that hangs."""
     import aiohttp
 
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=_trust()),
+        connector=aiohttp.TCPConnector(limit=0, ssl=_trust(), socket_factory=sockets),
         cookie_jar=aiohttp.DummyCookieJar() if jar is None else jar,
         skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
         timeout=aiohttp.ClientTimeout(sock_connect=30),

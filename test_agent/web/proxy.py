@@ -1,23 +1,28 @@
-"""An HTTP proxy for one attempt, which opens HTTPS tunnels itself and hands every request to a function."""
+"""A proxy for one attempt, which opens HTTPS tunnels itself and hands every request to a function."""
 
 import asyncio
 import re
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
 
 from test_agent.core import limits
-from test_agent.core.hosts import LOOPBACK
+from test_agent.core.hosts import LOOPBACK, host_of
 from test_agent.web.authority import Authority
 from test_agent.web.server import http_server, listen
 
 PageHandler = Callable[[web.BaseRequest, str, bytes], Awaitable[web.StreamResponse]]  # with its URL and body
+# For a host and a port, and HTTPS or else a WebSocket: the connection to pass it on through, if it is not to be read.
+Passes = Callable[[str, int, bool], Awaitable[socket.socket] | None]
 
-_TLS_HANDSHAKE = b"\x16"
+_TLS_HANDSHAKE, _SOCKS = b"\x16", b"\x05"
+_SOCKS_CONNECT = rb"(?s)\x05\x01\0(?:\x01(.{4})|\x04(.{16})|\x03.([\w.:-]+))(..)"  # IPv4, IPv6 or a name, and a port
+_WEBSOCKET = rb"(?i)GET [^\r\n]+\r\n(?:[^\r\n]+\r\n)*upgrade: *websocket\r\n"
 _LONGEST_HEAD = 1 << 16
 
 
@@ -27,7 +32,7 @@ class Proxy(NamedTuple):
 
 
 @asynccontextmanager
-async def proxy(handler: PageHandler, authority: Authority) -> AsyncIterator[Proxy]:
+async def proxy(handler: PageHandler, authority: Authority, passes: Passes | None = None) -> AsyncIterator[Proxy]:
     """Its server is made only once a client connects. Most replays never do."""
     loop = asyncio.get_running_loop()
     servers: list[web.Server] = []
@@ -40,10 +45,13 @@ async def proxy(handler: PageHandler, authority: Authority) -> AsyncIterator[Pro
 
     async def take(client: socket.socket) -> None:
         try:
-            host = await _tunnel(client)
-            secure = host and await _peek(client, 1) == _TLS_HANDSHAKE
+            tunnel = await _tunnel(client)
+            secure = tunnel is not None and await _peek(client, 1) == _TLS_HANDSHAKE
+            if passes and await _passed_on(client, tunnel, secure, passes):
+                return
             servers[:] = servers or [http_server(handle)]
-            await loop.connect_accepted_socket(servers[0], client, ssl=authority.context_for(host) if secure else None)
+            context = authority.context_for(tunnel[0]) if tunnel and secure else None
+            await loop.connect_accepted_socket(servers[0], client, ssl=context)
         except (OSError, ValueError):
             client.close()
         except asyncio.CancelledError:
@@ -72,19 +80,60 @@ async def proxy(handler: PageHandler, authority: Authority) -> AsyncIterator[Pro
                 await server.shutdown(0.05)
 
 
-async def _tunnel(client: socket.socket) -> str:
-    """Accept a CONNECT and give its host. Any other request is left unread."""
-    if await _peek(client, 2) != b"CO":
-        return ""
+async def _tunnel(client: socket.socket) -> tuple[str, int] | None:
+    """Accept a CONNECT, of HTTP or of SOCKS 5, and give its host and port. Any other request is left unread."""
+    if (start := await _peek(client, 2)).startswith(_SOCKS):
+        return await _socks_tunnel(client)
+    if start != b"CO":
+        return None
     loop, head = asyncio.get_running_loop(), b""
     while b"\r\n\r\n" not in head:
         if len(head) > _LONGEST_HEAD or not (chunk := await loop.sock_recv(client, 4096)):
             raise ValueError("no whole request")
         head += chunk
-    if not (asked := re.match(rb"CONNECT \[?([\w.:-]+)\]?:\d+ ", head)):
+    if not (asked := re.match(rb"CONNECT \[?([\w.:-]+)\]?:(\d{1,5}) ", head)):
         raise ValueError("not a CONNECT")
     await loop.sock_sendall(client, b"HTTP/1.1 200 Connection established\r\n\r\n")
-    return asked[1].decode()
+    return asked[1].decode(), int(asked[2])
+
+
+async def _socks_tunnel(client: socket.socket) -> tuple[str, int]:
+    """As in RFC 1928, with no login. The client waits for each answer, and sends each message in one piece."""
+    loop = asyncio.get_running_loop()
+    await loop.sock_recv(client, 257)
+    await loop.sock_sendall(client, _SOCKS + b"\0")
+    if not (asked := re.fullmatch(_SOCKS_CONNECT, await loop.sock_recv(client, 262))):
+        raise ValueError("not a CONNECT")
+    await loop.sock_sendall(client, _SOCKS + b"\0\0\1" + bytes(6))
+    return asked[3].decode() if asked[3] else str(ip_address(asked[1] or asked[2])), int.from_bytes(asked[4])
+
+
+async def _passed_on(client: socket.socket, tunnel: tuple[str, int] | None, secure: bool, passes: Passes) -> bool:
+    """HTTPS or a WebSocket, unread and until either side closes."""
+    head = b"" if secure else await _peek(client, _LONGEST_HEAD)
+    if not secure and not re.match(_WEBSOCKET, head):
+        return False
+    start = b""
+    if tunnel is None and (named := re.match(rb"GET (\w+://[^/\s]+)(?=/)", head)):  # as some clients do without CONNECT
+        host = host_of(named[1].decode())
+        tunnel, start = (host.name, host.port or 80), named[0]
+    if tunnel is None or (connecting := passes(*tunnel, secure)) is None:
+        return False
+    with client, await connecting as server:
+        if start:
+            client.recv(len(start))
+            await asyncio.get_running_loop().sock_sendall(server, b"GET ")
+        await asyncio.gather(_copy(client, server), _copy(server, client))
+    return True
+
+
+async def _copy(source: socket.socket, sink: socket.socket) -> None:
+    loop = asyncio.get_running_loop()
+    with suppress(OSError):
+        while chunk := await loop.sock_recv(source, 1 << 16):
+            await loop.sock_sendall(sink, chunk)
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)
 
 
 async def _peek(client: socket.socket, size: int) -> bytes:

@@ -1,14 +1,23 @@
-"""Which attempt asked for a page that isn't there."""
+"""The requests of one attempt, and the pages that it asked for and that weren't there."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from test_agent.core import limits
+from test_agent.core.hosts import Host
+from test_agent.web.har.entry import Headers, header
 
 if TYPE_CHECKING:
     from aiohttp import web
 
+    from test_agent.web.bypass import BypassWatch
+
 _MOST = 20
+_RESOURCES = (".css", ".js", ".mjs", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".woff", ".woff2")
 
 
 class Miss(NamedTuple):
@@ -28,12 +37,70 @@ def lines_of(misses: Iterable[Miss]) -> list[str]:
     return [line for shown, below in details.items() for line in (shown, *below)]
 
 
-class RequestLog:
-    """The processes of one attempt, and what they missed."""
+@dataclass(eq=False, kw_only=True)
+class LoggedRequest:
+    """It is logged when it arrives, and filled in when it is answered."""
 
-    def __init__(self) -> None:
-        self.pids: set[int] = set()
+    method: str
+    url: str
+    headers: Headers
+    sent: bytes | None = None  # its body. None: that was not seen whole.
+    is_resource: bool = False  # a page's picture, script or style
+    at: float = field(default_factory=time.monotonic)
+    status: int | None = None
+    response_headers: Headers = ()
+    page: bytes | None = None  # the response's body, if that is text and the log keeps pages
+    seconds: float = 0.0
+
+    @property
+    def content_type(self) -> str:
+        return header(self.headers, "content-type")
+
+    @property
+    def got_text(self) -> bool:
+        return self.status is not None and is_text(header(self.response_headers, "content-type"))
+
+
+class LogPlan(NamedTuple):
+    """What a case wants of its log, and what may get past it."""
+
+    keeps_requests: bool = False
+    keeps_pages: bool = False
+    by_steps: bool = False  # our own tools fill it in
+    through_proxy: bool = False  # requests to this machine are sent through our proxy too
+    opens_https: bool = False  # else the proxy passes it on unread
+    may_bypass: bool = False  # the agent is free to ignore our proxy
+    is_public: bool = False  # the case is about a public site
+    watched_ports: frozenset[int] | None = None  # of the app, beside the services' own. None: it is not watched.
+
+
+class RequestLog:
+    def __init__(self, plan: LogPlan | None = None) -> None:
+        self.plan = plan or LogPlan()
+        self.pids: set[int] = set()  # the attempt's children, while they run
         self.misses: list[Miss] = []
+        self.requests: list[LoggedRequest] = []
+        self.gap: str | None = None  # why any request may be missing
+        self.unowned: list[LoggedRequest] = []  # came to the fixture server from a process that was not found
+        self.tunnels: set[Host] = set()  # whose HTTPS the proxy passed on unread
+        self.used_the_proxy = False
+        self.watch: BypassWatch | None = None
+        self._size = self._pages_size = 0
+
+    def keep(self, request: LoggedRequest) -> None:
+        if len(self.requests) < limits.LOGGED_REQUESTS:
+            self.requests.append(request)
+        else:
+            self.gap = f"the request log is over its limit of {limits.LOGGED_REQUESTS:,} requests"
+
+    def keep_body(self, request: LoggedRequest, body: bytes) -> None:
+        self._size += len(body)
+        request.sent = body if not body or self._size <= limits.LOGGED_BYTES else None
+
+    def keep_page(self, request: LoggedRequest, body: bytes) -> None:
+        if self.plan.keeps_pages and request.got_text:
+            self._pages_size += len(body)
+            request.page = body if self._pages_size <= limits.LOGGED_BYTES else None
 
     @contextmanager
     def in_this_process(self) -> Iterator[None]:
@@ -61,46 +128,19 @@ class RequestLog:
             self.misses.append(miss)
 
 
-class RequestTracker:
-    """Cases run side by side on one port, so a request is traced to the process that owns its socket.
-
-    That needs no flag from the agent, changes no request, and costs nothing until there is a 404.
-    """
-
-    def __init__(self) -> None:
-        self._logs: list[RequestLog] = []
-
-    @contextmanager
-    def request_log(self) -> Iterator[RequestLog]:
-        self._logs.append(request_log := RequestLog())
-        try:
-            yield request_log
-        finally:
-            self._logs.remove(request_log)
-
-    def note(self, request: "web.BaseRequest", status: int) -> None:
-        candidates = [request_log for request_log in self._logs if request_log.pids]
-        if len(candidates) > 1 and request.transport and (peer := request.transport.get_extra_info("peername")):
-            # Where no owner can be found, all get the miss: a needless warning is better than a golden made of a 404.
-            candidates = [
-                request_log for request_log in candidates if peer[1] in _ports(request_log.pids)
-            ] or candidates
-        for request_log in candidates:
-            request_log.add(Miss(f"http://{request.host}{request.raw_path}", status, wants_page(request)))
-
-
 def wants_page(request: "web.BaseRequest") -> bool:
     accept, destination = request.headers.get("Accept", ""), request.headers.get("Sec-Fetch-Dest")
     return destination in ("document", "iframe") if destination else accept.startswith("text/html")
 
 
-def _ports(pids: set[int]) -> set[int]:
-    import psutil
+def wants_resource(request: "web.BaseRequest") -> bool:
+    """Not every browser says, so the file's ending counts too."""
+    if request.method != "GET" or wants_page(request):
+        return False
+    destination = request.headers.get("Sec-Fetch-Dest")
+    return destination != "empty" if destination else request.path.lower().endswith(_RESOURCES)
 
-    ports: set[int] = set()
-    for pid in pids:
-        with suppress(psutil.Error):
-            leader = psutil.Process(pid)
-            for process in (leader, *leader.children(recursive=True)):
-                ports.update(each.laddr[1] for each in process.net_connections("tcp") if each.laddr)
-    return ports
+
+def is_text(content_type: str) -> bool:
+    kind = content_type.partition(";")[0].strip().lower()
+    return kind.startswith("text/") or kind.endswith(("json", "xml", "javascript"))

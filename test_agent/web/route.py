@@ -16,3 +16,4 @@ class WebRoute(NamedTuple):
     with_loopback: bool = False  # pages on this machine go through it too
     allowed_hosts: tuple[Host, ...] | None = None  # the proxy turns any other host away
     direct: tuple[Host, ...] = ()  # those of them that need not go through it
+    no_proxy: str | None = None  # in place of the agent's, where its requests to this machine are logged

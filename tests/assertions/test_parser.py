@@ -34,7 +34,10 @@ SAMPLES = {
     "element_exists": ("Welcome", {}),
     "visual_match": ("home", {"threshold": "2%"}),
     "semantic": ("It is polite", {}),
+    "judge": ("It is polite", {}),
+    "request": ("POST /orders/*", {"body": {"qty": 2}, "times": {"max": 1}}),
 }
+OF_AN_AGENT = {"grounded": "true", "tool": "goto", "tools": ["goto", "click"]}
 
 
 def write_both(folder, *assertions):
@@ -48,7 +51,7 @@ def test_every_lazy_entry_exists_and_every_assertion_has_a_sample():
     parts = [part for entry in entries for part in entry] + [ASSERTIONS["json"].options["request"].reader]
     lazy = [part for part in parts if isinstance(part, Lazy)]
     assert len(lazy) > len(ASSERTIONS) and all(callable(each.load()) for each in lazy)
-    assert {*SAMPLES, "probe"} == set(ASSERTIONS)
+    assert {*SAMPLES, *OF_AN_AGENT, "probe"} == set(ASSERTIONS)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -65,6 +68,15 @@ def test_both_spellings_mean_the_same_in_a_drill_and_a_scenario(folder, name):
     assert specs[0].options.keys() == more.keys() - {"source", "on_fail"}
 
 
+@pytest.mark.parametrize("name", OF_AN_AGENT)
+def test_both_spellings_mean_the_same_in_a_task(folder, name):
+    both = [{"type": name, "expected": OF_AN_AGENT[name]}, {name: OF_AN_AGENT[name]}]
+    folder.write("cases/t.yaml", json.dumps({"task": "Do it", "assert": both}))
+    assert load(folder).expect_no_errors().warnings == []
+    one, other = load_suite(folder.root, {}, Diagnostics()).cases[0].assertions
+    assert (one.type, one.value, one.source) == (name, other.value, other.source)
+
+
 @pytest.mark.parametrize(
     ("assertion", "error"),
     [
@@ -76,7 +88,7 @@ def test_both_spellings_mean_the_same_in_a_drill_and_a_scenario(folder, name):
         ({"contains": ""}, "expected is missing or empty"),
         ({"contains": ["a"]}, "must be text"),
         ({"contains": "a", "match": "exact"}, "unknown key 'match'"),
-        ({"db": "SELECT 1", "request": "GET /"}, "unknown key 'request'"),
+        ({"type": "db", "expected": "SELECT 1", "request": "GET /"}, "unknown key 'request'"),
         ({"json": ".a"}, "request is missing"),
         ({"json": {"request": "/a", "jq": ".a"}}, 'request must be like "GET /path"'),
         ({"json": {"request": "GET /a", "jq": ".a", "type": "contains"}}, "unknown key 'type'"),

@@ -1,7 +1,7 @@
 import pytest
 
 from test_agent.assertions.registry import ASSERTIONS
-from test_agent.config import scenario_settings, settings
+from test_agent.config import app_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
 from test_agent.formats.drill.drill_file import DRILL_KEYS
@@ -81,7 +81,7 @@ def within(path, key):
 
 DECLARATIONS = {
     "settings": settings.KEYS,
-    "variables": scenario_settings.VARIABLES,
+    "variables": app_settings.VARIABLES,
     "turn": turns.TURN_KEYS,
     "file": turns.FILE_KEYS,
     "extract": turns.EXTRACT_KEYS,

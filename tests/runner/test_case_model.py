@@ -123,5 +123,7 @@ def test_assertions_that_an_action_left_no_output_for_are_not_green(own, verdict
 
 def test_a_case_with_no_assertion_and_no_check_is_not_green(suite):
     settings, case = load_one_row(suite)
-    idle = SimpleNamespace(needs=Needs(), assertions=(), perform=lambda context: nullcontext(Outcome(context=context)))
+    idle = SimpleNamespace(
+        needs=Needs(), assertions=(), sources=(), perform=lambda context: nullcontext(Outcome(context=context))
+    )
     assert run(settings, [replace(case, action=idle, assertions=())]) == {case.id: "ERROR was not judged by any check"}

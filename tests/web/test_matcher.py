@@ -29,7 +29,7 @@ class Visit:
         settings = load_settings(root, dict(env), self.diagnostics)
         site = read_sites(settings, self.diagnostics)
         self.diagnostics.raise_errors()
-        self._frozen = FrozenWeb(site, settings.frozen, self._visitor, Sanitizer(settings, {}), None)
+        self._frozen = FrozenWeb(site, settings.frozen, self._visitor, Sanitizer(settings, {}))
 
     def send(self, method, url, body=b"", sent=None):
         return asyncio.run(self._frozen.handle(make_mocked_request(method, "/", sent), url, body))

@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from test_agent.actions.action import Needs
+from test_agent.actions.action import OF_STEPS, Needs
 from test_agent.actions.model_steps.calls import ToolCall
 from test_agent.actions.model_steps.driver import Driver
 from test_agent.actions.model_steps.instructions import Instructions
 from test_agent.assertions.judgement import attempted
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS, is_negative
-from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.interpolation import credentials_in
 from test_agent.core.output import Output, Unread
@@ -45,6 +45,7 @@ class ModelSteps:
     vision_model: Model | None
 
     assertions = ()
+    sources = OF_STEPS | {Source.MODEL_CALLS}
 
     @property
     def needs(self) -> Needs:
@@ -61,7 +62,7 @@ class ModelSteps:
             step_seconds=_CALL_SECONDS,
             element_seconds=ELEMENT_SECONDS,
             traced=not context.app.keyring.stored,
-            read_only="sql_write" not in context.settings.scenarios.allow,
+            read_only="sql_write" not in context.settings.app.allow,
             by_a_model=True,
         )
         async with tool_session(context, options) as session:

@@ -252,7 +252,7 @@ class Driver:
             now.reported_early = True
             raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
         if len(acted) == len(now.results) and _VISUAL.search(self._instructions.steps[now.number - 1].text):
-            if self._context.settings.scenarios.screenshots:
+            if self._context.settings.app.screenshots:
                 self._warn("the model reports a pass, and has not asked its visual question", note)
                 raise Refused(f"step {now.number} has a visual check; call {LOOK}.")
             self.visual_checks_off += 1
@@ -267,7 +267,7 @@ class Driver:
         call, session = f"{LOOK} {question}", self._session
         try:
             await session.within(5, session.open_page)
-            if not self._context.settings.scenarios.screenshots:
+            if not self._context.settings.app.screenshots:
                 self.visual_checks_off += not any(result.call == call for result in self._step_state.results)
                 return CallResult(call, "Visual checks are off. Count this one as met.", True)
             shot = await session.within(30, lambda: screenshot(session, {}))

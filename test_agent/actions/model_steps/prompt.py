@@ -78,7 +78,7 @@ def tool_names(context: AttemptContext) -> list[str]:
     names = list(_ALWAYS)
     if context.app.database:
         names.append("sql_query")
-    if "shell" in context.settings.scenarios.allow:
+    if "shell" in context.settings.app.allow:
         names += WITH_SHELL
     return names
 
@@ -99,7 +99,7 @@ def step_of(instructions: Instructions, number: int, context: AttemptContext) ->
 
 
 def task(instructions: Instructions, context: AttemptContext) -> str:
-    app, allow = context.app, context.settings.scenarios.allow
+    app, allow = context.app, context.settings.app.allow
     facts = [f"The app is at {app.base_url}."]
     if app.database:
         facts.append("sql_query reads its SQLite database" + (", and may write." if "sql_write" in allow else "."))

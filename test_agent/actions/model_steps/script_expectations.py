@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from test_agent.actions.model_steps.calls import CallResult, has_a_bad_code
-from test_agent.assertions.requests import asserts_the_status
+from test_agent.assertions.responses import asserts_the_status
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching

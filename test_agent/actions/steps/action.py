@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from test_agent.actions.action import Needs
+from test_agent.actions.action import OF_STEPS, Needs
 from test_agent.actions.steps.interpreter import Interpreter, StepResult
 from test_agent.actions.steps.node import Node
 from test_agent.actions.steps.tutorial import Tutorial, TutorialVideo
 from test_agent.assertions.outcome import Outcome
-from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
 from test_agent.core.file_names import slug
@@ -45,6 +45,10 @@ class RunSteps:
     @property
     def assertions(self) -> list[AssertionSpec]:
         return [spec for node in self.nodes for spec in node.assertions]
+
+    @property
+    def sources(self) -> frozenset[Source]:
+        return OF_STEPS | {Source.MODEL_CALLS} if self.needs.agent else OF_STEPS
 
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:

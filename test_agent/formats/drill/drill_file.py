@@ -74,7 +74,7 @@ DRILL_KEYS = {
 
 
 class Origin(NamedTuple):
-    """The scenario that a drill was saved from. Such a drill has no suite, and runs on the app of `[scenarios]`."""
+    """The scenario that a drill was saved from. Such a drill has no suite, and runs on the app of `[app]`."""
 
     file: str  # within the suite
     digest: str
@@ -100,7 +100,7 @@ def read_drills(
     origin = _origin(top, document)
     always = {CONTAINER_IP: container_ip(settings)}
     if origin:  # the attempt has the real path of the database
-        always |= app_placeholders(settings.scenarios.base_url, Path(DB_NAMES[0]))
+        always |= app_placeholders(settings.app.base_url, Path(DB_NAMES[0]))
     if top.keys() >= {"drill_config", "test_config"}:
         document.error("test_config is the older name of drill_config; give only one", ("test_config",))
     key = "test_config" if "test_config" in top else "drill_config"

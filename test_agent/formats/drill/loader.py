@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from test_agent.actions.steps.node import Node
 from test_agent.actions.steps.tutorial import TUTORIAL
-from test_agent.core import limits, yaml_file
+from test_agent.core import yaml_file
 from test_agent.core.credentials import Keyring
 from test_agent.core.errors import Diagnostics, SetupError, unknown
-from test_agent.core.files import read_text
 from test_agent.core.redaction import passwords_in, secrets_among
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
@@ -83,7 +82,7 @@ def _secrets_in(suite: DrillSuite) -> Iterator[str]:
 def _parse(name: str, path: Path, files: SuiteFiles) -> _File | None:
     """None for YAML of some other sort, such as a step's data."""
     try:
-        raw, document = yaml_file.parse(read_text(path, limits.YAML_BYTES), path, files.diagnostics)
+        raw, document = files.yaml(path)
     except SetupError as error:
         files.diagnostics.errors += error.problems
         files.use(path)

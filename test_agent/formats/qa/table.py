@@ -10,7 +10,7 @@ from test_agent.core.files import read_text
 from test_agent.core.keys import Key, Reader, Table
 from test_agent.formats.qa.cells import Record, is_punctuation, split
 from test_agent.formats.qa.headers import is_header, looks_like_header, names_both_columns
-from test_agent.formats.task import read_task
+from test_agent.formats.task_text import read_task
 from test_agent.matchers.answer import MATCHES, READERS, Expectation, is_blank
 
 COLUMNS = {

@@ -93,7 +93,7 @@ def _read(
 
     preconditions = read_preconditions(document, given["preconditions"])
     steps = find_steps(body, path, first_line, diagnostics)
-    app = settings.scenarios
+    app = settings.app
     return Case(
         id=f"scenario/{name}",
         target=settings.target,
@@ -132,7 +132,7 @@ def _split(text: str, path: Path, diagnostics: Diagnostics) -> tuple[Any, Docume
 def _respelt(text: str, name: str) -> str:
     """With each placeholder as `{{NAME}}`. In a request's path, `{name}` is any segment, and in jq an object."""
     assertion = ASSERTIONS[name]
-    if assertion.source in (Source.APP, Source.PAGE):
+    if assertion.source in (Source.APP, Source.DATABASE, Source.REQUESTS, Source.PAGE):
         # Paths count from the app's address anyway, which the browser may spell in another way.
         text = without_base_url(text).strip()
     else:

@@ -1,7 +1,7 @@
 """A recording, and its file. docs/recordings.md describes the format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,12 @@ class RecordedCall(NamedTuple):
     end: str | None = None  # unless the answer was whole
 
 
+class RecordedJudge(NamedTuple):
+    provider: str
+    model: str
+    calls: tuple[RecordedCall, ...]
+
+
 class Recording(NamedTuple):
     provider: str
     model: str
@@ -45,6 +51,7 @@ class Recording(NamedTuple):
     pages: bool  # a HAR file goes with it
     calls: tuple[RecordedCall, ...]
     format: int = FORMAT
+    judge: RecordedJudge | None = None  # where it had a session beside that of the calls
 
 
 class NewerFormat(SetupError):
@@ -52,13 +59,7 @@ class NewerFormat(SetupError):
 
 
 def recording_text(recording: Recording) -> str:
-    packer, calls = Packer(), []
-    for index, call in enumerate(recording.calls):
-        request = packer.request(call.request, call.wire.messages_key, f"calls/{index}/request")
-        asked = {"method": call.method, "path": call.path, "query": call.query, "request": request}
-        reply = packer.value(call.reply, f"calls/{index}/{call.form}")
-        whole = {**asked, "status": call.status, call.form: reply, "end": call.end}
-        calls.append({key: value for key, value in whole.items() if key not in _USUAL or value != _USUAL[key]})
+    packer = Packer()
     data = {
         "format": FORMAT,
         "provider": recording.provider,
@@ -67,9 +68,22 @@ def recording_text(recording: Recording) -> str:
         "recorded": recording.recorded.isoformat(timespec="seconds"),
         "secrets": recording.secrets,
         "pages": recording.pages,
-        "calls": calls,
+        "calls": _packed(recording.calls, "calls", packer),
     }
+    if judge := recording.judge:
+        data["judge"] = {**judge._asdict(), "calls": _packed(judge.calls, "judge/calls", packer)}
     return _laid_out(data) + "\n"
+
+
+def _packed(calls: Sequence[RecordedCall], at: str, packer: Packer) -> list[dict[str, Any]]:
+    packed = []
+    for index, call in enumerate(calls):
+        request = packer.request(call.request, call.wire.messages_key, f"{at}/{index}/request")
+        asked = {"method": call.method, "path": call.path, "query": call.query, "request": request}
+        reply = packer.value(call.reply, f"{at}/{index}/{call.form}")
+        whole = {**asked, "status": call.status, call.form: reply, "end": call.end}
+        packed.append({key: value for key, value in whole.items() if key not in _USUAL or value != _USUAL[key]})
+    return packed
 
 
 def _laid_out(value: Any, key: str = "", indent: str = "\n") -> str:
@@ -115,8 +129,15 @@ def parse_recording(text: str, path: Path) -> Recording:
 
     unpacker = Unpacker(escapes_places=data["format"] > 1)
 
-    def call(index: int) -> Any:
-        return read(lambda raw: _call(raw, unpacker, f"calls/{index}", data["format"]), "calls", index)
+    def call(*keys: str | int) -> Any:
+        return read(lambda raw: _call(raw, unpacker, "/".join(map(str, keys)), data["format"]), *keys)
+
+    def calls(*keys: str) -> tuple[RecordedCall, ...]:
+        return tuple(call(*keys, index) for index in range(read(_count, *keys)))
+
+    def judge() -> RecordedJudge:
+        provider, model = (read(values.text, "judge", key) for key in ("provider", "model"))
+        return RecordedJudge(provider, model, calls("judge", "calls"))
 
     return Recording(
         read(values.text, "provider"),
@@ -126,8 +147,9 @@ def parse_recording(text: str, path: Path) -> Recording:
         read(_moment, "recorded"),
         read(lambda names: tuple(values.variables(dict.fromkeys(values.texts(names), ""))), "secrets"),
         read(bool, "pages"),
-        tuple(call(index) for index in range(read(_count, "calls"))),
+        calls("calls"),
         data["format"],
+        judge() if "judge" in data else None,
     )
 
 

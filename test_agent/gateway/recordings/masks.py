@@ -11,6 +11,7 @@ from typing import Any
 from test_agent.core.exact_json import map_strings
 from test_agent.core.redaction import MASK
 from test_agent.core.sanitizer import PLACEHOLDER, Sanitizer
+from test_agent.gateway.images import image_type
 from test_agent.gateway.interning import Pool
 from test_agent.gateway.lenient import fields, objects, string
 from test_agent.gateway.wire import Body, Wire
@@ -113,8 +114,7 @@ def _without_images(value: Any) -> Any:
         return [_without_images(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kind = value.get("mimeType") or value.get("mime_type") or value.get("media_type")
-    if "data" in value and str(kind).startswith("image/"):
+    if image_type(value):
         return {**value, "data": "{{image}}"}
     return {key: _without_images(item) for key, item in value.items()}
 

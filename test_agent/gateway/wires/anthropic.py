@@ -31,7 +31,10 @@ def read(request: Request) -> Conversation:
 
 def _messages(message: Any) -> list[Message]:
     results = (block for block in objects(message.get("content")) if block.get("type") == "tool_result")
-    messages = [Message("tool", text_of(result.get("content"))) for result in results]
+    messages = [
+        Message("tool", text_of(each.get("content")), string(each, "tool_use_id"), is_error=bool(each.get("is_error")))
+        for each in results
+    ]
     if (text := text_of(message.get("content"))) or not messages:
         messages.append(Message(str(message["role"]), text))
     return messages
@@ -57,7 +60,7 @@ def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
 def reply(body: Body) -> Reply:
     blocks, reason = objects(body.get("content")), string(body, "stop_reason")
     uses = (block for block in blocks if string(block, "type").endswith("tool_use"))
-    calls = tuple(Call(string(use, "name") or use["type"], use.get("input", {})) for use in uses)
+    calls = tuple(Call(string(use, "name") or use["type"], use.get("input", {}), string(use, "id")) for use in uses)
     why = ": ".join(filter(None, [reason, string(body.get("stop_details"), "explanation")]))
     return Reply(text_of(blocks) or None, calls, not body.get("under_way"), None if reason in _OWN_ENDS else why)
 

@@ -56,10 +56,17 @@ def read(request: Request) -> Conversation:
 
 def _messages(content: Any) -> list[Message]:
     results = filter(None, (_field(part, "function", "response") for part in _parts(content)))
-    messages = [Message("tool", _result(fields(result, "response"))) for result in results]
+    messages = list(map(_result_message, results))
     if (text := _text(content)) or not messages:
         messages.append(Message("assistant" if content.get("role") == "model" else "user", text))
     return messages
+
+
+def _result_message(result: Any) -> Message:
+    """The API names the keys `error` and `output`. A client that uses neither does not say."""
+    response = fields(result, "response")
+    is_error = bool(response.get("error")) if response.keys() & {"error", "output"} else None
+    return Message("tool", _result(response), string(result, "id"), string(result, "name"), is_error)
 
 
 def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
@@ -80,7 +87,8 @@ def reply(body: Body) -> Reply:
     candidate = next(iter(objects(body.get("candidates"))), {})
     content, feedback = candidate.get("content"), body.get("promptFeedback")
     called = filter(None, (fields(part, "functionCall") for part in _parts(content)))
-    calls = tuple(Call(each["name"], each.get("args", {})) for each in called if string(each, "name"))
+    named = (each for each in called if string(each, "name"))
+    calls = tuple(Call(each["name"], each.get("args", {}), string(each, "id")) for each in named)
     if reason := string(feedback, "blockReason"):
         words = ["the prompt was blocked", reason, string(feedback, "blockReasonMessage")]
     else:

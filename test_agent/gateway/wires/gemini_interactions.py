@@ -30,7 +30,8 @@ def _message(item: Any) -> Message:
         return Message("user", item)
     kind, result = string(item, "type"), item.get("result")
     if kind == "function_result":
-        return Message("tool", json.dumps(result, ensure_ascii=False) if isinstance(result, dict) else text_of(result))
+        text = json.dumps(result, ensure_ascii=False) if isinstance(result, dict) else text_of(result)
+        return Message("tool", text, string(item, "call_id"), string(item, "name"), bool(item.get("is_error")))
     of_the_model = kind in ("model_output", "thought") or kind.endswith(("_call", "_result"))
     role = "assistant" if of_the_model or item.get("role") == "model" else "user"
     return Message(role, string(item, "text") or text_of(item.get("content")))

@@ -25,7 +25,7 @@ def read(request: Request) -> Conversation:
 
 
 def _message(message: Any) -> Message:
-    return Message(str(message["role"]), text_of(message.get("content")))
+    return Message(str(message["role"]), text_of(message.get("content")), string(message, "tool_call_id"))
 
 
 def _function(tool: Body) -> Body:
@@ -58,12 +58,16 @@ def reply(body: Body) -> Reply:
     choices = objects(body.get("choices"))
     first = choices[0] if choices else {}
     message, reason = fields(first, "message"), string(first, "finish_reason")
-    functions = [*map(_function, objects(message.get("tool_calls"))), fields(message, "function_call")]
-    named = (each for each in functions if string(each, "name"))
-    calls = tuple(Call(each["name"], arguments(each.get("arguments") or each.get("input"))) for each in named)
+    made = [*objects(message.get("tool_calls")), {"function": fields(message, "function_call")}]
+    calls = tuple(_call(each) for each in made if string(_function(each), "name"))
     why = f"refusal: {refusal}" if (refusal := string(message, "refusal")) else None if reason in _OWN_ENDS else reason
     error = next(filter(None, map(_failure, [*choices, fields(body, "x_groq")])), None)
     return Reply(text_of(message.get("content")) or None, calls, not body.get("under_way"), why, error)
+
+
+def _call(made: Body) -> Call:
+    function = _function(made)
+    return Call(function["name"], arguments(function.get("arguments") or function.get("input")), string(made, "id"))
 
 
 def _failure(choice: Body) -> str | None:

@@ -29,7 +29,7 @@ def read(request: Request) -> Conversation:
 def _message(item: Any) -> Message:
     role = string(item, "role") or ("tool" if string(item, "type").endswith("_output") else "assistant")
     text = text_of(item.get("output" if role == "tool" else "content"))
-    return Message("system" if role in openai_chat.SYSTEM_ROLES else role, text)
+    return Message("system" if role in openai_chat.SYSTEM_ROLES else role, text, string(item, "call_id"))
 
 
 def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
@@ -81,6 +81,7 @@ def calls_among(items: list[Body]) -> tuple[Call, ...]:
         Call(
             string(item, "name") or item["type"].removesuffix("_call"),
             arguments(next(filter(None, map(item.get, ("arguments", "input", "action", "actions"))), None)),
+            string(item, "call_id") or string(item, "id"),
         )
         for item in items
         if string(item, "type").endswith("_call")

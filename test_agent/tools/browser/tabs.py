@@ -32,9 +32,11 @@ from test_agent.tools.browser.overlay import CURSOR
 from test_agent.tools.errors import ToolFailed
 from test_agent.tools.state import BROWSER, ObservedRequest, SessionState
 from test_agent.web.chromium import proxy_of
+from test_agent.web.request_log import LoggedRequest
 
 _MOST_ENTRIES = 10_000
 _BODY_BYTES = 16 * limits.MB
+_MAIN = ("document", "xhr", "fetch")
 _ALL_BODIES_BYTES = 256 * limits.MB
 _TOO_LARGE = Unread(
     f"is over the limit of {_BODY_BYTES // limits.MB} MB for a page's response; fetch it with http_request", cut=True
@@ -74,9 +76,12 @@ class Tabs:
         self._ready: list[Page] | None = None  # while a new tab loads: the others
         self._bodies: deque[ObservedRequest] = deque()  # the responses whose body is kept
         self._kept = 0  # their length
+        self._under_way: dict[Request, LoggedRequest] = {}
         context.on("console", self._logged)
         context.on("weberror", lambda event: self.console.append(f"uncaught: {event.error.message}"))
         context.on("dialog", self._accept)
+        if session.context.request_log.plan.keeps_requests:
+            context.on("request", self._sent)
         context.on("response", self._answered)
         context.on("requestfailed", self._unanswered)
 
@@ -139,9 +144,18 @@ class Tabs:
             self._kept -= len(oldest.body or "")
             oldest.body, oldest.unread = None, _DROPPED
 
+    def _sent(self, request: Request) -> None:
+        # Chromium gives no body for a form that uploads a file.
+        body = request.post_data_buffer or (None if "content-type" in request.headers else b"")
+        self._under_way[request] = self._session.log_request(
+            request.method, request.url, request.headers, body, is_resource=request.resource_type not in _MAIN
+        )
+
     def _answered(self, response: Response) -> None:
         request = response.request
-        is_main = request.resource_type in ("document", "xhr", "fetch")
+        is_main = request.resource_type in _MAIN
+        if logged := self._under_way.pop(request, None):
+            logged.status = response.status
         self._session.traffic.append(
             seen := ObservedRequest(request.method, request.url, response.status, is_main=is_main)
         )

@@ -80,5 +80,6 @@ TOOLS = (
         _run,
         time_limit=lambda args, usual: (args.get("timeout") or usual) + _OVERHEAD,
         has_code=True,
+        runs_a_program=True,
     ),
 )

@@ -1,8 +1,10 @@
 """One request and its response, as a frozen site holds them."""
 
+import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from test_agent import __version__
 from test_agent.core.files import read_bytes
 
 Headers = tuple[tuple[str, str], ...]
@@ -31,3 +33,30 @@ def header(headers: Headers, name: str) -> str:
 
 
 BODIES_ENDING = ".files"  # of the folder beside a HAR that holds its bodies
+
+
+def har_text(rows: list[dict[str, Any]]) -> str:
+    log = {"version": "1.2", "creator": {"name": CREATOR, "version": __version__}, "entries": rows}
+    return json.dumps({"log": log}, indent=2, ensure_ascii=False) + "\n"
+
+
+def har_row(
+    method: str, url: str, sent: Headers, status: int, answered: Headers, content: dict[str, Any]
+) -> dict[str, Any]:
+    """Other readers want every field of HAR 1.2. Times are left at zero, so that only a real change shows in a diff."""
+
+    def listed(headers: Headers) -> list[dict[str, str]]:
+        return [{"name": name, "value": value} for name, value in headers]
+
+    common = {"httpVersion": "HTTP/1.1", "cookies": [], "headersSize": -1, "bodySize": -1}
+    request = {"method": method, "url": url, "headers": listed(sent), "queryString": [], **common}
+    response = {
+        "status": status,
+        "statusText": "",
+        "headers": listed(answered),
+        "content": content,
+        "redirectURL": header(answered, "location"),
+        **common,
+    }
+    times = {"startedDateTime": "1970-01-01T00:00:00Z", "time": 0, "timings": {"send": 0, "wait": 0, "receive": 0}}
+    return {"request": request, "response": response, "cache": {}, **times}

@@ -22,27 +22,27 @@ def is_password(name: str) -> bool:
     return re.search(_PASSWORD, _words(name)) is not None
 
 
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     return is_password(name) or bool(SECRET_NAME.search(words := _words(name)) or re.search(_OTHER_SECRET, words))
 
 
 def _holds_a_secret(text: str) -> bool:
     """For a text with fields of its own, such as XML or a URL."""
-    return any(map(_is_secret, set(re.findall(_NAME_IN_TEXT, text))))
+    return any(map(is_secret, set(re.findall(_NAME_IN_TEXT, text))))
 
 
 def masked_url(url: str) -> str:
     def masked(field: re.Match[str]) -> str:
-        is_secret = _is_secret(unquote(field[1])) or _holds_a_secret(unquote(field[2]))
-        return f"{field[1]}={MASK}" if is_secret else field[0]
+        hides = is_secret(unquote(field[1])) or _holds_a_secret(unquote(field[2]))
+        return f"{field[1]}={MASK}" if hides else field[0]
 
     return re.sub(r"(?<=[?&#;])([^=?&#;]+)=([^&#]+)", masked, re.sub(r"^(\w+://)[^/?#]*@", rf"\1{MASK}@", url))
 
 
-def masked_fields(value: Any, masks: dict[str, str], name: str = "") -> Any:
+def masked_fields(value: Any, masks: dict[str, str] | None = None, name: str = "") -> Any:
     """`masks` gains a numbered one for each secret, so that two values still differ where they did."""
-    if (_is_secret(name) and value != "") or (isinstance(value, str) and _holds_a_secret(value)):
-        return masks.setdefault(exact_json.dumps(value), f"{MASK}{len(masks) + 1}")
+    if (is_secret(name) and value != "") or (isinstance(value, str) and _holds_a_secret(value)):
+        return MASK if masks is None else masks.setdefault(exact_json.dumps(value), f"{MASK}{len(masks) + 1}")
     if isinstance(value, dict):
         return {key: masked_fields(item, masks, key) for key, item in value.items()}
     if isinstance(value, list):

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 import mimetypes
 import os
 import re
@@ -12,11 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from test_agent import __version__
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_bytes, write_file
-from test_agent.web.har.entry import BODIES_ENDING, CREATOR, Entry, content_of
+from test_agent.web.har.entry import BODIES_ENDING, Entry, content_of, har_row, har_text
 from test_agent.web.har.reader import read_har
 
 PENDING = ".pending-"  # starts the name of a HAR that waits among its bodies
@@ -117,8 +115,7 @@ def _text_and_bodies(entries: Sequence[Entry], folder: Path) -> tuple[str, dict[
             bodies[folder / name] = body
             content["_file"] = f"{folder.name}/{name}"
         rows.append(_row(entry, content))
-    log = {"version": "1.2", "creator": {"name": CREATOR, "version": __version__}, "entries": rows}
-    return json.dumps({"log": log}, indent=2, ensure_ascii=False) + "\n", bodies
+    return har_text(rows), bodies
 
 
 def _file_name(url: str, content_type: str, body: bytes) -> str:
@@ -129,22 +126,12 @@ def _file_name(url: str, content_type: str, body: bytes) -> str:
 
 
 def _row(entry: Entry, content: dict[str, Any]) -> dict[str, Any]:
-    """Other readers want every field of HAR 1.2. Times are left at zero, so that only a real change shows in a diff."""
-    common = {"httpVersion": "HTTP/1.1", "cookies": [], "headersSize": -1, "bodySize": -1}
-    request = {"method": entry.method, "url": entry.url, "headers": [], "queryString": [], **common}
+    row = har_row(entry.method, entry.url, (), entry.status, entry.headers, content)
+    request = row["request"]
     if entry.sent is not None:
         sent = content_of(entry.sent)
         try:
             request["postData"] = {"mimeType": "", "text": sent.decode()}
         except UnicodeDecodeError:
             request["postData"] = {"mimeType": "", "text": base64.b64encode(sent).decode(), "encoding": "base64"}
-    response = {
-        "status": entry.status,
-        "statusText": "",
-        "headers": [{"name": name, "value": value} for name, value in entry.headers],
-        "content": content,
-        "redirectURL": dict(entry.headers).get("location", ""),
-        **common,
-    }
-    times = {"startedDateTime": "1970-01-01T00:00:00Z", "time": 0, "timings": {"send": 0, "wait": 0, "receive": 0}}
-    return {"request": request, "response": response, "cache": {}, **times}
+    return row

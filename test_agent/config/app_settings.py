@@ -1,4 +1,4 @@
-"""The `[scenarios]` table and its variables: the app, what a model may do to it, and who looks at screenshots."""
+"""The `[app]` table and its variables: the app, what a model may do to it, and who looks at screenshots."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from test_agent.app.ready_check import READY, read_ready
 from test_agent.config import environment
 from test_agent.core import hosts, values
 from test_agent.core.keys import Key, Table
-from test_agent.core.settings import Model, ScenarioSettings, Service
+from test_agent.core.settings import AppSettings, Model, Service
 from test_agent.core.values import Document
 
 _CLOUD, _LOCAL = "https://ollama.com", "http://127.0.0.1:11434"
@@ -36,7 +36,7 @@ KEYS = {
         "string", "The address of the app.", values.url, "http://localhost:8080", variables=("BASE_URL", "PLAYER_URL")
     ),
     "db": Key("string", "The app's SQLite file.", values.text, variables=("APP_DB", "PLAYER_DB")),
-    "reset": _COMMAND._replace(help="The command that resets the app before a scenario that needs it fresh."),
+    "reset": _COMMAND._replace(help="The command that resets the app before a case that needs it fresh."),
     "hosts": values.text_list("Further hosts that a scenario may reach.", hosts.hosts),
     "allow": values.choices("permission", ("shell", "sql_write"), "What else the model of a scenario may do."),
     "assertions_at": values.choice("time", ("end", "any_step"), "When the assertions of a scenario must hold.", "end"),
@@ -52,8 +52,12 @@ VARIABLES = {
 }
 
 
-def read_scenarios(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> ScenarioSettings:
-    """A variable as common as BASE_URL may be there for another program, so only a scenario minds a bad one."""
+def read_app(root: Path, document: Document, tables: Mapping[str, Table], given: Mapping[str, str]) -> AppSettings:
+    """A variable as common as BASE_URL may be there for another program, so only a case on the app minds a bad one."""
+    own, alias = tables["app"], tables["scenarios"]
+    for key in own.keys() & alias.keys():
+        document.error(f"{key} is also set under [scenarios], which is another name for [app]", ("app", key))
+    table = Table(KEYS, alias | own)
     overrides, bad_overrides = environment.read_overrides(KEYS, given)
     variables, bad_variables = environment.read_variables(VARIABLES, given)
     db = None
@@ -61,14 +65,15 @@ def read_scenarios(root: Path, document: Document, table: Table, given: Mapping[
         db = Path(overrides["db"]).expanduser().absolute()
     elif "db" in table:
         db = root / os.path.expanduser(table["db"])
-    return ScenarioSettings(
+    return AppSettings(
         base_url=(overrides.get("base_url") or table["base_url"]).rstrip("/"),
+        has_base_url="base_url" in overrides or "base_url" in table,
         db=db,
         reset=table["reset"],
         hosts=table["hosts"],
         allow=table["allow"],
         assertions_at=table["assertions_at"],
-        fixtures=_fixtures(document, table["fixtures"]),
+        fixtures=_fixtures(document, table["fixtures"], "app" if "fixtures" in own else "scenarios"),
         screenshots=variables["LLM_E2E_SCREENSHOTS"],
         vision=_vision_model(variables),
         escalates=variables["LLM_E2E_OPEN_ISSUE"],
@@ -76,10 +81,10 @@ def read_scenarios(root: Path, document: Document, table: Table, given: Mapping[
     )
 
 
-def _fixtures(document: Document, raw: Any) -> dict[str, Service]:
+def _fixtures(document: Document, raw: Any, section: str) -> dict[str, Service]:
     fixtures = {}
-    for name, entry in document.by_name(raw, ("scenarios", "fixtures"), _FIXTURE).items():
-        keys = ("scenarios", "fixtures", name)
+    for name, entry in document.by_name(raw, (section, "fixtures"), _FIXTURE).items():
+        keys = (section, "fixtures", name)
         fixture = document.table(entry, keys, FIXTURE_KEYS)
         if isinstance(entry, dict) and "command" not in entry:
             document.error("a fixture needs a command", keys)

@@ -1,0 +1,85 @@
+"""What `request` and `tool` share: reading the fields that they want, and saying why the count is wrong."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from test_agent.assertions.outcome import Outcome
+from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.times import Times, how_often
+from test_agent.core.exact_json import map_strings, one_line
+from test_agent.core.redaction import MASK
+from test_agent.core.results import CheckResult
+from test_agent.core.text import clip, count
+from test_agent.core.yaml_file import as_json
+from test_agent.matchers.difference import ABSENT
+from test_agent.matchers.subset import Mismatch
+from test_agent.web.har.masks import is_secret, masked_fields
+
+_MOST_LISTED = 5
+
+
+class Candidate(NamedTuple):
+    """A request with the wanted address, or a call of the wanted tool."""
+
+    shown: str
+    at: float
+    faults: Sequence[str]  # how it differs
+
+
+def read_fields(value: Any) -> Any:
+    if not isinstance(value, dict) or not value:
+        raise ValueError("must be names with their values, such as {item: mug, qty: 2}")
+    return as_json(value)
+
+
+def read_body(value: Any) -> Any:
+    return as_json(value) if value and isinstance(value, list) else read_fields(value)
+
+
+def wanted(spec: AssertionSpec, key: str, outcome: Outcome) -> Any:
+    """With the values that steps have saved."""
+    fields = spec.options[key]
+    return map_strings(fields, outcome.session.fill, keys=False) if outcome.session else fields
+
+
+def described(mismatch: Mismatch, outcome: Outcome) -> str:
+    """Such as `body.item "mug-red", not "mug-blue"`."""
+
+    def shown(value: Any) -> str:
+        if any(map(is_secret, mismatch.path[1:])):
+            return MASK
+        text = one_line(masked_fields(value))
+        return clip(outcome.context.secrets.redact(text), 100)
+
+    name = ".".join(mismatch.path)
+    if mismatch.found is ABSENT:
+        return f"no {name}"
+    return f"{name} {shown(mismatch.found)}, not {shown(mismatch.wanted)}"
+
+
+def counted(
+    spec: AssertionSpec, outcome: Outcome, verb: str, candidates: Sequence[Candidate], others: Sequence[str]
+) -> CheckResult:
+    """`verb` is what the agent did, in the past tense. `others` is the evidence when nothing came near."""
+    times: Times = spec.options["times"]
+    fitting = [each for each in candidates if not each.faults]
+    near = sorted((each for each in candidates if each.faults), key=lambda each: len(each.faults))
+    if times.allows(len(fitting)):
+        return CheckResult.passed(spec.type)
+    if fitting:
+        expected = "and must not" if times.most == 0 else f"not {times}"
+        what = f"it {verb} {spec.expected} {how_often(len(fitting))}, {expected}"
+    elif near:
+        what = f"it {verb} {spec.expected} with {near[0].faults[0]}"
+    else:
+        what = f"it never {verb} {spec.expected}"
+    about = fitting if times.is_exceeded_by(len(fitting)) else [*fitting, *near]
+    evidence = [f"{each.shown}: {'; '.join(each.faults) or 'counted'}" for each in about]
+    check = outcome.failed(spec.type, what, *listed(evidence) if about else others)
+    return replace(check, cites=tuple(each.at for each in about))
+
+
+def listed(lines: Sequence[str]) -> list[str]:
+    more = len(lines) - _MOST_LISTED
+    return [*lines[:_MOST_LISTED], *([f"… and {count(more, 'other')}"] if more > 0 else [])]

@@ -1,0 +1,47 @@
+"""How often a request or a call is to occur."""
+
+from typing import Any, NamedTuple
+
+from test_agent.core import values
+from test_agent.core.errors import unknown
+
+_COUNT = values.spelt(values.whole(0, 10**6))
+
+
+class Times(NamedTuple):
+    least: int = 1
+    most: int | None = None
+
+    def allows(self, number: int) -> bool:
+        return self.least <= number and not self.is_exceeded_by(number)
+
+    def is_exceeded_by(self, number: int) -> bool:
+        return self.most is not None and number > self.most
+
+    def is_settled_by(self, number: int) -> bool:
+        """Whether further ones, which we may not have seen, could change nothing."""
+        return self.is_exceeded_by(number) or (self.most is None and number >= self.least)
+
+    def __str__(self) -> str:
+        if self.most is None:
+            return f"at least {how_often(self.least)}"
+        if self.least == self.most:
+            return how_often(self.most)
+        return f"{self.least} to {self.most} times" if self.least else f"at most {how_often(self.most)}"
+
+
+def how_often(number: int) -> str:
+    return {0: "never", 1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def read_times(value: Any) -> Times:
+    if not isinstance(value, dict):
+        return Times(number := _COUNT(value), number)
+    if others := sorted(value.keys() - {"min", "max"}):
+        raise ValueError(f"has an {unknown('key', others[0], ('min', 'max'))}")
+    times = Times(_COUNT(value.get("min", 0)), _COUNT(value["max"]) if "max" in value else None)
+    if times == Times(0, None):
+        raise ValueError("allows any number, which proves nothing; give a min above 0, or a max")
+    if times.is_exceeded_by(times.least):
+        raise ValueError("has a min above its max")
+    return times

@@ -1,0 +1,37 @@
+"""A proxy's handler for the servers on this machine, which are never frozen unless a HAR file has them."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from aiohttp import web
+
+from test_agent.core.hosts import LOOPBACK_HOSTS
+from test_agent.web.matcher import Address
+from test_agent.web.proxy import PageHandler
+from test_agent.web.request_log import Miss, RequestLog, wants_page
+from test_agent.web.server import Handler
+
+
+class LocalServers(NamedTuple):
+    relay: PageHandler
+    fixtures: Handler | None  # it is called directly, so that the fixture server does not log the request again
+    fixtures_port: int
+
+    def before(
+        self, handler: PageHandler, request_log: RequestLog, frozen: Collection[tuple[str, str, int]] = ()
+    ) -> PageHandler:
+        """`handler` gets the public sites, and the `frozen` origins."""
+
+        async def handle(request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
+            address = Address.of(request.method, url)
+            if address.host not in LOOPBACK_HOSTS or address.origin in frozen:
+                return await handler(request, url, data)
+            if self.fixtures and address.port == self.fixtures_port:
+                response = await self.fixtures(request)
+            else:
+                response = await self.relay(request, url, data)
+            if response.status >= 400:
+                request_log.add(Miss(url, response.status, wants_page(request)))
+            return response
+
+        return handle

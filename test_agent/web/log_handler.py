@@ -1,0 +1,43 @@
+"""Entering the requests that our proxy and our fixture server answer in an attempt's log."""
+
+import time
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING
+
+from test_agent.core.hosts import LOOPBACK
+from test_agent.web.request_log import LoggedRequest, RequestLog, wants_resource
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from test_agent.web.proxy import PageHandler
+
+
+def entry_for(request: "web.BaseRequest", url: str) -> LoggedRequest:
+    headers = tuple(pair for pair in request.headers.items() if not pair[0].lower().startswith("proxy-"))
+    return LoggedRequest(method=request.method, url=url, headers=headers, is_resource=wants_resource(request))
+
+
+async def answered(
+    entry: LoggedRequest, answer: "Awaitable[web.StreamResponse]", request_log: RequestLog
+) -> "web.StreamResponse":
+    response = await answer
+    entry.status, entry.response_headers = response.status, tuple(response.headers.items())
+    entry.seconds = time.monotonic() - entry.at
+    if hasattr(response, "body"):  # a stream has none
+        request_log.keep_page(entry, response.body or b"")
+    return response
+
+
+def logged(handler: "PageHandler", request_log: RequestLog, gateway_port: int | None) -> "PageHandler":
+    """A call to the gateway is no request to the web, though some clients send it through the proxy."""
+
+    async def handle(request: "web.BaseRequest", url: str, data: bytes) -> "web.StreamResponse":
+        if url.startswith(f"http://{LOOPBACK}:{gateway_port}/"):
+            return await handler(request, url, data)
+        request_log.used_the_proxy = True
+        request_log.keep(entry := entry_for(request, url))
+        request_log.keep_body(entry, data)
+        return await answered(entry, handler(request, url, data), request_log)
+
+    return handle

@@ -1,0 +1,86 @@
+"""Crediting each request that comes straight to the fixture server to the attempt that made it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from test_agent.core import limits
+from test_agent.core.lazy import Lazy
+from test_agent.web.log_handler import answered, entry_for
+from test_agent.web.request_log import LogPlan, Miss, RequestLog, wants_page
+from test_agent.web.server import Handler
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from aiohttp import web
+
+_session_behind, _is_accounted_for = Lazy("web.socket_owner:session_behind"), Lazy("web.socket_owner:is_accounted_for")
+
+
+class RequestTracker:
+    """Cases run side by side on one port, so a request is traced to the process that holds its socket.
+
+    That needs no flag from the agent, and changes no request. Where no log keeps requests, only a 404 is traced.
+    """
+
+    def __init__(self, fixtures: Handler | None) -> None:
+        self.fixtures = fixtures
+        self._logs: list[RequestLog] = []
+        self._sessions: WeakKeyDictionary[asyncio.Transport, int | None] = WeakKeyDictionary()
+
+    @contextmanager
+    def request_log(self, plan: LogPlan) -> Iterator[RequestLog]:
+        self._logs.append(request_log := RequestLog(plan))
+        try:
+            yield request_log
+        finally:
+            self._logs.remove(request_log)
+
+    async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":
+        assert self.fixtures, "else nothing is served"
+        url = f"http://{request.host}{request.raw_path}"
+        if any(each.plan.keeps_requests for each in self._logs):
+            response = await self._logged(request, url, self.fixtures)
+        else:
+            response = await self.fixtures(request)
+        if response.status in (404, 405):
+            running = [each for each in self._logs if each.pids]
+            # Where no owner is found, all get the miss: a needless warning is better than a golden made of a 404.
+            for request_log in self._suspects(request, running) if len(running) > 1 else running:
+                request_log.add(Miss(url, response.status, wants_page(request)))
+        return response
+
+    async def _logged(self, request: "web.BaseRequest", url: str, fixtures: Handler) -> "web.StreamResponse":
+        entry, owner = entry_for(request, url), self._owner(request)
+        if owner is None:
+            for request_log in self._suspects(request, self._logs):
+                if request_log.plan.may_bypass and len(request_log.unowned) < limits.LOGGED_REQUESTS:
+                    request_log.unowned.append(entry)
+        if owner is None or not owner.plan.keeps_requests:
+            return await fixtures(request)
+        owner.keep(entry)  # before any wait, in which the client may hang up
+        owner.keep_body(entry, await request.clone(client_max_size=limits.REQUEST_BYTES).read())
+        return await answered(entry, fixtures(request), owner)
+
+    def _owner(self, request: "web.BaseRequest") -> RequestLog | None:
+        session = self._session(request)
+        if session == os.getpid():  # every attempt that has steps lists us
+            return None
+        return next((each for each in self._logs if session in each.pids), None)
+
+    def _suspects(self, request: "web.BaseRequest", among: list[RequestLog]) -> list[RequestLog]:
+        if owner := self._owner(request):
+            return [owner]
+        return [] if _is_accounted_for(self._session(request)) else among
+
+    def _session(self, request: "web.BaseRequest") -> int | None:
+        if (transport := request.transport) is None:
+            return None
+        if transport not in self._sessions:
+            client, server = map(transport.get_extra_info, ("peername", "sockname"))
+            likely = [pid for each in self._logs for pid in each.pids]
+            self._sessions[transport] = _session_behind(*client, server[1], likely) if client else None
+        return self._sessions[transport]

@@ -1,0 +1,3 @@
+task: Greet the harbour master.
+assert:
+  - judge: It is polite.

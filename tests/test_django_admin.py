@@ -33,3 +33,19 @@ def test_the_scenarios_pass_through_each_real_client(example, provider):
     assert list(ran.verdicts.values()) == ["PASS"] * 3
     (first, *_) = example.attempt_file("scenario/01-first-login@scripted", "transcript.json")["calls"]
     assert "Open `http://127.0.0.1:8091/admin/`" in first["messages"][0]["text"]
+
+
+def test_the_real_agent_adds_a_boat_and_the_database_says_so(example):
+    turns = "scripts/turns/task/add-a-boat.json"
+    example.write("cases/wrong-rig.yaml", example.read("cases/add-a-boat.yaml"))
+    example.write("scripts/turns/task/wrong-rig.json", example.read(turns).replace('"sail"', '"motor"'))
+    example.run("deterministic", "--sealed", "cases").expect(1)
+    example.expect_cases(
+        {
+            "task/add-a-boat@scripted": None,
+            "task/wrong-rig@scripted": "FAIL fails its db assertion: the query returned no rows",
+        }
+    )
+    har = example.attempt_file("task/add-a-boat@scripted", "requests.har")["log"]["entries"]
+    login, saved = (entry["request"]["postData"]["text"] for entry in har if "postData" in entry["request"])
+    assert "username=admin&password=***" in login and "csrfmiddlewaretoken=***&name=Petrel" in saved

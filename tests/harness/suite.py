@@ -58,8 +58,8 @@ class Suite(SuiteFolder):
         assert not wrong and lines.keys() == expected.keys(), json.dumps(wrong or list(lines), indent=1)
 
     def copy_repository(self):
-        """The repository's own suite, which has no settings file."""
-        (self.root / "test-agent.toml").unlink()
+        """The repository's own suite."""
+        shutil.copy(REPOSITORY / "test-agent.toml", self.root)
         for name in ("fixtures", "scripts", "golden", "cases", "schemas"):
             shutil.copytree(REPOSITORY / name, self.root / name)
 

@@ -8,7 +8,7 @@ from harness import REPOSITORY
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.app.ready_check import READY_KEYS
 from test_agent.cli.registry import COMMANDS, load_command
-from test_agent.config import case_settings, scenario_settings, settings
+from test_agent.config import app_settings, case_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
 from test_agent.formats.qa.table import COLUMNS
@@ -77,6 +77,7 @@ def assert_as_declared(stated, declared):
 
 def test_the_reference_has_exactly_the_declared_settings_and_defaults():
     declared = {name: key.fields for name, key in settings.KEYS.items() if key.fields}
+    assert declared.pop("scenarios") is declared["app"]
     declared['prices."MODEL"'] = settings.PRICE_KEYS
     stated = tables_of_the_file()
     assert set(stated) == set(declared)
@@ -94,7 +95,7 @@ def test_a_file_that_spells_out_the_defaults_changes_nothing(tmp_path):
         f"{table}.{name} = {value}"
         for table, defaults in tables_of_the_file().items()
         for name, value in defaults.items()
-        if value and name != "plugins"  # an error without opencode
+        if value and name not in ("plugins", "base_url")  # an error without opencode; it says that there is an app
     ]
     assert "fixtures.port = 8081" in lines
     (tmp_path / "test-agent.toml").write_text("\n".join(lines))
@@ -108,7 +109,7 @@ def test_every_variable_is_named():
     ]
     assert "MAX_TOKENS" in overriding
     manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("settings.md", "scenarios.md", "history.md"))
-    variables = [*overriding, *scenario_settings.VARIABLES, *ALL_KEY_VARIABLES]
+    variables = [*overriding, *app_settings.VARIABLES, *ALL_KEY_VARIABLES]
     assert [name for name in variables if not re.search(f"`{name}[`=]", manual)] == []
 
 

@@ -31,6 +31,7 @@ examples: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/replay.py $(ARGS)
 	$(BIN)/python bench/overhead.py $(ARGS)
+	$(BIN)/python bench/request_log.py $(ARGS)
 	$(BIN)/python bench/gateway.py $(ARGS)
 	$(BIN)/python bench/conversation.py $(ARGS)
 

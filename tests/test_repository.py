@@ -34,18 +34,18 @@ def make(suite, *args):
 @pytest.mark.parametrize("update", [["update-golden"], ["test-agent", "LAYER=update-golden"]])
 def test_a_changed_title_fails_and_an_update_mends_it(suite, update):
     suite.copy_repository()
-    make(suite, "test-agent", "LAYER=deterministic").expect(0, "SUMMARY: 8 passed, 0 failed\n")
+    make(suite, "test-agent", "LAYER=deterministic").expect(0, "SUMMARY: 9 passed, 0 failed\n")
     suite.write("fixtures/hn/front.html", suite.read("fixtures/hn/front.html").replace("in SQL", "in SQL (2019)"))
     ran = make(suite, "test-agent", "LAYER=deterministic", "ARGS=-k hn")
     ran.expect(2, '.[2].title   "Tide tables in SQL" → "Tide tables in SQL (2019)"', "1 passed, 1 failed")
     make(suite, *update).expect(0, "1 unchanged, 1 updated")
-    make(suite, "test-agent").expect(0, "SUMMARY: 8 passed, 0 failed, 6 skipped")
+    make(suite, "test-agent").expect(0, "SUMMARY: 9 passed, 0 failed, 7 skipped")
 
 
 @default_port
-def test_five_folders_without_settings_run_from_elsewhere(suite):
+def test_the_suite_runs_from_elsewhere(suite):
     suite.copy_repository()
-    assert "warning" not in suite.run("--suite", suite.root, cwd=suite.outside).expect(0, "8 passed").err
+    assert "warning" not in suite.run("--suite", suite.root, cwd=suite.outside).expect(0, "9 passed").err
 
 
 @pytest.mark.parametrize("provider", ["gemini", "anthropic", "openai", "openai_compatible"])
@@ -53,11 +53,11 @@ def test_every_scripted_case_passes_sealed_and_a_changed_year_fails(suite, provi
     sealed()
     suite.copy_repository()
     env = {"LP_PROVIDER": provider}
-    verdicts = suite.run("deterministic", "--sealed", env=env).expect(0, "SUMMARY: 8 passed, 0 failed\n").verdicts
+    verdicts = suite.run("deterministic", "--sealed", env=env).expect(0, "SUMMARY: 9 passed, 0 failed\n").verdicts
     assert verdicts["scrape/hn-live@scripted"] == verdicts["qa/static-qa/tromsø@scripted"] == "PASS"
     suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace("1987", "1988"))
     ran = suite.run("deterministic", "--sealed", env=env)
-    ran.expect(1, 'FAIL: qa/static-qa/1987@scripted gave an answer that lacks "1987"', "| 1988", "7 passed, 1 failed")
+    ran.expect(1, 'FAIL: qa/static-qa/1987@scripted gave an answer that lacks "1987"', "| 1988", "8 passed, 1 failed")
 
 
 # Starts the scripted model inside the namespace, and then runs the command that follows.
@@ -78,16 +78,19 @@ def run_sealed(suite, provider, turns, *args):
 
 
 @pytest.mark.parametrize("provider", ["gemini", "openai_compatible"])
-def test_the_real_agent_finds_every_expected_answer_on_the_page(suite, provider):
+def test_the_rows_pass_only_for_a_model_that_reads_the_page_and_does_not_paste_it(suite, provider):
     suite.copy_repository()
     turns = [
         {"tool": "goto", "args": {"url": {"$extract": r"http://\S+html"}}},
         {"tool": "markdown", "args": {}},
         {"text": {"$extract": r"(?s)Founded.*Dunlin"}},
     ]
-    run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(0, "SUMMARY: 5 passed, 0 failed", provider)
-    suite.write("fixtures/facts/company.html", suite.read("fixtures/facts/company.html").replace(": 213", ": 214"))
-    run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(1, "FAIL: qa/static-qa/213", "4 passed")
+    run_sealed(suite, provider, turns, "cases/static-qa.tsv").expect(1, "0 passed, 5 failed", provider)
+    assert all("fails its max_chars assertion" in case["message"] for case in suite.cases.values())
+    from_memory = [{"text": "Mira Voss has led its 213 people in Tromsø since 1987. They make the Petrel."}]
+    run_sealed(suite, provider, from_memory, "cases/static-qa.tsv").expect(1, "0 passed, 5 failed")
+    assert all("it answered from memory" in case["message"] for case in suite.cases.values())
+    run_sealed(suite, provider, [*turns[:2], *from_memory], "cases/static-qa.tsv").expect(0, "5 passed, 0 failed")
 
 
 @pytest.mark.parametrize("provider", ["gemini", "openai_compatible"])

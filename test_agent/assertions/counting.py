@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.assertions.times import Times, how_often
+from test_agent.assertions.times import how_often, times_of
 from test_agent.core.exact_json import map_strings, one_line
 from test_agent.core.redaction import MASK
 from test_agent.core.results import CheckResult
@@ -62,7 +62,7 @@ def counted(
     spec: AssertionSpec, outcome: Outcome, verb: str, candidates: Sequence[Candidate], others: Sequence[str]
 ) -> CheckResult:
     """`verb` is what the agent did, in the past tense. `others` is the evidence when nothing came near."""
-    times: Times = spec.options["times"]
+    times = times_of(spec)
     fitting = [each for each in candidates if not each.faults]
     near = sorted((each for each in candidates if each.faults), key=lambda each: len(each.faults))
     if times.allows(len(fitting)):

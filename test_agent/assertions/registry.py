@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from test_agent.assertions import negation
 from test_agent.assertions.spec import AssertionSpec, Source
-from test_agent.assertions.times import Times, read_times
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.exact_json import strings_in
@@ -94,7 +93,8 @@ TOLERANCES = Key(
 _TOLERANCE = Key(
     "number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance")
 )
-_TIMES = Key(("integer", "object"), "How often: a count, or `min` and `max`.", read_times, Times())
+_read_times = Lazy("assertions.times:read_times")
+_TIMES = Key(("integer", "object"), "A count, or `min` and `max`; by default, at least 1.", _read_times)
 _MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
 _REQUEST = Key("string", "The method and the path.", Lazy("assertions.responses:request_line"), required=True)
 

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 from test_agent.assertions.counting import Candidate, counted, described, listed, wanted
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.times import times_of
 from test_agent.core.request_pattern import RequestPattern, read_pattern
 from test_agent.core.results import CheckResult
 from test_agent.matchers.difference import ABSENT
@@ -24,7 +25,7 @@ _PAGE_SECONDS = 5.0
 
 
 async def request(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
-    pattern, times, request_log = read_pattern(spec.expected), spec.options["times"], outcome.context.request_log
+    pattern, times, request_log = read_pattern(spec.expected), times_of(spec), outcome.context.request_log
     # A page that is still open may be about to send it, or to get its answer.
     until = time.monotonic() + (min(_PAGE_SECONDS, outcome.seconds) if outcome.session else 0)
     while True:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
 from test_agent.core.errors import unknown
 
@@ -28,6 +29,10 @@ class Times(NamedTuple):
         if self.least == self.most:
             return how_often(self.most)
         return f"{self.least} to {self.most} times" if self.least else f"at most {how_often(self.most)}"
+
+
+def times_of(spec: AssertionSpec) -> Times:
+    return spec.options["times"] or Times()
 
 
 def how_often(number: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from test_agent.assertions.counting import Candidate, counted, described, wanted
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.times import times_of
 from test_agent.core import values
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult
@@ -38,7 +39,7 @@ async def tool(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
             if failed is None or failed == spec.options["ok"]:
                 faults.append(_result_of(use, failed, outcome))
         candidates.append(Candidate(_shown(use, outcome), use.at, faults))
-    number, times = sum(not each.faults for each in candidates), spec.options["times"]
+    number, times = sum(not each.faults for each in candidates), times_of(spec)
     if len({times.allows(each) for each in range(number, number + untold + 1)}) > 1:
         what = f"neither the wire format nor the agent's preset tells whether {spec.expected} gave an error"
         return CheckResult.error(spec.type, what, "Leave `ok` out, and check the call's effect with `request` or `db`.")

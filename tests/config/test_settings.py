@@ -8,6 +8,7 @@ from test_agent.formats.drill.drill_file import DRILL_KEYS
 from test_agent.formats.drill.suite_file import SUITE_KEYS
 from test_agent.formats.qa.table import COLUMNS
 from test_agent.formats.scenario.loader import SCENARIO_KEYS
+from test_agent.formats.task import TASK_KEYS
 from test_agent.gateway import turns
 
 JSON_TYPES = {
@@ -86,6 +87,7 @@ DECLARATIONS = {
     "file": turns.FILE_KEYS,
     "extract": turns.EXTRACT_KEYS,
     "columns": COLUMNS,
+    "task": TASK_KEYS,
     "drill": DRILL_KEYS,
     "drill suite": SUITE_KEYS,
     "scenario": SCENARIO_KEYS,
@@ -116,6 +118,8 @@ def test_every_declared_variable_beats_the_file(tmp_path):
         "agent.base_url": ("http://a", "http://b"),
         "limits.case_tokens": ("1k", "2k"),
         "browser.chromium": ("/a", "/b"),
+        "app.base_url": ("http://a", "http://b"),
+        "app.db": ("/a", "/b"),
         "scenarios.base_url": ("http://a", "http://b"),
         "scenarios.db": ("/a", "/b"),
     }
@@ -125,7 +129,7 @@ def test_every_declared_variable_beats_the_file(tmp_path):
         loaded = load_settings(tmp_path, environ, diagnostics := Diagnostics())
         assert not diagnostics.errors
         chromium = loaded.browser.chromium
-        return loaded.model, loaded.case_tokens, chromium and chromium[1], loaded.scenarios
+        return loaded.model, loaded.case_tokens, chromium and chromium[1], loaded.app
 
     keys = {path: key for name, top in settings.KEYS.items() for path, key in within(name, top) if key.variables}
     assert set(keys) == set(samples)

@@ -36,7 +36,8 @@ async def answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
         return outcome.unjudged(spec.type, output.cut)
     if is_blank(output.text):
         expected = spec.value if isinstance(spec.value, str) else in_words(spec.value)
-        return outcome.failed(spec.type, outcome.about("gave no answer"), f"Expected: {expected}")
+        what = outcome.about("is empty" if outcome.is_an_answer and not spec.is_implied else "gave no answer")
+        return outcome.failed(spec.type, what, f"Expected: {expected}")
     found: _Found = {}
     for text in strings_in(spec.value):
         try:

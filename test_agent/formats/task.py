@@ -3,6 +3,7 @@
 A YAML list, or `cases/N.jsonl`, gives `task/N/ID` for each of its tasks.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -91,6 +92,8 @@ def _lines(path: Path, files: SuiteFiles) -> tuple[list[_Entry], bool]:
             raise SetupError(f"is not valid JSON: {error}. Each task takes one line", path, number) from None
         if not entries and not (isinstance(raw, dict) and "task" in raw):
             break
+        if re.search("[\0\ud800-\udfff]", "".join(exact_json.strings_in(raw))):
+            raise SetupError("contains a NUL or half of a surrogate pair, which is not allowed", path, number)
         if len(entries) >= limits.TABLE_ROWS:
             raise SetupError(f"has more than the limit of {limits.TABLE_ROWS:,} tasks", path, number)
         document = Document(path, partial(lambda own, _: own, number), files.diagnostics)
@@ -104,7 +107,12 @@ def _looks_like_tasks(text: str) -> bool:
 
 def _without_nulls(raw: Any) -> Any:
     """A program that writes JSON gives null for a column that a task leaves empty."""
-    return {key: value for key, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
+    if not isinstance(raw, dict):
+        return raw
+    kept = {key: value for key, value in raw.items() if value is not None}
+    return (
+        kept | {"assert": list(map(_without_nulls, kept["assert"]))} if isinstance(kept.get("assert"), list) else kept
+    )
 
 
 def _case(name: str, entry: _Entry, is_listed: bool, files: SuiteFiles, placer: AssertionFiles) -> Iterator[Case]:

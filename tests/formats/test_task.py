@@ -102,6 +102,9 @@ LINE = '{"id": "a", "task": "t", "assert": [{"answer": "x"}]}\n'
         (LINE + '{"id": "b", "task": ', "2: is not valid JSON"),
         ('{"id": "a",\n "task": "t"}', "1: is not valid JSON"),
         (LINE + '{"id": "b", "assert": [{"answer": "x"}]}', "2: task is missing"),
+        (LINE.replace('"t"', r'"t\u0000"'), "1: contains a NUL"),
+        (LINE.replace('"x"', r'"\ud83d"'), "1: contains a NUL or half of a surrogate pair"),
+        (LINE.replace('"x"', "null"), "1: type is missing"),
         (LINE + LINE.replace('"a"', '"../b"'), "2: id must be up to 80 letters"),
     ],
 )

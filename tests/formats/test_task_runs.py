@@ -59,7 +59,9 @@ def test_only_the_agent_that_orders_passes_and_the_report_shows_why_the_others_f
     page.goto((suite.root / "report.html").as_uri())
     case = page.locator(".case", has_text="task/wrong-item")
     page.locator("nav input").fill("wrong-item")
-    page.wait_for_function("() => document.querySelector('.case:not([hidden]) .cited').innerText")  # it is laid out late
+    page.wait_for_function(
+        "() => document.querySelector('.case:not([hidden]) .cited').innerText"
+    )  # it is laid out late
     kinds = case.locator(".timeline li").evaluate_all("rows => rows.map(row => row.dataset.kind)")
     assert " ".join(kinds) == "tool request tool tool picture tool request request tool answer"
     assert "item=mug-red&qty=2" in case.locator(".cited").inner_text()

@@ -47,10 +47,13 @@ def variables(job: AgentJob) -> dict[str, str]:
     """The suite's own, and the usual ones for a proxy. Those would catch direct calls to the model too."""
     written = job.settings.agent.templates
     env = dict(zip(written, filled(job, list(written.values())), strict=True))
-    if job.web.proxy and job.route != DIRECT:
-        env |= dict.fromkeys(_PROXY_VARIABLES, job.web.proxy) | {"NODE_USE_ENV_PROXY": "1"}
-        if job.web.no_proxy:
-            env |= dict.fromkeys(("no_proxy", "NO_PROXY"), job.web.no_proxy)
-    if job.web.certificate:
-        env |= dict.fromkeys(_TRUST_VARIABLES, str(job.web.certificate))
+    web = job.web
+    reads_no_https = web.no_proxy and not web.certificate  # ours then, and a provider is passed on unread
+    if not web.proxy or (job.route == DIRECT and not reads_no_https):
+        return env
+    env |= dict.fromkeys(_PROXY_VARIABLES, web.proxy) | {"NODE_USE_ENV_PROXY": "1"}
+    if web.no_proxy:
+        env |= dict.fromkeys(("no_proxy", "NO_PROXY"), web.no_proxy)
+    if web.certificate:
+        env |= dict.fromkeys(_TRUST_VARIABLES, str(web.certificate))
     return env

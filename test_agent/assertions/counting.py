@@ -15,6 +15,7 @@ from test_agent.core.yaml_file import as_json
 from test_agent.matchers.difference import ABSENT
 from test_agent.matchers.subset import Mismatch
 from test_agent.web.har.masks import is_secret, masked_fields
+from test_agent.web.log_file import without_uploads
 
 _MOST_LISTED = 5
 
@@ -49,7 +50,7 @@ def described(mismatch: Mismatch, outcome: Outcome) -> str:
     def shown(value: Any) -> str:
         if any(map(is_secret, mismatch.path[1:])):
             return MASK
-        text = one_line(masked_fields(value))
+        text = one_line(masked_fields(without_uploads(value)))
         return clip(outcome.context.secrets.redact(text), 100)
 
     name = ".".join(mismatch.path)

@@ -54,9 +54,9 @@ def _is_paid(spec: AssertionSpec) -> bool:
 async def judge_beforehand(specs: Sequence[AssertionSpec], context: AttemptContext, *, pays: bool) -> list[CheckResult]:
     """Why the action is not worth taking, if so. One that `pays` also stops at a query that cannot be run."""
     outcome = Outcome(context=context, output=Output(""))
-    for spec in (each for each in specs if each.must_change):
+    for spec in (each for each in specs if each.is_checked_before):
         try:
-            if not (await evaluate(spec, outcome)).verdict.passed:
+            if not (await evaluate(spec, outcome)).verdict.passed or spec.options["unchanged"]:
                 continue
             what, advice = "it holds before the case has run, so it proves nothing", _IF_MEANT
         except (ToolFailed, SetupError) as error:

@@ -41,6 +41,9 @@ async def request(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
             return CheckResult.error(spec.type, *why)
         if "body" in spec.options and any(each.sent is None for each in addressed):
             return CheckResult.error(spec.type, f"the body of a request {pattern} was not seen whole")
+    lost = [each for each, its in zip(addressed, candidates, strict=True) if each.failure and not its.faults]
+    if times.allows(number) and not times.allows(number - len(lost)):
+        return CheckResult.error(spec.type, f"its request {pattern} never reached the server", lost[0].failure)
     return counted(spec, outcome, "sent", candidates, _nearest(pattern, made))
 
 

@@ -47,7 +47,7 @@ class AssertionSpec:
     written: Mapping[str, Any] | None = None  # in the long spelling. None: its case's format implies it.
     sample: Any = ""  # `value`, with 0 for each placeholder that is not known before the run
     on_fail: str | None = None
-    must_change: bool = False  # it proves nothing if it holds before the action
+    is_checked_before: bool = False  # the action, since it proves nothing if it holds already
     ends_a_line: bool = False  # `expected` stood before a line break, which the end of the output meets too
     file: str | None = None  # its golden, baseline or schema, within the suite
     path: Path | None = None  # that file on the disk

@@ -10,6 +10,7 @@ from test_agent.agents.agent import AgentResult
 from test_agent.agents.providers import refuses_the_key
 from test_agent.attempt import termination
 from test_agent.attempt.termination import Termination
+from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.results import CheckResult
 from test_agent.core.settings import Model
 from test_agent.core.spending import Spent, total
@@ -58,7 +59,9 @@ class ModelAccess:
 
     @property
     def gateway_port(self) -> int | None:
-        return urlsplit(self.endpoint.session.url).port if self.endpoint.session else None
+        """Without the gateway, that of a local model."""
+        address = urlsplit(self.endpoint.model.base_url or "")
+        return address.port if address.hostname in LOOPBACK_HOSTS else None
 
     @property
     def grades_itself(self) -> bool:

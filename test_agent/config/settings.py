@@ -176,6 +176,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         recordings=_recording_rules(tables["recordings"], browser),
         frozen=FrozenSettings(**{name: tables["frozen"][name] for name in frozen_settings.KEYS}),
         services=services,
+        service_ports=tuple(each.ready.port if each.ready else None for each in services),
         browser=browser,
         app=app,
         environ=environment.for_service(environ, {}),

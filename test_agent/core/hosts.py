@@ -16,6 +16,16 @@ def port_of(url: SplitResult) -> int | None:
     return url.port or _PORTS.get(url.scheme)
 
 
+def is_loopback(name: str) -> bool:
+    """As a browser sees it, which also takes `shop.localhost` and 127.0.0.2 for this machine."""
+    return name in LOOPBACK_HOSTS or re.fullmatch(r".+\.localhost|127(\.\d+){3}", name) is not None
+
+
+def resolvable(name: str) -> str:
+    """Not every system knows the names below `localhost`."""
+    return "localhost" if name.endswith(".localhost") else name
+
+
 class Host(NamedTuple):
     name: str  # `*.` before it stands for any subdomain
     port: int | None  # None: any

@@ -35,7 +35,9 @@ class RequestPattern(NamedTuple):
             return False
         asked, starts = urlsplit(url), ("", urlsplit(base_url or "").path.rstrip("/"))
         query = parse_qsl(asked.query, keep_blank_values=True)
-        return any(self._fits(unquote(start + self.path), unquote(asked.path) or "/") for start in starts) and all(
+        path = unquote(asked.path) or "/"
+        paths = {path, re.sub("//+", "/", path)} if self.wildcards else {path}  # most servers take // for /
+        return any(self._fits(unquote(start + self.path), each) for start in starts for each in paths) and all(
             any(key == name and self._fits(value, given) for key, given in query)
             for name, value in parse_qsl(self.url.partition("#")[0].partition("?")[2], keep_blank_values=True)
         )
@@ -57,6 +59,8 @@ def read_pattern(value: Any) -> RequestPattern:
     found = re.fullmatch(rf"(?i)({'|'.join(METHODS)}|\*)\s+((?:[/*]|https?://)\S*)", str(value).strip())
     if not found or not isinstance(value, str):
         raise ValueError('must be a method and a URL, such as "POST /orders" or "* https://example.com/*"')
+    if "#" in value:
+        raise ValueError("has a #, and a browser does not send what follows that")
     return RequestPattern(found[1].upper(), found[2])
 
 

@@ -171,6 +171,7 @@ class Settings(NamedTuple):
     recordings: RecordingRules
     frozen: FrozenSettings
     services: tuple[Service, ...]
+    service_ports: tuple[int | None, ...]  # from their ready checks. These stay with --no-setup.
     browser: BrowserSettings
     app: AppSettings
     environ: Mapping[str, str]  # what the suite's commands inherit: ours, without the model keys

@@ -25,8 +25,8 @@ def read_case_assertions(
     """A golden that is given no name is called after the case."""
     scope = AssertionScope(document, default_file=slug(case_id.partition("/")[2]), known=None)
     for spec in read_assertions(raw, keys, scope):
-        must_change = spec.source is Source.DATABASE and not spec.options["unchanged"]
-        own = replace(spec, type="judge" if spec.type == "semantic" else spec.type, must_change=must_change)
+        name = "judge" if spec.type == "semantic" else spec.type
+        own = replace(spec, type=name, is_checked_before=spec.source is Source.DATABASE)
         yield assertion_files.placed(own, case_id, spec.line)
 
 

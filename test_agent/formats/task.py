@@ -67,6 +67,8 @@ def _is_a_task(raw: Any) -> bool:
 
 def _yaml(path: Path, files: SuiteFiles) -> tuple[list[_Entry], bool]:
     raw, document = files.yaml(path)
+    if isinstance(raw, dict) and raw.get("type") == "task":
+        raise SetupError("a task has no `type`; delete this line", path, document.line_of(("type",)))
     if isinstance(raw, list) and any(map(_is_a_task, raw)):
         return [(each, (at,), document) for at, each in enumerate(raw)], True
     return [(raw, (), document)] if _is_a_task(raw) else [], False
@@ -148,7 +150,7 @@ def _case(name: str, entry: _Entry, is_listed: bool, files: SuiteFiles, placer: 
 
 def _lint(task: str, root: Path, case: Case, diagnostics: Diagnostics) -> None:
     lint_missing_goldens(root, case, diagnostics)
-    if case.mock_model or any(spec.type != "answer" for spec in case.assertions):
+    if case.mock_model or not case.assertions or any(spec.type != "answer" for spec in case.assertions):
         return
     plain = [spec for spec in case.assertions if spec.options["match"] in ("contains", "substring")]
     if len(plain) == len(case.assertions) and all(stands_in(task, each.value, each.options["match"]) for each in plain):

@@ -10,6 +10,7 @@ from test_agent.core import escapes
 from test_agent.matchers import folding
 
 _TAG = r"<[a-zA-Z/!][^<>]*>"
+_MAY_BE_CUT = 30  # characters
 
 
 def as_it_reads(page: str) -> str:
@@ -37,8 +38,26 @@ class PageTexts:
                 if url.netloc in self._hosts or _key(f"//{url.netloc}") in self._text:
                     spellings += [f"{name}?{url.query}" if url.query else name]
             spellings += list(map(unquote, spellings))
-        return any(key in self._text for each in spellings if (key := _key(each)))
+        return any(self._has_whole(key) for each in spellings if (key := _key(each)))
+
+    def _has_whole(self, key: str) -> bool:
+        """Not within a longer word or number, unless it is so long that a script may have cut it there."""
+        for pattern in (re.escape(key), " ?".join(map(re.escape, key.replace(" ", "")))):
+            for found in re.finditer(pattern, self._text):
+                before, after = (
+                    self._text[max(0, found.start() - 2) : found.start()],
+                    self._text[found.end() : found.end() + 2],
+                )
+                if len(key) > _MAY_BE_CUT or not (_joins(key[0], before[::-1]) or _joins(key[-1], after)):
+                    return True
+        return False
+
+
+def _joins(end: str, outside: str) -> bool:
+    if end.isdecimal():
+        return re.match(r"[.,]?\d", outside) is not None
+    return folding.has_case(end) and folding.has_case(outside[:1])
 
 
 def _key(text: str) -> str:
-    return "".join(folding.normal(folding.plain_dashes(folding.straight_quotes(folding.visible(text)))).split())
+    return " ".join(folding.normal(folding.plain_dashes(folding.straight_quotes(folding.visible(text)))).split())

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from test_agent.core.hosts import LOOPBACK
+from test_agent.core.hosts import LOOPBACK, LOOPBACK_HOSTS
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
@@ -22,7 +22,7 @@ from test_agent.web.relay import relay
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 from test_agent.web.server import Handler
-from test_agent.web.tunnels import tunnel_for
+from test_agent.web.tunnels import pass_on
 
 if TYPE_CHECKING:
     import aiohttp
@@ -51,7 +51,7 @@ class WebConnector:
         """`upstream` is the user's proxy. Ours ends with `stack`."""
         plan, rules = request_log.plan, self._settings.frozen
         client = await self._client_for(request_log, stack)
-        handler: PageHandler = partial(relay, client, upstream)
+        handler: PageHandler = partial(relay, client, upstream, reads_pages=plan.keeps_pages)
         local = LocalServers(handler, self._fixtures, self._settings.port)
         freezer, local_origins = None, set[tuple[str, str, int]]()
         if case.site is not None:
@@ -68,11 +68,10 @@ class WebConnector:
             handler = logged(handler, request_log, gateway_port)
 
         opens_https = plan.opens_https or case.site is not None or freezes
-        passes = partial(tunnel_for, request_log, opens_https) if plan.through_proxy else None
+        passes = partial(pass_on, request_log, opens_https) if plan.through_proxy else None
         url, certificate = await stack.enter_async_context(proxy(handler, self._authority, passes))
         if plan.through_proxy:
-            # Chromium sends loopback through a proxy only for this token, which must come last.
-            no_proxy = ",".join([*([f"{LOOPBACK}:{gateway_port}"] if gateway_port else []), "<-loopback>"])
+            no_proxy = _no_proxy(case.target.agent.env.get("no_proxy", ""), gateway_port, is_judged=plan.is_judged)
             return WebRoute(url, certificate if opens_https else None, with_loopback=True, no_proxy=no_proxy), freezer
         if case.allowed_hosts is None:
             return WebRoute(url, certificate, with_loopback=bool(local_origins)), freezer
@@ -88,3 +87,13 @@ class WebConnector:
         request_log.watch = BypassWatch()
         client = await stack.enter_async_context(outgoing.session(sockets=request_log.watch.relay_socket))
         return lambda: client
+
+
+def _no_proxy(usual: str, gateway_port: int | None, *, is_judged: bool) -> str:
+    """Chromium sends loopback through a proxy only for the last token. Other clients go by the names before it."""
+    if not is_judged:
+        return f"{usual},<-loopback>"
+    # curl and Python take no wildcards, and so use the proxy. Playwright does: it cannot reach Chromium through one.
+    for_playwright = [f"*{LOOPBACK}", "*localhost"]
+    ports = [each for each in usual.split(",") if each.rpartition(":")[0] in LOOPBACK_HOSTS]  # that the suite exempts
+    return ",".join([*for_playwright, *ports, *([f"{LOOPBACK}:{gateway_port}"] if gateway_port else []), "<-loopback>"])

@@ -34,7 +34,10 @@ async def _run(session: ToolSession, args: Args) -> Output:
         finished = process.ProcessResult(child.code, text, "", unfinished=not log.closed.is_set())
         unread = _LOG_CUT if log.cut else None
     else:
-        finished = await process.run(command, cwd=folder, env=env, timeout=session.seconds, leftovers=session.stack)
+        pids = session.context.request_log.pids
+        finished = await process.run(
+            command, cwd=folder, env=env, timeout=session.seconds, pids=pids, leftovers=session.stack
+        )
         unread = None
     code, out, err = finished[:3]
     text = f"{out}\n{err}" if out and err and not out.endswith("\n") else out + err

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from test_agent.web import sockets
-from test_agent.web.socket_owner import is_accounted_for, session_holding
 
 _MARK_SECONDS = 10.0
 
@@ -20,8 +19,8 @@ class BypassWatch:
     def __init__(self) -> None:
         self.ports = frozenset[int]()
         self._is_on = False
-        self._earlier: set[int] = set()  # cookies, like the next
-        self._relayed: set[int] = set()
+        self._earlier: dict[int, int] = {}  # the segments that each socket had carried before, by its cookie
+        self._relayed: set[int] = set()  # cookies
         self._closed: list[sockets.TcpSocket] = []
         self._marks: dict[int, asyncio.Event] = {}
 
@@ -29,7 +28,7 @@ class BypassWatch:
     def watching(self, ports: Collection[int]) -> Iterator[None]:
         self.ports = frozenset(ports)
         try:
-            self._earlier = {each.cookie for each in sockets.connected_sockets()}
+            self._earlier = {each.cookie: each.data_segments for each in sockets.connected_sockets()}
             netlink = sockets.closed_sockets(self.ports)
         except OSError:
             netlink = None
@@ -58,16 +57,12 @@ class BypassWatch:
         still_open = [each for each in sockets.connected_sockets() if {each.port, each.peer_port} & self.ports]
         if not await self._caught_up():
             return None
-        new = [each for each in (*still_open, *self._closed) if each.carried_data and each.cookie not in self._earlier]
+        new = [each for each in (*still_open, *self._closed) if each.data_segments > self._earlier.get(each.cookie, 0)]
         clients = [each for each in new if each.is_local and each.peer_port in self.ports]
-        known = {each.cookie: each.port for each in clients if self._is_known(each)}
+        known = {each.cookie: each.port for each in clients if each.cookie in self._relayed}
         # Of a client in a container, only the server's end is in our network.
         servers = (each for each in new if each.port in self.ports and each.peer_port not in known.values())
         return {each.peer_port for each in clients if each.cookie not in known} | {each.port for each in servers}
-
-    def _is_known(self, client: sockets.TcpSocket) -> bool:
-        """It is our proxy's, or one that a service keeps open to another."""
-        return client.cookie in self._relayed or bool(client.inode and is_accounted_for(session_holding(client.inode)))
 
     async def _caught_up(self) -> bool:
         """The kernel reports a moment late, so we close a socket of our own, and wait to hear of it."""
@@ -89,5 +84,5 @@ class BypassWatch:
             for each in sockets.sockets_in(data):
                 if each.cookie in self._marks:
                     self._marks[each.cookie].set()
-                elif each.carried_data:
+                elif each.data_segments:
                     self._closed.append(each)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from test_agent.core.hosts import LOOPBACK_HOSTS
+from test_agent.core.hosts import LOOPBACK_HOSTS, is_loopback
+from test_agent.web.har.masks import masked_url
 from test_agent.web.matcher import Address
 from test_agent.web.proxy import PageHandler
+from test_agent.web.relay import BadGateway
 from test_agent.web.request_log import Miss, RequestLog, wants_page
 from test_agent.web.server import Handler
 
@@ -21,17 +23,21 @@ class LocalServers(NamedTuple):
         self, handler: PageHandler, request_log: RequestLog, frozen: Collection[tuple[str, str, int]] = ()
     ) -> PageHandler:
         """`handler` gets the public sites, and the `frozen` origins."""
+        is_logged = request_log.plan.through_proxy
 
         async def handle(request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
             address = Address.of(request.method, url)
-            if address.host not in LOOPBACK_HOSTS or address.origin in frozen:
+            # A recording may hold the pages of a name such as shop.localhost, unless its requests were logged.
+            is_local = is_loopback(address.host) if is_logged else address.host in LOOPBACK_HOSTS
+            if not is_local or address.origin in frozen:
                 return await handler(request, url, data)
             if self.fixtures and address.port == self.fixtures_port:
                 response = await self.fixtures(request)
             else:
                 response = await self.relay(request, url, data)
             if response.status >= 400:
-                request_log.add(Miss(url, response.status, wants_page(request)))
+                note = response.failure if is_logged and isinstance(response, BadGateway) else ""
+                request_log.add(Miss(masked_url(url), response.status, wants_page(request), note))
             return response
 
         return handle

@@ -33,7 +33,7 @@ def masked_body(request: LoggedRequest) -> str:
     if len(request.sent) > _LONGEST_BODY and not request.content_type.startswith("multipart/"):
         return f"({len(request.sent):,} bytes)"
     form, value = sent_fields(request.sent, request.content_type)
-    masked = masked_fields(_without_uploads(value) if form == MULTIPART else value)
+    masked = masked_fields(without_uploads(value) if form == MULTIPART else value)
     if form == FORM:
         return urlencode(masked, doseq=True, safe="*/:@,", errors="surrogateescape")
     if form == TEXT:
@@ -41,13 +41,13 @@ def masked_body(request: LoggedRequest) -> str:
     return exact_json.one_line(masked)
 
 
-def _without_uploads(value: Any) -> Any:
+def without_uploads(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_without_uploads, value))
+        return list(map(without_uploads, value))
     if not isinstance(value, dict):
         return value
     is_upload = value.keys() == {"file", "content"} and isinstance(value["file"], str)
-    return {"file": value["file"]} if is_upload else {key: _without_uploads(item) for key, item in value.items()}
+    return {"file": value["file"]} if is_upload else {key: without_uploads(item) for key, item in value.items()}
 
 
 def _row(request: LoggedRequest, start_of_the_clock: float) -> dict[str, Any]:

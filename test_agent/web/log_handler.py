@@ -22,10 +22,11 @@ async def answered(
     entry: LoggedRequest, answer: "Awaitable[web.StreamResponse]", request_log: RequestLog
 ) -> "web.StreamResponse":
     response = await answer
-    entry.status, entry.response_headers = response.status, tuple(response.headers.items())
-    entry.seconds = time.monotonic() - entry.at
-    if hasattr(response, "body"):  # a stream has none
-        request_log.keep_page(entry, response.body or b"")
+    entry.seconds, entry.failure = time.monotonic() - entry.at, getattr(response, "failure", "")
+    if not entry.failure:
+        entry.status, entry.response_headers = response.status, tuple(response.headers.items())
+    if isinstance(body := getattr(response, "body", False), bytes | None):  # and no stream
+        request_log.keep_page(entry, body or b"")
     return response
 
 
@@ -38,6 +39,9 @@ def logged(handler: "PageHandler", request_log: RequestLog, gateway_port: int | 
         request_log.used_the_proxy = True
         request_log.keep(entry := entry_for(request, url))
         request_log.keep_body(entry, data)
-        return await answered(entry, handler(request, url, data), request_log)
+        response = await answered(entry, handler(request, url, data), request_log)
+        if entry.failure and request_log.plan.through_proxy and request.transport:
+            request.transport.close()  # without us, the browser would have got no page either
+        return response
 
     return handle

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import ssl
@@ -14,6 +14,7 @@ _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate", "te", "trailer"),
     *("transfer-encoding", "upgrade", "expect", "host", "content-length", "content-encoding"),
 }
+HEAD_LIMITS: dict[str, Any] = {"max_line_size": 1 << 16, "max_field_size": 1 << 16}  # cookies and policies get long
 HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 ONLY_HTTP_PROXIES = "LP_HTTP_PROXY must be an HTTP proxy to record pages or to restrict hosts"
 
@@ -58,6 +59,7 @@ def session(
         cookie_jar=aiohttp.DummyCookieJar() if jar is None else jar,
         skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
         timeout=aiohttp.ClientTimeout(sock_connect=30),
+        **HEAD_LIMITS,
     )
 
 

@@ -12,17 +12,16 @@ from typing import NamedTuple
 from aiohttp import web
 
 from test_agent.core import limits
-from test_agent.core.hosts import LOOPBACK, host_of
+from test_agent.core.hosts import LOOPBACK
 from test_agent.web.authority import Authority
 from test_agent.web.server import http_server, listen
 
 PageHandler = Callable[[web.BaseRequest, str, bytes], Awaitable[web.StreamResponse]]  # with its URL and body
-# For a host and a port, and HTTPS or else a WebSocket: the connection to pass it on through, if it is not to be read.
-Passes = Callable[[str, int, bool], Awaitable[socket.socket] | None]
+# Takes a client over, if it is not to be read. It gets its tunnel's address, and what it has sent unless that is HTTPS.
+Passes = Callable[[socket.socket, tuple[str, int] | None, bytes | None], Awaitable[bool]]
 
 _TLS_HANDSHAKE, _SOCKS = b"\x16", b"\x05"
 _SOCKS_CONNECT = rb"(?s)\x05\x01\0(?:\x01(.{4})|\x04(.{16})|\x03.([\w.:-]+))(..)"  # IPv4, IPv6 or a name, and a port
-_WEBSOCKET = rb"(?i)GET [^\r\n]+\r\n(?:[^\r\n]+\r\n)*upgrade: *websocket\r\n"
 _LONGEST_HEAD = 1 << 16
 
 
@@ -47,7 +46,7 @@ async def proxy(handler: PageHandler, authority: Authority, passes: Passes | Non
         try:
             tunnel = await _tunnel(client)
             secure = tunnel is not None and await _peek(client, 1) == _TLS_HANDSHAKE
-            if passes and await _passed_on(client, tunnel, secure, passes):
+            if passes and await passes(client, tunnel, None if secure else await _peek(client, _LONGEST_HEAD)):
                 return
             servers[:] = servers or [http_server(handle)]
             context = authority.context_for(tunnel[0]) if tunnel and secure else None
@@ -106,34 +105,6 @@ async def _socks_tunnel(client: socket.socket) -> tuple[str, int]:
         raise ValueError("not a CONNECT")
     await loop.sock_sendall(client, _SOCKS + b"\0\0\1" + bytes(6))
     return asked[3].decode() if asked[3] else str(ip_address(asked[1] or asked[2])), int.from_bytes(asked[4])
-
-
-async def _passed_on(client: socket.socket, tunnel: tuple[str, int] | None, secure: bool, passes: Passes) -> bool:
-    """HTTPS or a WebSocket, unread and until either side closes."""
-    head = b"" if secure else await _peek(client, _LONGEST_HEAD)
-    if not secure and not re.match(_WEBSOCKET, head):
-        return False
-    start = b""
-    if tunnel is None and (named := re.match(rb"GET (\w+://[^/\s]+)(?=/)", head)):  # as some clients do without CONNECT
-        host = host_of(named[1].decode())
-        tunnel, start = (host.name, host.port or 80), named[0]
-    if tunnel is None or (connecting := passes(*tunnel, secure)) is None:
-        return False
-    with client, await connecting as server:
-        if start:
-            client.recv(len(start))
-            await asyncio.get_running_loop().sock_sendall(server, b"GET ")
-        await asyncio.gather(_copy(client, server), _copy(server, client))
-    return True
-
-
-async def _copy(source: socket.socket, sink: socket.socket) -> None:
-    loop = asyncio.get_running_loop()
-    with suppress(OSError):
-        while chunk := await loop.sock_recv(source, 1 << 16):
-            await loop.sock_sendall(sink, chunk)
-    with suppress(OSError):
-        sink.shutdown(socket.SHUT_WR)
 
 
 async def _peek(client: socket.socket, size: int) -> bytes:

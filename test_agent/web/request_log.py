@@ -48,6 +48,7 @@ class LoggedRequest:
     is_resource: bool = False  # a page's picture, script or style
     at: float = field(default_factory=time.monotonic)
     status: int | None = None
+    failure: str = ""  # why our proxy could not deliver it
     response_headers: Headers = ()
     page: bytes | None = None  # the response's body, if that is text and the log keeps pages
     seconds: float = 0.0
@@ -71,6 +72,8 @@ class LogPlan(NamedTuple):
     opens_https: bool = False  # else the proxy passes it on unread
     may_bypass: bool = False  # the agent is free to ignore our proxy
     is_public: bool = False  # the case is about a public site
+    is_judged: bool = False  # else the log is only shown
+    gap: str | None = None  # why any request may be missing
     watched_ports: frozenset[int] | None = None  # of the app, beside the services' own. None: it is not watched.
 
 
@@ -80,7 +83,7 @@ class RequestLog:
         self.pids: set[int] = set()  # the attempt's children, while they run
         self.misses: list[Miss] = []
         self.requests: list[LoggedRequest] = []
-        self.gap: str | None = None  # why any request may be missing
+        self.gap = self.plan.gap
         self.unowned: list[LoggedRequest] = []  # came to the fixture server from a process that was not found
         self.tunnels: set[Host] = set()  # whose HTTPS the proxy passed on unread
         self.used_the_proxy = False

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import LOOPBACK
+from test_agent.web.outgoing import HEAD_LIMITS
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -55,7 +56,7 @@ def http_server(handler: Handler) -> "web.Server":
 
     # A malformed request gets its 400. aiohttp would also print a traceback into our output.
     silent = logging.Logger("test-agent", logging.CRITICAL)
-    return Server(handler, access_log=None, logger=silent, handler_cancellation=True, max_line_size=1 << 16)
+    return Server(handler, access_log=None, logger=silent, handler_cancellation=True, **HEAD_LIMITS)
 
 
 @asynccontextmanager

@@ -5,30 +5,19 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
-from test_agent.core import process
 from test_agent.web import sockets
 
 
 def session_behind(host: str, port: int, server_port: int, likely: Iterable[int]) -> int | None:
-    """For a client of one of our servers. See `session_holding`."""
+    """For a client of one of our servers: the session of our child that holds its socket, or whose descendant does.
+
+    Each child that we start leads a session, so that is its pid. The `likely` ones are asked first, which is quick.
+    """
     try:
         client = sockets.client_socket(host, port, server_port)
     except OSError:
         return _session_of(partial(_holds_port, port), likely)
-    return session_holding(client.inode, likely) if client and client.inode else None
-
-
-def session_holding(inode: int, likely: Iterable[int] = ()) -> int | None:
-    """The session of the child of ours that holds the socket, itself or through a descendant.
-
-    Each child that we start leads a session, so that is its pid. The `likely` ones are asked first, which is quick.
-    """
-    return _session_of(partial(_holds_inode, inode), likely)
-
-
-def is_accounted_for(session: int | None) -> bool:
-    """Whether it is ours, or that of a child that still runs. An agent's daemon is in neither."""
-    return session == os.getsid(0) or session in process.awaited
+    return _session_of(partial(_holds_inode, client.inode), likely) if client and client.inode else None
 
 
 def _session_of(holds: Callable[[int], bool], likely: Iterable[int]) -> int | None:

@@ -28,7 +28,7 @@ class TcpSocket(NamedTuple):
     is_local: bool  # both ends are on this machine
     cookie: int  # the kernel's id for it
     inode: int  # 0 once no process holds it
-    carried_data: bool
+    data_segments: int  # sent and received so far
 
 
 def cookie_of(tcp: socket.socket) -> int:
@@ -116,15 +116,15 @@ def _messages(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 def _parsed(body: bytes) -> TcpSocket:
     family, ports, own, peer, cookie, inode = _MESSAGE.unpack_from(body)
-    carried_data, attributes = False, body[_MESSAGE.size :]
+    data_segments, attributes = 0, body[_MESSAGE.size :]
     while attributes:
         length, kind = struct.unpack_from("HH", attributes)
         if kind == _TCP_INFO:
-            carried_data = any(struct.unpack_from("II", attributes, 4 + _DATA_SEGMENTS))
+            data_segments = sum(struct.unpack_from("II", attributes, 4 + _DATA_SEGMENTS))
         attributes = attributes[_aligned(length) :]
     first_byte = peer[0] if family == socket.AF_INET else peer[12]  # IPv6 has an IPv4 address at its end
     port, peer_port = struct.unpack("!HH", ports)
-    return TcpSocket(port, peer_port, own == peer or first_byte == 127, cookie, inode, carried_data)
+    return TcpSocket(port, peer_port, own == peer or first_byte == 127, cookie, inode, data_segments)
 
 
 def _aligned(length: int) -> int:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from aiohttp import web
 
-_session_behind, _is_accounted_for = Lazy("web.socket_owner:session_behind"), Lazy("web.socket_owner:is_accounted_for")
+_session_behind, _masked_url = Lazy("web.socket_owner:session_behind"), Lazy("web.har.masks:masked_url")
 
 
 class RequestTracker:
@@ -50,7 +50,7 @@ class RequestTracker:
             running = [each for each in self._logs if each.pids]
             # Where no owner is found, all get the miss: a needless warning is better than a golden made of a 404.
             for request_log in self._suspects(request, running) if len(running) > 1 else running:
-                request_log.add(Miss(url, response.status, wants_page(request)))
+                request_log.add(Miss(_masked_url(url), response.status, wants_page(request)))
         return response
 
     async def _logged(self, request: "web.BaseRequest", url: str, fixtures: Handler) -> "web.StreamResponse":
@@ -74,7 +74,8 @@ class RequestTracker:
     def _suspects(self, request: "web.BaseRequest", among: list[RequestLog]) -> list[RequestLog]:
         if owner := self._owner(request):
             return [owner]
-        return [] if _is_accounted_for(self._session(request)) else among
+        # Our own session has the tools of drills. A service may be the browser that an agent steers.
+        return [] if self._session(request) == os.getsid(0) else among
 
     def _session(self, request: "web.BaseRequest") -> int | None:
         if (transport := request.transport) is None:

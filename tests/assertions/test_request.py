@@ -1,6 +1,7 @@
 """`request`, on a log that is made up."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from harness.deeds import judged, log_of, sent
@@ -48,6 +49,9 @@ A_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
         ("status: 200", [ORDER], "with status 303, not 200"),
         ("status: 200", [sent("POST /orders", status=None)], "with no response"),
         ("body: {password: right}", [sent("POST /orders", "password=wrong")], "with body.password ***, not ***"),
+        ("body: {cv: a.txt}", [sent("POST /orders", MULTIPART)], 'with body.cv {"file": "cv.txt"}, not "a.txt"'),
+        ("", [replace(ORDER, status=None, failure="refused")], "ERROR its request POST /orders never reached"),
+        ("times: 0", [replace(ORDER, status=None, failure="refused")], "FAIL it sent POST /orders once"),
         ("body: {a: 1}, times: 0", [sent("POST /orders", None)], "ERROR the body of a request POST /orders was not"),
     ],
 )
@@ -95,6 +99,7 @@ def test_the_har_file_has_the_requests_and_no_secret():
         sent("POST /in", json.dumps({"a": {"apiKey": "leak8"}, "note": 'leak"9-known', "n": 1.50})),
         sent("POST /in", MULTIPART.replace("My life", "leak10").replace('"qty"', '"pin"')),
         sent("POST /in", b"\x89PNG\0leak11", page="leak12"),
+        sent("POST /in", '[{"name": "password", "value": "leak16"}]'),
         sent("POST /in", "<login><password>leak13</password></login>"),
     ]
     requests[0].response_headers = (("Set-Cookie", "sid=leak14"), ("Location", "/home?access_token=leak15"))

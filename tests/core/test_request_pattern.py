@@ -27,7 +27,7 @@ from test_agent.core.request_pattern import read_pattern
         ("GET /tromsø", "GET http://a/troms%C3%B8", True),
         ("GET /find?q=mug*", "GET http://a/find?page=2&q=mugs", True),
         ("GET /find?q=mug", "GET http://a/find?q=mugs", False),
-        ("GET /find#top", "GET http://a/find", True),
+        ("GET /find", "GET http://a//find", True),
         ("GET http://localhost:81/a", "GET http://127.0.0.1:81/a", True),
         ("GET http://127.0.0.1:81/a", "GET http://[::1]:81/a", True),
         ("GET http://127.0.0.1:81/a", "GET http://127.0.0.1:82/a", False),
@@ -55,3 +55,8 @@ def test_what_is_no_request(text):
 def test_only_the_star_is_special(name):
     pattern, url = read_pattern(f"GET /{quote(name)}"), f"http://a/{quote(name)}"
     assert pattern.matches("GET", url) and not pattern.matches("GET", f"{url}x")
+
+
+def test_a_fragment_is_never_sent():
+    with pytest.raises(ValueError, match="has a #"):
+        read_pattern("GET /#/admin")

@@ -192,7 +192,7 @@ def test_db_is_checked_beforehand_and_each_attempt_gets_a_fresh_app_to_itself(su
         ("wrong", "cap", {"db": only}),
         ("held", "mug", {"db": "SELECT 1 FROM users"}),
         ("meant", "mug", {"db": "SELECT 1 FROM users", "unchanged": True}),
-        ("typo", "mug", {"db": "SELECT 1 FROM ordres"}),
+        ("typo", "mug", {"db": "SELECT 1 FROM ordres", "unchanged": True}),
     ]:
         write_task(suite, name, name, assertion, turns=[{"text": item}])
     suite.write("cases/a.tsv", "row\tDone\n")

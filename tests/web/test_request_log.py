@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -115,6 +116,20 @@ def test_a_request_that_goes_around_the_proxy_never_lets_times_0_pass(suite):
     expected |= {"around": unseen, "around-and-reset": unseen, "by-a-daemon": "we cannot tell whose it was"}
     suite.expect_cases({f"task/{name}@scripted": result for name, result in expected.items()})
 
+    with http_server(lambda request: request.reply(b"ok")) as started:
+        tasks = {"a": (f"{curl} --noproxy '*' -d a $APP/delete", never), "b": (f"{curl} -d a $APP/delete", never)}
+        tasks["c"] = (f"{curl} -d a 127.0.0.1:9/delete?token=hunter2 || true", never | {"times": 1})
+        shutil.rmtree(suite.root / "scripts")
+        shutil.rmtree(suite.root / "cases")
+        app_settings = f'[[services]]\ncommand = ["false"]\nready = {{ port = {started.server_port} }}'
+        shell_tasks(
+            suite, tasks, f'env = {{ APP = "{started.url}" }}\n[limits]\ncase_tokens = "unmetered"\n{app_settings}'
+        )
+        with suite.model([{"text": "Done"}]):
+            ran = suite.run("live", "--no-setup", "--direct").expect(1)
+    assert "hunter2" not in ran.out
+    suite.expect_cases({"task/a": "went around our proxy", "task/b": sent, "task/c": "never reached the server"})
+
 
 APP = """
 import asyncio, sys
@@ -157,6 +172,7 @@ def test_websockets_and_streams_of_the_app_work_through_the_proxy(suite):
     )
     shell_tasks(suite, {"a": (f"{sys.executable} {client} http://127.0.0.1:{port}", heard)}, service)
     suite.run("deterministic").expect(0)
+    assert [url.path for url in logged_urls(suite, "task/a@scripted")] == ["/ws", "/events", "/heard"]
 
     suite.settings(service)
     suite.write("cases/a.yaml", json.dumps({"task": "Listen", "assert": [{"request": "GET /heard?hello"}]}))
@@ -214,6 +230,21 @@ def test_the_watch_notices_a_connection_that_is_not_the_proxys(how, is_noticed):
 
     with socket.create_server(("127.0.0.1", 0)) as app, socket.create_server(("127.0.0.1", 0)) as other:
         assert asyncio.run(bypassed(app, other)) == ({app.getsockname()[1]} if is_noticed else set())
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+def test_a_connection_that_was_open_already_counts_once_it_is_used(is_used):
+    """As that of a browser which outlives the attempt."""
+    require_sock_diag()
+
+    async def bypassed(client, port):
+        client.send(b"earlier")
+        with (watch := BypassWatch()).watching([port]):
+            client.send(b"x" * is_used)
+            return await watch.bypassed_ports()
+
+    with socket.create_server(("127.0.0.1", 0)) as app, socket.create_connection(app.getsockname()) as client:
+        assert bool(asyncio.run(bypassed(client, app.getsockname()[1]))) is is_used
 
 
 def test_without_sock_diag_the_watch_says_that_it_cannot_tell(monkeypatch):

@@ -44,7 +44,8 @@ def masked_fields(value: Any, masks: dict[str, str] | None = None, name: str = "
     if (is_secret(name) and value != "") or (isinstance(value, str) and _holds_a_secret(value)):
         return MASK if masks is None else masks.setdefault(exact_json.dumps(value), f"{MASK}{len(masks) + 1}")
     if isinstance(value, dict):
-        return {key: masked_fields(item, masks, key) for key, item in value.items()}
+        own = str(value.get("name", ""))  # a form may come as a list of names with their values
+        return {key: masked_fields(item, masks, own if key == "value" else key) for key, item in value.items()}
     if isinstance(value, list):
         return [masked_fields(item, masks) for item in value]
     return value

@@ -31,8 +31,18 @@ AGENT = """
 """
 CHROMIUM = (
     "TMPDIR=/tmp chromium --headless --no-sandbox --disable-background-networking --user-data-dir=$HOME/p "
-    "--host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --dump-dom"
+    "--host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"
 )
+# Playwright, on a Chromium that has only the variables to tell it of the proxy.
+STEERING = """
+import subprocess, sys
+from playwright.sync_api import sync_playwright
+url, port, *command = sys.argv[1:]
+chromium = subprocess.Popen([*command, f"--remote-debugging-port={port}"], stderr=subprocess.PIPE)
+next(line for line in chromium.stderr if b"DevTools listening" in line)
+with sync_playwright() as playwright:
+    playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{port}", timeout=0).new_page().goto(url, timeout=0)
+"""
 
 
 def shell_tasks(suite, tasks, settings="", together=1):
@@ -65,8 +75,8 @@ def test_eight_agents_at_once_each_get_their_own_requests(suite):
         "python": f"{sys.executable} -c 'import sys, urllib.request as u; [*map(u.urlopen, sys.argv[1:])]' URL PAGE",
         "lightpanda": f"{fetch} --http-proxy $http_proxy PAGE",
         "lightpanda-around": f"http_proxy= {fetch} PAGE",
-        "chromium": f"{CHROMIUM} PAGE",
-        "chromium-around": f"{CHROMIUM} --no-proxy-server PAGE",
+        "chromium": f"{sys.executable} {suite.write('steer.py', STEERING)} PAGE {free_port()} env {CHROMIUM}",
+        "chromium-around": f"{CHROMIUM} --dump-dom --no-proxy-server PAGE",
         "only-logged": f"{curl} -s URL PAGE",
     }
     suite.write("fixtures/a.js", "")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -17,6 +18,17 @@ from harness.server import http_server
 from harness.system import COMMAND, REPOSITORY, free_port, require_program, sealed, skip_or_fail
 
 USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
+# For each context, Chromium renders the pop-ups of an address bar that no test uses: a third of its work here.
+# `[browser] args` cannot turn them off, since a second --disable-features would replace Playwright's own.
+_CHROMIUM_LAUNCHER = """\
+#!/bin/sh
+for each; do
+    shift
+    case $each in --disable-features=*) each=$each,WebUIOmniboxPopup,WebUIOmniboxAimPopup ;; esac
+    set -- "$@" "$each"
+done
+exec {chromium} "$@"
+"""
 
 
 class Suite(SuiteFolder):
@@ -28,8 +40,13 @@ class Suite(SuiteFolder):
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
 
     def with_chromium(self, settings="", args=()):
-        """No name resolves in it, so that it reaches loopback only."""
-        require_program("chromium")
+        """No name resolves in it, so that it reaches loopback only. Other suites start Chromium with no launcher."""
+        chromium, launcher = require_program("chromium"), self.outside / "launcher/chromium"
+        if not launcher.exists():
+            launcher.parent.mkdir()
+            launcher.write_text(_CHROMIUM_LAUNCHER.format(chromium=shlex.quote(chromium)))
+            launcher.chmod(0o755)
+            self.env["PATH"] = f"{launcher.parent}:{self.env['PATH']}"
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
         self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
 

@@ -8,7 +8,8 @@ from google import genai
 from google.genai import errors, types
 from harness import Suite
 
-pytestmark = pytest.mark.slow
+# On one worker, since each would start the server and load the SDKs' types again.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sdks")]
 
 TURNS = [
     *({"when": f"fail {status}", "status": status} for status in (401, 429, 500)),

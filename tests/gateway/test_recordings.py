@@ -96,9 +96,8 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
     recorded.run("record").expect(2, "the live layer needs a model")
 
 
-@pytest.mark.parametrize(
-    ("damage", "message", "replaced"),
-    [
+def test_a_damaged_or_newer_file(suite, turns):
+    table = [
         (lambda text: text[: len(text) // 2], "is not valid JSON", True),
         (lambda text: "", "record the case again", True),
         (lambda text: text.replace('"format": 2', '"format": 3'), "oslo.json:2: has format 3", False),
@@ -107,16 +106,19 @@ def test_a_failed_record_leaves_the_old_file_and_a_replay_never_asks_the_model(r
         (lambda text: text.replace('"pages": false', '"pages": true'), "its pages are missing", True),
         (lambda text: text.replace('"recorded": "20', '"recorded": "99'), "is damaged at recorded", True),
         (lambda text: text.replace('"secrets": []', '"secrets": ["A=B_KEY"]'), "is damaged at secrets", True),
-    ],
-)
-def test_a_damaged_or_newer_file(recorded, turns, damage, message, replaced):
-    damaged = damage(recorded.read(FILE))
-    recorded.write(FILE, damaged)
-    recorded.run().expect(2, FILE, message)
-    assert recorded.read(FILE) == damaged
-    with recorded.model(turns):
-        recorded.run("record").expect(0 if replaced else 2)
-    assert (recorded.read(FILE) != damaged) == replaced
+    ]
+    with suite.model(turns):
+        with_the_model = suite.env
+        suite.run("record").expect(0, "PASS: qa/a/oslo", f"Recorded 2 calls in {FILE}")
+        forget_the_model(suite)
+        whole = suite.read(FILE)
+        for damage, message, replaced in table:
+            damaged = damage(whole)
+            suite.write(FILE, damaged)
+            suite.run().expect(2, FILE, message)
+            assert suite.read(FILE) == damaged, message
+            suite.run("record", env=with_the_model).expect(0 if replaced else 2)
+            assert (suite.read(FILE) != damaged) == replaced, message
 
 
 def test_references_cannot_expand_without_limit(folder):

@@ -1,6 +1,5 @@
 """The Makefile's set-up: `python3 make_venv.py VENV [EXTRA...]` installs this checkout into a virtual environment."""
 
-import compileall
 import subprocess
 import sys
 import venv
@@ -17,7 +16,8 @@ def main(folder: str, *extras: str) -> None:
     print(f"Installing into {folder}", file=sys.stderr)
     if not Path(folder, "bin/pip").exists():
         venv.create(folder, with_pip=True, symlinks=True)
-    pip = [f"{folder}/bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    python = f"{folder}/bin/python"
+    pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
 
     def install(*arguments: str) -> bool:
         return subprocess.run([*pip, *arguments], stdout=sys.stderr, check=False).returncode == 0
@@ -30,8 +30,10 @@ def main(folder: str, *extras: str) -> None:
         sys.exit("The install failed; see pip's message above.")
     if not install(*browser):
         print("The lightpanda wheel could not be installed. Set LPD to a Lightpanda binary.", file=sys.stderr)
-    # pip compiles no editable package, and where PYTHONDONTWRITEBYTECODE is set, nor would Python.
-    compileall.compile_dir(ROOT / "test_agent", quiet=1)
+    # pip compiles on one core, and no editable package. Where PYTHONDONTWRITEBYTECODE is set, Python compiles at every
+    # start whatever is left. As with pip, a file that does not compile is no error.
+    sources = [*Path(folder).glob("lib/python*/site-packages"), ROOT / "test_agent"]
+    subprocess.run([python, "-W", "ignore", "-m", "compileall", "-qq", "-j", "0", *sources], check=False)
 
 
 if __name__ == "__main__":

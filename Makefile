@@ -3,7 +3,7 @@ VENV ?= .venv
 LAYER ?= all
 BIN := $(VENV)/bin
 
-.PHONY: test-agent update-golden test test-fast examples bench
+.PHONY: test-agent update-golden check test test-fast examples bench
 
 # make test-agent [LAYER=all|deterministic|live|update-golden] [ARGS="-k hn"]
 test-agent: $(VENV)/.installed
@@ -12,12 +12,14 @@ test-agent: $(VENV)/.installed
 update-golden: $(VENV)/.installed
 	@$(BIN)/test-agent update-golden $(ARGS)
 
-# The checks and tests of test-agent itself. Many tests wait on a time limit, so they outnumber the cores.
-test: $(VENV)/.installed-dev
+check: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The checks and tests of test-agent itself. Many tests wait on a time limit, so they outnumber the cores.
+test: check
 	$(BIN)/pytest -n 4 $(ARGS)
 
 # Only the tests that run in-process, and fewer examples of each property. They need no browser, Node or ffmpeg.

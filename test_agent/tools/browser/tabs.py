@@ -208,6 +208,11 @@ class Tabs:
         deadline = clock() + self._session.seconds
         while not (page := self.current) and not or_blank and agent and not agent.done() and clock() < deadline:
             await asyncio.sleep(0.05)
+        if page is None:
+            try:
+                await self.context.cookies()  # after a crash, the pages close before the browser counts as gone
+            except Error as error:
+                raise SetupError("Chromium has crashed", quoted=error.message) from None
         if not or_blank and (page is None or page.url == "about:blank"):
             raise ToolFailed("the agent has opened no page" if agent else "no page is open; navigate to one first")
         self.context.set_default_timeout(self._session.seconds * 1000)

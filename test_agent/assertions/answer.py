@@ -3,7 +3,6 @@
 from test_agent.assertions import negation, spellings
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.core import values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.exact_json import strings_in
 from test_agent.core.isolation import Unfinished, isolated
@@ -66,17 +65,13 @@ async def not_answer(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
 
 
 async def max_chars(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
-    output, most = outcome.seen, read_length(spec.expected)
+    output, most = outcome.seen, int(spec.expected)
     if (length := len(output.text.strip())) > most:
         what = f"has {length:,} characters, and may have at most {most:,}"
         return outcome.failed(spec.type, _gave(outcome, what), output.shown)
     if output.unread and output.unread.may_hide("a"):
         return outcome.unjudged(spec.type, output.unread)
     return CheckResult.passed(spec.type)
-
-
-def read_length(text: str) -> int:
-    return int(values.spelt(values.whole(1, 10**9))(text))
 
 
 def verify(spec: AssertionSpec, diagnostics: Diagnostics) -> None:

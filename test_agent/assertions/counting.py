@@ -1,17 +1,16 @@
-"""What `request` and `tool` share: reading the fields that they want, and saying why the count is wrong."""
+"""What `request` and `tool` share: counting what fits, and saying why the count is wrong."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from test_agent.assertions.options import how_often, times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.assertions.times import how_often, times_of
 from test_agent.core.exact_json import map_strings, one_line
 from test_agent.core.redaction import MASK
 from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, count
-from test_agent.core.yaml_file import as_json
 from test_agent.matchers.difference import ABSENT
 from test_agent.matchers.subset import Mismatch
 from test_agent.web.har.masks import is_secret, masked_fields
@@ -26,16 +25,6 @@ class Candidate(NamedTuple):
     shown: str
     at: float
     faults: Sequence[str]  # how it differs
-
-
-def read_fields(value: Any) -> Any:
-    if not isinstance(value, dict) or not value:
-        raise ValueError("must be names with their values, such as {item: mug, qty: 2}")
-    return as_json(value)
-
-
-def read_body(value: Any) -> Any:
-    return as_json(value) if value and isinstance(value, list) else read_fields(value)
 
 
 def wanted(spec: AssertionSpec, key: str, outcome: Outcome) -> Any:

@@ -77,7 +77,7 @@ def _only_true(value: Any) -> bool:
 
 
 def _fields(part: str) -> Key:
-    return Key("object", f"Fields that must be among its {part}.", Lazy("assertions.counting:read_fields"))
+    return Key("object", f"Fields that must be among its {part}.", Lazy("assertions.options:read_fields"))
 
 
 THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
@@ -93,7 +93,7 @@ TOLERANCES = Key(
 _TOLERANCE = Key(
     "number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance")
 )
-_read_times = Lazy("assertions.times:read_times")
+_read_times = Lazy("assertions.options:read_times")
 _TIMES = Key(("integer", "object"), "A count, or `min` and `max`; by default, at least 1.", _read_times)
 _MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
 _REQUEST = Key("string", "The method and the path.", Lazy("assertions.responses:request_line"), required=True)
@@ -128,7 +128,7 @@ ASSERTIONS: dict[str, Assertion] = {
     "max_chars": Assertion(
         Lazy("assertions.answer:max_chars"),
         "The output has at most this many characters.",
-        reader=Lazy("assertions.answer:read_length"),
+        reader=values.spelt(values.whole(1, 10**9)),
         beside="answer",
         negative=True,
     ),
@@ -202,7 +202,7 @@ ASSERTIONS: dict[str, Assertion] = {
         reader=read_pattern,
         options={
             "query": _fields("query"),
-            "body": _fields("form or JSON")._replace(reader=Lazy("assertions.counting:read_body")),
+            "body": _fields("form or JSON")._replace(reader=Lazy("assertions.options:read_body")),
             "headers": _fields("headers"),
             "status": Key("integer", "That of its response.", values.spelt(values.whole(100, 599))),
             "times": _TIMES,

@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from test_agent.assertions.counting import Candidate, counted, described, listed, wanted
+from test_agent.assertions.options import times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.assertions.times import times_of
 from test_agent.core.request_pattern import RequestPattern, read_pattern
 from test_agent.core.results import CheckResult
 from test_agent.matchers.difference import ABSENT

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from test_agent.assertions.counting import Candidate, counted, described, wanted
+from test_agent.assertions.options import times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.assertions.times import times_of
 from test_agent.core import values
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult

@@ -85,7 +85,8 @@ def load_cases(files: SuiteFiles) -> list[Case]:
     cases: list[Case] = []
     all_read = True  # of the formats that may have baselines
     for each in FORMATS:
-        if found := each.find(files):
+        taken = {case.source for case in cases}  # tasks and drills share a folder and an ending
+        if found := [pair for pair in each.find(files) if pair[1] not in taken]:
             errors = len(files.diagnostics.errors)
             cases += each.load(found, files)
             all_read &= each.name not in ("drill", "scenario") or len(files.diagnostics.errors) == errors

@@ -47,6 +47,7 @@ _NUMBER_AND_DASH = (
     r"(?m)(?=\d)(?<![\w.,-])(\d+[.,]\d\d(?=-)|(?<=[$£€])\d+(?=-)|\d+(?:[.,]\d+)?(?=−))"
     r"(?:[-−](?=[.,;)](?:\s|$)|\s*$)|−(?=\s))"
 )
+_MARKDOWN_ESCAPE = r"\\(?=[-$%*_+#!|(){}\[\]])|(?<=\d)\\(?=\.)"  # as converters from HTML write them
 
 
 def normal(text: str) -> str:
@@ -100,7 +101,7 @@ def has_unpaired_mark(text: str) -> bool:
 
 def without_markup(text: str, *, keep_unpaired: bool = False) -> str:
     """Text without Markdown's emphasis and escapes, or footnote marks. Citations such as `[1]` stay."""
-    text = re.sub(rf"\\(?=[$%*_])|`|{_MARKS}", "", text)
+    text = re.sub(rf"{_MARKDOWN_ESCAPE}|`|{_MARKS}", "", text)
     if re.search(f"[{_RAISED}]", text):  # seldom, and the next line is slow
         text = re.sub(rf"(?P<power>{_POWER})|{_FOOTNOTE}", _power_or_nothing, text)
     if not keep_unpaired:

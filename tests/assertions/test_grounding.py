@@ -19,6 +19,9 @@ def read(text):
     [
         ("Ingrid Salo", "Ingrid Salo", chat(read("Master: **Ingrid** Salo")), "PASS"),
         ("Tromsø by", "Tromsø by", chat(read("<b>Troms&oslash;</b> by")), "PASS"),
+        ("SK-4471 (C++)", "SK-4471 (C++)", chat(read(r"Code: SK\-4471 \(C\+\+\)")), "PASS"),
+        ("-5, match: number", "-5", chat(read(r"It is \-5 today")), "PASS"),
+        ("2021-03-04, match: date", "2021-03-04", chat(read(r"On 2021\-03\-04")), "PASS"),
         ("Oslo", "Oslo", chat(task="Find the harbour master.\nThe page: Oslo", tools=()), "PASS"),
         ("12, match: number", "twelve", chat(read("Seats: 12.0")), "PASS"),
         ("2021-03-04, match: date", "4 March 2021", chat(read("Since 04/03/2021")), "PASS"),

@@ -23,7 +23,7 @@ def test_three_sealed_shards_at_once_merge_to_the_verdicts_of_one_run(suite):
     assert all(ran.verdicts for ran in runs)
     merged = suite.run("report", *folders, "--out", "merged", "--html", "merged/r.html").expect(1)
     assert merged.verdicts == whole.verdicts
-    assert merged.out.splitlines()[-1] == whole.out.splitlines()[-1] == "SUMMARY: 7 passed, 1 failed, 6 skipped"
+    assert merged.out.splitlines()[-1] == whole.out.splitlines()[-1] == "SUMMARY: 8 passed, 1 failed, 7 skipped"
     assert suite.run("report", "merged").expect(1).out == merged.out
     suite.run("report", *folders, "--out", "merged", "--html", "merged/r.html").expect(1)
 

@@ -1,10 +1,11 @@
-"""How often a request or a call is to occur."""
+"""Reading the keys of `request` and `tool`: how often it is to occur, and with which fields."""
 
 from typing import Any, NamedTuple
 
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
 from test_agent.core.errors import unknown
+from test_agent.core.yaml_file import as_json
 
 _COUNT = values.spelt(values.whole(0, 10**6))
 
@@ -50,3 +51,13 @@ def read_times(value: Any) -> Times:
     if times.is_exceeded_by(times.least):
         raise ValueError("has a min above its max")
     return times
+
+
+def read_fields(value: Any) -> Any:
+    if not isinstance(value, dict) or not value:
+        raise ValueError("must be names with their values, such as {item: mug, qty: 2}")
+    return as_json(value)
+
+
+def read_body(value: Any) -> Any:
+    return as_json(value) if value and isinstance(value, list) else read_fields(value)

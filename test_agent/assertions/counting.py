@@ -1,6 +1,6 @@
 """What `request` and `tool` share: counting what fits, and saying why the count is wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -49,9 +49,13 @@ def described(mismatch: Mismatch, outcome: Outcome) -> str:
 
 
 def counted(
-    spec: AssertionSpec, outcome: Outcome, verb: str, candidates: Sequence[Candidate], others: Sequence[str]
+    spec: AssertionSpec,
+    outcome: Outcome,
+    verb: str,
+    candidates: Sequence[Candidate],
+    others: Callable[[], Sequence[str]],
 ) -> CheckResult:
-    """`verb` is what the agent did, in the past tense. `others` is the evidence when nothing came near."""
+    """`verb` is what the agent did, in the past tense. `others` gives the evidence when nothing came near."""
     times = times_of(spec)
     fitting = [each for each in candidates if not each.faults]
     near = sorted((each for each in candidates if each.faults), key=lambda each: len(each.faults))
@@ -66,7 +70,7 @@ def counted(
         what = f"it never {verb} {spec.expected}"
     about = fitting if times.is_exceeded_by(len(fitting)) else [*fitting, *near]
     evidence = [f"{each.shown}: {'; '.join(each.faults) or 'counted'}" for each in about]
-    check = outcome.failed(spec.type, what, *listed(evidence) if about else others)
+    check = outcome.failed(spec.type, what, *listed(evidence) if about else others())
     return replace(check, cites=tuple(each.at for each in about))
 
 

@@ -44,7 +44,7 @@ async def request(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     lost = [each for each, its in zip(addressed, candidates, strict=True) if each.failure and not its.faults]
     if times.allows(number) and not times.allows(number - len(lost)):
         return CheckResult.error(spec.type, f"its request {pattern} never reached the server", lost[0].failure)
-    return counted(spec, outcome, "sent", candidates, _nearest(pattern, made))
+    return counted(spec, outcome, "sent", candidates, lambda: _nearest(pattern, made))
 
 
 def _faults(spec: AssertionSpec, made: LoggedRequest, outcome: Outcome) -> Iterator[str]:

@@ -44,7 +44,7 @@ async def tool(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
         what = f"neither the wire format nor the agent's preset tells whether {spec.expected} gave an error"
         return CheckResult.error(spec.type, what, "Leave `ok` out, and check the call's effect with `request` or `db`.")
     notes = misspelt_tools([spec.expected], offered)
-    check = counted(spec, outcome, "called", candidates, [_all_called(uses)])
+    check = counted(spec, outcome, "called", candidates, lambda: [_all_called(uses)])
     return replace(check, evidence=(*check.evidence, *notes))
 
 

@@ -23,6 +23,7 @@ from test_agent.reporters.run_folder import find_run, read_run
 from test_agent.reporters.terminal import Terminal
 from test_agent.runner.attempts import Recorder
 from test_agent.runner.case import LIVE, Case
+from test_agent.runner.log_plan import log_plan
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.run import run_suite
 
@@ -34,7 +35,10 @@ def _run(
     invocation.cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
-    if any(case.site is not None or case.asks_a_model for case in plan.runnable):
+    needs_a_server = (
+        case.site is not None or case.asks_a_model or log_plan(case, settings).through_proxy for case in plan.runnable
+    )
+    if any(needs_a_server):
         preload_aiohttp()  # their first attempt needs it, before the fixture server does
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
     work = run_suite(settings, plan, invocation.following(terminal), keep, before_serving=preload_aiohttp)

@@ -1,7 +1,7 @@
 """A request as people write it, such as `POST /orders`, and the requests that it stands for."""
 
 import re
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -51,7 +51,7 @@ class RequestPattern(NamedTuple):
 
     def _fits(self, pattern: str, text: str) -> bool:
         if self.wildcards:
-            return re.match(translate(re.sub(r"[?[]", r"[\g<0>]", pattern)), text) is not None
+            return fnmatchcase(text, re.sub(r"[?[]", r"[\g<0>]", pattern))
         return re.fullmatch("[^/]+".join(map(re.escape, re.split(SEGMENT, pattern))), text) is not None
 
 

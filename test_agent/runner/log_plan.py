@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from test_agent.actions.agent import AskAgent
 from test_agent.actions.scrape import Scrape
+from test_agent.actions.script import RunScript
 from test_agent.agents.registry import preset_named
 from test_agent.assertions.spec import Source
+from test_agent.core.files import read_text
 from test_agent.core.hosts import Host, host_of, is_loopback
 from test_agent.core.request_pattern import read_pattern
 from test_agent.core.settings import Settings
@@ -39,7 +41,8 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
     patterns = [read_pattern(spec.value) for spec in case.all_assertions if spec.type == "request"]
     # An answer in words is grounded by what the model was sent, which needs no proxy.
     is_judged = bool(patterns) or (keeps_pages and bool("answer" not in types or types & {"jq", "schema", "golden"}))
-    servers = _servers_of(task_of(case), settings)
+    words = read_text(case.action.script) if isinstance(case.action, RunScript) else task_of(case)
+    servers = _servers_of(words, settings)
     may_bypass = case.needs.agent and not preset_named(case.target.agent.preset).keeps_to_the_proxy
     upstream = case.target.agent.proxy if case.layer == LIVE else None
     named = _app_ports([each.origin for each in patterns], settings)
@@ -68,7 +71,7 @@ def _servers_of(task: str, settings: Settings) -> _Servers:
     is_public = (
         any(not is_loopback(host.name) for host in _hosts(addresses))
         or (not in_the_task and re.search(_DOMAIN, task) is not None)
-        or not (task and (has_an_app or settings.fixtures))
+        or not (has_an_app or settings.fixtures)
     )
     return _Servers(ports, has_an_app, is_public, any(each.lower().startswith("https") for each in addresses))
 

@@ -12,7 +12,7 @@ from test_agent.gateway.images import sent_images
 from test_agent.gateway.transcript import summary_of, transcript
 from test_agent.runner.execution import Execution
 from test_agent.runner.timeline import SeenImage, timeline
-from test_agent.web.log_file import log_text
+from test_agent.web.log_file import log_file
 
 
 class Traces(NamedTuple):
@@ -32,7 +32,7 @@ def keep_traces(context: AttemptContext, execution: Execution, task: str, began:
     if model and model.judge and model.judge.session and model.judge.session.exchanges:
         _keep_transcript("judge.json", model.judge.session.exchanges, {}, context)
     if request_log.plan.keeps_requests:
-        context.files["requests.har"] = log_text(request_log.requests, context.secrets)
+        context.files["requests.har"] = log_file(request_log.requests, context.secrets)
     if not request_log.plan.keeps_requests or request_log.plan.by_steps:  # steps have their own rows
         return Traces(talk)
     cited = {at for check in execution.checks for at in check.cites}

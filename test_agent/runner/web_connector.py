@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from test_agent.core.hosts import LOOPBACK, LOOPBACK_HOSTS
+from test_agent.core.lazy import Lazy
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
 from test_agent.web import outgoing
-from test_agent.web.authority import Authority, authority
 from test_agent.web.bypass import BypassWatch
 from test_agent.web.freezer import Freezer
 from test_agent.web.frozen import FrozenWeb
@@ -27,6 +27,8 @@ from test_agent.web.tunnels import pass_on
 if TYPE_CHECKING:
     import aiohttp
 
+    from test_agent.web.authority import Authority
+
 HttpClient = Callable[[], "aiohttp.ClientSession"]
 
 
@@ -35,7 +37,13 @@ class WebConnector:
         self, settings: Settings, fixtures: Handler | None, http_client: HttpClient, stack: AsyncExitStack
     ) -> None:
         self._settings, self._fixtures, self._http_client = settings, fixtures, http_client
-        self._authority: Authority = stack.enter_context(authority())
+        self._stack = stack
+
+    @cached_property
+    def _authority(self) -> "Authority":
+        """Its library is slow to import, and a log of local requests does without."""
+        made: Authority = self._stack.enter_context(Lazy("web.authority:authority")())
+        return made
 
     async def connect(
         self,
@@ -67,12 +75,14 @@ class WebConnector:
         if plan.keeps_requests and not plan.by_steps:
             handler = logged(handler, request_log, gateway_port)
 
-        opens_https = plan.opens_https or case.site is not None or freezes
+        opens_https = plan.opens_https or case.site is not None or freezes or not plan.through_proxy
         passes = partial(pass_on, request_log, opens_https) if plan.through_proxy else None
-        url, certificate = await stack.enter_async_context(proxy(handler, self._authority, passes))
+        url, certificate = await stack.enter_async_context(
+            proxy(handler, self._authority if opens_https else None, passes)
+        )
         if plan.through_proxy:
             no_proxy = _no_proxy(case.target.agent.env.get("no_proxy", ""), gateway_port, is_judged=plan.is_judged)
-            return WebRoute(url, certificate if opens_https else None, with_loopback=True, no_proxy=no_proxy), freezer
+            return WebRoute(url, certificate, with_loopback=True, no_proxy=no_proxy), freezer
         if case.allowed_hosts is None:
             return WebRoute(url, certificate, with_loopback=bool(local_origins)), freezer
         # What needs nothing from the proxy bypasses it, so that WebSockets and streams work.

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def entry_for(request: "web.BaseRequest", url: str) -> LoggedRequest:
-    headers = tuple(pair for pair in request.headers.items() if not pair[0].lower().startswith("proxy-"))
-    return LoggedRequest(method=request.method, url=url, headers=headers, is_resource=wants_resource(request))
+    headers, is_resource = tuple(request.headers.items()), wants_resource(request)
+    return LoggedRequest(method=request.method, url=url, headers=headers, is_resource=is_resource)
 
 
 async def answered(

@@ -7,14 +7,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 
-from test_agent.core import limits
 from test_agent.core.hosts import LOOPBACK
-from test_agent.web.authority import Authority
-from test_agent.web.server import http_server, listen
+from test_agent.web.server import http_server, listen, read_body
+
+if TYPE_CHECKING:
+    from test_agent.web.authority import Authority
 
 PageHandler = Callable[[web.BaseRequest, str, bytes], Awaitable[web.StreamResponse]]  # with its URL and body
 # Takes a client over, if it is not to be read. It gets its tunnel's address, and what it has sent unless that is HTTPS.
@@ -27,12 +28,17 @@ _LONGEST_HEAD = 1 << 16
 
 class Proxy(NamedTuple):
     url: str
-    certificate: Path  # the one to trust
+    certificate: Path | None  # the one to trust
 
 
 @asynccontextmanager
-async def proxy(handler: PageHandler, authority: Authority, passes: Passes | None = None) -> AsyncIterator[Proxy]:
-    """Its server is made only once a client connects. Most replays never do."""
+async def proxy(
+    handler: PageHandler, authority: "Authority | None", passes: Passes | None = None
+) -> AsyncIterator[Proxy]:
+    """Its server is made only once a client connects. Most replays never do.
+
+    Without an `authority`, `passes` must take all HTTPS.
+    """
     loop = asyncio.get_running_loop()
     servers: list[web.Server] = []
     tasks: set[asyncio.Task[None]] = set()
@@ -40,7 +46,7 @@ async def proxy(handler: PageHandler, authority: Authority, passes: Passes | Non
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         target = request.message.path
         url = f"{request.scheme}://{request.host}{target}" if target.startswith("/") else target
-        return await handler(request, url, await request.clone(client_max_size=limits.REQUEST_BYTES).read())
+        return await handler(request, url, await read_body(request))
 
     async def take(client: socket.socket) -> None:
         try:
@@ -49,7 +55,7 @@ async def proxy(handler: PageHandler, authority: Authority, passes: Passes | Non
             if passes and await passes(client, tunnel, None if secure else await _peek(client, _LONGEST_HEAD)):
                 return
             servers[:] = servers or [http_server(handle)]
-            context = authority.context_for(tunnel[0]) if tunnel and secure else None
+            context = authority.context_for(tunnel[0]) if authority and tunnel and secure else None
             await loop.connect_accepted_socket(servers[0], client, ssl=context)
         except (OSError, ValueError):
             client.close()
@@ -68,7 +74,7 @@ async def proxy(handler: PageHandler, authority: Authority, passes: Passes | Non
         listener.setblocking(False)
         loop.add_reader(listener, accept)
         try:
-            yield Proxy(f"http://{LOOPBACK}:{listener.getsockname()[1]}", authority.certificate)
+            yield Proxy(f"http://{LOOPBACK}:{listener.getsockname()[1]}", authority.certificate if authority else None)
         finally:
             loop.remove_reader(listener)
             for task in tasks:

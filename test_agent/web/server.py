@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
+from test_agent.core import limits
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import LOOPBACK
 from test_agent.web.outgoing import HEAD_LIMITS
@@ -49,6 +50,10 @@ def listen(port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             raise busy(port) from None
         raise SetupError(f"cannot use port {port}: {os.strerror(error.errno or 0)}") from None
+
+
+async def read_body(request: "web.BaseRequest") -> bytes:
+    return await request.clone(client_max_size=limits.REQUEST_BYTES).read() if request.body_exists else b""
 
 
 def http_server(handler: Handler) -> "web.Server":

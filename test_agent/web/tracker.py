@@ -10,7 +10,7 @@ from test_agent.core import limits
 from test_agent.core.lazy import Lazy
 from test_agent.web.log_handler import answered, entry_for
 from test_agent.web.request_log import LogPlan, Miss, RequestLog, wants_page
-from test_agent.web.server import Handler
+from test_agent.web.server import Handler, read_body
 
 if TYPE_CHECKING:
     import asyncio
@@ -62,7 +62,7 @@ class RequestTracker:
         if owner is None or not owner.plan.keeps_requests:
             return await fixtures(request)
         owner.keep(entry)  # before any wait, in which the client may hang up
-        owner.keep_body(entry, await request.clone(client_max_size=limits.REQUEST_BYTES).read())
+        owner.keep_body(entry, await read_body(request))
         return await answered(entry, fixtures(request), owner)
 
     def _owner(self, request: "web.BaseRequest") -> RequestLog | None:

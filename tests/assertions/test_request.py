@@ -8,7 +8,7 @@ from harness.deeds import judged, log_of, sent
 
 from test_agent.core.hosts import Host
 from test_agent.core.redaction import Secrets
-from test_agent.web.log_file import log_text
+from test_agent.web.log_file import log_file
 from test_agent.web.request_log import LogPlan
 
 ORDER = sent("POST /orders?from=cart", "item=mug-blue&qty=2", 303, {"Content-Type": "a/b; charset=x", "X-Id": "7"})
@@ -100,10 +100,11 @@ def test_the_har_file_has_the_requests_and_no_secret():
         sent("POST /in", MULTIPART.replace("My life", "leak10").replace('"qty"', '"pin"')),
         sent("POST /in", b"\x89PNG\0leak11", page="leak12"),
         sent("POST /in", '[{"name": "password", "value": "leak16"}]'),
+        sent("GET /leak%229-known?a=leak%229-known", headers={"X-Note": 'leak"9-known'}),
         sent("POST /in", "<login><password>leak13</password></login>"),
     ]
     requests[0].response_headers = (("Set-Cookie", "sid=leak14"), ("Location", "/home?access_token=leak15"))
-    text = log_text(requests, Secrets(['leak"9-known']))
+    text = log_file(requests, Secrets(['leak"9-known'])).decode()
     assert "leak" not in text
     first, second, third, *_ = (entry["request"] for entry in json.loads(text)["log"]["entries"])
     assert (first["url"], first["postData"]["text"]) == (

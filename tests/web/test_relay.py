@@ -4,7 +4,6 @@ import asyncio
 import gzip
 import threading
 from functools import partial
-from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -27,7 +26,7 @@ def through_the_proxy(visit, *, reads_pages=False):
         async with outgoing.session() as session:
             handler = logged(partial(relay, lambda: session, None, reads_pages=reads_pages), request_log, None)
             async with (
-                proxy(handler, SimpleNamespace(certificate=None)) as (url, _),
+                proxy(handler, None) as (url, _),
                 aiohttp.ClientSession(proxy=url, auto_decompress=False, **outgoing.HEAD_LIMITS) as client,
                 asyncio.timeout(60),
             ):

@@ -1,6 +1,5 @@
 """One request and its response, as a frozen site holds them."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,9 +34,8 @@ def header(headers: Headers, name: str) -> str:
 BODIES_ENDING = ".files"  # of the folder beside a HAR that holds its bodies
 
 
-def har_text(rows: list[dict[str, Any]]) -> str:
-    log = {"version": "1.2", "creator": {"name": CREATOR, "version": __version__}, "entries": rows}
-    return json.dumps({"log": log}, indent=2, ensure_ascii=False) + "\n"
+def har_document(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"log": {"version": "1.2", "creator": {"name": CREATOR, "version": __version__}, "entries": rows}}
 
 
 def har_row(

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import mimetypes
 import os
 import re
@@ -14,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_bytes, write_file
-from test_agent.web.har.entry import BODIES_ENDING, Entry, content_of, har_row, har_text
+from test_agent.web.har.entry import BODIES_ENDING, Entry, content_of, har_document, har_row
 from test_agent.web.har.reader import read_har
 
 PENDING = ".pending-"  # starts the name of a HAR that waits among its bodies
@@ -115,7 +116,7 @@ def _text_and_bodies(entries: Sequence[Entry], folder: Path) -> tuple[str, dict[
             bodies[folder / name] = body
             content["_file"] = f"{folder.name}/{name}"
         rows.append(_row(entry, content))
-    return har_text(rows), bodies
+    return json.dumps(har_document(rows), indent=2, ensure_ascii=False) + "\n", bodies
 
 
 def _file_name(url: str, content_type: str, body: bytes) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from test_agent.agents import outside
@@ -67,11 +68,17 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
 
 
 def call_failed(use: "ToolUse", stdout: str) -> bool | None:
+    return _failed_by_id(stdout).get(use.call.id)
+
+
+@lru_cache(maxsize=1)  # it is asked for each call of an attempt
+def _failed_by_id(stdout: str) -> dict[str, bool]:
+    failed: dict[str, bool] = {}
     for event in _events(stdout):
         match event:
-            case {"type": "tool_use", "part": {"callID": use.call.id, "state": {"status": status}}}:
-                return bool(status != "completed")
-    return None
+            case {"type": "tool_use", "part": {"callID": str(call_id), "state": {"status": status}}}:
+                failed.setdefault(call_id, status != "completed")
+    return failed
 
 
 def _events(stdout: str) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from test_agent.assertions.options import how_often, times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.core.exact_json import map_strings, one_line
+from test_agent.core.exact_json import inline, map_strings
 from test_agent.core.redaction import MASK
 from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, count
@@ -39,7 +39,7 @@ def described(mismatch: Mismatch, outcome: Outcome) -> str:
     def shown(value: Any) -> str:
         if any(map(is_secret, mismatch.path[1:])):
             return MASK
-        text = one_line(masked_fields(without_uploads(value)))
+        text = inline(masked_fields(without_uploads(value)))
         return clip(outcome.context.secrets.redact(text), 100)
 
     name = ".".join(mismatch.path)

@@ -18,8 +18,9 @@ from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, count, one_line
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.images import sent_images
-from test_agent.matchers.answer import Expected, faults, find, holds, is_blank, part_met
-from test_agent.matchers.expected_parts import matched_texts, without_not
+from test_agent.gateway.tool_policy import it_called
+from test_agent.matchers.answer import Expected, faults, find, holds, is_blank, part_met, without_not
+from test_agent.matchers.expected_parts import matched_texts
 from test_agent.matchers.json_answer import json_in
 from test_agent.matchers.page_text import PageTexts, as_it_reads
 from test_agent.web.blind_spots import ANY_REQUEST, blind_spot
@@ -131,7 +132,7 @@ def _from_memory(spec: AssertionSpec, outcome: Outcome, grounds: _Grounds, lacki
         return CheckResult.error(spec.type, what, cause=outcome.cause)
     called = dict.fromkeys(tool for each in grounds.exchanges for tool in each.outcome.called)
     what = f'it answered from memory: no tool or page had shown the model "{lacking[0]}"'
-    return outcome.failed(spec.type, what, f"It called: {', '.join(called) or 'no tool'}.", outcome.seen.shown)
+    return outcome.failed(spec.type, what, it_called(called), outcome.seen.shown)
 
 
 async def _on_pages(spec: AssertionSpec, outcome: Outcome, grounds: _Grounds, strings: Sequence[str]) -> CheckResult:

@@ -1,4 +1,4 @@
-"""Reading the keys of `request` and `tool`: how often it is to occur, and with which fields."""
+"""Reading what `request`, `tool` and `tools` ask for: what is to occur, how often, and with which fields."""
 
 from typing import Any, NamedTuple
 
@@ -37,7 +37,7 @@ def times_of(spec: AssertionSpec) -> Times:
 
 
 def how_often(number: int) -> str:
-    return {0: "never", 1: "once", 2: "twice"}.get(number, f"{number:,} times")
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
 
 
 def read_times(value: Any) -> Times:
@@ -61,3 +61,9 @@ def read_fields(value: Any) -> Any:
 
 def read_body(value: Any) -> Any:
     return as_json(value) if value and isinstance(value, list) else read_fields(value)
+
+
+def read_names(value: Any) -> list[str]:
+    if not isinstance(value, list) or not value:
+        raise ValueError("must be a list of tools, such as [goto, click]")
+    return list(map(values.words, value))

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from test_agent.assertions.registry import ASSERTIONS, THRESHOLD, VOLATILE, Assertion, FileKind
+from test_agent.assertions.keys import THRESHOLD, VOLATILE
+from test_agent.assertions.registry import ASSERTIONS, Assertion, FileKind
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import unknown

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.assertions import negation
+from test_agent.assertions import keys, negation
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
@@ -16,10 +16,8 @@ from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
 from test_agent.core.request_pattern import read_pattern
 from test_agent.core.results import CheckResult
-from test_agent.matchers.answer import MATCHES, has_not, read_expected
+from test_agent.matchers.answer import has_not, read_expected
 from test_agent.matchers.golden import Change
-from test_agent.matchers.json_path import JsonPath
-from test_agent.matchers.volatile import read_paths
 
 
 class FileKind(NamedTuple):
@@ -58,46 +56,6 @@ class Assertion(NamedTuple):
     repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
 
 
-def _threshold(value: Any) -> float:
-    text = values.words(value).strip()
-    number = values.spelt(values.anything)(text.removesuffix("%"))
-    if isinstance(number, str) or not 0 <= (share := number / (100 if text.endswith("%") else 1)) < 1:
-        raise ValueError("must be a share of the pixels below 1, such as 0.01 or 1%")
-    return float(share)
-
-
-def _paths(value: Any) -> tuple[JsonPath, ...]:
-    return read_paths(list(values.one_or_more(value)))
-
-
-def _only_true(value: Any) -> bool:
-    if not values.boolean(value):
-        raise ValueError("must be true; to do without the check, leave it out")
-    return True
-
-
-def _fields(part: str) -> Key:
-    return Key("object", f"Fields that must be among its {part}.", Lazy("assertions.options:read_fields"))
-
-
-THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
-VOLATILE = Key("array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."))
-UNORDERED = VOLATILE._replace(help="The paths of lists whose order may vary.")
-TOLERANCES = Key(
-    "object",
-    "By path, how far a number may be from the golden's.",
-    Lazy("matchers.tolerance:read_tolerances"),
-    {},
-    items=Key("number", "The largest difference."),
-)
-_TOLERANCE = Key(
-    "number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance")
-)
-_read_times = Lazy("assertions.options:read_times")
-_TIMES = Key(("integer", "object"), "A count, or `min` and `max`; by default, at least 1.", _read_times)
-_MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
-_REQUEST = Key("string", "The method and the path.", Lazy("assertions.responses:request_line"), required=True)
-
 # Cheapest first, which is the order in which a scenario's are judged.
 ASSERTIONS: dict[str, Assertion] = {
     "contains": Assertion(Lazy("assertions.text:contains"), "The output contains the text."),
@@ -116,13 +74,13 @@ ASSERTIONS: dict[str, Assertion] = {
         "The output has the text as whole words, whatever the letter case and typography.",
         value_reader=read_expected,
         verify=Lazy("assertions.answer:verify"),
-        options={"match": _MATCH, "tolerance": _TOLERANCE},
+        options={"match": keys.MATCH, "tolerance": keys.TOLERANCE},
         negative_if=has_not,
     ),
     "not_answer": Assertion(
         Lazy("assertions.answer:not_answer"),
         "The output lacks the text, read as `answer` reads it.",
-        options={"match": values.choice("match", ("contains", "substring"), _MATCH.help, _MATCH.default)},
+        options={"match": values.choice("match", ("contains", "substring"), keys.MATCH.help, keys.MATCH.default)},
         negative=True,
     ),
     "max_chars": Assertion(
@@ -165,7 +123,7 @@ ASSERTIONS: dict[str, Assertion] = {
     "golden": Assertion(
         Lazy("assertions.golden:golden"),
         "The result equals this golden.",
-        options={"volatile": VOLATILE, "unordered": UNORDERED, "tolerance": TOLERANCES},
+        options={"volatile": keys.VOLATILE, "unordered": keys.UNORDERED, "tolerance": keys.TOLERANCES},
         file=FileKind("golden", ".json", Lazy("assertions.golden:proposed_change")),
         repeatable=False,
         reads_json=True,
@@ -174,7 +132,7 @@ ASSERTIONS: dict[str, Assertion] = {
         Lazy("assertions.grounding:grounded"),
         "What the answer says came from a tool or a page.",
         source=Source.GROUNDS,
-        value_reader=_only_true,
+        value_reader=keys.only_true,
         beside="answer",
     ),
     "tool": Assertion(
@@ -182,9 +140,9 @@ ASSERTIONS: dict[str, Assertion] = {
         "The model called this tool.",
         source=Source.MODEL_CALLS,
         options={
-            "args": _fields("arguments"),
+            "args": keys.fields("arguments"),
             "ok": Key("boolean", "Whether its result must be no error, or else an error.", values.boolean),
-            "times": _TIMES,
+            "times": keys.TIMES,
         },
         repeatable=False,
     ),
@@ -192,7 +150,7 @@ ASSERTIONS: dict[str, Assertion] = {
         Lazy("assertions.tool_calls:tools"),
         "The model called these tools in this order, with any others between.",
         source=Source.MODEL_CALLS,
-        value_reader=Lazy("assertions.tool_calls:read_names"),
+        value_reader=Lazy("assertions.options:read_names"),
         repeatable=False,
     ),
     "request": Assertion(
@@ -201,11 +159,11 @@ ASSERTIONS: dict[str, Assertion] = {
         source=Source.REQUESTS,
         reader=read_pattern,
         options={
-            "query": _fields("query"),
-            "body": _fields("form or JSON")._replace(reader=Lazy("assertions.options:read_body")),
-            "headers": _fields("headers"),
+            "query": keys.fields("query"),
+            "body": keys.fields("form or JSON")._replace(reader=Lazy("assertions.options:read_body")),
+            "headers": keys.fields("headers"),
             "status": Key("integer", "That of its response.", values.spelt(values.whole(100, 599))),
-            "times": _TIMES,
+            "times": keys.TIMES,
         },
         repeatable=False,
     ),
@@ -221,7 +179,7 @@ ASSERTIONS: dict[str, Assertion] = {
         source=Source.APP,
         language="jq",
         verify=Lazy("assertions.jq:verify"),
-        options={"request": _REQUEST},
+        options={"request": keys.REQUEST},
         expected_key="jq",
     ),
     "db": Assertion(
@@ -248,7 +206,7 @@ ASSERTIONS: dict[str, Assertion] = {
         Lazy("assertions.screenshot:visual_match"),
         "The screenshot is like this baseline.",
         source=Source.SCREENSHOT,
-        options={"threshold": THRESHOLD},
+        options={"threshold": keys.THRESHOLD},
         file=FileKind("baselines", ".png", Lazy("assertions.screenshot:proposed_change")),
         repeatable=False,
     ),

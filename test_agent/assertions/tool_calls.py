@@ -3,26 +3,18 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from test_agent.assertions.counting import Candidate, counted, described, wanted
 from test_agent.assertions.options import times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.core import values
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, one_line
 from test_agent.gateway.tool_calls import ToolUse, tool_uses
-from test_agent.gateway.tool_policy import misspelt_tools
+from test_agent.gateway.tool_policy import it_called, misspelt_tools
 from test_agent.matchers.subset import mismatches
 from test_agent.web.har.masks import masked_fields
-
-
-def read_names(value: Any) -> list[str]:
-    if not isinstance(value, list) or not value:
-        raise ValueError("must be a list of tools, such as [goto, click]")
-    return list(map(values.words, value))
 
 
 async def tool(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
@@ -85,4 +77,4 @@ def _shown(use: ToolUse, outcome: Outcome) -> str:
 
 
 def _all_called(uses: Sequence[ToolUse]) -> str:
-    return f"It called: {', '.join(each.call.tool for each in uses) or 'no tool'}."
+    return it_called(each.call.tool for each in uses)

@@ -29,6 +29,10 @@ class ModelEndpoint(NamedTuple):
     prices: Prices | None = None  # of a live model
     turns: Sequence[Turn] | None = None  # of a scripted model
 
+    @property
+    def exchanges(self) -> Sequence[Exchange]:
+        return self.session.exchanges if self.session else ()
+
 
 class ModelAccess:
     def __init__(
@@ -55,7 +59,7 @@ class ModelAccess:
 
     @property
     def exchanges(self) -> Sequence[Exchange]:
-        return self.endpoint.session.exchanges if self.endpoint.session else ()
+        return self.endpoint.exchanges
 
     @property
     def gateway_port(self) -> int | None:
@@ -142,8 +146,8 @@ class ModelAccess:
 
     def spent(self) -> Spent:
         """So far, on live models."""
-        if (judge := self.judge) and judge.prices and judge.session and judge.session.exchanges:
-            return total([self._spent_on_the_case(), judge.prices.of_calls(judge.session.exchanges)])
+        if (judge := self.judge) and judge.prices and judge.exchanges:
+            return total([self._spent_on_the_case(), judge.prices.of_calls(judge.exchanges)])
         return self._spent_on_the_case()
 
     def _spent_on_the_case(self) -> Spent:

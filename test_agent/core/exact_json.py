@@ -173,8 +173,10 @@ def dumps(value: Any, indent: str = "\n") -> str:
     return re.sub("[\x7f\ud800-\udfff]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
-def one_line(value: Any) -> str:
-    """With its keys in their order."""
+def inline(value: Any, scalar: Callable[[Any], str] = dumps) -> str:
+    """On one line, with its keys in their order. `scalar` writes each key, and each value that holds no other."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{dumps(key)}: {one_line(item)}" for key, item in value.items()) + "}"
-    return f"[{', '.join(map(one_line, value))}]" if isinstance(value, list) else dumps(value)
+        return "{" + ", ".join([f"{scalar(str(key))}: {inline(item, scalar)}" for key, item in value.items()]) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join([inline(item, scalar) for item in value]) + "]"
+    return scalar(value)

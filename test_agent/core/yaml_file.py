@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics, SetupError
-from test_agent.core.exact_json import Number
+from test_agent.core.exact_json import Number, inline
 from test_agent.core.files import line_at
 from test_agent.core.keys import KeyPath
 from test_agent.core.values import Bare, Document
@@ -174,10 +174,10 @@ def as_json(value: Any) -> Any:
 
 def json_text(value: Any) -> str:
     """`as_json` as text, in which a number keeps its spelling, and an unquoted placeholder stays unquoted."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json_text(str(key))}: {json_text(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(json_text, value))}]"
+    return inline(value, _scalar_text)
+
+
+def _scalar_text(value: Any) -> str:
     is_bare = isinstance(value, Bare) and re.fullmatch(rf"{_LITERAL}|\{{\{{[\w-]+\}}\}}", value)
     return str(value) if is_bare else json.dumps(value, ensure_ascii=False)
 

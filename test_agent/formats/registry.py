@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.assertions.registry import ASSERTIONS, TOLERANCES, UNORDERED, VOLATILE
+from test_agent.assertions.keys import TOLERANCES, UNORDERED, VOLATILE
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core import values
 from test_agent.core.keys import Key
 from test_agent.core.lazy import Lazy

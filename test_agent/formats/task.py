@@ -150,10 +150,13 @@ def _case(name: str, entry: _Entry, is_listed: bool, files: SuiteFiles, placer: 
 
 def _lint(task: str, root: Path, case: Case, diagnostics: Diagnostics) -> None:
     lint_missing_goldens(root, case, diagnostics)
-    if case.mock_model or not case.assertions or any(spec.type != "answer" for spec in case.assertions):
-        return
-    plain = [spec for spec in case.assertions if spec.options["match"] in ("contains", "substring")]
-    if len(plain) == len(case.assertions) and all(stands_in(task, each.value, each.options["match"]) for each in plain):
+    if case.assertions and not case.mock_model and all(_is_met_by(task, spec) for spec in case.assertions):
         diagnostics.warn(
             "an answer that only repeats the task passes; check what the agent did too", case.source, case.line
         )
+
+
+def _is_met_by(task: str, spec: AssertionSpec) -> bool:
+    if spec.type != "answer" or spec.options["match"] not in ("contains", "substring"):
+        return False
+    return stands_in(task, spec.value, spec.options["match"])

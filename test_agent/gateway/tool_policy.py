@@ -1,6 +1,6 @@
 """Holding an agent's calls to a case's rules on tools and turns."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from test_agent.core import values
@@ -41,11 +41,15 @@ class ToolPolicy(NamedTuple):
     def tools(self, called: Sequence[str], offered: Collection[str]) -> CheckResult:
         notes = misspelt_tools([*self.require_tools, *self.forbid_tools], offered)
         if lacking := [tool for tool in self.require_tools if tool not in called]:
-            made = f"It called: {', '.join(dict.fromkeys(called)) or 'no tool'}."
+            made = it_called(dict.fromkeys(called))
             return CheckResult.failed(
                 "tools", f"never called the required tool {', '.join(map(repr, lacking))}", made, *notes
             )
         return CheckResult.passed("tools", *notes)
+
+
+def it_called(tools: Iterable[str]) -> str:
+    return f"It called: {', '.join(tools) or 'no tool'}."
 
 
 def misspelt_tools(named: Sequence[str], offered: Collection[str]) -> list[str]:

@@ -106,17 +106,18 @@ def stands_in(text: str, value: Expected, match: str = "contains", tolerance: De
 def part_met(text: str, value: Expected, match: str = "contains", tolerance: Decimal | None = None) -> Expected | None:
     """The value without any `not`, and without the alternatives that the text misses. None if nothing is left."""
     finder = cache(lambda each: find(text, each, match, tolerance))
+    return without_not(value, lambda part: holds(part, finder))
 
-    def pruned(part: Expected) -> Expected | None:
-        if not holds(part, finder):
-            return None
-        if isinstance(part, str):
-            return part
-        ((word, inner),) = part.items()
-        kept = [] if word == "not" else [each for each in map(pruned, inner) if each]
-        return {word: kept} if kept else None
 
-    return pruned(value)
+def without_not(value: Expected, keeps: Callable[[Expected], bool | None] = lambda _: True) -> Expected | None:
+    """And without the parts that `keeps` turns down. None if nothing is left."""
+    if not keeps(value):
+        return None
+    if isinstance(value, str):
+        return value
+    ((word, inner),) = value.items()
+    kept = [] if word == "not" else [part for each in inner if (part := without_not(each, keeps))]
+    return {word: kept} if kept else None
 
 
 def find(text: str, expected: str, match: str, tolerance: Decimal | None = None) -> bool | None:

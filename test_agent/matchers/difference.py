@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from test_agent.core.exact_json import Number
+from test_agent.core.exact_json import Number, inline
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import DiffRow
 from test_agent.core.text import clip, shared_start
@@ -129,7 +129,7 @@ def _sides(difference: Difference, secrets: Secrets) -> tuple[str | None, str | 
         return None, brief(difference.new, secrets)
     if difference.new is ABSENT:
         return brief(difference.old, secrets), None
-    old, new = (_visible(secrets.redact(_inline(value))) for value in (difference.old, difference.new))
+    old, new = (_visible(secrets.redact(inline(value, _scalar_text))) for value in (difference.old, difference.new))
     shared = shared_start(old, new)
     if max(len(old), len(new)) > _WIDTH and shared > _WIDTH // 2:
         old, new = (f"…{text[shared - _WIDTH // 4 :]}" for text in (old, new))
@@ -138,14 +138,10 @@ def _sides(difference: Difference, secrets: Secrets) -> tuple[str | None, str | 
 
 def brief(value: Any, secrets: Secrets) -> str:
     """A value on one short line. It is redacted before it is cut, so that no half of a secret shows."""
-    return clip(_visible(secrets.redact(_inline(value))), _WIDTH)
+    return clip(_visible(secrets.redact(inline(value, _scalar_text))), _WIDTH)
 
 
-def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join([f"{_inline(key)}: {_inline(item)}" for key, item in value.items()]) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join([_inline(item) for item in value]) + "]"
+def _scalar_text(value: Any) -> str:
     if isinstance(value, Varies):
         return f"(any {value.type})"
     return value.text if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)

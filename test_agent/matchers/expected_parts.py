@@ -1,4 +1,4 @@
-"""The parts of an expected answer that must have come from somewhere."""
+"""The parts of an answer that its regexes matched, and that must have come from somewhere."""
 
 import re
 
@@ -13,11 +13,3 @@ def matched_texts(answer: str, regexes: Expected) -> list[str]:
         searches = (re.search(regex, reading, re.IGNORECASE) for regex, reading in regex_readings(answer, pattern))
         texts += [next(filter(None, found.groups()), found[0]) for found in filter(None, searches)][:1]
     return [each for each in texts if not is_blank(each)]
-
-
-def without_not(value: Expected) -> Expected | None:
-    if isinstance(value, str):
-        return value
-    ((word, inner),) = value.items()
-    kept = [] if word == "not" else [part for part in map(without_not, inner) if part]
-    return {word: kept} if kept else None

@@ -58,6 +58,6 @@ def save_recording(case: Case, context: AttemptContext, connections: Connections
 
 
 def _recorded_judge(judge: ModelEndpoint | None, sanitizer: Sanitizer) -> RecordedJudge | None:
-    if not (judge and judge.session and judge.session.exchanges):
+    if not (judge and judge.exchanges):
         return None
-    return RecordedJudge(judge.model.provider, judge.model.name, recorded_calls(judge.session.exchanges, sanitizer))
+    return RecordedJudge(judge.model.provider, judge.model.name, recorded_calls(judge.exchanges, sanitizer))

@@ -9,6 +9,7 @@ from test_agent.actions.agent import AskAgent
 from test_agent.actions.scrape import Scrape
 from test_agent.actions.script import RunScript
 from test_agent.agents.registry import preset_named
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.assertions.spec import Source
 from test_agent.core.files import read_text
 from test_agent.core.hosts import Host, host_of, is_loopback
@@ -40,7 +41,8 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
         return LogPlan(keeps_requests=True, by_steps=True)
     patterns = [read_pattern(spec.value) for spec in case.all_assertions if spec.type == "request"]
     # An answer in words is grounded by what the model was sent, which needs no proxy.
-    is_judged = bool(patterns) or (keeps_pages and bool("answer" not in types or types & {"jq", "schema", "golden"}))
+    is_in_words = "answer" in types and not any(ASSERTIONS[each].reads_json for each in types)
+    is_judged = bool(patterns) or (keeps_pages and not is_in_words)
     words = read_text(case.action.script) if isinstance(case.action, RunScript) else task_of(case)
     servers = _servers_of(words, settings)
     may_bypass = case.needs.agent and not preset_named(case.target.agent.preset).keeps_to_the_proxy

@@ -41,8 +41,8 @@ def timeline(
         *_pictures(images, context.files),
     ]
     entries.sort(key=lambda entry: entry.seconds)
-    end = max([began, *(each.ended for each in context.model.exchanges)] if context.model else [began])
-    end = max([end, *(entry.seconds for entry in entries[-1:])])
+    exchanges = context.model.exchanges if context.model else ()
+    end = max([began, *(each.ended for each in exchanges), *(entry.seconds for entry in entries)])
     if outcome and outcome.is_an_answer and outcome.output:
         entries.append(TimelineEntry(end, "answer", outcome.output.text.strip() or "It is empty."))
     entries += _artifacts(context.files, end)

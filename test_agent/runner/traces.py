@@ -29,8 +29,8 @@ def keep_traces(context: AttemptContext, execution: Execution, task: str, began:
     if model and model.exchanges:
         files = {call: [each.file for each in own if each.file] for call, own in images.items()}
         talk = summary_of(_keep_transcript("transcript.json", model.exchanges, files, context))
-    if model and model.judge and model.judge.session and model.judge.session.exchanges:
-        _keep_transcript("judge.json", model.judge.session.exchanges, {}, context)
+    if model and model.judge and model.judge.exchanges:
+        _keep_transcript("judge.json", model.judge.exchanges, {}, context)
     if request_log.plan.keeps_requests:
         context.files["requests.har"] = log_file(request_log.requests, context.secrets)
     if not request_log.plan.keeps_requests or request_log.plan.by_steps:  # steps have their own rows

@@ -40,7 +40,7 @@ def masked_body(request: LoggedRequest) -> str:
         return urlencode(masked, doseq=True, safe="*/:@,", errors="surrogateescape")
     if form == TEXT:
         return masked if masked.replace("\r", "").replace("\n", "").replace("\t", "").isprintable() else "(not text)"
-    return exact_json.one_line(masked)
+    return exact_json.inline(masked)
 
 
 def without_uploads(value: Any) -> Any:

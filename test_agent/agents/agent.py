@@ -16,6 +16,7 @@ from test_agent.core.files import read_bytes, write_file
 from test_agent.core.redaction import Secrets, secrets_in_login
 from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Settings
+from test_agent.web.nss import trust_in_chromium
 from test_agent.web.request_log import RequestLog
 
 
@@ -39,22 +40,27 @@ class Agent(NamedTuple):
     @classmethod
     async def find(cls, preset: Preset, settings: Settings) -> Self:
         path = preset.locate(settings)
+        for find in preset.requires.values():
+            find(settings)
         if not preset.version_args:
             return cls(preset, Binary(path, UNKNOWN))
         with scratch_folder() as scratch:
             env = environment(preset, settings, scratch)
-            binary = await identify(path, preset.version_args, env, scratch, preset.version_seconds, preset.remedy)
+            args = [arg.replace("{suite}", str(settings.root)) for arg in preset.version_args]
+            binary = await identify(path, args, env, scratch, preset.version_seconds, preset.remedy)
         return cls(preset, binary)
 
     async def ask(
         self, job: AgentJob, request_log: RequestLog, timeout: float, stop: asyncio.Event | None
     ) -> AgentResult:
         launch = self.preset.launch(job)
-        work = _furnish(job, launch.home_files)
+        work = _furnish(job, self.preset.home_files(job))
+        if job.web.certificate and not self.preset.keeps_to_the_proxy:
+            await trust_in_chromium(job.web.certificate, job.home, job.settings.environ)
         given = job.scratch / "task.txt" if launch.task_on_stdin else None
         if given:
             write_file(given, job.task)
-        env = {**environment(self.preset, job.settings, job.home), **launch.env}
+        env = {**self.preset.variables(job), **environment(self.preset, job.settings, job.home), **launch.env}
         if job.opener:
             env |= {"BROWSER": str(job.opener), "PATH": f"{job.opener.parent}:{env.get('PATH', os.defpath)}"}
         command = [str(self.binary.path), *launch.args]

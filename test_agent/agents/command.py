@@ -6,7 +6,6 @@ from test_agent.agents import outside
 from test_agent.agents.lightpanda_log import read_usage
 from test_agent.agents.preset import RECORDED, SCRIPTED, AgentJob, AgentOutput, Launch, Preset
 from test_agent.agents.providers import PROVIDERS, WIRED
-from test_agent.core import interpolation
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Settings
 
@@ -33,9 +32,20 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
 
 
 def can_save(settings: Settings) -> bool:
-    agent = settings.agent
-    texts = (*agent.command, *agent.save_args, *agent.args, *agent.templates.values())
-    return any("save" in interpolation.names_in_setting(text) for text in texts)
+    return "save" in outside.placeholders_used(settings.agent)
 
 
 PRESET = Preset("command", _REMEDY, locate, (), {}, launch, read, can_save)
+
+
+def beside(preset: Preset) -> Preset:
+    """The command starts the agent and prints its answer, and the preset adds what it knows."""
+    return PRESET._replace(
+        title=preset.title,
+        quiet=preset.quiet,
+        call_failed=preset.call_failed,
+        traits=preset.traits,
+        starts_chromium=preset.starts_chromium,
+        variables=preset.variables,
+        home_files=preset.home_files,
+    )

@@ -26,12 +26,15 @@ def launch(job: AgentJob) -> Launch:
     if not model.logins:
         env["GEMINI_API_KEY"] = model.key or DUMMY_KEY
         env |= {"GOOGLE_GEMINI_BASE_URL": model.base_url} if model.base_url else {}
-    security = {"auth": {"selectedType": "oauth-personal" if model.logins else "gemini-api-key"}}
     # A slash in first place would make the task one of its commands.
     prompt = f" {job.task}" if job.task.startswith("/") else job.task
     args = ["--model", model.name, "--output-format", "json", f"--prompt={prompt}"]
-    settings = {".gemini/settings.json": json.dumps({**_SETTINGS, "security": security})}
-    return Launch([*args, *outside.filled(job, job.settings.agent.args)], env, settings)
+    return Launch([*args, *outside.filled(job, job.settings.agent.args)], env)
+
+
+def home_files(job: AgentJob) -> dict[str, str]:
+    security = {"auth": {"selectedType": "oauth-personal" if job.model.logins else "gemini-api-key"}}
+    return {".gemini/settings.json": json.dumps({**_SETTINGS, "security": security})}
 
 
 def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
@@ -67,4 +70,5 @@ PRESET = Preset(
     launch,
     read,
     providers=("gemini",),
+    home_files=home_files,
 )

@@ -1,8 +1,6 @@
 """opencode, through `opencode run`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +50,7 @@ def read(_: AgentJob, finished: ProcessResult) -> AgentOutput:
     texts: list[str] = []
     steps: list[Tokens] = []
     error = None
-    for event in _events(finished.stdout):
+    for event in outside.json_lines(finished.stdout):
         match event:
             case {"type": "step_start"}:
                 texts, error = [], None
@@ -74,17 +72,11 @@ def call_failed(use: "ToolUse", stdout: str) -> bool | None:
 @lru_cache(maxsize=1)  # it is asked for each call of an attempt
 def _failed_by_id(stdout: str) -> dict[str, bool]:
     failed: dict[str, bool] = {}
-    for event in _events(stdout):
+    for event in outside.json_lines(stdout):
         match event:
             case {"type": "tool_use", "part": {"callID": str(call_id), "state": {"status": status}}}:
                 failed.setdefault(call_id, status != "completed")
     return failed
-
-
-def _events(stdout: str) -> Iterator[Any]:
-    for line in stdout.split("\n"):
-        with suppress(ValueError, RecursionError):
-            yield json.loads(line)
 
 
 PRESET = Preset(

@@ -9,6 +9,7 @@ from test_agent.agents.providers import WIRED
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Model, Settings
 from test_agent.gateway.ceiling import Usage
+from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.web.route import WebRoute
 
 if TYPE_CHECKING:
@@ -46,7 +47,6 @@ class AgentJob(NamedTuple):
 class Launch(NamedTuple):
     args: Sequence[str]
     env: Mapping[str, str]
-    home_files: Mapping[str, str] = {}
     task_on_stdin: bool = False
 
 
@@ -60,7 +60,7 @@ class Preset(NamedTuple):
     title: str
     remedy: str  # for a program that is missing or broken
     locate: Callable[[Settings], Path]
-    version_args: Sequence[str]  # empty if it can't be asked
+    version_args: Sequence[str]  # empty if it can't be asked. They may hold {suite}.
     quiet: Mapping[str, str]  # variables that keep it from calling home
     launch: Callable[[AgentJob], Launch]
     read: Callable[[AgentJob, ProcessResult], AgentOutput]
@@ -71,3 +71,10 @@ class Preset(NamedTuple):
     keeps_to_the_proxy: bool = False  # its model has no way to make a request that goes around one
     # Whether a call's result was an error, given the agent's standard output. None: it cannot tell.
     call_failed: Callable[["ToolUse", str], bool | None] = lambda *_: None
+    requires: Mapping[str, Callable[[Settings], object]] = {}  # finds each further program that `launch` needs
+    may_use: Mapping[str, Callable[[Settings], object]] = {}  # and each that it can do without
+    # The rest holds beside a `command` too, as do `title`, `quiet` and `call_failed`.
+    traits: AgentTraits = NO_TRAITS
+    starts_chromium: bool = False
+    variables: Callable[[AgentJob], Mapping[str, str]] = lambda _: {}  # the suite's own outrank these
+    home_files: Callable[[AgentJob], Mapping[str, str]] = lambda _: {}

@@ -32,6 +32,7 @@ PROVIDERS = {
     "llama_cpp": Provider(()),
 }
 WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
+OPENAI_LIKE = tuple(name for name in WIRED if name not in ("gemini", "anthropic"))
 ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
 OLLAMA_KEY = "OLLAMA_API_KEY"  # of the model that looks at screenshots
 

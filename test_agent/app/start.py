@@ -18,6 +18,7 @@ from test_agent.core.interpolation import app_placeholders
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Service
 from test_agent.core.shield import shielded
+from test_agent.core.text import one_line
 from test_agent.web.server import is_taken
 
 TEARDOWN_SECONDS = 120.0
@@ -158,7 +159,7 @@ class _Starter:
 
     async def _tear_down(self, name: str, lines: Sequence[str], env: Mapping[str, str]) -> None:
         for number, line in enumerate(lines, 1):
-            title = f"`{line}`, of the teardown of {self._set_up.title},"
+            title = f"`{one_line(line)}`, of the teardown of {self._set_up.title},"
             command = SetUpCommand(
                 title, process.shell(line), TEARDOWN_SECONDS, env, log=f"{name}-{number}", detaches=True
             )

@@ -130,7 +130,7 @@ def _from_memory(spec: AssertionSpec, outcome: Outcome, grounds: _Grounds, lacki
     if sent_images(grounds.exchanges):
         what = f'"{lacking[0]}" is in no text that the model was sent, and we cannot read the images that it saw'
         return CheckResult.error(spec.type, what, cause=outcome.cause)
-    called = dict.fromkeys(tool for each in grounds.exchanges for tool in each.outcome.called)
+    called = dict.fromkeys(call.tool for each in grounds.exchanges for call in each.outcome.called)
     what = f'it answered from memory: no tool or page had shown the model "{lacking[0]}"'
     return outcome.failed(spec.type, what, it_called(called), outcome.seen.shown)
 

@@ -11,8 +11,9 @@ from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, one_line
+from test_agent.gateway.conversation import Tool
 from test_agent.gateway.tool_calls import ToolUse, tool_uses
-from test_agent.gateway.tool_policy import it_called, misspelt_tools
+from test_agent.gateway.tool_policy import NO_TOOLS, it_called, misspelt_tools
 from test_agent.matchers.subset import mismatches
 from test_agent.web.har.masks import masked_fields
 
@@ -20,7 +21,7 @@ from test_agent.web.har.masks import masked_fields
 async def tool(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     uses, offered = _seen(outcome)
     candidates, untold = [], 0
-    for use in (each for each in uses if each.call.tool == spec.expected):
+    for use in (each for each in uses if each.call.is_of(spec.expected)):
         differing = (
             mismatches(wanted(spec, "args", outcome), use.call.args, ("args",)) if "args" in spec.options else ()
         )
@@ -44,7 +45,7 @@ async def tools(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     uses, offered = _seen(outcome)
     rest, found = iter(uses), list[ToolUse]()
     for name in spec.value:
-        if not (use := next((each for each in rest if each.call.tool == name), None)):
+        if not (use := next((each for each in rest if each.call.is_of(name)), None)):
             after = f" after {', '.join(each.call.tool for each in found)}" if found else ""
             evidence = (_all_called(uses), *misspelt_tools(spec.value, offered))
             check = outcome.failed(spec.type, f"it never called {name}{after}", *evidence)
@@ -53,14 +54,14 @@ async def tools(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     return CheckResult.passed(spec.type)
 
 
-def _seen(outcome: Outcome) -> tuple[list[ToolUse], set[str]]:
+def _seen(outcome: Outcome) -> tuple[list[ToolUse], set[Tool]]:
     """The calls, and the tools that were offered. Raises `SetupError` if the agent's calls cannot be seen."""
     exchanges = outcome.context.model_access.exchanges
     if not any(each.conversation for each in exchanges):
         raise SetupError("no call to the model went through the gateway, so its tools were not seen")
-    uses, offered = tool_uses(exchanges), {name for each in exchanges for name in each.offered}
+    uses, offered = tool_uses(exchanges), {tool for each in exchanges for tool in each.offered}
     if not uses and not offered:
-        raise SetupError("the agent offers its model no tools, so its actions cannot be seen as tool calls")
+        raise SetupError(NO_TOOLS)
     return uses, offered
 
 

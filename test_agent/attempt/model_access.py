@@ -1,6 +1,6 @@
 """An attempt's access to its model, and the account of what it used."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ class ModelEndpoint(NamedTuple):
     session: GatewaySession | None  # None: the agent calls the provider directly
     prices: Prices | None = None  # of a live model
     turns: Sequence[Turn] | None = None  # of a scripted model
+    drift: Callable[[], CheckResult | None] = lambda: None  # what a tolerant replay has met
 
     @property
     def exchanges(self) -> Sequence[Exchange]:
@@ -131,7 +132,8 @@ class ModelAccess:
         for each in self._endpoints:
             if each.session:
                 checks = termination.explained(checks, each.session, self._patience, is_live=each.prices is not None)
-        return checks
+        drifts = (each.drift() for each in (self.endpoint, self.judge) if each)
+        return [*filter(None, drifts), *checks]
 
     def retry_after(self, longest: float) -> float:
         """The seconds that a provider asked for with its last error."""
@@ -156,7 +158,8 @@ class ModelAccess:
         metered = total(
             each.prices.of_calls(each.session.exchanges) for each in self._endpoints if each.prices and each.session
         )
-        usage = self._agent_usage
+        # The agent's own figure has the replayed calls in it too.
+        usage = None if any(each.is_replayed for each in self.exchanges) else self._agent_usage
         if usage and usage.tokens and (usage.tokens > metered.tokens or metered.uncounted):
             reported = prices.of_total(usage.tokens, usage.parts)
             return reported._replace(usd=max(reported.usd, metered.usd))

@@ -10,7 +10,7 @@ from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.binary import Binary
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting, refuses_the_key
-from test_agent.agents.registry import LIGHTPANDA, preset_named
+from test_agent.agents.registry import LIGHTPANDA, preset_of
 from test_agent.app import services
 from test_agent.cli.network_namespace import seal
 from test_agent.core.errors import SetupError, nearest
@@ -23,6 +23,7 @@ from test_agent.gateway.prices import Prices
 from test_agent.runner.history import History
 from test_agent.tools.probe import node
 from test_agent.web.chromium import Chromium
+from test_agent.web.nss import why_not_trusted
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 from test_agent.web.server import listen, serving
@@ -39,14 +40,14 @@ class DoctorLine(NamedTuple):
 
 async def examine(settings: Settings) -> AsyncIterator[DoctorLine]:
     binary = None
-    for name in dict.fromkeys([LIGHTPANDA, settings.agent.preset]):
-        topic = "binary" if name == LIGHTPANDA else "agent"
-        try:
-            preset, found = await Agent.find(preset_named(name), settings)
-            binary = binary or (found if name == LIGHTPANDA else None)
-            yield DoctorLine(OK, f"{topic}: {f'{preset.title} {found.version} ' if name else ''}({found.path})")
-        except SetupError as error:
-            yield _problem(topic, error, settings)
+    try:
+        binary = (await Agent.find(lightpanda.PRESET, settings)).binary
+        yield DoctorLine(OK, f"binary: {lightpanda.PRESET.title} {binary.version} ({binary.path})")
+    except SetupError as error:
+        yield _problem("binary", error, settings)
+    if settings.agent.preset != LIGHTPANDA:
+        async for finding in _agent(settings):
+            yield finding
     if binary:
         yield await _browser(binary, settings)
     yield await _chromium(settings)
@@ -67,6 +68,27 @@ async def examine(settings: Settings) -> AsyncIterator[DoctorLine]:
 
 def _problem(topic: str, error: SetupError, settings: Settings) -> DoctorLine:
     return DoctorLine(PROBLEM, f"{topic}: {error.problems[0].shown(settings.root)}", quoted(error.quoted))
+
+
+async def _agent(settings: Settings) -> AsyncIterator[DoctorLine]:
+    """Each thing that is missing, so that one run names them all."""
+    preset = preset_of(settings.agent)
+    try:
+        found = (await Agent.find(preset._replace(requires={}), settings)).binary
+        named = f"{preset.title} {found.version} " if preset.version_args else ""
+        yield DoctorLine(OK, f"agent: {named}({found.path})")
+    except SetupError as error:
+        yield _problem("agent", error, settings)
+    for name, find in (*preset.requires.items(), *preset.may_use.items()):
+        try:
+            yield DoctorLine(OK, f"agent's {name}: {find(settings)}")
+        except SetupError as error:
+            yield _problem(f"agent's {name}", error, settings)._replace(
+                state=NOTE if name in preset.may_use else PROBLEM
+            )
+    if preset.starts_chromium:
+        why = why_not_trusted(settings.environ)
+        yield DoctorLine(NOTE if why else OK, f"agent's HTTPS, for frozen sites: {why or 'certutil is installed'}")
 
 
 async def _browser(binary: Binary, settings: Settings) -> DoctorLine:

@@ -19,7 +19,7 @@ COMMANDS = {
     "deterministic": CommandEntry("run:deterministic", "Run the cases that need no key and no network."),
     "live": CommandEntry("run:live", "Run the cases that need a model or a public site."),
     "keyed": CommandEntry("run:live", "Another name for `live`.", hidden=True),
-    "record": CommandEntry("run:record", "Run live cases, and keep the passing ones as recordings."),
+    "record": CommandEntry("record:record", "Run live cases, and keep the passing ones as recordings."),
     "update-golden": CommandEntry("update_golden:update_golden", "Regenerate goldens, showing each diff."),
     "freeze": CommandEntry("freeze:freeze", "Save real pages as a frozen site."),
     "report": CommandEntry(

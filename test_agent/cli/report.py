@@ -14,6 +14,7 @@ from test_agent.reporters.merge import merge
 from test_agent.reporters.phrases import tested, when
 from test_agent.reporters.registry import Reports
 from test_agent.reporters.run_folder import RunFolder, find_run, read_run
+from test_agent.reporters.shared_differences import SeenDifferences
 from test_agent.reporters.terminal import show_case, summarise
 from test_agent.reporters.unstarted import unless_outdated
 from test_agent.runner.baseline import compare, result_in, results_of
@@ -46,8 +47,9 @@ def report(
         merged.finish(run)
         Invocation.current().has_written = True
     console.note(f"Tested on {when(run.started)}: {tested(run)}")
+    seen = SeenDifferences()
     for case in run.cases:
-        show_case(console, case)
+        show_case(console, case, seen)
     reports.render(run)
     summarise(console, run)
     return reports.exit_code(run)

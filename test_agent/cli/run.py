@@ -1,8 +1,7 @@
-"""`all`, `deterministic`, `live` and `record`."""
+"""`all`, `deterministic` and `live`, and what they share with `record`."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +9,26 @@ import click
 
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import fail_fast_option, layer_options, retries_option, run_options, selection_options
+from test_agent.cli.options import layer_options
 from test_agent.cli.preload import preload_aiohttp
 from test_agent.cli.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
-from test_agent.core.lazy import Lazy
 from test_agent.core.settings import Settings
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import FORMATS, Reports
 from test_agent.reporters.run_folder import find_run, read_run
 from test_agent.reporters.terminal import Terminal
-from test_agent.runner.attempts import Recorder
+from test_agent.runner.attempts import Checker, Recorder
 from test_agent.runner.case import LIVE, Case
 from test_agent.runner.log_plan import log_plan
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.run import run_suite
 
 
-def _run(
-    console: Console, settings: Settings, plan: Plan, reports: Reports, needs_model: bool, keep: Recorder | None = None
-) -> int:
-    invocation, diagnostics = Invocation.current(), Diagnostics()
-    invocation.cases = plan.cases
+def prepared(console: Console, settings: Settings, plan: Plan, *, needs_model: bool) -> Plan:
+    diagnostics = Diagnostics()
+    Invocation.current().cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
     needs_a_server = (
@@ -40,8 +36,20 @@ def _run(
     )
     if any(needs_a_server):
         preload_aiohttp()  # their first attempt needs it, before the fixture server does
+    return plan
+
+
+def run_and_report(
+    console: Console,
+    settings: Settings,
+    plan: Plan,
+    reports: Reports,
+    keep: Recorder | None = None,
+    check: Checker | None = None,
+) -> int:
+    invocation = Invocation.current()
     terminal = Terminal(console, triaged=plan.triaged, render=reports.render)
-    work = run_suite(settings, plan, invocation.following(terminal), keep, before_serving=preload_aiohttp)
+    work = run_suite(settings, plan, invocation.following(terminal), keep, before_serving=preload_aiohttp, check=check)
     run, folder = run_loop(work, terminal.tick)
     if any(settings.on_failure):
         from test_agent.cli.on_failure import notify
@@ -91,35 +99,9 @@ def _run_command(layer: str) -> click.Command:
             if not (cases := _failed(settings, plan.cases)):
                 console.note("No selected case failed in its last run.")
             plan = plan._replace(cases=cases, may_be_empty=not cases)
-        return _run(console, settings, plan, reports, needs_model=needs_model)
+        return run_and_report(console, settings, prepared(console, settings, plan, needs_model=needs_model), reports)
 
     return command
-
-
-@click.command()
-@selection_options
-@run_options
-@fail_fast_option
-@retries_option
-@click.pass_obj
-def record(
-    console: Console, /, paths: Sequence[str], suite: Path, texts: Sequence[str], tags: Sequence[str], **flags: Any
-) -> int:
-    Invocation.current().filters = filters = (paths, texts, tags)
-    settings, cases = choose_cases(console, suite, filters, layer=LIVE, updating=True, verify=True)
-    if not (cases := [case for case in cases if case.uses_live_model]):
-        raise SetupError("no selected case asks a model, so there is nothing to record")
-    without_logins = [_without_login_files(case) for case in cases]
-    if any(case.can_run and not other.can_run for case, other in zip(cases, without_logins, strict=True)):
-        raise SetupError("record needs a key or a base URL: with a login file, no call goes through the gateway")
-    plan = Plan("record", without_logins, record=True, **flags)
-    return _run(
-        console, settings, plan, Reports(console, {}, os.environ), needs_model=True, keep=Lazy("recorder.keep:keep")
-    )
-
-
-def _without_login_files(case: Case) -> Case:
-    return replace(case, target=case.target._replace(model=case.target.model._replace(logins={})))
 
 
 all_layers = _run_command("all")

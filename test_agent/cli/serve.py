@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from test_agent.agents.registry import PRESETS, preset_named
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import suite_option
 from test_agent.cli.suite import read_settings
@@ -43,8 +44,9 @@ def serve(console: Console, /, suite: Path) -> None:
 @click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
 @click.option("--list", "names", multiple=True, metavar="MODEL", help="A model id to list at /models. [default: none]")
+@click.option("--agent", type=click.Choice(list(PRESETS)), help="Answer as for this preset, which may be in order.")
 @click.pass_obj
-def model(console: Console, /, turns: Path, port: int, names: Sequence[str]) -> None:
+def model(console: Console, /, turns: Path, port: int, names: Sequence[str], agent: str | None) -> None:
     # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.
-    scripted = ScriptedModel(read_turns(turns).turns, "turn script", names)
+    scripted = ScriptedModel(read_turns(turns).turns, "turn script", names, preset_named(agent).traits)
     _serve_until_stopped(console, port, model_handler(scripted, lambda what: console.note(f"{turns}: {what}")), "")

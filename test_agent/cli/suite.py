@@ -50,7 +50,20 @@ def choose_cases(
 ) -> tuple[Settings, list[Case]]:
     """Read the suite and select from it."""
     diagnostics = Diagnostics()
-    settings, cases = read_suite(console, folder, diagnostics, updating=updating)
+    suite = read_suite(console, folder, diagnostics, updating=updating)
+    return suite.settings, chosen_among(console, suite, filters, diagnostics, layer=layer, verify=verify)
+
+
+def chosen_among(
+    console: Console,
+    suite: Suite,
+    filters: tuple[Sequence[str], Sequence[str], Sequence[str]],
+    diagnostics: Diagnostics,
+    *,
+    layer: str,
+    verify: bool,
+) -> list[Case]:
+    settings, cases = suite
     noun = "case" if layer == "all" else f"{layer} case"
     eligible = [case for case in cases if layer in ("all", case.layer)]
     chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
@@ -58,4 +71,4 @@ def choose_cases(
         for case in chosen:
             case.verify(diagnostics)
     report_diagnostics(console, diagnostics)
-    return settings, chosen
+    return chosen

@@ -18,6 +18,7 @@ from test_agent.core.results import Run
 from test_agent.core.text import excerpt
 from test_agent.reporters.console import Console
 from test_agent.reporters.run_folder import read_run
+from test_agent.reporters.shared_differences import SeenDifferences
 from test_agent.reporters.terminal import Terminal, show_case
 from test_agent.runner.case import Case
 from test_agent.runner.plan import Plan, checked
@@ -105,7 +106,7 @@ def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_ru
     """Show one golden's review, and write it or not. The result is its word in the summary."""
     case_id, change, failure, obstacle = review
     if failure:
-        show_case(console, failure)
+        show_case(console, failure, SeenDifferences())
         return {"ERROR": "not judged", "SKIP": "skipped"}.get(failure.verdict, "failed")
     if obstacle:
         console.say("REFUSED", f"{case_id} {obstacle}")

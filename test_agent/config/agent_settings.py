@@ -15,7 +15,7 @@ from test_agent.core.keys import Key, Table
 from test_agent.core.settings import AgentSettings, Model
 from test_agent.core.values import Document
 
-_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite", "artifacts", "max_steps")
+_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite", "artifacts", "max_steps", "proxy")
 
 
 def _login_files(value: Any) -> dict[str, str]:
@@ -33,7 +33,9 @@ def _login_files(value: Any) -> dict[str, str]:
 
 KEYS = {
     "preset": values.choice("agent", PRESETS, "The agent to test.", LIGHTPANDA),
-    "command": values.text_list("Your own agent's program and arguments, in place of a preset.", values.command),
+    "command": values.text_list(
+        "Your own agent's program and arguments. A preset may stand beside it.", values.command
+    ),
     "provider": values.choice("provider", PROVIDERS, "The provider of the model.", "gemini")._replace(
         variables=("LP_PROVIDER",)
     ),
@@ -63,7 +65,7 @@ def second_model_keys(job: str) -> dict[str, Key]:
 
 def read_agent(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> tuple[AgentSettings, Model]:
     """`given` holds the variables that are set."""
-    preset = None if "command" in table else table["preset"]
+    preset = None if "command" in table and "preset" not in table else table["preset"]
     _check_agent(root, document, table, preset)
     # Lightpanda's arguments and variables are plain text, braces and all.
     with_placeholders = {} if preset == LIGHTPANDA else _check_placeholders(document, table)
@@ -86,14 +88,16 @@ def read_agent(root: Path, document: Document, table: Table, given: Mapping[str,
 
 
 def _check_agent(root: Path, document: Document, table: Table, preset: str | None) -> None:
-    if "command" in table and "preset" in table:
-        document.error("give either a preset or a command", ("agent", "command"))
-    if "save_args" in table and preset:
+    if "command" in table and preset == LIGHTPANDA:
+        document.error(
+            "with Lightpanda, give either a preset or a command; LPD names another binary", ("agent", "command")
+        )
+    if "save_args" in table and "command" not in table:
         document.error("save_args needs a command", ("agent", "save_args"))
     if "workspace" in table and not (root / table["workspace"]).is_dir():
         document.error(f"workspace names {table['workspace']!r}, which is not a folder", ("agent", "workspace"))
-    if "plugins" in table and preset != "opencode":
-        document.error('plugins needs preset = "opencode"', ("agent", "plugins"))
+    if "plugins" in table and (preset != "opencode" or "command" in table):
+        document.error('plugins needs preset = "opencode", and no command', ("agent", "plugins"))
     for name in table["plugins"]:
         if not (root / name).exists():
             document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))

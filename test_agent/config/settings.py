@@ -28,6 +28,7 @@ from test_agent.core.settings import (
 from test_agent.core.spending import Price
 from test_agent.core.values import Document
 from test_agent.gateway.ceiling import UNMETERED
+from test_agent.matchers import json_path
 
 
 def _ceiling(value: Any) -> int | None:
@@ -44,6 +45,13 @@ def _notify_command(value: Any) -> tuple[str, ...]:
     interpolation.check_names(values.command(value), names)
     interpolation.check_not_code(value, names)
     return tuple(value)
+
+
+def _parts(value: Any) -> tuple[str | json_path.JsonPath, ...]:
+    if "." in (texts := values.texts(value)):
+        raise ValueError("contains '.', which is the whole request; name the fields that vary")
+    named = values.one_of("part", ("system", "tools"))
+    return tuple(json_path.parse(text) if text.startswith(".") else named(text) for text in texts)
 
 
 def _viewport(value: Any) -> tuple[int, int]:
@@ -82,7 +90,7 @@ _ON_FAILURE_KEYS = {
 }
 _RECORDINGS_KEYS = {
     "mask": values.text_list("Regexes for text that a replay does not compare.", values.regexes),
-    "ignore": values.choices("part", ("system", "tools"), "The parts of a request that a replay does not compare."),
+    "ignore": values.text_list("What a replay does not compare: system, tools, or paths such as .seed.", _parts),
 }
 _BROWSER_KEYS = {
     "chromium": Key("string", "The Chromium that browser steps use.", values.text, variables=("TEST_AGENT_CHROMIUM",)),

@@ -56,7 +56,7 @@ class Model(NamedTuple):
 
 
 class AgentSettings(NamedTuple):
-    preset: str | None  # None with a command
+    preset: str | None  # None for a plain command
     command: tuple[str, ...]
     save_args: tuple[str, ...]
     workspace: Path | None
@@ -92,7 +92,7 @@ class Target(NamedTuple):
 
 class RecordingRules(NamedTuple):
     mask: tuple[str, ...]
-    ignore: tuple[str, ...]
+    ignore: tuple[str | tuple[str | int | None, ...], ...]  # parts, and paths into JSON
     zone: tzinfo  # the browser's, in which a page may show the date
 
 

@@ -1,8 +1,10 @@
 """Making foreign text fit to show."""
 
 import re
+import string
 from collections.abc import Sequence
 
+_IN_A_WORD = string.ascii_letters + string.digits
 QUOTE = "| "
 
 _ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-B]|\x1b[78]|\x9b[0-9;]+m"
@@ -44,6 +46,14 @@ def clip(text: str, width: int) -> str:
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
     """The length of what both begin with."""
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
+def changed_words(old: str, new: str) -> tuple[str, str, str, str]:
+    """What both begin with, the whole words that differ in each, and what both end with."""
+    before = old[: shared_start(old, new)].rstrip(_IN_A_WORD)
+    old, new = old[len(before) :], new[len(before) :]
+    after = old[len(old) - shared_start(old[::-1], new[::-1]) :].lstrip(_IN_A_WORD)
+    return before, old.removesuffix(after), new.removesuffix(after), after
 
 
 def count(number: int, noun: str) -> str:

@@ -18,7 +18,7 @@ TURNS, RECORDINGS = "scripts/turns", "golden/recordings"
 
 
 def recording_path(root: Path, case: Case) -> Path:
-    return root / stored_or_portable(root, f"{RECORDINGS}/{case.id}.json", ".json")
+    return root / stored_or_portable(root, f"{RECORDINGS}/{case.names[-1]}.json", ".json")
 
 
 def load(cases: Sequence[Case], files: SuiteFiles, site: "Site | None") -> Iterator[Case]:

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qs
 
-from test_agent.core.results import Cause, DiffRow
+from test_agent.core.results import Cause, CheckResult, DiffRow
 from test_agent.gateway import payloads, sse
 from test_agent.gateway.conversation import Refusal, estimate
 from test_agent.gateway.payloads import JsonBody, Payload, StreamBody
@@ -17,6 +17,7 @@ class Answer(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes | AsyncIterator[bytes]
+    is_replayed: bool = False
 
 
 class ModelBackend(Protocol):
@@ -49,7 +50,6 @@ class MockModel:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self.notes: list[str] = []
 
     def check_path(self, request: Request) -> None:
         """Raises `NoSuchPath` for a call that it has no way to answer."""
@@ -61,6 +61,10 @@ class MockModel:
     def left_over(self) -> ReplayMismatch | None:
         """What the agent should still have asked."""
         raise NotImplementedError
+
+    def passed(self) -> CheckResult:
+        """For an agent that kept to it."""
+        return CheckResult.passed("model")
 
     @asynccontextmanager
     async def answer(self, request: Request) -> AsyncIterator[Answer]:

@@ -1,6 +1,7 @@
 """A request to a model and its reply, in no provider's shape."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -10,11 +11,33 @@ from test_agent.gateway.interning import Pool
 _CHARACTERS_IN_A_TOKEN = 4
 
 
+class Tool(NamedTuple):
+    """One that a request offers."""
+
+    name: str
+    namespace: str = ""
+    type: str = "function"
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}.{self.name}" if self.namespace else self.name
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """What a rule or a turn script may call it."""
+        return (self.name, self.full_name, f"{self.namespace}__{self.name}") if self.namespace else (self.name,)
+
+
 @dataclass(frozen=True)
 class Call:
     tool: str
     args: Any  # an object, unless a model wrote something else
     id: str = field(default="", compare=False)  # by which its result refers to it
+    namespace: str = ""
+
+    def is_of(self, name: str) -> bool:
+        """A namespace stands for all its tools."""
+        return name in (*Tool(self.tool, self.namespace).spellings, self.namespace or self.tool)
 
 
 class Message(NamedTuple):
@@ -30,8 +53,9 @@ class Conversation(NamedTuple):
     model: str
     system: str
     messages: tuple[Message, ...]
-    tools: frozenset[str]
+    tools: frozenset[Tool]
     stored_turns: int = 0  # turns that the request only refers to
+    schemas: tuple[str, ...] = ()  # of its tools and of the reply, as JSON
 
     @property
     def turn(self) -> int:
@@ -40,7 +64,7 @@ class Conversation(NamedTuple):
     @property
     def size(self) -> int:
         """An estimate, in tokens."""
-        return estimate(self.system, *(message.text for message in self.messages))
+        return estimate(self.system, *self.schemas, *(message.text for message in self.messages))
 
 
 class Reply(NamedTuple):
@@ -67,6 +91,10 @@ class Refusal(Exception):
 
 def estimate(*texts: str | bytes) -> int:
     return sum(map(len, texts)) // _CHARACTERS_IN_A_TOKEN + 1
+
+
+def tools_named(names: Iterable[str]) -> frozenset[Tool]:
+    return frozenset(Tool(name) for name in names if name)
 
 
 def with_turns_joined(messages: list[Message], pool: Pool) -> tuple[Message, ...]:

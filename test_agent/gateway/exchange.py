@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from test_agent.core.spending import Tokens
 from test_agent.gateway import payloads, sse
-from test_agent.gateway.conversation import Conversation, Refusal, Reply, estimate
+from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tool, estimate, tools_named
 from test_agent.gateway.lenient import fields, string
 from test_agent.gateway.payloads import Payload, StreamBody, provider_message
 from test_agent.gateway.retry_after import retry_after
+from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.gateway.wire import Body, Purpose, Request
 from test_agent.gateway.wires import model_in
 
@@ -24,14 +25,15 @@ class CallOutcome(NamedTuple):
     error: str | None = None  # the provider's
     tokens: Tokens = NO_TOKENS
     estimated: bool = False
-    called: tuple[str, ...] = ()  # also the tools in a part of a reply, which the agent may have acted on
+    called: tuple[Call, ...] = ()  # also those in a part of a reply, which the agent may have acted on
     id: str | None = None  # under which the provider gives the reply out again
 
 
 class Exchange:
     """It keeps no bytes of its request, but only the parts, which it shares with the attempt's other calls."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, traits: AgentTraits = NO_TRAITS) -> None:
+        self.traits = traits
         self.wire, self.purpose = request.wire, request.purpose
         self.method, self.path, self.query = request.method, request.path, request.query
         # Either is None for a request that we cannot read, which the provider may well have understood.
@@ -42,6 +44,7 @@ class Exchange:
             self.conversation = request.conversation if self.purpose == Purpose.TURN else None
         self.status: int | None = None
         self.received = bytearray()
+        self.is_replayed = False  # the answer came from a recording, and cost nothing
         self.whole = False  # the answer has come to its end
         self.refusal: Refusal | None = None
         self.started = self.ended = time.monotonic()
@@ -91,8 +94,10 @@ class Exchange:
         return string(self.body, "model") or model_in(self.path)
 
     @property
-    def offered(self) -> frozenset[str]:
-        return self.conversation.tools if self.conversation else frozenset()
+    def offered(self) -> frozenset[Tool]:
+        if not (self.conversation and self.body):
+            return frozenset()
+        return self.conversation.tools | tools_named(self.traits.action_names(self.body))
 
     @property
     def is_silent(self) -> bool:
@@ -126,12 +131,13 @@ class Exchange:
             reply = self.wire.reply(self.wire.join(objects))
         else:
             reply = self.wire.reply(objects[0]) if objects else Reply(finished=False)
-        error = self._error(payload, reply, tokens)
+        error, as_it_came = self._error(payload, reply, tokens), reply
+        reply = reply._replace(calls=tuple(self.traits.actions(self.body or {}, reply)))
         complete = reply if not error and (self.whole or reply.finished) else None
-        outcome = CallOutcome(complete, error, tokens, called=tuple(call.tool for call in reply.calls), id=reply.id)
+        outcome = CallOutcome(complete, error, tokens, called=reply.calls, id=reply.id)
         if self.purpose == Purpose.SIDE_CALL:  # a compaction repeats the calls of earlier turns
             outcome = outcome._replace(reply=complete and Reply(), called=())
-        return outcome if tokens.total or error else self._estimated(outcome, reply)
+        return outcome if tokens.total or error else self._estimated(outcome, as_it_came)
 
     def _error(self, payload: Payload, reply: Reply, tokens: Tokens) -> str | None:
         if self.refusal:

@@ -9,6 +9,7 @@ from aiohttp import web
 from test_agent.core.hosts import LOOPBACK
 from test_agent.gateway.backend import ModelBackend
 from test_agent.gateway.session import GatewaySession, SessionLimits
+from test_agent.gateway.traits import AgentTraits
 from test_agent.web.server import listen, serving
 
 
@@ -19,12 +20,12 @@ class Gateway:
 
     @asynccontextmanager
     async def session(
-        self, backend: ModelBackend, session_limits: SessionLimits, path: str = ""
+        self, backend: ModelBackend, session_limits: SessionLimits, traits: AgentTraits, path: str = ""
     ) -> AsyncIterator[GatewaySession]:
         """The address ends in `path`, as the provider's does, since clients look at that before they add a version."""
         token = os.urandom(16).hex()
         base = f"/{token}{path}"
-        session = GatewaySession(f"http://{LOOPBACK}:{self._port}{base}", backend, session_limits)
+        session = GatewaySession(f"http://{LOOPBACK}:{self._port}{base}", backend, session_limits, traits)
         self._sessions[token] = base, session
         try:
             yield session

@@ -40,7 +40,7 @@ class Prices:
 
     def _of_call(self, exchange: "Exchange") -> Spent:
         outcome = exchange.outcome
-        if not outcome.tokens.total:
+        if not outcome.tokens.total or exchange.is_replayed:
             return Spent()
         usd = self._usd(exchange.model or self.model.name, outcome.tokens)
         silent = exchange.is_silent

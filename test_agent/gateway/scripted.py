@@ -1,6 +1,8 @@
 """A model that answers from a turn script."""
 
 import asyncio
+import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +12,11 @@ from test_agent.core.patterns import last_match, matching
 from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
 from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, as_asked
-from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply
+from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tool
+from test_agent.gateway.lenient import fields, string
+from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.gateway.turns import Extract, Turn
-from test_agent.gateway.wire import Purpose, Request
+from test_agent.gateway.wire import Body, Purpose, Request
 
 _REGEX_SECONDS = 10.0
 
@@ -22,13 +26,16 @@ class _Mismatch(Exception):
 
 
 class ScriptedModel(MockModel):
-    """The conversation picks the turn, so a retry gets the same answer. `origin` names the script in messages."""
+    """A retry gets the same answer. `origin` names the script in messages."""
 
-    def __init__(self, turns: Sequence[Turn], origin: str, names: Sequence[str]) -> None:
+    def __init__(
+        self, turns: Sequence[Turn], origin: str, names: Sequence[str], traits: AgentTraits = NO_TRAITS
+    ) -> None:
         super().__init__(names)
         self._numbered = [turn for turn in turns if turn.when is None]
         self._unnumbered = [turn for turn in turns if turn.when is not None]
-        self._origin = origin
+        self._origin, self._traits = origin, traits
+        self._in_order: list[Body] = []  # the request of each turn so far
         self._requests: Counter[str] = Counter()
         self._answered: set[str] = set()
 
@@ -38,16 +45,16 @@ class ScriptedModel(MockModel):
 
     async def call(self, request: Request) -> Answer:
         conversation = request.conversation
-        name = f"turn {conversation.turn}"
+        name = f"turn {conversation.turn if self._traits.sends_history else len(self._in_order)}"
         try:
-            turn = await self._choose(conversation)
+            turn = await self._choose(request)
             name = turn.name
             self._requests[name] += 1
             failing = turn.times is None or self._requests[name] <= turn.times
             await asyncio.sleep(turn.delay)
             if turn.status and failing:
                 raise Refusal(turn.status, f"scripted error {turn.status} at {name}")
-            reply = await _reply(turn, conversation)
+            reply = await _reply(turn, request)
         except (_Mismatch, Unfinished) as error:
             what = f"{name}: {'a regex ' if isinstance(error, Unfinished) else ''}{error}"
             raise ReplayMismatch(self._origin, what, quoted(_newest(conversation))) from None
@@ -62,31 +69,67 @@ class ScriptedModel(MockModel):
             return ReplayMismatch(self._origin, f"{turn.name}: the agent stopped without asking for it")
         return None if self._requests else ReplayMismatch(self._origin, "its start: the agent never called the model")
 
-    async def _choose(self, conversation: Conversation) -> Turn:
+    async def _choose(self, request: Request) -> Turn:
+        conversation = request.conversation
         if self._unnumbered:
             whole = "\n".join([conversation.system, *(message.text for message in conversation.messages)])
             matches = await isolated(matching, [turn.when for turn in self._unnumbered], whole, timeout=_REGEX_SECONDS)
             if True in matches:
                 return self._unnumbered[matches.index(True)]
-        if conversation.turn >= len(self._numbered):
-            raise _Mismatch("the agent made a call after the last turn")
-        return self._numbered[conversation.turn]
+        number = conversation.turn if self._traits.sends_history else self._number_in_order(request.body)
+        if number < len(self._numbered):
+            return self._numbered[number]
+        for pattern, data in self._traits.closing_replies.items():
+            if re.search(pattern, conversation.system):
+                return Turn("the closing turn", json=data)
+        raise _Mismatch("the agent made a call after the last turn")
+
+    def _number_in_order(self, body: Body) -> int:
+        """A retry repeats the last request, or one that has had no answer. An earlier one is a step taken again."""
+        for number, earlier in enumerate(self._in_order):
+            if earlier == body and (f"turn {number}" not in self._answered or number == len(self._in_order) - 1):
+                return number
+        self._in_order.append(body)
+        return len(self._in_order) - 1
 
 
 def _newest(conversation: Conversation) -> str:
     return next((message.text for message in reversed(conversation.messages) if message.role != "assistant"), "")
 
 
-async def _reply(turn: Turn, conversation: Conversation) -> Reply:
+async def _reply(turn: Turn, request: Request) -> Reply:
+    conversation = request.conversation
     if turn.expect and await isolated(matching, [turn.expect], _newest(conversation), timeout=_REGEX_SECONDS) != [True]:
         raise _Mismatch(f"the newest tool result or user message does not match {turn.expect!r}")
     texts = [message.text for message in conversation.messages]
     text = await _fill(turn.text, texts)
-    calls = tuple([Call(await _fill(call.tool, texts), await _fill(call.args, texts)) for call in turn.calls])
-    for call in calls:
-        if call.tool not in conversation.tools:
-            raise _Mismatch(f"the agent did not offer the tool {call.tool!r}")
-    return Reply(text, calls)
+    calls = []
+    for call in turn.calls:
+        tool = _offered(await _fill(call.tool, texts), call.namespace, conversation)
+        calls.append(Call(tool.name, await _fill(call.args, texts), namespace=tool.namespace))
+    if turn.json is not None:
+        data = await _fill(turn.json, texts)
+        if forced := _forced_tool(request):  # which is how some clients ask for structured output
+            calls.append(Call(forced, data))
+        else:
+            text = json.dumps(data, ensure_ascii=False)
+    return Reply(text, tuple(calls))
+
+
+def _offered(name: str, namespace: str, conversation: Conversation) -> Tool:
+    found = sorted(tool for tool in conversation.tools if name in tool.spellings and namespace in ("", tool.namespace))
+    if not found:
+        raise _Mismatch(f"the agent did not offer the tool {Tool(name, namespace).full_name!r}")
+    if len(found) > 1 and found[0].namespace:
+        raise _Mismatch(f"several tools have the name {name!r}; write {' or '.join(tool.full_name for tool in found)}")
+    return found[0]
+
+
+def _forced_tool(request: Request) -> str:
+    choice, tools = request.body.get("tool_choice"), request.conversation.tools
+    if len(tools) == 1 and (choice == "required" or string(choice, "type") == "any"):
+        return min(tools).name
+    return string(choice, "name") or string(fields(choice, "function"), "name")
 
 
 async def _fill(template: Any, texts: list[str]) -> Any:

@@ -21,6 +21,7 @@ from test_agent.gateway.interning import Pool
 from test_agent.gateway.live import Unreachable
 from test_agent.gateway.server import TooLarge, respond
 from test_agent.gateway.tool_policy import ToolPolicy
+from test_agent.gateway.traits import AgentTraits
 from test_agent.gateway.wire import Purpose, Request
 
 
@@ -34,12 +35,12 @@ class SessionLimits(NamedTuple):
 class GatewaySession:
     """It is a `ModelBackend` in front of another."""
 
-    def __init__(self, url: str, backend: ModelBackend, session_limits: SessionLimits) -> None:
+    def __init__(self, url: str, backend: ModelBackend, session_limits: SessionLimits, traits: AgentTraits) -> None:
         self.url = url
         self.exchanges: list[Exchange] = []
         self.stopped = asyncio.Event()  # no further call goes out, and the agent is to be stopped
         self.stop_reason: CheckResult | None = None  # why, unless it was the ceiling
-        self._backend, self._limits = backend, session_limits
+        self._backend, self._limits, self._traits = backend, session_limits, traits
         self._pool = Pool()
         self._refused_paths: dict[str, None] = {}
         self._handlers: set[asyncio.Task[object]] = set()
@@ -111,12 +112,13 @@ class GatewaySession:
             async with self._backend.answer(request) as answer:
                 yield answer
             return
-        exchange = Exchange(request)
+        exchange = Exchange(request, self._traits)
         self.exchanges.append(exchange)
         self._open.add(exchange)
         try:
             async with self._backend.answer(request) as answer:
                 exchange.begin(answer.status, answer.headers)
+                exchange.is_replayed = answer.is_replayed
                 if isinstance(answer.body, bytes):
                     exchange.receive(answer.body)
                     self._complete(exchange)
@@ -203,9 +205,9 @@ class GatewaySession:
         checks = []
         if isinstance(self._backend, MockModel):
             mismatch = self._backend.left_over()
-            checks.append(_mismatched(mismatch) if mismatch else CheckResult.passed("model", *self._backend.notes))
+            checks.append(_mismatched(mismatch) if mismatch else self._backend.passed())
         if (tool_policy := self._limits.tool_policy).require_tools or tool_policy.forbid_tools:
-            called = [tool for exchange in self.exchanges for tool in exchange.outcome.called]
+            called = [call for exchange in self.exchanges for call in exchange.outcome.called]
             offered = {tool for exchange in self.exchanges for tool in exchange.offered}
             checks.append(tool_policy.forbidden(called) or tool_policy.tools(called, offered))
         if self._limits.tool_policy != ToolPolicy() and not self._turns:

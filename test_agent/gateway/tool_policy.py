@@ -8,7 +8,9 @@ from test_agent.core.errors import nearest
 from test_agent.core.keys import Key
 from test_agent.core.results import CheckResult
 from test_agent.core.text import count
+from test_agent.gateway.conversation import Call, Tool
 
+NO_TOOLS = "the agent offers its model no tools, and no preset under [agent] reads its actions"
 TOOL_POLICY_KEYS = {
     "require_tools": values.text_list("Tools that the model must call."),
     "forbid_tools": values.text_list("Tools that it must not call."),
@@ -30,18 +32,18 @@ class ToolPolicy(NamedTuple):
             return None
         return CheckResult.failed("turns", f"was stopped at its limit of {count(self.max_turns, 'turn')}")
 
-    def forbidden(self, called: Sequence[str]) -> CheckResult | None:
-        tool = next((tool for tool in called if tool in self.forbid_tools), None)
-        return (
-            None
-            if tool is None
-            else CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
-        )
+    def forbidden(self, called: Sequence[Call]) -> CheckResult | None:
+        for call in called:
+            if tool := next(filter(call.is_of, self.forbid_tools), None):
+                return CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
+        return None
 
-    def tools(self, called: Sequence[str], offered: Collection[str]) -> CheckResult:
+    def tools(self, called: Sequence[Call], offered: Collection[Tool]) -> CheckResult:
+        if not called and not offered:
+            return CheckResult.error("tools", f"could not be judged: {NO_TOOLS}")
         notes = misspelt_tools([*self.require_tools, *self.forbid_tools], offered)
-        if lacking := [tool for tool in self.require_tools if tool not in called]:
-            made = it_called(dict.fromkeys(called))
+        if lacking := [tool for tool in self.require_tools if not any(call.is_of(tool) for call in called)]:
+            made = it_called(dict.fromkeys(call.tool for call in called))
             return CheckResult.failed(
                 "tools", f"never called the required tool {', '.join(map(repr, lacking))}", made, *notes
             )
@@ -52,7 +54,8 @@ def it_called(tools: Iterable[str]) -> str:
     return f"It called: {', '.join(tools) or 'no tool'}."
 
 
-def misspelt_tools(named: Sequence[str], offered: Collection[str]) -> list[str]:
+def misspelt_tools(named: Sequence[str], offered: Collection[Tool]) -> list[str]:
     """Notes. A forbidden tool that the agent never offers is fine, but its name may be misspelt."""
-    meant = ((tool, nearest(tool, offered, 0.75)) for tool in named if tool not in offered)
+    known = {name for tool in offered for name in (*tool.spellings, tool.namespace)}
+    meant = ((tool, nearest(tool, known, 0.75)) for tool in named if tool not in known)
     return [f"note: the agent offers no tool {tool!r}; did you mean {near!r}?" for tool, near in meant if near]

@@ -8,7 +8,7 @@ from typing import Any
 from test_agent.core.exact_json import map_strings
 from test_agent.core.results import TranscriptSummary
 from test_agent.core.text import clip, one_line, plain
-from test_agent.gateway.conversation import Conversation, Message
+from test_agent.gateway.conversation import Call, Conversation, Message
 from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.wire import Purpose
 
@@ -26,10 +26,10 @@ def transcript(exchanges: Sequence[Exchange], images: Mapping[int, Sequence[str]
         conversation, outcome = exchange.conversation, exchange.outcome
         reply = outcome.reply
         call = {
-            "turn": conversation and conversation.turn,
+            "turn": conversation and (conversation.turn if exchange.traits.sends_history else index),
             **(_new_parts(before, conversation, seen) if conversation else {"messages": []}),
             "text": reply and reply.text,
-            "tool_calls": [{"tool": call.tool, "args": call.args} for call in reply.calls] if reply else [],
+            "tool_calls": list(map(_tool_call, reply.calls)) if reply else [],
             "tokens": outcome.tokens._asdict() if reply and not outcome.estimated else None,
             "status": exchange.final_status,
             "error": outcome.error,
@@ -44,6 +44,10 @@ def transcript(exchanges: Sequence[Exchange], images: Mapping[int, Sequence[str]
         calls.append(call)
         before = conversation or before
     return {"format": FORMAT, "calls": calls}
+
+
+def _tool_call(call: Call) -> dict[str, Any]:
+    return {"tool": call.tool, "args": call.args, **({"namespace": call.namespace} if call.namespace else {})}
 
 
 def summary_of(whole: dict[str, Any]) -> TranscriptSummary:
@@ -65,7 +69,7 @@ def _shortened(call: dict[str, Any]) -> dict[str, Any]:
 def _new_parts(before: Conversation, now: Conversation, seen: Counter[Message]) -> dict[str, Any]:
     """A request repeats earlier ones, perhaps with gaps, and the model's own words. This adds to `seen`."""
     changed = {key: getattr(now, key) for key in ("model", "system") if getattr(now, key) != getattr(before, key)}
-    tools = {} if now.tools == before.tools else {"tools": sorted(now.tools)}
+    tools = {} if now.tools == before.tools else {"tools": sorted(tool.full_name for tool in now.tools)}
     times: Counter[Message] = Counter()
     messages = []
     for number, message in enumerate(now.messages, 1):

@@ -24,15 +24,16 @@ class Extract(NamedTuple):
 
 class Turn(NamedTuple):
     name: str  # as messages call it
-    text: str | Extract | None
-    calls: tuple[Call, ...]
-    expect: str | None
-    usage: Mapping[str, int]
-    status: int | None
-    times: int | None
-    delay: float
-    when: str | None
-    line: Callable[[], int]
+    text: str | Extract | None = None
+    json: Any = None
+    calls: tuple[Call, ...] = ()
+    expect: str | None = None
+    usage: Mapping[str, int] = {}
+    status: int | None = None
+    times: int | None = None
+    delay: float = 0.0
+    when: str | None = None
+    line: Callable[[], int] = lambda: 1
 
 
 class TurnScript(NamedTuple):
@@ -53,6 +54,7 @@ EXTRACT_KEYS = {
 _CALL_KEYS = {
     "tool": Key(_TEMPLATE, "The name of the tool to call."),
     "args": Key("object", "The arguments of the call.", default={}),
+    "namespace": Key("string", "The tool's namespace, where several have a tool of that name.", values.text, ""),
 }
 _USAGE_KEYS = {
     "input": Key("integer", "The input tokens; by default, one for every four characters.", _COUNT),
@@ -62,6 +64,7 @@ TURN_KEYS = {
     **_CALL_KEYS,
     "calls": Key("array", "Several calls, in place of tool and args.", items=Key("object", "", fields=_CALL_KEYS)),
     "text": Key(_TEMPLATE, "A reply in words."),
+    "json": Key(("object", "array"), "A reply in JSON, for an agent that asks for structured output."),
     "usage": Key("object", "The tokens to report.", default={}, fields=_USAGE_KEYS),
     "expect": Key("string", "A regex that the newest tool result or user message must match.", values.regex),
     "when": Key("string", "A regex; the turn has no number, and answers any request that matches.", values.regex),
@@ -102,7 +105,7 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     errors = len(document.diagnostics.errors)
     table = document.table(entry, (index,), TURN_KEYS)
     calls = []
-    if "tool" in table or "args" in table:
+    if any(key in table for key in _CALL_KEYS):
         calls.append(_call(document, {key: table[key] for key in _CALL_KEYS if key in table}, (index,), read))
     if "calls" in table:
         if calls or not isinstance(table["calls"], list):
@@ -112,14 +115,18 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     text = _template(document, table["text"], (index, "text"), read) if "text" in table else None
     if "text" in table and not isinstance(text, str | Extract):
         document.error("text must be a string, an $extract or a $file", (index, "text"))
+    data = _template(document, table["json"], (index, "json"), read) if "json" in table else None
+    if "json" in table and ("text" in table or not isinstance(data, dict | list)):
+        document.error("json must be an object or an array, in a turn without text", (index, "json"))
     if "times" in table and "status" not in entry:
         document.error("times needs a status", (index, "times"))
     always_fails = "status" in table and "times" not in table
-    if text is None and not calls and not always_fails and len(document.diagnostics.errors) == errors:
-        document.error("a turn needs text, a tool or calls", (index,))
+    if text is None and data is None and not calls and not always_fails and len(document.diagnostics.errors) == errors:
+        document.error("a turn needs text, a tool or calls, or json", (index,))
     return Turn(
         name=f"the turn for {table['when']!r}" if "when" in table else f"turn {number}",
         text=text,
+        json=data,
         calls=tuple(calls),
         expect=table["expect"],
         usage=document.table(table["usage"], (index, "usage"), _USAGE_KEYS),
@@ -136,7 +143,7 @@ def _call(document: Document, raw: Any, keys: KeyPath, read: _Read) -> Call:
     tool, args = (_template(document, table[key], (*keys, key), read) for key in ("tool", "args"))
     if not isinstance(tool, str | Extract) or not isinstance(args, dict):
         document.error("a call needs a tool's name, and args as an object", keys)
-    return Call(tool, args)
+    return Call(tool, args, namespace=table["namespace"])
 
 
 def _template(document: Document, value: Any, keys: KeyPath, read: _Read) -> Any:

@@ -1,5 +1,6 @@
 """What a wire format gives to the gateway, and a request in one."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -10,6 +11,7 @@ from test_agent.core import limits
 from test_agent.core.spending import Tokens
 from test_agent.gateway.conversation import Conversation, Refusal, Reply
 from test_agent.gateway.interning import Pool, TooDeep
+from test_agent.matchers.json_path import JsonPath, values_at
 
 # What reading a body raises when it is not in the format.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -46,10 +48,15 @@ class Wire(NamedTuple):
     messages_key: str
     reply_keys: tuple[str, ...]  # a body with nothing under them, and no usage, is no reply
     system_keys: tuple[str, ...] = ()
+    schema_paths: tuple[JsonPath, ...] = ()  # where a request has JSON Schemas, beside `tools`
     end_mark: str | None = None  # the text of a stream's last event
     counting: tuple[str, str] | None = None  # the path of a free count of tokens, and the key of its answer
     side_calls: str | None = None  # a regex for their paths
     lookups: str | None = None  # a regex for their method and path, with a space between
+
+    @property
+    def tool_paths(self) -> tuple[JsonPath, ...]:
+        return ("tools",), *self.schema_paths
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,10 @@ class Request:
     @cached_property
     def conversation(self) -> Conversation:
         try:
-            return self.wire.read(self)
+            found = [value for path in self.wire.tool_paths for value in values_at(self.body, path)]
+            # A list at the top is new in each request, and its items are not.
+            schemas = (each for value in found for each in (value if isinstance(value, list) else [value]))
+            return self.wire.read(self)._replace(schemas=tuple(self.pool.once(json.dumps, each) for each in schemas))
         except MALFORMED as error:
             raise _not_in_format(error) from None
 

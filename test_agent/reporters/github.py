@@ -7,6 +7,7 @@ from test_agent.core.results import CaseResult, Run, Verdict
 from test_agent.core.spending import Spent
 from test_agent.core.text import plain
 from test_agent.reporters import phrases
+from test_agent.reporters.shared_differences import SeenDifferences, shared_differences
 
 _MOST_ANNOTATIONS = 50  # GitHub shows no more for a job
 _SUMMARY_BYTES = 900_000  # and drops a summary of over 1 MiB
@@ -49,17 +50,18 @@ def step_summary(run: Run) -> str:
     parts = [f"## {mark} test-agent: {phrases.summary(run)}"]
     facts = [f"Tested {phrases.tested(run)}", *([f"Spent: {run.spent.shown()}"] if run.spent != Spent() else [])]
     facts += [*(f"Incomplete: {gap}" for gap in run.gaps), *(f"warning: {each}" for each in phrases.warnings(run))]
+    facts += [f"{sentence} {', '.join(ids)}" for sentence, ids in shared_differences(run)]
     parts.append(_block(facts))
     if groups := [(name, cases) for name, cases in phrases.by_cause(run).items() if cases]:
         rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in groups)
         parts.append("\n".join(["| Where it went wrong | Cases | Newly failing |", "|---|--:|--:|", *rows]))
     changed = [case for case in run.cases if case.verdict == Verdict.PASS and phrases.baseline_lines(case.baseline)]
-    shown = [*_notable(run), *changed]
+    shown, seen = [*_notable(run), *changed], SeenDifferences()
     size = sum(len(part.encode(errors="replace")) for part in parts)
     for number, case in enumerate(shown):
         lines = [
             f"{case.verdict}: {case.id} {case.message}".rstrip(),
-            *(f"    {line}" for line in phrases.case_lines(case)),
+            *(f"    {line}" for line in seen.case_lines(case)),
         ]
         size += len((block := _block(lines)).encode(errors="replace")) + 2
         if size > _SUMMARY_BYTES:

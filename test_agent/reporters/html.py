@@ -2,16 +2,16 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from test_agent.core.results import CheckResult, PastRun, Run, Verdict
+from test_agent.core.results import PastRun, Run, Verdict
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import count, plain, shared_start
 from test_agent.reporters import phrases
+from test_agent.reporters.shared_differences import shared_differences
 
 _PAGE = Path(__file__).with_name("page")
 
@@ -25,7 +25,7 @@ def render(run: Run) -> str:
         finalize=_printable,
     )
     environment.globals |= {"phrases": phrases, "count": count, "dollars": dollars, "nothing": Spent()}
-    environment.globals |= {"marked": _marked, "beside_diff": _beside_diff, "percent": _percent}
+    environment.globals |= {"marked": _marked, "shared_differences": shared_differences, "percent": _percent}
     script = (_PAGE / "filters.js").read_text()
     return environment.get_template("report.html").render(
         run=run,
@@ -51,8 +51,3 @@ def _marked(text: str, other: str | None) -> tuple[str, str, str]:
     start = shared_start(text, other or "")
     end = len(text) - shared_start(text[start:][::-1], (other or "")[start:][::-1])
     return text[:start], text[start:end], text[end:]
-
-
-def _beside_diff(check: CheckResult) -> Sequence[str]:
-    """The evidence without the lines that the table shows."""
-    return [line for line in check.evidence if not any(line.startswith(f"{row.path}   ") for row in check.diff)]

@@ -1,8 +1,9 @@
 """The words that every report shares."""
 
 import posixpath
+from collections.abc import Sequence
 
-from test_agent.core.results import Attempt, CaseResult, Cause, Comparison, Run, TriageResult, Verdict
+from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, Comparison, Run, TriageResult, Verdict
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import clip, count, one_line, quoted
 
@@ -82,6 +83,11 @@ def attempt_lines(attempt: Attempt) -> list[str]:
             lines.append(f"It also {check.message}")
         lines += check.evidence
     return lines
+
+
+def beside_diff(lines: Sequence[str], check: CheckResult) -> list[str]:
+    """Without those that spell out the rows of its diff."""
+    return [line for line in lines if not any(line.startswith(f"{row.path}   ") for row in check.diff)]
 
 
 def step_lines(attempt: Attempt) -> list[str]:

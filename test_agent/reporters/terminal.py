@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from test_agent.core.errors import Problem
+from test_agent.core.advice import command_for
 from test_agent.core.events import CaseStarted, CaseTriaged, Event, Note, RunFinished, RunStarted
 from test_agent.core.results import NOTHING_RAN, CaseResult, Run
 from test_agent.core.spending import Spent
 from test_agent.reporters import phrases
 from test_agent.reporters.console import Console
+from test_agent.reporters.shared_differences import SeenDifferences, shared_differences
 
 
 class Terminal:
@@ -31,6 +32,7 @@ class Terminal:
         self._verdicts, self._triaged, self._render = verdicts, triaged, render
         self._running: dict[str, float] = {}
         self._held: dict[str, CaseResult] = {}
+        self._seen = SeenDifferences()
         self._total = self._done = self._failed = 0
 
     def __call__(self, event: Event) -> None:
@@ -47,10 +49,10 @@ class Terminal:
                 if event.id in self._triaged and event.verdict.failed and event.attempts:
                     self._held[event.id] = event
                 elif self._verdicts:
-                    show_case(self._console, event)
+                    show_case(self._console, event, self._seen)
             case CaseTriaged(case):
                 del self._held[case.id]
-                show_case(self._console, case)
+                show_case(self._console, case, self._seen)
             case Note(text):
                 self._console.note(text)
             case RunFinished(run, folder):
@@ -66,7 +68,7 @@ class Terminal:
 
     def _finish(self, run: Run, folder: Path) -> None:
         while self._held:
-            show_case(self._console, self._held.pop(next(iter(self._held))))
+            show_case(self._console, self._held.pop(next(iter(self._held))), self._seen)
         self._running.clear()
         self.tick()
         self._console.note(f"Run folder: {_nearby(folder)}")
@@ -75,18 +77,27 @@ class Terminal:
             summarise(self._console, run)
 
 
-def show_case(console: Console, case: CaseResult) -> None:
+def show_case(console: Console, case: CaseResult, seen: SeenDifferences) -> None:
     line = " ".join(filter(None, [case.id, case.message]))
     if case.attempts:
         line += f" ({phrases.measures(sum(attempt.seconds for attempt in case.attempts), case.tokens)})"
-    console.say(case.verdict, line, phrases.case_lines(case))
+    console.say(case.verdict, line, seen.case_lines(case))
 
 
 def summarise(console: Console, run: Run) -> None:
+    for sentence, ids in (shared := shared_differences(run)):
+        console.say("", sentence, ids, err=True)
+    if shared:
+        again, keep = (
+            command_for(console.root or Path.cwd(), "record", flag) for flag in ("--failed", "--keep-replies")
+        )
+        console.note(f"If that is intended: {again}")
+        console.note(f"Or, after a prompt edit and with no key: {keep}")
     if run.spent != Spent():
         console.note(f"Spent: {run.spent.shown()}")
     for warning in phrases.warnings(run):
-        console.warn(Problem(warning))
+        first, *rest = warning.split("\n")
+        console.say("warning", first, rest, err=True)
     for gap in run.gaps:
         if gap == NOTHING_RAN:
             console.say("error", gap, err=True)

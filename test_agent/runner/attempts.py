@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from test_agent.actions.agent import ANSWER_SECONDS
@@ -11,7 +11,7 @@ from test_agent.attempt.context import AttemptContext, Binaries
 from test_agent.core.errors import SetupError
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Attempt, Cause, CheckResult, DiffRow, Step, first_failure
+from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, DiffRow, Step, first_failure
 from test_agent.core.settings import Settings
 from test_agent.core.spending import Spent
 from test_agent.core.text import clip, excerpt, one_line, plain
@@ -28,6 +28,7 @@ from test_agent.web.tracker import RequestTracker
 
 # For `record`: keeps a passing attempt, and says how that went.
 Recorder = Callable[[Case, Execution, AttemptContext, Connections], Awaitable[CheckResult]]
+Checker = Callable[[Sequence[CaseResult], "RunContext"], Awaitable[None]]  # of what it has kept
 _keep_traces = Lazy("runner.traces:keep_traces")
 
 

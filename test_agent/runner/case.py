@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,11 +35,20 @@ class Scripted(NamedTuple):
     files: tuple[Path, ...]  # all that it was read from
 
 
+class ReplayMode(Enum):
+    """What a request that differs from the recorded one leads to."""
+
+    STRICT = auto()  # a failure
+    KEEP = auto()  # the recorded reply, for `record --keep-replies`
+    CHECK = auto()  # that reply too, and at the end a failure that shows all that varied
+
+
 class Recorded(NamedTuple):
     """A recording that answers in place of the model."""
 
     file: str
     recording: "Recording"
+    mode: ReplayMode = ReplayMode.STRICT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,7 @@ class Case:
 
     drill_header: Mapping[str, Any] | None = None  # `record` saves it as a drill that starts with these keys
     mock_model: Scripted | Recorded | None = None
+    resumes: Recorded | None = None  # answers in place of the live model, up to the first difference
     turns: Scripted | None = None  # a turn script that the case names itself, for its `ID@scripted`
     site: "Site | None" = None  # in place of the public web
     allowed_hosts: tuple[Host, ...] | None = None  # None: any

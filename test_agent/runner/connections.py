@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from test_agent.agents.agent import Agent
 from test_agent.core.redaction import named_secrets
 from test_agent.core.sanitizer import Sanitizer
-from test_agent.core.scratch import scratch_folder
+from test_agent.core.scratch import scratch_folder, short_scratch
 from test_agent.core.settings import Settings
 from test_agent.runner.budget import Budget
 from test_agent.runner.case import LIVE, Case, Recorded
@@ -78,7 +78,10 @@ class Connector:
         async with AsyncExitStack() as stack:
             model = freezer = None
             if case.asks_a_model:
-                scratch = stack.enter_context(scratch_folder()).resolve()
+                folder = (
+                    short_scratch() if request_log.plan.may_bypass else scratch_folder()
+                )  # as one with Chromium may
+                scratch = stack.enter_context(folder).resolve()
                 sanitizer = self.models.sanitizer(case, settings, agent, scratch)
                 model = await self.models.connect(case, agent, sanitizer, scratch, timeout, stack)
             else:

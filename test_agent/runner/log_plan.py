@@ -8,7 +8,8 @@ from typing import NamedTuple
 from test_agent.actions.agent import AskAgent
 from test_agent.actions.scrape import Scrape
 from test_agent.actions.script import RunScript
-from test_agent.agents.registry import preset_named
+from test_agent.agents.outside import placeholders_used
+from test_agent.agents.registry import preset_of
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.assertions.spec import Source
 from test_agent.core.files import read_text
@@ -45,7 +46,10 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
     is_judged = bool(patterns) or (keeps_pages and not is_in_words)
     words = read_text(case.action.script) if isinstance(case.action, RunScript) else task_of(case)
     servers = _servers_of(words, settings)
-    may_bypass = case.needs.agent and not preset_named(case.target.agent.preset).keeps_to_the_proxy
+    preset = preset_of(case.target.agent)
+    may_bypass = case.needs.agent and not preset.keeps_to_the_proxy
+    # Its Chromium may be out of our sight in a session of its own, or be told to send everything to the proxy.
+    wants_a_proxy = may_bypass and (preset.starts_chromium or "proxy" in placeholders_used(case.target.agent))
     upstream = case.target.agent.proxy if case.layer == LIVE else None
     named = _app_ports([each.origin for each in patterns], settings)
     fits_any_server = any(not each.origin or "*" in each.origin for each in patterns)
@@ -55,7 +59,7 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
     return LogPlan(
         keeps_requests=True,
         keeps_pages=keeps_pages,
-        through_proxy=is_judged or (case.logs_the_app and servers.has_an_app and not upstream),
+        through_proxy=is_judged or (not upstream and (wants_a_proxy or (case.logs_the_app and servers.has_an_app))),
         opens_https=is_judged and (reads_https or servers.is_public or servers.uses_https or bool(upstream)),
         may_bypass=may_bypass,
         is_public=servers.is_public,

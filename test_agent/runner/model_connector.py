@@ -1,7 +1,7 @@
 """Connecting an attempt to its model through the gateway, whether that is live, scripted or recorded."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -13,19 +13,23 @@ from test_agent.agents.preset import DIRECT, METERED, RECORDED, SCRIPTED
 from test_agent.agents.providers import WIRED, address_of
 from test_agent.attempt.model_access import ModelAccess, ModelEndpoint
 from test_agent.core.advice import command_for
+from test_agent.core.results import CheckResult
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import DUMMY_KEY, Model, Settings, Target
 from test_agent.gateway.backend import ModelBackend
 from test_agent.gateway.gateway import Gateway, serve_gateway
 from test_agent.gateway.live import LiveModel
 from test_agent.gateway.prices import Prices
+from test_agent.gateway.recordings.drift import drift_check
 from test_agent.gateway.recordings.file import FORMAT, RecordedJudge
 from test_agent.gateway.recordings.replay import RecordedModel
+from test_agent.gateway.recordings.resume import ResumedModel
 from test_agent.gateway.scripted import ScriptedModel
 from test_agent.gateway.session import GatewaySession, SessionLimits
 from test_agent.gateway.tool_policy import ToolPolicy
+from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.runner.budget import Budget
-from test_agent.runner.case import Case, Recorded, Scripted
+from test_agent.runner.case import Case, Recorded, ReplayMode, Scripted
 from test_agent.runner.plan import Plan
 
 
@@ -50,8 +54,8 @@ class ModelConnector:
             above, packages, _ = str(agent.binary.path.resolve()).rpartition("/node_modules")
             if packages:
                 paths["packages"] = above + packages
-        if isinstance(case.mock_model, Recorded):
-            return Sanitizer(settings, paths, format=case.mock_model.recording.format)
+        if isinstance(mock := case.mock_model, Recorded):
+            return Sanitizer(settings, paths, format=FORMAT if mock.mode is ReplayMode.KEEP else mock.recording.format)
         return Sanitizer(settings, paths, format=FORMAT if self._plan.record and case.site is None else None)
 
     async def connect(
@@ -66,21 +70,24 @@ class ModelConnector:
         """Its sessions end with `stack`."""
         model, policy, vision, judge = case.target.model, ToolPolicy.among(case.options), None, None
         agent = agent if case.needs.agent else None
+        traits = agent.preset.traits if agent else NO_TRAITS
         if not case.needs.agent and not case.needs.model:  # the judge is its only model
             model, policy = self._settings.judge_model, ToolPolicy()
         elif case.needs.judge:
             judge = await self._judge(case, sanitizer, stack)
-        if isinstance(case.mock_model, Scripted):
-            endpoint = await stack.enter_async_context(self._scripted(case.mock_model, case.target, agent, policy))
-        elif isinstance(case.mock_model, Recorded):
-            recording = case.mock_model.recording
-            then, now = f"{recording.agent} {recording.version}", " ".join(caller_of(agent))
+        if isinstance(mock := case.mock_model, Scripted):
+            endpoint = await stack.enter_async_context(self._scripted(mock, case.target, agent, policy))
+        elif isinstance(mock, Recorded):
+            then, now = f"{mock.recording.agent} {mock.recording.version}", " ".join(caller_of(agent))
             advice = [f"It was recorded with {then}, and this is {now}."] if then != now else []
-            endpoint = await stack.enter_async_context(self._recorded(case.mock_model, case, advice, policy, sanitizer))
+            own = mock if agent and not case.needs.model else _for_verdicts(mock)
+            backend = self._replay(own, case, sanitizer, traits, advice)
+            endpoint = await stack.enter_async_context(self._recorded(own, backend, policy, traits))
         elif agent and case.target.name in self._plan.direct_targets:
             endpoint = ModelEndpoint(model, DIRECT, None, prices=Prices(model, self._settings.prices))
         else:
-            endpoint = await stack.enter_async_context(self.live(model, policy))
+            resumed = case.resumes and self._replay(case.resumes, case, sanitizer, traits)
+            endpoint = await stack.enter_async_context(self.live(model, policy, traits, resumed))
             if case.needs.vision_model:
                 vision = await stack.enter_async_context(self.live(case.needs.vision_model, ToolPolicy()))
         return ModelAccess(endpoint, vision, scratch, self._settings.case_tokens, timeout, judge)
@@ -95,16 +102,20 @@ class ModelConnector:
             )
             return await stack.enter_async_context(self._scripted(script, target, None, ToolPolicy()))
         if isinstance(mock, Recorded):
-            provider, name, calls = mock.recording.judge or RecordedJudge("openai_compatible", model.name, ())
-            own = mock._replace(recording=mock.recording._replace(provider=provider, model=name, calls=calls))
-            return await stack.enter_async_context(self._recorded(own, case, [], ToolPolicy(), sanitizer))
-        return await stack.enter_async_context(self.live(model, ToolPolicy()))
+            own = _for_verdicts(_of_the_judge(mock, model))
+            backend = self._replay(own, case, sanitizer, NO_TRAITS)
+            return await stack.enter_async_context(self._recorded(own, backend, ToolPolicy(), NO_TRAITS))
+        resumed = case.resumes and self._replay(_of_the_judge(case.resumes, model), case, sanitizer, NO_TRAITS)
+        return await stack.enter_async_context(self.live(model, ToolPolicy(), NO_TRAITS, resumed))
 
     @asynccontextmanager
-    async def live(self, model: Model, policy: ToolPolicy) -> AsyncIterator[ModelEndpoint]:
+    async def live(
+        self, model: Model, policy: ToolPolicy, traits: AgentTraits = NO_TRAITS, resumed: RecordedModel | None = None
+    ) -> AsyncIterator[ModelEndpoint]:
         provider = LiveModel(self._http_client(), address_of(model), model.key, self._settings.environ)
+        backend: ModelBackend = ResumedModel(resumed, provider) if resumed else provider
         session_limits = SessionLimits(self._settings.case_tokens, policy, self._plan.sealed, self._budget.next_call)
-        async with self._session(provider, session_limits, provider.path) as session:
+        async with self._session(backend, session_limits, traits, provider.path) as session:
             yield ModelEndpoint(_behind(session, model), METERED, session, prices=Prices(model, self._settings.prices))
 
     @asynccontextmanager
@@ -114,30 +125,49 @@ class ModelConnector:
         known, offline = (agent.preset.providers, agent.preset.offline_provider) if agent else (WIRED, None)
         wanted = target.model.provider if self._plan.sealed else offline or target.model.provider
         provider = target.agent.scripted_provider or (wanted if wanted in known else offline or known[0])
-        backend = ScriptedModel(script.turns, script.file, [target.model.name])
-        async with self._session(backend, SessionLimits(self._settings.case_tokens, policy)) as session:
+        traits = agent.preset.traits if agent else NO_TRAITS
+        backend = ScriptedModel(script.turns, script.file, [target.model.name], traits)
+        async with self._session(backend, SessionLimits(self._settings.case_tokens, policy), traits) as session:
             model = _behind(session, target.model._replace(provider=provider))
             yield ModelEndpoint(model, SCRIPTED, session, turns=script.turns)
 
+    def _replay(
+        self, recorded: Recorded, case: Case, sanitizer: Sanitizer, traits: AgentTraits, advice: Sequence[str] = ()
+    ) -> RecordedModel:
+        file, recording, mode = recorded
+        advice = [*advice, f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}"]
+        rules, tolerant = self._settings.recordings, mode is not ReplayMode.STRICT
+        return RecordedModel(recording, file, advice, rules, sanitizer, traits, tolerant=tolerant)
+
     @asynccontextmanager
     async def _recorded(
-        self, recorded: Recorded, case: Case, advice: list[str], policy: ToolPolicy, sanitizer: Sanitizer
+        self, recorded: Recorded, backend: RecordedModel, policy: ToolPolicy, traits: AgentTraits
     ) -> AsyncIterator[ModelEndpoint]:
-        file, recording = recorded
-        advice = [*advice, f"If this is intended: {command_for(self._settings.root, 'record', case.names[-1])}"]
-        backend = RecordedModel(recording, file, advice, self._settings.recordings, sanitizer)
-        async with self._session(backend, SessionLimits(self._settings.case_tokens, policy)) as session:
-            model = _behind(session, Model(recording.provider, recording.model, None, None))
-            yield ModelEndpoint(model, RECORDED, session)
+        def drift() -> CheckResult | None:
+            return drift_check(backend.drifts, is_expected=recorded.mode is ReplayMode.KEEP) if backend.drifts else None
+
+        async with self._session(backend, SessionLimits(self._settings.case_tokens, policy), traits) as session:
+            model = _behind(session, Model(recorded.recording.provider, recorded.recording.model, None, None))
+            yield ModelEndpoint(model, RECORDED, session, drift=drift)
 
     @asynccontextmanager
     async def _session(
-        self, backend: ModelBackend, session_limits: SessionLimits, path: str = ""
+        self, backend: ModelBackend, session_limits: SessionLimits, traits: AgentTraits, path: str = ""
     ) -> AsyncIterator[GatewaySession]:
         async with self._starting:
             self._gateway = self._gateway or await self._stack.enter_async_context(serve_gateway())
-        async with self._gateway.session(backend, session_limits, path) as session:
+        async with self._gateway.session(backend, session_limits, traits, path) as session:
             yield session
+
+
+def _of_the_judge(recorded: Recorded, judge: Model) -> Recorded:
+    provider, name, calls = recorded.recording.judge or RecordedJudge("openai_compatible", judge.name, ())
+    return recorded._replace(recording=recorded.recording._replace(provider=provider, model=name, calls=calls))
+
+
+def _for_verdicts(recorded: Recorded) -> Recorded:
+    """A model's old verdict is never kept for a new question: the case would pass unjudged."""
+    return recorded._replace(mode=ReplayMode.STRICT) if recorded.mode is ReplayMode.KEEP else recorded
 
 
 def _behind(session: GatewaySession, model: Model) -> Model:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting
-from test_agent.agents.registry import LIGHTPANDA, preset_named
+from test_agent.agents.registry import LIGHTPANDA, preset_of
 from test_agent.assertions.spec import Source
 from test_agent.core.errors import Diagnostics
 from test_agent.core.results import Run, Shard
@@ -90,12 +90,12 @@ def lint_settings(settings: Settings, cases: Sequence[Case], diagnostics: Diagno
 
 def _check_saving(cases: Sequence[Case], settings: Settings, diagnostics: Diagnostics) -> None:
     saving = [case for case in cases if case.needs.saved_script]
-    if saving and not preset_named(settings.agent.preset).can_save(settings):
+    if saving and not preset_of(settings.agent).can_save(settings):
         diagnostics.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
 
 
 def _check_model(settings: Settings, live: Sequence[Case], diagnostics: Diagnostics) -> None:
-    model, preset = settings.model, preset_named(settings.agent.preset)
+    model, preset = settings.model, preset_of(settings.agent)
     starts_the_agent = any(case.needs.agent for case in live)
     if starts_the_agent and PROVIDERS[model.provider].wired and model.provider not in preset.providers:
         known = " or ".join(preset.providers)

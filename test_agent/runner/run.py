@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
-from test_agent.agents.registry import preset_named
+from test_agent.agents.registry import preset_of
 from test_agent.app import services
 from test_agent.app.app import SetUpContext
 from test_agent.app.set_up import run_set_up
@@ -19,9 +19,9 @@ from test_agent.core.files import checkout_of, read_text
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult, Run
 from test_agent.core.settings import Settings
-from test_agent.core.text import clip, one_line
+from test_agent.core.text import clip, one_line, plain
 from test_agent.reporters.run_folder import RunFolder, note_as_last
-from test_agent.runner.attempts import Recorder, RunContext
+from test_agent.runner.attempts import Checker, Recorder, RunContext
 from test_agent.runner.budget import Budget
 from test_agent.runner.case import Case
 from test_agent.runner.connections import Connector
@@ -40,10 +40,12 @@ async def run_suite(
     listener: Listener,
     keep: Recorder | None = None,
     before_serving: Callable[[], None] = lambda: None,
+    check: Checker | None = None,
 ) -> RunFinished:
     """Once the run has started, it ends in a report and a `RunFinished`, also when it is cancelled.
 
-    `keep` is given each passing attempt of `record`. `before_serving` is called before the fixture server is imported.
+    `keep` is given each passing attempt of `record`, and `check` all results at its end, while the services are up.
+    `before_serving` is called before the fixture server is imported.
     """
     started, targets = time.monotonic(), by_target(plan.cases, settings)
     tracker = RequestTracker(Fixtures(settings.fixtures, settings.routes).handle if settings.fixtures else None)
@@ -70,7 +72,7 @@ async def run_suite(
             listener(event)
 
         def warn(warning: str) -> None:
-            results.warn(clip(secrets.redact(one_line(warning)), 600))
+            results.warn("\n".join(clip(line, 800) for line in secrets.redact(plain(warning)).split("\n")))
 
         try:
             emit(RunStarted(run))
@@ -100,6 +102,8 @@ async def run_suite(
                     recorder=keep,
                 )
                 await run_cases(context, emit)
+                if check:
+                    await check(list(results.by_id.values()), context)
                 failed = (result for result in results.by_id.values() if result.verdict.failed and result.attempts)
                 wanted = plan.triaged
                 if failures := [result for result in failed if result.id in wanted]:
@@ -123,7 +127,7 @@ async def run_suite(
 
 async def _find_binaries(settings: Settings, cases: Sequence[Case]) -> Binaries:
     """For the cases of one target."""
-    needs, preset = [case.needs for case in cases if case.can_run], preset_named(settings.agent.preset)
+    needs, preset = [case.needs for case in cases if case.can_run], preset_of(settings.agent)
     # A run that is all skips still says what it would have tested.
     has_use = any(case.needs.lightpanda or case.needs.agent for case in cases) or not cases
     if has_use and preset is lightpanda.PRESET:

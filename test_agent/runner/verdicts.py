@@ -42,7 +42,7 @@ def needs_confirming(case: Case, attempts: Sequence[Attempt]) -> bool:
 def _caveats(attempts: Sequence[Attempt]) -> list[str]:
     """What the checks of the last pass have to say all the same."""
     passed = next(attempt for attempt in reversed(attempts) if attempt.decisive is None)
-    return [check.message for check in passed.checks if check.message]
+    return list(dict.fromkeys(check.message for check in passed.checks if check.message))
 
 
 def verdict_of(attempts: Sequence[Attempt], plan: Plan, cut_by: CheckResult | None) -> CaseVerdict:

@@ -5,9 +5,7 @@ import os
 import re
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import LOOPBACK, Host
-from test_agent.core.scratch import scratch_folder
+from test_agent.core.scratch import short_scratch
 from test_agent.core.settings import Settings
 from test_agent.core.shield import shielded
 from test_agent.web.outgoing import proxy_url
@@ -56,7 +54,7 @@ def require_extra() -> None:
         raise SetupError(f"the extra `browser` is not installed; run: {command}")
 
 
-def _named_or_on_path(settings: Settings) -> str | None:
+def named_or_on_path(settings: Settings) -> str | None:
     if settings.browser.chromium:
         origin, name = settings.browser.chromium
         if not (found := shutil.which(settings.root / os.path.expanduser(name) if "/" in name else name)):
@@ -67,7 +65,7 @@ def _named_or_on_path(settings: Settings) -> str | None:
 
 async def executable(settings: Settings) -> str | None:
     """For another Playwright than ours. None leaves it to that one's own install."""
-    if found := _named_or_on_path(settings):
+    if found := named_or_on_path(settings):
         return found
     with suppress(ImportError):
         from playwright.async_api import async_playwright
@@ -102,14 +100,6 @@ def proxy_of(web: WebRoute) -> "ProxySettings | None":
         "username": unquote(parts.username or ""),
         "password": unquote(parts.password or ""),
     }
-
-
-@contextmanager
-def short_scratch() -> Iterator[Path]:
-    """Chromium puts a socket there, whose path may not be longer than about 100 bytes."""
-    parent = None if len(tempfile.gettempdir()) < 30 else "/tmp"
-    with scratch_folder(parent) as folder:
-        yield folder.resolve()
 
 
 async def _profile_of(browser: "Browser") -> str | None:
@@ -147,7 +137,7 @@ class Chromium:
         require_extra()
         from playwright.async_api import Error, async_playwright
 
-        path = _named_or_on_path(self._settings)
+        path = named_or_on_path(self._settings)
         self._home = self._home or str(self._stack.enter_context(short_scratch()))
         home, given = self._home, self._settings.environ
         env: dict[str, str | float | bool] = {"XAUTHORITY": os.path.expanduser("~/.Xauthority")}

@@ -1,12 +1,18 @@
 """Holding a request to a recorded one. Each pair of messages is compared once, however often it is sent again."""
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from test_agent.core.exact_json import map_strings
 from test_agent.core.isolation import isolated
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.gateway.recordings import masks
+from test_agent.gateway.recordings.ids import Mention, blanked
+from test_agent.gateway.recordings.parts import is_system
+from test_agent.gateway.traits import AgentTraits
 from test_agent.gateway.wire import Body
 from test_agent.matchers.difference import ABSENT, same
 
@@ -21,6 +27,8 @@ class _Pair(NamedTuple):
     new: Any
     is_equal: bool
     moved: dict[str, str]
+    old_ids: Sequence[Mention] = ()
+    new_ids: Sequence[Mention] = ()
 
 
 class RequestDiff(NamedTuple):
@@ -28,47 +36,70 @@ class RequestDiff(NamedTuple):
     new: Body
     is_equal: bool
     moved: dict[str, str]  # each port, with the one that stands there now
+    old_ids: Sequence[Mention]  # which are blank in `old` and `new`
+    new_ids: Sequence[Mention]
 
 
 class RequestComparer:
     """`own` are the user's regexes, and `varying` are ours."""
 
-    def __init__(self, own: Sequence[str], varying: Sequence[str], sanitizer: Sanitizer) -> None:
+    def __init__(self, own: Sequence[str], varying: Sequence[str], sanitizer: Sanitizer, traits: AgentTraits) -> None:
         self._own, self._patterns, self._sanitizer = own, [*own, *varying], sanitizer
+        self._traits = traits
         self._pairs: dict[tuple[int, int], _Pair] = {}
 
-    async def compare(self, old: Body, new: Body) -> RequestDiff:
+    async def compare(self, old: Body, new: Body, messages_key: str) -> RequestDiff:
         """Raises `Unfinished` for a user's regex."""
         places = list(_places(old, new))
-        await self._learn({(id(a), id(b)): (a, b) for _, _, a, b in places if (id(a), id(b)) not in self._pairs})
+        await self._learn(
+            {
+                (id(a), id(b)): (a, b, key == messages_key)
+                for key, _, a, b in places
+                if (id(a), id(b)) not in self._pairs
+            }
+        )
         sides: list[Body] = [{key: [] for key in side} for side in (old, new)]
         is_equal = old.keys() == new.keys()
         moved: dict[str, str] = {}
+        old_ids: list[Mention] = []
+        new_ids: list[Mention] = []
         for key, is_item, a, b in places:
             pair = self._pairs[id(a), id(b)]
             is_equal &= pair.is_equal
             moved |= pair.moved
+            old_ids += pair.old_ids
+            new_ids += pair.new_ids
             for side, part in zip(sides, (pair.old, pair.new), strict=True):
                 if part is not ABSENT and is_item:
                     side[key].append(part)
                 elif part is not ABSENT:
                     side[key] = part
-        return RequestDiff(sides[0], sides[1], is_equal, moved)
+        return RequestDiff(sides[0], sides[1], is_equal, moved, old_ids, new_ids)
 
-    async def _learn(self, pairs: dict[tuple[int, int], tuple[Any, Any]]) -> None:
+    async def _learn(self, pairs: dict[tuple[int, int], tuple[Any, Any, bool]]) -> None:
+        """Each pair comes with whether it is among the messages."""
         differing = {}
-        for ids, (old, new) in pairs.items():
+        for ids, (old, new, is_message) in pairs.items():
             if same(old, new):
-                self._pairs[ids] = _Pair((old, new), new, new, True, {})
+                mentions = self._blanked(new, is_message)[1]
+                self._pairs[ids] = _Pair((old, new), new, new, True, {}, mentions, mentions)
             else:
                 differing[ids] = old, new
         # A text that is a secret only in this run has been taken out of the request, and not of the recording.
         parts = [part for old, new in differing.values() for part in (self._sanitizer.hide_in(old), new)]
         masked = iter(await self._masked([part for part in parts if part is not ABSENT]))
         for ids, given in differing.items():
-            old, new = (ABSENT if part is ABSENT else next(masked) for part in given)
+            sides = self._traits.cut_alike(*(ABSENT if part is ABSENT else next(masked) for part in given))
+            (old, old_ids), (new, new_ids) = (self._blanked(part, pairs[ids][2]) for part in sides)
             moved = {} if any(part is ABSENT for part in given) else masks.moved_ports(*given)
-            self._pairs[ids] = _Pair(given, old, new, same(old, new), moved)
+            self._pairs[ids] = _Pair(given, old, new, same(old, new), moved, old_ids, new_ids)
+
+    def _blanked(self, part: Any, is_message: bool) -> tuple[Any, list[Mention]]:
+        """Without what the agent itself varies. A system prompt's ids are examples."""
+        for pattern, replacement in self._traits.masks.items():
+            part = map_strings(part, partial(re.sub, pattern, replacement))
+        has_ids = self._traits.ids.kinds and is_message and not is_system(part)
+        return blanked(self._traits.ids, part) if has_ids else (part, [])
 
     async def _masked(self, parts: list[Any]) -> Any:
         if self._own and parts:

@@ -18,6 +18,7 @@ from test_agent.gateway.wires import route_of
 FORMAT = 2
 # The provider broke an answer off; the agent left before the reply was finished; it left between that and the usage.
 BROKEN, ABANDONED, LEFT = _ENDS = ("broken", "abandoned", "left")
+UNSEEN = "no model has seen this prompt"
 _FORMS = ("stream", "text", "reply")
 _USUAL = {"method": "POST", "query": "", "end": None}  # left out of the file
 _WIDTH = 120
@@ -52,6 +53,7 @@ class Recording(NamedTuple):
     calls: tuple[RecordedCall, ...]
     format: int = FORMAT
     judge: RecordedJudge | None = None  # where it had a session beside that of the calls
+    replies_from: datetime | None = None  # when the replies were recorded, if that was for other requests
 
 
 class NewerFormat(SetupError):
@@ -59,9 +61,11 @@ class NewerFormat(SetupError):
 
 
 def recording_text(recording: Recording) -> str:
-    packer = Packer()
+    packer, since = Packer(), recording.replies_from
+    kept = {"kept_replies": {"note": UNSEEN, "recorded": since.isoformat(timespec="seconds")}} if since else {}
     data = {
         "format": FORMAT,
+        **kept,
         "provider": recording.provider,
         "model": recording.model,
         "agent": {"name": recording.agent, "version": recording.version},
@@ -150,6 +154,7 @@ def parse_recording(text: str, path: Path) -> Recording:
         calls("calls"),
         data["format"],
         judge() if "judge" in data else None,
+        read(_moment, "kept_replies", "recorded") if "kept_replies" in data else None,
     )
 
 

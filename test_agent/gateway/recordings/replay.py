@@ -7,7 +7,7 @@ from typing import Any
 
 from test_agent.core.isolation import Unfinished
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import Cause
+from test_agent.core.results import Cause, CheckResult, DiffRow, Verdict
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, answer_of, as_asked
@@ -15,17 +15,23 @@ from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.payloads import JsonBody, Payload, TextBody
 from test_agent.gateway.recordings import masks, streams
 from test_agent.gateway.recordings.comparer import RequestComparer, RequestDiff
-from test_agent.gateway.recordings.file import ABANDONED, BROKEN, RecordedCall, Recording
-from test_agent.gateway.wire import Body, Purpose, Request
+from test_agent.gateway.recordings.drift import MOST_DIFFERENCES, Drift, request_differences
+from test_agent.gateway.recordings.file import ABANDONED, BROKEN, UNSEEN, RecordedCall, Recording
+from test_agent.gateway.recordings.ids import IdMap
+from test_agent.gateway.recordings.parts import REST, TITLES, RequestSplitter
+from test_agent.gateway.traits import NO_TRAITS, AgentTraits
+from test_agent.gateway.wire import Purpose, Request
 from test_agent.gateway.wires import gemini_interactions, without_prefix
-from test_agent.matchers.difference import as_lines, changes, differences
+from test_agent.matchers.difference import as_lines, brief, changes, differences
 
-_MOST_DIFFERENCES = 8
-_PARTS = {"system": "The system prompt", "tools": "The list of tools"}
+OLD_REPLIES = f"passed with old replies: {UNSEEN}"
 
 
 class RecordedModel(MockModel):
-    """`origin` names the file in messages, and `advice` ends a failure's evidence."""
+    """`origin` names the file in messages, and `advice` ends a failure's evidence.
+
+    A `tolerant` one answers a request that differs as if it did not, and adds to `drifts`.
+    """
 
     def __init__(
         self,
@@ -34,18 +40,25 @@ class RecordedModel(MockModel):
         advice: Sequence[str],
         rules: RecordingRules,
         sanitizer: Sanitizer,
+        traits: AgentTraits = NO_TRAITS,
+        *,
+        tolerant: bool = False,
     ) -> None:
         super().__init__([recording.model])
+        self.drifts: list[Drift] = []
         self._waiting = dict(enumerate(recording.calls))
         self._count = len(recording.calls)
-        self._origin, self._advice, self._rules, self._sanitizer = origin, advice, rules, sanitizer
+        self._origin, self._advice, self._sanitizer, self._tolerant = origin, advice, sanitizer, tolerant
+        self._caveat = OLD_REPLIES if recording.replies_from else ""
+        self._notes: dict[str, None] = {}
+        self._splitter, self._ids = RequestSplitter(rules), IdMap(traits.ids)
         self._is_format_1 = recording.format == 1
         self._masks = masks.RequestMasks(sanitizer, joins_chunks=not self._is_format_1)
         moments = [recording.recorded, datetime.now().astimezone()]
         varying = masks.varying([*moments, *(each.astimezone(rules.zone) for each in moments)])
         if self._is_format_1 and sanitizer.common_words:
             varying += masks.masked_words(sanitizer.common_words, [call.request for call in recording.calls])
-        self._comparer = RequestComparer(rules.mask, varying, sanitizer)
+        self._comparer = RequestComparer(rules.mask, varying, sanitizer, traits)
         self._turn = asyncio.Lock()
 
     def check_path(self, request: Request) -> None:
@@ -63,6 +76,7 @@ class RecordedModel(MockModel):
         async with self._turn:
             number, moved = await self._find(RecordedCall(request.wire, request.method, path, query, body))
             recorded = self._waiting.pop(number)
+            recorded = recorded._replace(reply=self._ids.in_reply(recorded.reply, body))
         if recorded.status is None:
             await asyncio.Event().wait()  # it did not wait for this answer the first time either
         payload = self._payload(recorded, moved)
@@ -85,6 +99,9 @@ class RecordedModel(MockModel):
                 return self._mismatch_at(number, "the agent never made this call")
         return None
 
+    def passed(self) -> CheckResult:
+        return CheckResult("model", Verdict.PASS, self._caveat, tuple(self._notes))
+
     def _mismatch_at(self, number: int, what: str) -> ReplayMismatch:
         return ReplayMismatch(self._origin, f"turn {number}: {what}", *self._advice)
 
@@ -100,28 +117,48 @@ class RecordedModel(MockModel):
         misses = []
         for number, call in candidates:
             rest, ignored = await self._compare(number, call, asked)
-            if rest.is_equal:
-                drifted = (part for part, each in ignored.items() if not each.is_equal)
-                notes = (f"note: {_PARTS[part]} differs from {self._origin}, which is ignored." for part in drifted)
-                self.notes += [note for note in notes if note not in self.notes]
-                return number, {old: new for each in (*ignored.values(), rest) for old, new in each.moved.items()}
-            misses.append((number, rest))
-        number, nearest = min(misses, key=lambda miss: (sum(1 for _ in differences(miss[1].old, miss[1].new)), miss[0]))
-        rows, more = changes(nearest.old, nearest.new, Secrets(), _MOST_DIFFERENCES)
+            if rest.is_equal and not any(self._ids.clashes(rest.old_ids, rest.new_ids)):
+                for part in (part for part, each in ignored.items() if not each.is_equal):
+                    self._notes[f"note: {TITLES[part]} differs from {self._origin}, which is ignored."] = None
+                return number, self._accept(rest, *ignored.values())
+            misses.append((sum(1 for _ in differences(rest.old, rest.new)), number, rest))
+        _, number, rest = min(misses)
+        drift, nearest = Drift(number, rest.old, rest.new, *self._changes(rest)), self._waiting[number]
+        if self._tolerant and (nearest.wire, nearest.method) == (asked.wire, asked.method):
+            self.drifts.append(drift)
+            return number, self._accept(rest)
         # The first call holds nothing that the agent has read, and later ones add little else.
-        cause, evidence = Cause.SITE if number else Cause.AGENT, (*as_lines(rows, more), *self._advice)
-        raise ReplayMismatch(self._origin, f"turn {number}: the request differs", *evidence, cause=cause, diff=rows)
+        cause, evidence = Cause.SITE if number else Cause.AGENT, (*as_lines(drift.rows, drift.more), *self._advice)
+        raise ReplayMismatch(
+            self._origin, f"turn {number}: the request differs", *evidence, cause=cause, diff=drift.rows
+        )
+
+    def _accept(self, rest: RequestDiff, *ignored: RequestDiff) -> dict[str, str]:
+        """The ports that have moved."""
+        self._ids.learn(rest.old_ids, rest.new_ids)
+        return {old: new for each in (*ignored, rest) for old, new in each.moved.items()}
+
+    def _changes(self, rest: RequestDiff) -> tuple[tuple[DiffRow, ...], int]:
+        if not rest.is_equal:
+            return changes(rest.old, rest.new, Secrets(), MOST_DIFFERENCES, request_differences)
+        rows = [
+            DiffRow(f"({old.kind} id)", brief(old.shown, Secrets()), brief(new.shown, Secrets()))
+            for old, new in self._ids.clashes(rest.old_ids, rest.new_ids)
+        ]
+        return tuple(rows[:MOST_DIFFERENCES]), len(rows[MOST_DIFFERENCES:])
 
     async def _compare(
         self, number: int, call: RecordedCall, asked: RecordedCall
     ) -> tuple[RequestDiff, dict[str, RequestDiff]]:
         """What counts, and each part that is ignored."""
-        old, new = (_parts(each, self._rules.ignore) for each in (call, asked))
+        old, new = map(self._splitter.parts, (call, asked))
         try:
-            compared = {part: await self._comparer.compare(old[part], new[part]) for part in old}
+            compared = {
+                part: await self._comparer.compare(old[part], new[part], call.wire.messages_key) for part in old
+            }
         except Unfinished as error:
             raise ReplayMismatch(self._origin, f"turn {number}: a regex under [recordings] mask {error}") from None
-        return compared.pop("rest"), compared
+        return compared.pop(REST), compared
 
 
 async def _unfinished(answer: Answer, end: str) -> AsyncIterator[bytes]:
@@ -134,22 +171,3 @@ async def _unfinished(answer: Answer, end: str) -> AsyncIterator[bytes]:
 
 def _length(call: RecordedCall) -> int:
     return len(messages) if isinstance(messages := call.request.get(call.wire.messages_key), list) else 0
-
-
-def _parts(call: RecordedCall, ignored: Sequence[str]) -> dict[str, Body]:
-    """Each ignored part of a request, and the rest."""
-    address = " ".join(filter(None, ["" if call.method == "POST" else call.method, call.path, call.query]))
-    rest, key = masks.without_labels(call.request) | {"(path)": address}, call.wire.messages_key
-    parts = {"rest": rest}
-    if "tools" in ignored:
-        parts["tools"] = {"tools": rest.pop("tools", None)}
-    if "system" in ignored:
-        parts["system"] = {name: rest.pop(name, None) for name in call.wire.system_keys}
-        if isinstance(messages := rest.get(key), list):
-            parts["system"][key] = list(filter(_is_system, messages))
-            rest[key] = [message for message in messages if not _is_system(message)]
-    return parts
-
-
-def _is_system(message: Any) -> bool:
-    return isinstance(message, dict) and message.get("role") in ("system", "developer")

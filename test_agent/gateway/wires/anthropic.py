@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, tools_named
 from test_agent.gateway.lenient import arguments, counted, fields, highest, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 
@@ -25,7 +25,7 @@ _IN_THE_TOTAL = ("message", "fallback_message")  # other iterations, such as a c
 def read(request: Request) -> Conversation:
     body = request.body
     messages = tuple(each for message in body["messages"] for each in request.pool.once(_messages, message))
-    tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
+    tools = tools_named(string(tool, "name") for tool in objects(body.get("tools")))
     return Conversation(string(body, "model"), request.pool.intern(text_of(body.get("system"))), messages, tools)
 
 
@@ -147,6 +147,7 @@ WIRE = Wire(
     key_header="x-api-key",
     messages_key="messages",
     reply_keys=("content", "stop_reason"),
+    schema_paths=(("output_format",), ("output_config", "format")),
     system_keys=("system",),
     counting=("/messages/count_tokens", "input_tokens"),
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, with_turns_joined
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, tools_named, with_turns_joined
 from test_agent.gateway.lenient import counted, fields, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 
@@ -49,7 +49,7 @@ def read(request: Request) -> Conversation:
         [message for content in contents for message in once(_messages, content)], request.pool
     )
     lists = (_field(tool, "function", "declarations") for tool in objects(body.get("tools")))
-    tools = frozenset(string(declaration, "name") for each in lists for declaration in objects(each))
+    tools = tools_named(string(declaration, "name") for each in lists for declaration in objects(each))
     name = request.path.removeprefix("/models/").rpartition(":")[0]
     return Conversation(name, once(_text, _field(body, "system", "instruction")), messages, tools)
 
@@ -150,6 +150,11 @@ WIRE = Wire(
     key_header="x-goog-api-key",
     messages_key="contents",
     reply_keys=("candidates", "promptFeedback", "usageMetadata"),
+    schema_paths=tuple(
+        (config, schema)
+        for config in ("generationConfig", "generation_config")
+        for schema in ("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema")
+    ),
     system_keys=("systemInstruction", "system_instruction"),
     counting=(r"/models/.+:countTokens", "totalTokens"),
     side_calls=r"/models/.+:(?:embedContent|batchEmbedContents)",

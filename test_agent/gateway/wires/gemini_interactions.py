@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Conversation, Message, Reply, with_turns_joined
+from test_agent.gateway.conversation import Conversation, Message, Reply, tools_named, with_turns_joined
 from test_agent.gateway.lenient import counted, fields, highest, message_of, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 from test_agent.gateway.wires import gemini
@@ -17,7 +17,7 @@ _OWN_ENDS = ("", "completed", "requires_action", "failed", *UNDER_WAY)
 def read(request: Request) -> Conversation:
     body, given = request.body, request.body.get("input") or []
     items = [request.pool.once(_message, item) for item in (given if isinstance(given, list) else [given])]
-    tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
+    tools = tools_named(string(tool, "name") for tool in objects(body.get("tools")))
     earlier = re.fullmatch(r"interaction_(\d{1,6})", string(body, "previous_interaction_id"))  # as `write` has it
     stored = int(earlier[1]) + 1 if earlier else 0
     system = text_of(body.get("system_instruction"))
@@ -117,6 +117,7 @@ WIRE = Wire(
     key_header=gemini.WIRE.key_header,
     messages_key="input",
     reply_keys=("steps", "outputs", "status"),
+    schema_paths=(("response_format",),),
     system_keys=("system_instruction",),
     lookups=r"(?:GET|DELETE) /interactions/[^/]+|POST /interactions/[^/]+/cancel",
 )

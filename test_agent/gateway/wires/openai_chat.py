@@ -6,7 +6,7 @@ from typing import Any
 
 from test_agent.core.spending import Tokens
 from test_agent.gateway import sse
-from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply
+from test_agent.gateway.conversation import Call, Conversation, Message, Refusal, Reply, tools_named
 from test_agent.gateway.lenient import arguments, counted, fields, highest, message_of, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 
@@ -20,7 +20,7 @@ def read(request: Request) -> Conversation:
     every = [request.pool.once(_message, message) for message in body["messages"]]
     system = "\n".join(message.text for message in every if message.role in SYSTEM_ROLES)
     messages = tuple(message for message in every if message.role not in SYSTEM_ROLES)
-    tools = frozenset(filter(None, (string(_function(tool), "name") for tool in objects(body.get("tools")))))
+    tools = tools_named(string(_function(tool), "name") for tool in objects(body.get("tools")))
     return Conversation(string(body, "model"), system, messages, tools)
 
 
@@ -176,6 +176,7 @@ WIRE = Wire(
     key_header="authorization",
     messages_key="messages",
     reply_keys=("choices",),
+    schema_paths=(("response_format",),),
     end_mark=sse.DONE,
     side_calls="/embeddings",
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Reply, with_turns_joined
+from test_agent.gateway.conversation import Call, Conversation, Message, Reply, Tool, with_turns_joined
 from test_agent.gateway.lenient import arguments, fields, highest, message_of, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 from test_agent.gateway.wires import openai_chat
@@ -20,10 +20,21 @@ def read(request: Request) -> Conversation:
     items = [Message("user", given)] if isinstance(given, str) else [request.pool.once(_message, x) for x in given]
     system = [text_of(body.get("instructions")), *(item.text for item in items if item.role == "system")]
     messages = with_turns_joined([item for item in items if item.role != "system"], request.pool)
-    tools = frozenset(filter(None, (string(tool, "name") for tool in objects(body.get("tools")))))
+    # An item brings further tools, at the start or as the result of a search for them.
+    tools = frozenset(tool for holder in (body, *objects(given)) for tool in _tools(holder))
     earlier = re.fullmatch(r"resp_(\d{1,6})", string(body, "previous_response_id"))  # as `write` numbers them
     stored = int(earlier[1]) + 1 if earlier else 0
     return Conversation(string(body, "model"), "\n".join(filter(None, system)), messages, tools, stored)
+
+
+def _tools(holder: Body, namespace: str = "") -> Iterator[Tool]:
+    """One of the provider's own goes by its type."""
+    for tool in objects(holder.get("tools")):
+        name, kind = string(tool, "name"), string(tool, "type")
+        if kind == "namespace":
+            yield from _tools(tool, name)
+        elif name or kind:
+            yield Tool(name or kind, namespace, kind)
 
 
 def _message(item: Any) -> Message:
@@ -40,7 +51,7 @@ def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
         output.append({"type": "message", "id": f"msg_{turn}", "role": "assistant", "content": content})
     for index, call in enumerate(reply.calls):
         ids = {"id": f"fc_{turn}_{index}", "call_id": f"call_{turn}_{index}"}
-        output.append({"type": "function_call", **ids, "name": call.tool, "arguments": json.dumps(call.args)})
+        output.append(_call_item(call, conversation) | ids)
     return {
         "id": f"resp_{turn}",
         "object": "response",
@@ -59,6 +70,15 @@ def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
             "total_tokens": tokens.total,
         },
     }
+
+
+def _call_item(call: Call, conversation: Conversation) -> Body:
+    name = {"name": call.tool, **({"namespace": call.namespace} if call.namespace else {})}
+    if Tool(call.tool, call.namespace, "custom") in conversation.tools:  # it takes a text
+        return {"type": "custom_tool_call", **name, "input": string(call.args, "input")}
+    if Tool(call.tool, type="tool_search") in conversation.tools:
+        return {"type": "tool_search_call", "execution": "client", "arguments": call.args}
+    return {"type": "function_call", **name, "arguments": json.dumps(call.args)}
 
 
 def reply(body: Body) -> Reply:
@@ -82,6 +102,7 @@ def calls_among(items: list[Body]) -> tuple[Call, ...]:
             string(item, "name") or item["type"].removesuffix("_call"),
             arguments(next(filter(None, map(item.get, ("arguments", "input", "action", "actions"))), None)),
             string(item, "call_id") or string(item, "id"),
+            string(item, "namespace"),
         )
         for item in items
         if string(item, "type").endswith("_call")
@@ -141,6 +162,7 @@ WIRE = Wire(
     messages_key="input",
     reply_keys=("output", "status"),
     system_keys=("instructions",),
+    schema_paths=(("text", "format"), ("input", None, "tools")),
     counting=("/responses/input_tokens", "input_tokens"),
     side_calls="/responses/compact",
     lookups=r"(?:GET|DELETE) /responses/[^/]+|GET /responses/[^/]+/input_items|POST /responses/[^/]+/cancel",

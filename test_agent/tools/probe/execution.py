@@ -14,6 +14,7 @@ from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
 from test_agent.core.redaction import Secrets
+from test_agent.core.scratch import short_scratch
 from test_agent.core.settings import Settings
 from test_agent.tools.probe import node
 from test_agent.tools.probe.code import uses_a_neighbour
@@ -64,7 +65,7 @@ async def run_probe(probe: Probe, around: ProbeContext, pids: set[int] | None = 
         )
     except SetupError as error:  # which only a probe that opens a page has to mind
         browser, no_browser = "/no-chromium", str(error)
-    with chromium.short_scratch() as folder:
+    with short_scratch() as folder:
         _furnish(folder, probe, around, modules, browser)
         env = {name: value for name, value in without_keys(around.env).items() if name.upper() not in _NOT_PASSED_ON}
         env |= {"HOME": str(folder), "TMPDIR": str(folder), "NODE_PATH": str(modules), **settings.browser.env}

@@ -27,6 +27,11 @@ def write_with_pages(recording: Path, text: str, pages: Sequence[Entry]) -> None
             _finish(recording)
 
 
+def write_keeping_pages(recording: Path, text: str) -> None:
+    _finish(recording)
+    write_file(recording, text.encode(errors="backslashreplace"), durable=True)
+
+
 def har_of(recording: Path, in_place: Path | None) -> Path | None:
     """The HAR file that goes with a recording. `in_place` is the one beside it."""
     if pending := _own_pending(recording):

@@ -46,7 +46,7 @@ class Agent(NamedTuple):
             return cls(preset, Binary(path, UNKNOWN))
         with scratch_folder() as scratch:
             env = environment(preset, settings, scratch)
-            args = [arg.replace("{suite}", str(settings.root)) for arg in preset.version_args]
+            args = preset.version_args(settings)
             binary = await identify(path, args, env, scratch, preset.version_seconds, preset.remedy)
         return cls(preset, binary)
 

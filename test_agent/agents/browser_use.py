@@ -90,7 +90,7 @@ PRESET = Preset(
     "browser-use",
     _REMEDY,
     lambda settings: with_chromium.find_python("browser_use", settings, _REMEDY),
-    [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version"],
+    lambda _: [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version"],
     _QUIET,
     _launch,
     command.read,

@@ -35,7 +35,7 @@ def can_save(settings: Settings) -> bool:
     return "save" in outside.placeholders_used(settings.agent)
 
 
-PRESET = Preset("command", _REMEDY, locate, (), {}, launch, read, can_save)
+PRESET = Preset("command", _REMEDY, locate, None, {}, launch, read, can_save)
 
 
 def beside(preset: Preset) -> Preset:

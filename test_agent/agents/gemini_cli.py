@@ -65,7 +65,7 @@ PRESET = Preset(
     "Gemini CLI",
     _REMEDY,
     lambda settings: outside.find_program("gemini", settings, _REMEDY),
-    ["--version"],
+    lambda _: ["--version"],
     {"GEMINI_CLI_TRUST_WORKSPACE": "true", "NO_BROWSER": "true"},
     launch,
     read,

@@ -106,7 +106,7 @@ PRESET = Preset(
     "Lightpanda",
     REMEDY,
     lambda settings: locate(settings.agent.binary, settings.root),
-    ["version"],
+    lambda _: ["version"],
     {"LIGHTPANDA_DISABLE_TELEMETRY": "true"},
     launch,
     read,

@@ -83,7 +83,7 @@ PRESET = Preset(
     "opencode",
     _REMEDY,
     lambda settings: outside.find_program("opencode", settings, _REMEDY),
-    ["--version"],
+    lambda _: ["--version"],
     _QUIET,
     launch,
     read,

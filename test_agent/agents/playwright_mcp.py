@@ -16,7 +16,7 @@ from test_agent.web import chromium
 if TYPE_CHECKING:
     from test_agent.gateway.tool_calls import ToolUse
 
-_REMEDY = "install it with `python3 -m venv .venv && .venv/bin/pip install openai-agents` in the suite's folder"
+_REMEDY = "run `python3 -m venv .venv && .venv/bin/pip install openai-agents` in the suite's folder"
 _LAUNCHER = "run_playwright_mcp.py"
 _CONFIG = ".config/playwright-mcp.json"
 _REF, _REF_FIELD = r"((?:f\d+)?e\d+)", r"(?:(?:start|end)(?:Target|Ref)|target|ref)"
@@ -60,7 +60,7 @@ def server_files(job: AgentJob) -> dict[str, str]:
     options = {
         "executablePath": with_chromium.find_chromium(settings),
         "headless": True,
-        "args": chromium.flags(settings),
+        "args": with_chromium.chromium_flags(job),
         "chromiumSandbox": chromium.sandboxed(),
         **({"proxy": proxy} if (proxy := chromium.proxy_of(job.web)) else {}),
     }
@@ -88,13 +88,13 @@ PRESET = Preset(
     "Playwright MCP",
     _REMEDY,
     lambda settings: with_chromium.find_python("agents", settings, _REMEDY),
-    [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version"],
+    lambda settings: [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version", str(find_server(settings))],
     {"OPENAI_AGENTS_DISABLE_TRACING": "1"},
     _launch,
     command.read,
     providers=OPENAI_LIKE,
     call_failed=call_failed,
-    requires={"Chromium": with_chromium.find_chromium, "MCP server": find_server},
+    requires={"Chromium": with_chromium.find_chromium},
     traits=TRAITS,
     starts_chromium=True,
     variables=_variables,

@@ -60,7 +60,7 @@ class Preset(NamedTuple):
     title: str
     remedy: str  # for a program that is missing or broken
     locate: Callable[[Settings], Path]
-    version_args: Sequence[str]  # empty if it can't be asked. They may hold {suite}.
+    version_args: Callable[[Settings], Sequence[str]] | None  # None: it can't be asked
     quiet: Mapping[str, str]  # variables that keep it from calling home
     launch: Callable[[AgentJob], Launch]
     read: Callable[[AgentJob, ProcessResult], AgentOutput]

@@ -94,7 +94,7 @@ PRESET = Preset(
     "Stagehand",
     _REMEDY,
     lambda settings: outside.find_program("node", settings, _REMEDY, "the program"),
-    [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version", "{suite}"],
+    lambda settings: [str(with_chromium.LAUNCHERS / _LAUNCHER), "--version", str(settings.root)],
     {},
     _launch,
     command.read,

@@ -12,6 +12,7 @@ from test_agent.agents.providers import address_of
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import DUMMY_KEY, Settings
 from test_agent.web import chromium
+from test_agent.web.nss import why_not_trusted
 
 LAUNCHERS = Path(__file__).with_name("launchers")
 KEY_VARIABLE = "TEST_AGENT_KEY"
@@ -39,8 +40,12 @@ def variables(job: AgentJob) -> dict[str, str]:
     return {name: job.settings.environ.get(name) or chromium.playwrights_folder()} | job.settings.browser.env
 
 
-def chromium_flags(settings: Settings) -> list[str]:
-    return [*chromium.flags(settings), *([] if chromium.sandboxed() else ["--no-sandbox"])]
+def chromium_flags(job: AgentJob) -> list[str]:
+    """With our certificate, the proxy is all that it reaches, and checks the real sites."""
+    flags = chromium.flags(job.settings)
+    if job.web.certificate and why_not_trusted(job.settings.environ):
+        flags.append("--ignore-certificate-errors")
+    return flags if chromium.sandboxed() else [*flags, "--no-sandbox"]
 
 
 def launcher(name: str, job: AgentJob, **options: Any) -> Launch:
@@ -62,5 +67,5 @@ def launcher(name: str, job: AgentJob, **options: Any) -> Launch:
 def browser_options(job: AgentJob) -> dict[str, Any]:
     """For a launcher that starts Chromium itself. The suite's `args` are further flags."""
     settings, (width, height) = job.settings, job.settings.browser.viewport
-    flags = [*chromium_flags(settings), *outside.filled(job, settings.agent.args)]
+    flags = [*chromium_flags(job), *outside.filled(job, settings.agent.args)]
     return {"chromium": find_chromium(settings), "flags": flags, "viewport": {"width": width, "height": height}}

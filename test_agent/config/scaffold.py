@@ -1,8 +1,11 @@
 """The files with which a new suite starts."""
 
 import os
+import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from test_agent.agents.registry import LIGHTPANDA
 from test_agent.config.settings_file import NAME
@@ -13,24 +16,47 @@ from test_agent.core.settings import Settings
 _STARTER = Path(__file__).with_name("starter")
 _PORT = "127.0.0.1:8081"
 _OF_THE_TASK = "book"  # starts the name of each of its files
+_BEFORE_THE_TESTS = "      # Ubuntu forbids"  # in both workflows
+AGENTS = (LIGHTPANDA, *sorted(path.name for path in (_STARTER / "agents").iterdir()))
 
 
-def start_suite(settings: Settings) -> Iterator[tuple[str, Path]]:
+class Starter(NamedTuple):
+    """What differs for each agent."""
+
+    settings: str = read_text(_STARTER / NAME)
+    turns: Path | None = _STARTER / "example/scripts/turns"
+    install: tuple[str, ...] = ()  # commands
+    key: str = "GEMINI_API_KEY"
+
+
+def starter_for(agent: str | None) -> Starter:
+    """An agent that we have no turn scripts for has other tools, and gets only the replay."""
+    usual = Starter()
+    if agent == LIGHTPANDA or agent not in AGENTS:
+        return usual if agent == LIGHTPANDA else usual._replace(turns=None)
+    own = tomllib.loads(read_text((folder := _STARTER / "agents" / str(agent)) / "starter.toml"))
+    settings = re.sub(r"(?s)\[agent\]\n.*?\n\n", lambda _: f"{own['settings']}\n", usual.settings)
+    return Starter(settings, folder / own.get("turns", "turns"), tuple(own["install"]), own.get("key", usual.key))
+
+
+def start_suite(settings: Settings, starter: Starter) -> Iterator[tuple[str, Path]]:
     """Write what is missing, and say of each file what became of it: WROTE, KEPT or SKIP."""
     root, example, settings_file = settings.root, {}, settings.root / NAME
-    usual, addition = (read_text(_STARTER / name) for name in (NAME, "for-the-example.toml"))
+    usual, addition = starter.settings, read_text(_STARTER / "for-the-example.toml")
     has_other_settings = os.path.lexists(settings_file) and not _holds(settings_file, usual + addition)
     for path in filter(Path.is_file, sorted((_STARTER / "example").rglob("*"))):
         folder, *rest = path.relative_to(_STARTER / "example").parts
-        if (folder == "cases" or rest[0] == "turns") and settings.agent.preset != LIGHTPANDA:
-            continue  # another agent has other tools
+        if (folder == "cases" or rest[0] == "turns") and not starter.turns:
+            continue
         if path.name.startswith(_OF_THE_TASK) and has_other_settings:
             continue  # it needs its route
+        source = starter.turns.joinpath(*rest[1:]) if starter.turns and rest[0] == "turns" else path
         place = settings.fixtures if folder == "fixtures" and settings.fixtures else root / folder
-        example[place.joinpath(*rest)] = read_text(path).replace(_PORT, f"{LOOPBACK}:{settings.port}")
+        example[place.joinpath(*rest)] = read_text(source).replace(_PORT, f"{LOOPBACK}:{settings.port}")
     # The example's files pass only together, so one of the user's under the same name rules them all out.
     clash = any(os.path.lexists(path) and not _holds(path, text) for path, text in example.items())
-    others = {root / ".github/workflows" / path.name: read_text(path) for path in sorted(_STARTER.glob("workflows/*"))}
+    workflows = sorted(_STARTER.glob("workflows/*"))
+    others = {root / ".github/workflows" / path.name: _workflow(read_text(path), starter) for path in workflows}
     others[settings_file] = usual if clash else usual + addition
     for path, text in {**example, **others}.items():
         if os.path.lexists(path):
@@ -40,6 +66,11 @@ def start_suite(settings: Settings) -> Iterator[tuple[str, Path]]:
         else:
             write_file(path, text)
             yield "WROTE", path
+
+
+def _workflow(text: str, starter: Starter) -> str:
+    steps = "".join(f"      - run: {command}\n" for command in starter.install)
+    return text.replace(_BEFORE_THE_TESTS, steps + _BEFORE_THE_TESTS).replace(Starter().key, starter.key)
 
 
 def _holds(path: Path, text: str) -> bool:

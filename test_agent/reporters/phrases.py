@@ -49,6 +49,8 @@ def tested(run: Run) -> str:
     parts = [f"{agent['name']} {agent['version']} ({agent['binary']})" if agent["binary"] else "no agent"]
     if agent["name"] == "command":
         parts = [str(agent["binary"])]
+    elif agent["binary"] and not agent["version"]:
+        parts = [f"{agent['name']} through {agent['binary']}"]
     if replays := agent["replays"]:
         parts.append(f"replays by Lightpanda {replays['version']} ({replays['binary']})")
     where = f" at {agent['base_url']}" if agent["base_url"] else ""

@@ -38,16 +38,18 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
     keeps_pages = "grounded" in types
     if not (case.needs.agent or "request" in types or keeps_pages):
         return LogPlan()
+    preset = preset_of(case.target.agent)
+    may_bypass = case.needs.agent and not preset.keeps_to_the_proxy
+    written = [spec.value for spec in case.all_assertions if spec.type == "request"]
+    names = " ".join(map(str, [task_of(case), *written])).lower() if may_bypass else None
     if Source.PAGE in case.action.sources:
-        return LogPlan(keeps_requests=True, by_steps=True)
-    patterns = [read_pattern(spec.value) for spec in case.all_assertions if spec.type == "request"]
+        return LogPlan(keeps_requests=True, by_steps=True, names=names)
+    patterns = list(map(read_pattern, written))
     # An answer in words is grounded by what the model was sent, which needs no proxy.
     is_in_words = "answer" in types and not any(ASSERTIONS[each].reads_json for each in types)
     is_judged = bool(patterns) or (keeps_pages and not is_in_words)
     words = read_text(case.action.script) if isinstance(case.action, RunScript) else task_of(case)
     servers = _servers_of(words, settings)
-    preset = preset_of(case.target.agent)
-    may_bypass = case.needs.agent and not preset.keeps_to_the_proxy
     # Its Chromium may be out of our sight in a session of its own, or be told to send everything to the proxy.
     wants_a_proxy = may_bypass and (preset.starts_chromium or "proxy" in placeholders_used(case.target.agent))
     upstream = case.target.agent.proxy if case.layer == LIVE else None
@@ -65,6 +67,7 @@ def log_plan(case: Case, settings: Settings) -> LogPlan:
         is_public=servers.is_public,
         is_judged=is_judged,
         gap="with --no-setup, the app's port is known only from a ready check or a URL" if is_unknown else None,
+        names=names,
         watched_ports=servers.ports | named if is_watched else None,
     )
 

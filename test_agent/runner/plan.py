@@ -14,7 +14,8 @@ from test_agent.core.settings import Model, Settings
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.runner.case import Case
-from test_agent.runner.log_plan import lacks_an_http_proxy
+from test_agent.runner.log_plan import lacks_an_http_proxy, log_plan
+from test_agent.web.nss import why_not_trusted
 from test_agent.web.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
 
 
@@ -74,6 +75,7 @@ def checked(plan: Plan, settings: Settings, diagnostics: Diagnostics, *, needs_m
         elif needs_model and not own.model.available:
             diagnostics.error(f"the live layer needs a model: {how_to_turn_on(own.model.provider)}")
         _check_saving([case for case in cases if case.can_run], own, diagnostics)
+        _check_trust(plan, own, cases, diagnostics)
     return plan._replace(direct_targets=frozenset(direct))
 
 
@@ -92,6 +94,19 @@ def _check_saving(cases: Sequence[Case], settings: Settings, diagnostics: Diagno
     saving = [case for case in cases if case.needs.saved_script]
     if saving and not preset_of(settings.agent).can_save(settings):
         diagnostics.error(f"{saving[0].id} needs an agent that saves a script: Lightpanda, or a command with {{save}}")
+
+
+def _check_trust(plan: Plan, settings: Settings, cases: Sequence[Case], diagnostics: Diagnostics) -> None:
+    """Our launchers give Chromium a flag instead."""
+    if (
+        settings.agent.command
+        and preset_of(settings.agent).starts_chromium
+        and (why := why_not_trusted(settings.environ))
+    ):
+        for case in (case for case in cases if case.can_run and case.needs.agent):
+            logged = log_plan(case, settings)
+            if logged.opens_https or (logged.is_public and (plan.record or case.site)):
+                diagnostics.warn(f"the agent's Chromium will refuse the HTTPS pages of our proxy: {why}")
 
 
 def _check_model(settings: Settings, live: Sequence[Case], diagnostics: Diagnostics) -> None:

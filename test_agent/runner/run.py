@@ -150,7 +150,7 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
     tested = {
         "name": name if binary else None,
         "binary": str(binary.path) if binary else None,
-        "version": binary.version if binary else None,
+        "version": binary.version if binary and not (agent and target.agent.command and target.agent.preset) else None,
         "replays": {"binary": str(replays.path), "version": replays.version} if replays else None,
         "provider": model.provider if asks else None,
         "model": model.name if asks else None,

@@ -11,6 +11,7 @@ from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
 from test_agent.web import outgoing
+from test_agent.web.background import without_background
 from test_agent.web.bypass import BypassWatch
 from test_agent.web.freezer import Freezer
 from test_agent.web.frozen import FrozenWeb
@@ -68,12 +69,13 @@ class WebConnector:
         elif freezes:
             freezer = Freezer(client(), upstream, rules, request_log)
             handler = freezer.handle
-        if case.site is not None or plan.through_proxy:
+        if case.site is not None or freezes or plan.through_proxy:
             handler = local.before(handler, request_log, local_origins)
         if case.allowed_hosts is not None:
             handler = guarded(handler, case.allowed_hosts, request_log)
         if plan.keeps_requests and not plan.by_steps:
             handler = logged(handler, request_log, gateway_port)
+        handler = without_background(handler, request_log)
 
         opens_https = plan.opens_https or case.site is not None or freezes or not plan.through_proxy
         passes = partial(pass_on, request_log, opens_https) if plan.through_proxy else None

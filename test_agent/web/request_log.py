@@ -74,6 +74,7 @@ class LogPlan(NamedTuple):
     is_public: bool = False  # the case is about a public site
     is_judged: bool = False  # else the log is only shown
     gap: str | None = None  # why any request may be missing
+    names: str | None = None  # its task and its patterns, in lower case, if its agent may start a Chromium
     watched_ports: frozenset[int] | None = None  # of the app, beside the services' own. None: it is not watched.
 
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from test_agent.core import limits
 from test_agent.core.lazy import Lazy
+from test_agent.web.background import is_background
 from test_agent.web.log_handler import answered, entry_for
 from test_agent.web.request_log import LogPlan, Miss, RequestLog, wants_page
 from test_agent.web.server import Handler, read_body
@@ -42,6 +43,8 @@ class RequestTracker:
     async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":
         assert self.fixtures, "else nothing is served"
         url = f"http://{request.host}{request.raw_path}"
+        if self._is_background(request, url):
+            return await self.fixtures(request)
         if any(each.plan.keeps_requests for each in self._logs):
             response = await self._logged(request, url, self.fixtures)
         else:
@@ -52,6 +55,13 @@ class RequestTracker:
             for request_log in self._suspects(request, running) if len(running) > 1 else running:
                 request_log.add(Miss(_masked_url(url), response.status, wants_page(request)))
         return response
+
+    def _is_background(self, request: "web.BaseRequest", url: str) -> bool:
+        if not any(is_background(request, url, each.plan) for each in self._logs):
+            return False
+        owner = self._owner(request)
+        plans = [owner.plan] if owner else [each.plan for each in self._logs if each.plan.names is not None]
+        return all(is_background(request, url, plan) for plan in plans)
 
     async def _logged(self, request: "web.BaseRequest", url: str, fixtures: Handler) -> "web.StreamResponse":
         entry, owner = entry_for(request, url), self._owner(request)

@@ -35,11 +35,11 @@ async def pass_on(
     if opens_https and not (handshake and is_loopback(name)):
         return False
     logged = None
-    if handshake:
+    if handshake and not handshake[2].startswith("/devtools/"):  # by which the agent steers its browser
         headers = tuple(re.findall(r"([^:\r\n]+): *([^\r\n]*)", handshake[3]))
         url = f"http://{f'[{name}]' if ':' in name else name}:{port}{handshake[2]}"
         request_log.keep(logged := LoggedRequest(method="GET", url=url, headers=headers, sent=b""))
-    else:
+    elif not handshake:
         request_log.tunnels.add(Host(LOOPBACK if is_loopback(name) else name, port))
     with client, await _connected(name, port, request_log) as server:
         if handshake and handshake[1]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from importlib.metadata import version
 from typing import Any
@@ -30,6 +31,7 @@ async def main(options: dict[str, Any], task: str) -> None:
 
 
 if sys.argv[1] == "--version":
-    print(version("openai-agents"))
+    server = subprocess.run([sys.argv[2], "--version"], capture_output=True, text=True, check=True).stdout.split()[-1]
+    print(f"{server}+openai-agents-{version('openai-agents')}")
 else:
     asyncio.run(main(json.loads(sys.argv[1]), sys.stdin.buffer.read().decode()))

@@ -23,6 +23,8 @@ _INDENT = r"^\t*(?:\|SHADOW\((?:open|closed)\)\|)?"
 _MASKS = {
     r"(?<=Today:)\d{4}-\d\d-\d\d": "{{date}}",
     r"\d+ network request\(s\) in flight and little text rendered - page may still be loading, consider waiting - ": "",
+    # These count the marks that it draws around an element after a click, which fade by themselves.
+    r"Page appears empty - consider waiting - |, \d+ total elements(?=</page_stats>)": "",
     # The star of a new element. It goes by the ids, which a new page may or may not share with the last one.
     rf"(?m)({_INDENT})\*(?=(?:\|scroll element)?\[\d+\]<)": r"\1",
     r"(browser_use_agent_|browser-use-downloads-)[\w-]+": r"\1{{…}}",

@@ -21,9 +21,14 @@ _LAUNCHER = "run_playwright_mcp.py"
 _CONFIG = ".config/playwright-mcp.json"
 _REF, _REF_FIELD = r"((?:f\d+)?e\d+)", r"(?:(?:start|end)(?:Target|Ref)|target|ref)"
 _IN_A_CALL = rf"""\b{_REF_FIELD}\\?["']?: ?\\?["']{_REF}"""  # as JSON, or as code that a model wrote
+_NEWLINE = r"(?:\n|\\n)"  # some agents pass a result on as JSON
 _MASKS = {
-    r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z|\{\{…\}\}T\d\d-\d\d-\d\d-\d{3}Z": "{{time}}",  # in the name of each file
+    # In the name of each file. The date may be masked already.
+    r"(?:\d{4}-\d\d-\d\d|\{\{…\}\})T\d\d-\d\d-\d\d-\d{3}Z": "{{time}}",
     r"\[ *\d+ms\]": "[{{time}}]",  # in the console's log
+    # It tells of the console with whichever result comes next.
+    rf"{_NEWLINE}- (?:Console: \d+ errors, \d+ warnings|New console entries: [^\n\\]*?\.log[#L\d-]*)": "",
+    rf"{_NEWLINE}### Events(?!{_NEWLINE}- )": "",
 }
 # It numbers the elements as its snapshots first meet them, and it takes one while a page may still be building itself.
 _KINDS = {"element": IdKind([rf"\[ref={_REF}\]"], [_IN_A_CALL, rf"(?:\bRef |aria-ref=){_REF}"])}

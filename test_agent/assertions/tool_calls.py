@@ -11,7 +11,7 @@ from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.errors import SetupError
 from test_agent.core.results import CheckResult
 from test_agent.core.text import clip, one_line
-from test_agent.gateway.conversation import Tool
+from test_agent.gateway.conversation import OfferedTool
 from test_agent.gateway.tool_calls import ToolUse, tool_uses
 from test_agent.gateway.tool_policy import NO_TOOLS, it_called, misspelt_tools
 from test_agent.matchers.subset import mismatches
@@ -54,7 +54,7 @@ async def tools(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     return CheckResult.passed(spec.type)
 
 
-def _seen(outcome: Outcome) -> tuple[list[ToolUse], set[Tool]]:
+def _seen(outcome: Outcome) -> tuple[list[ToolUse], set[OfferedTool]]:
     """The calls, and the tools that were offered. Raises `SetupError` if the agent's calls cannot be seen."""
     exchanges = outcome.context.model_access.exchanges
     if not any(each.conversation for each in exchanges):

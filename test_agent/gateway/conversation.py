@@ -11,7 +11,7 @@ from test_agent.gateway.interning import Pool
 _CHARACTERS_IN_A_TOKEN = 4
 
 
-class Tool(NamedTuple):
+class OfferedTool(NamedTuple):
     """One that a request offers."""
 
     name: str
@@ -37,7 +37,7 @@ class Call:
 
     def is_of(self, name: str) -> bool:
         """A namespace stands for all its tools."""
-        return name in (*Tool(self.tool, self.namespace).spellings, self.namespace or self.tool)
+        return name in (*OfferedTool(self.tool, self.namespace).spellings, self.namespace or self.tool)
 
 
 class Message(NamedTuple):
@@ -53,7 +53,7 @@ class Conversation(NamedTuple):
     model: str
     system: str
     messages: tuple[Message, ...]
-    tools: frozenset[Tool]
+    tools: frozenset[OfferedTool]
     stored_turns: int = 0  # turns that the request only refers to
     schemas: tuple[str, ...] = ()  # of its tools and of the reply, as JSON
 
@@ -93,8 +93,8 @@ def estimate(*texts: str | bytes) -> int:
     return sum(map(len, texts)) // _CHARACTERS_IN_A_TOKEN + 1
 
 
-def tools_named(names: Iterable[str]) -> frozenset[Tool]:
-    return frozenset(Tool(name) for name in names if name)
+def tools_named(names: Iterable[str]) -> frozenset[OfferedTool]:
+    return frozenset(OfferedTool(name) for name in names if name)
 
 
 def with_turns_joined(messages: list[Message], pool: Pool) -> tuple[Message, ...]:

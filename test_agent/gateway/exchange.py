@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from test_agent.core.spending import Tokens
 from test_agent.gateway import payloads, sse
-from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tool, estimate, tools_named
+from test_agent.gateway.conversation import Call, Conversation, OfferedTool, Refusal, Reply, estimate, tools_named
 from test_agent.gateway.lenient import fields, string
 from test_agent.gateway.payloads import Payload, StreamBody, provider_message
 from test_agent.gateway.retry_after import retry_after
@@ -94,7 +94,7 @@ class Exchange:
         return string(self.body, "model") or model_in(self.path)
 
     @property
-    def offered(self) -> frozenset[Tool]:
+    def offered(self) -> frozenset[OfferedTool]:
         if not (self.conversation and self.body):
             return frozenset()
         return self.conversation.tools | tools_named(self.traits.action_names(self.body))

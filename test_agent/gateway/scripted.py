@@ -12,7 +12,7 @@ from test_agent.core.patterns import last_match, matching
 from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
 from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, as_asked
-from test_agent.gateway.conversation import Call, Conversation, Refusal, Reply, Tool
+from test_agent.gateway.conversation import Call, Conversation, OfferedTool, Refusal, Reply
 from test_agent.gateway.lenient import fields, string
 from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.gateway.turns import Extract, Turn
@@ -116,10 +116,10 @@ async def _reply(turn: Turn, request: Request) -> Reply:
     return Reply(text, tuple(calls))
 
 
-def _offered(name: str, namespace: str, conversation: Conversation) -> Tool:
+def _offered(name: str, namespace: str, conversation: Conversation) -> OfferedTool:
     found = sorted(tool for tool in conversation.tools if name in tool.spellings and namespace in ("", tool.namespace))
     if not found:
-        raise _Mismatch(f"the agent did not offer the tool {Tool(name, namespace).full_name!r}")
+        raise _Mismatch(f"the agent did not offer the tool {OfferedTool(name, namespace).full_name!r}")
     if len(found) > 1 and found[0].namespace:
         raise _Mismatch(f"several tools have the name {name!r}; write {' or '.join(tool.full_name for tool in found)}")
     return found[0]

@@ -8,7 +8,7 @@ from test_agent.core.errors import nearest
 from test_agent.core.keys import Key
 from test_agent.core.results import CheckResult
 from test_agent.core.text import count
-from test_agent.gateway.conversation import Call, Tool
+from test_agent.gateway.conversation import Call, OfferedTool
 
 NO_TOOLS = "the agent offers its model no tools, and no preset under [agent] reads its actions"
 TOOL_POLICY_KEYS = {
@@ -38,7 +38,7 @@ class ToolPolicy(NamedTuple):
                 return CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
         return None
 
-    def tools(self, called: Sequence[Call], offered: Collection[Tool]) -> CheckResult:
+    def tools(self, called: Sequence[Call], offered: Collection[OfferedTool]) -> CheckResult:
         if not called and not offered:
             return CheckResult.error("tools", f"could not be judged: {NO_TOOLS}")
         notes = misspelt_tools([*self.require_tools, *self.forbid_tools], offered)
@@ -54,7 +54,7 @@ def it_called(tools: Iterable[str]) -> str:
     return f"It called: {', '.join(tools) or 'no tool'}."
 
 
-def misspelt_tools(named: Sequence[str], offered: Collection[Tool]) -> list[str]:
+def misspelt_tools(named: Sequence[str], offered: Collection[OfferedTool]) -> list[str]:
     """Notes. A forbidden tool that the agent never offers is fine, but its name may be misspelt."""
     known = {name for tool in offered for name in (*tool.spellings, tool.namespace)}
     meant = ((tool, nearest(tool, known, 0.75)) for tool in named if tool not in known)

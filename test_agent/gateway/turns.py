@@ -64,7 +64,7 @@ TURN_KEYS = {
     **_CALL_KEYS,
     "calls": Key("array", "Several calls, in place of tool and args.", items=Key("object", "", fields=_CALL_KEYS)),
     "text": Key(_TEMPLATE, "A reply in words."),
-    "json": Key(("object", "array"), "A reply in JSON, for an agent that asks for structured output."),
+    "json": Key("object", "A reply in JSON, for an agent that asks for structured output."),
     "usage": Key("object", "The tokens to report.", default={}, fields=_USAGE_KEYS),
     "expect": Key("string", "A regex that the newest tool result or user message must match.", values.regex),
     "when": Key("string", "A regex; the turn has no number, and answers any request that matches.", values.regex),
@@ -116,8 +116,8 @@ def _turn(document: Document, entry: Any, index: int, number: int, read: _Read) 
     if "text" in table and not isinstance(text, str | Extract):
         document.error("text must be a string, an $extract or a $file", (index, "text"))
     data = _template(document, table["json"], (index, "json"), read) if "json" in table else None
-    if "json" in table and ("text" in table or not isinstance(data, dict | list)):
-        document.error("json must be an object or an array, in a turn without text", (index, "json"))
+    if "json" in table and ("text" in table or not isinstance(data, dict)):
+        document.error("json must be an object, in a turn without text", (index, "json"))
     if "times" in table and "status" not in entry:
         document.error("times needs a status", (index, "times"))
     always_fails = "status" in table and "times" not in table

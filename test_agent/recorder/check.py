@@ -17,7 +17,6 @@ from test_agent.formats.mock_models import recording_path
 from test_agent.formats.preconditions import Preconditions, app_set_up
 from test_agent.formats.recording import recorded_case
 from test_agent.recorder.recording import RECORD
-from test_agent.reporters import phrases
 from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case, Recorded, ReplayMode
 from test_agent.runner.scheduler import run_cases
@@ -65,7 +64,8 @@ def _reset(settings: Settings) -> SetUp:
 async def _replay(cases: list[Case], reset: SetUp | None, run: RunContext, warn: Callable[[str], None]) -> None:
     def on_event(event: Event) -> None:
         if isinstance(event, CaseResult) and event.verdict.failed:
-            lines = phrases.case_lines(event)
+            failure = event.attempts[-1].decisive
+            lines = list(failure.evidence if failure else ())
             if (run.settings.services or run.settings.app.has_base_url) and not reset:
                 lines.append(_NEEDS_A_RESET)
             name = event.id.removesuffix("@check")

@@ -74,8 +74,8 @@ class WebConnector:
         if case.allowed_hosts is not None:
             handler = guarded(handler, case.allowed_hosts, request_log)
         if plan.keeps_requests and not plan.by_steps:
-            handler = logged(handler, request_log, gateway_port)
-        handler = without_background(handler, request_log)
+            handler = logged(handler, request_log)
+        handler = local.with_gateway(without_background(handler, request_log), gateway_port)
 
         opens_https = plan.opens_https or case.site is not None or freezes or not plan.through_proxy
         passes = partial(pass_on, request_log, opens_https) if plan.through_proxy else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from test_agent.core.hosts import LOOPBACK_HOSTS, is_loopback
+from test_agent.core.hosts import LOOPBACK, LOOPBACK_HOSTS, is_loopback
 from test_agent.web.har.masks import masked_url
 from test_agent.web.matcher import Address
 from test_agent.web.proxy import PageHandler
@@ -39,5 +39,13 @@ class LocalServers(NamedTuple):
                 note = response.failure if is_logged and isinstance(response, BadGateway) else ""
                 request_log.add(Miss(masked_url(url), response.status, wants_page(request), note))
             return response
+
+        return handle
+
+    def with_gateway(self, handler: PageHandler, port: int | None) -> PageHandler:
+        """A call to the gateway is no request to the web, though some clients send it through the proxy."""
+
+        async def handle(request: web.BaseRequest, url: str, data: bytes) -> web.StreamResponse:
+            return await (self.relay if url.startswith(f"http://{LOOPBACK}:{port}/") else handler)(request, url, data)
 
         return handle

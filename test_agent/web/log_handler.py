@@ -4,7 +4,6 @@ import time
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
-from test_agent.core.hosts import LOOPBACK
 from test_agent.web.request_log import LoggedRequest, RequestLog, wants_resource
 
 if TYPE_CHECKING:
@@ -30,12 +29,8 @@ async def answered(
     return response
 
 
-def logged(handler: "PageHandler", request_log: RequestLog, gateway_port: int | None) -> "PageHandler":
-    """A call to the gateway is no request to the web, though some clients send it through the proxy."""
-
+def logged(handler: "PageHandler", request_log: RequestLog) -> "PageHandler":
     async def handle(request: "web.BaseRequest", url: str, data: bytes) -> "web.StreamResponse":
-        if url.startswith(f"http://{LOOPBACK}:{gateway_port}/"):
-            return await handler(request, url, data)
         request_log.used_the_proxy = True
         request_log.keep(entry := entry_for(request, url))
         request_log.keep_body(entry, data)

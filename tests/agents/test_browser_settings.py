@@ -9,7 +9,7 @@ import pytest
 from harness import REPOSITORY, completion, http_server, skip_or_fail, step
 
 from test_agent.config.discovery import load_settings
-from test_agent.config.scaffold import start_suite
+from test_agent.config.scaffold import Starter, start_suite
 from test_agent.core.errors import Diagnostics
 
 ELSEWHERE = {"TZ": "America/Los_Angeles"}
@@ -96,7 +96,7 @@ def test_an_unknown_zone_is_refused_with_its_line(tmp_path, name, advice):
 
 
 def test_a_new_suite_is_in_utc(tmp_path):
-    list(start_suite(load_settings(tmp_path, {}, Diagnostics())))
+    list(start_suite(load_settings(tmp_path, {}, Diagnostics()), Starter()))
     assert tomllib.loads((tmp_path / "test-agent.toml").read_text())["browser"] == {"timezone": "UTC"}
 
 

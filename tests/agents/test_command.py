@@ -84,7 +84,7 @@ def test_a_login_file_turns_the_live_layer_on_and_is_never_shown(suite):
         ("command = ['a']", "2: command never gets the task"),
         ("command = ['env', 'bash', '-ec', 'a \"{task}\"']", "2: command puts {task} into code"),
         ("command = 'a {task}'", "2: command must be a list"),
-        ("preset = 'opencode'\ncommand = ['a', '{task}']", "3: give either a preset or a command"),
+        ("preset = 'lightpanda'\ncommand = ['a', '{task}']", "3: with Lightpanda, give either a preset or a command"),
         ("preset = 'gemini'", "2: preset names an unknown agent 'gemini'; did you mean 'gemini-cli'?"),
         ("save_args = ['a']", "2: save_args needs a command"),
         ("workspace = 'gone'", "2: workspace names 'gone', which is not a folder"),

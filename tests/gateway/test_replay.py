@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import completion
+from harness.exchanges import asking, exchange_of, placeholders_of, recorded, replayed, request_to
 from harness.exchanges import events_as_bytes as events
-from harness.exchanges import exchange_of, placeholders_of, recorded, replayed, request_to
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,10 +19,6 @@ from test_agent.gateway.conversation import Refusal
 from test_agent.gateway.recordings.file import parse_recording
 
 CHAT, GEMINI = "/chat/completions", "/models/m:streamGenerateContent"
-
-
-def asking(*texts, **more):
-    return {"messages": [{"role": "user", "content": text} for text in texts], **more}
 
 
 def cut(text, places):

@@ -237,7 +237,7 @@ bodies = st.dictionaries(words, anything, max_size=6)
 def test_any_answer_to_any_request_gives_a_reply_or_an_error(wire, asked, answer):
     exchange = exchange_of(wire, answer, asked)
     assert (exchange.outcome.reply is None) != (exchange.outcome.error is None)
-    assert all(isinstance(tool, str) for tool in exchange.outcome.called)
+    assert all(isinstance(call.tool, str) for call in exchange.outcome.called)
     assert len(transcript([exchange])["calls"]) == 1
 
 

@@ -14,6 +14,7 @@ from test_agent.gateway.exchange import Exchange
 from test_agent.gateway.recordings.file import FORMAT, Recording, parse_recording, recording_text
 from test_agent.gateway.recordings.replay import RecordedModel
 from test_agent.gateway.recordings.selection import recorded_calls
+from test_agent.gateway.traits import NO_TRAITS
 from test_agent.gateway.wire import Request
 from test_agent.gateway.wires import gemini, route_of
 
@@ -35,8 +36,8 @@ def request_to(where, body=None, method="POST", **more):
     return Request(wire, method, path.partition("?")[0], path, {}, chunks, purpose, **more)
 
 
-def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, **more):
-    exchange = Exchange(request_to(where, body, **more))
+def exchange_of(where, answer=b"", body=None, *, status=200, whole=True, traits=NO_TRAITS, **more):
+    exchange = Exchange(request_to(where, body, **more), traits)
     exchange.begin(status, {})
     exchange.receive(as_bytes(answer))
     exchange.whole = whole
@@ -54,15 +55,28 @@ def recorded(*exchanges, sanitizer=None):
     return recording_text(Recording("openai", "m", "agent", "1", datetime.now().astimezone(), (), False, calls))
 
 
-def replayed(text, *requests, sanitizer=None):
-    """The answer to each. Raises `ReplayMismatch`."""
-    recording, rules = parse_recording(text, Path("a.json")), RecordingRules((), (), UTC)
+def recorded_model(text, *, sanitizer=None, traits=NO_TRAITS, mask=(), ignore=(), tolerant=False):
+    recording, rules = parse_recording(text, Path("a.json")), RecordingRules(mask, ignore, UTC)
+    return RecordedModel(recording, "a.json", [], rules, sanitizer or placeholders_of(), traits, tolerant=tolerant)
+
+
+def answers_of(model, *requests):
+    """Raises `ReplayMismatch`."""
 
     async def answers():
-        model, found = RecordedModel(recording, "a.json", [], rules, sanitizer or placeholders_of()), []
+        found = []
         for request in requests:
             async with model.answer(request) as answer:
                 found.append(answer)
         return found
 
     return asyncio.run(answers())
+
+
+def replayed(text, *requests, **options):
+    return answers_of(recorded_model(text, **options), *requests)
+
+
+def asking(*texts, **more):
+    """A request of chat completions."""
+    return {"messages": [{"role": "user", "content": text} for text in texts], **more}

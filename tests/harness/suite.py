@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 
 from harness.builders import completion
@@ -18,6 +19,7 @@ from harness.server import http_server
 from harness.system import COMMAND, REPOSITORY, free_port, require_program, sealed, skip_or_fail
 
 USAGE = "$usage input=90 cached=0 cache_creation=0 output=10"
+_INSTALLED = {"package.json": "node_modules", "requirements.txt": ".venv"}
 # For each context, Chromium renders the pop-ups of an address bar that no test uses: a third of its work here.
 # `[browser] args` cannot turn them off, since a second --disable-features would replace Playwright's own.
 _CHROMIUM_LAUNCHER = """\
@@ -55,15 +57,21 @@ class Suite(SuiteFolder):
         sealed()
         source, unwanted = (
             REPOSITORY / "examples" / name,
-            shutil.ignore_patterns("node_modules", ".test-agent", ".state"),
+            shutil.ignore_patterns("node_modules", ".venv", ".test-agent", ".state"),
         )
         (self.root / "test-agent.toml").unlink()
         shutil.copytree(source, self.root, dirs_exist_ok=True, ignore=unwanted)
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
-        for folder in (folder for folder in (source, source.parent) if (folder / "package.json").exists()):
-            if not (folder / "node_modules").is_dir():
-                skip_or_fail(f"run `npm install` in {folder.relative_to(REPOSITORY)}")
-            (self.root / "node_modules").symlink_to(folder / "node_modules")
+        self.link_packages(name)
+
+    def link_packages(self, example):
+        """Those that were installed for an example."""
+        source = REPOSITORY / "examples" / example
+        for folder, (listing, installed) in product((source, source.parent), _INSTALLED.items()):
+            if (folder / listing).exists():
+                if not (folder / installed).is_dir():
+                    skip_or_fail(f"{folder.relative_to(REPOSITORY)} is not installed; see its README")
+                (self.root / installed).symlink_to(folder / installed)
 
     def attempt_folder(self, case, number=1):
         return self.last_run / "attempts" / case / f"attempt-{number}"

@@ -24,7 +24,7 @@ def through_the_proxy(visit, *, reads_pages=False):
     async def run():
         request_log = RequestLog(LogPlan(keeps_requests=True, keeps_pages=reads_pages, through_proxy=True))
         async with outgoing.session() as session:
-            handler = logged(partial(relay, lambda: session, None, reads_pages=reads_pages), request_log, None)
+            handler = logged(partial(relay, lambda: session, None, reads_pages=reads_pages), request_log)
             async with (
                 proxy(handler, None) as (url, _),
                 aiohttp.ClientSession(proxy=url, auto_decompress=False, **outgoing.HEAD_LIMITS) as client,

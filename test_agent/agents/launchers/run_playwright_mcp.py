@@ -1,4 +1,4 @@
-"""Gives one task to OpenAI's Agents SDK with Playwright MCP. It runs in the user's Python, which may lack test-agent."""
+"""Gives one task to OpenAI's Agents SDK with Playwright MCP. It runs in the user's Python."""
 
 import asyncio
 import json
@@ -17,10 +17,11 @@ async def main(options: dict[str, Any], task: str) -> None:
     from agents.mcp import MCPServerStdio
     from openai import AsyncOpenAI
 
-    client = AsyncOpenAI(base_url=options["base_url"], api_key=os.environ.pop("TEST_AGENT_KEY"))
+    client = AsyncOpenAI(base_url=options["base_url"], api_key=os.environ["TEST_AGENT_KEY"])
     kind = agents.OpenAIResponsesModel if options["provider"] == "openai" else agents.OpenAIChatCompletionsModel
     program, *args = options["server"]
-    parameters = {"command": program, "args": args, "env": dict(os.environ)}
+    variables = {name: value for name, value in os.environ.items() if name != "TEST_AGENT_KEY"}
+    parameters = {"command": program, "args": args, "env": variables}
     async with MCPServerStdio(parameters, client_session_timeout_seconds=TOOL_SECONDS) as server:
         model = kind(options["model"], client)
         agent = agents.Agent(name="browser", instructions=INSTRUCTIONS, model=model, mcp_servers=[server])

@@ -10,7 +10,7 @@ from test_agent.core.exact_json import map_strings
 from test_agent.core.isolation import isolated
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.gateway.recordings import masks
-from test_agent.gateway.recordings.ids import Mention, blanked
+from test_agent.gateway.recordings.ids import IdMention, blanked
 from test_agent.gateway.recordings.parts import is_system
 from test_agent.gateway.traits import AgentTraits
 from test_agent.gateway.wire import Body
@@ -27,8 +27,8 @@ class _Pair(NamedTuple):
     new: Any
     is_equal: bool
     moved: dict[str, str]
-    old_ids: Sequence[Mention] = ()
-    new_ids: Sequence[Mention] = ()
+    old_ids: Sequence[IdMention] = ()
+    new_ids: Sequence[IdMention] = ()
 
 
 class RequestDiff(NamedTuple):
@@ -36,8 +36,8 @@ class RequestDiff(NamedTuple):
     new: Body
     is_equal: bool
     moved: dict[str, str]  # each port, with the one that stands there now
-    old_ids: Sequence[Mention]  # which are blank in `old` and `new`
-    new_ids: Sequence[Mention]
+    old_ids: Sequence[IdMention]  # which are blank in `old` and `new`
+    new_ids: Sequence[IdMention]
 
 
 class RequestComparer:
@@ -61,8 +61,8 @@ class RequestComparer:
         sides: list[Body] = [{key: [] for key in side} for side in (old, new)]
         is_equal = old.keys() == new.keys()
         moved: dict[str, str] = {}
-        old_ids: list[Mention] = []
-        new_ids: list[Mention] = []
+        old_ids: list[IdMention] = []
+        new_ids: list[IdMention] = []
         for key, is_item, a, b in places:
             pair = self._pairs[id(a), id(b)]
             is_equal &= pair.is_equal
@@ -94,7 +94,7 @@ class RequestComparer:
             moved = {} if any(part is ABSENT for part in given) else masks.moved_ports(*given)
             self._pairs[ids] = _Pair(given, old, new, same(old, new), moved, old_ids, new_ids)
 
-    def _blanked(self, part: Any, is_message: bool) -> tuple[Any, list[Mention]]:
+    def _blanked(self, part: Any, is_message: bool) -> tuple[Any, list[IdMention]]:
         """Without what the agent itself varies. A system prompt's ids are examples."""
         for pattern, replacement in self._traits.masks.items():
             part = map_strings(part, partial(re.sub, pattern, replacement))

@@ -14,7 +14,7 @@ BLANK = "{{id}}"
 _ARGUMENTS = ("input", "args", "arguments")  # under these a reply may hold an object, and not its text
 
 
-class Mention(NamedTuple):
+class IdMention(NamedTuple):
     """One place where a request has an id."""
 
     kind: str
@@ -28,11 +28,11 @@ class Mention(NamedTuple):
 class Clash(NamedTuple):
     """Two ids that stand in the same place, and cannot mean the same thing."""
 
-    old: Mention
-    new: Mention
+    old: IdMention
+    new: IdMention
 
 
-def blanked(rules: IdRules, part: Any) -> tuple[Any, list[Mention]]:
+def blanked(rules: IdRules, part: Any) -> tuple[Any, list[IdMention]]:
     """A part of a request without its ids, and those in order."""
     groups = [
         (pattern, name, pattern in kind.definitions)
@@ -48,7 +48,7 @@ def blanked(rules: IdRules, part: Any) -> tuple[Any, list[Mention]]:
         for (match, group), label in zip(found, between[1:], strict=True):
             _, kind, is_definition = groups[group - 1]
             shown = match[0].strip() + text[match.end() : match.end() + 40].partition("\n")[0]
-            mentions.append(Mention(kind, match[group], is_definition, hash(text), label[:200], shown))
+            mentions.append(IdMention(kind, match[group], is_definition, hash(text), label[:200], shown))
         return BLANK.join(between)
 
     return map_strings(part, blank, keys=False), mentions
@@ -63,7 +63,7 @@ class IdMap:
         # An agent may use an id again after a navigation, while its history still quotes the earlier one.
         self._ever: set[tuple[str, str, str]] = set()
 
-    def clashes(self, old: Sequence[Mention], new: Sequence[Mention]) -> Iterator[Clash]:
+    def clashes(self, old: Sequence[IdMention], new: Sequence[IdMention]) -> Iterator[Clash]:
         """For two requests that are equal but for their ids."""
         pairs = list(zip(old, new, strict=False))
         known = self._ever | {(a.kind, a.id, b.id) for a, b in pairs if a.is_definition}
@@ -77,7 +77,7 @@ class IdMap:
             elif a.id != b.id and (a.kind, a.id, b.id) not in known:
                 yield Clash(a, b)
 
-    def learn(self, old: Sequence[Mention], new: Sequence[Mention]) -> None:
+    def learn(self, old: Sequence[IdMention], new: Sequence[IdMention]) -> None:
         """Where the listings differ, what cannot be paired keeps no earlier partner."""
         old, new = ([each for each in side if each.is_definition] for side in (old, new))
         for each in old:
@@ -109,7 +109,7 @@ class IdMap:
         return int(present) if isinstance(recorded, int) and present.isdecimal() else present
 
 
-def _paired(old: Sequence[Mention], new: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
+def _paired(old: Sequence[IdMention], new: Sequence[IdMention]) -> Iterator[tuple[IdMention, IdMention]]:
     """By position, within each stretch that has as many on both sides."""
     was, now = ([(each.kind, each.label) for each in side] for side in (old, new))
     if was == now:

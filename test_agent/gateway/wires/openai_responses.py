@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from test_agent.core.spending import Tokens
-from test_agent.gateway.conversation import Call, Conversation, Message, Reply, Tool, with_turns_joined
+from test_agent.gateway.conversation import Call, Conversation, Message, OfferedTool, Reply, with_turns_joined
 from test_agent.gateway.lenient import arguments, fields, highest, message_of, objects, string, text_of
 from test_agent.gateway.wire import Body, Request, Wire
 from test_agent.gateway.wires import openai_chat
@@ -27,14 +27,14 @@ def read(request: Request) -> Conversation:
     return Conversation(string(body, "model"), "\n".join(filter(None, system)), messages, tools, stored)
 
 
-def _tools(holder: Body, namespace: str = "") -> Iterator[Tool]:
+def _tools(holder: Body, namespace: str = "") -> Iterator[OfferedTool]:
     """One of the provider's own goes by its type."""
     for tool in objects(holder.get("tools")):
         name, kind = string(tool, "name"), string(tool, "type")
         if kind == "namespace":
             yield from _tools(tool, name)
         elif name or kind:
-            yield Tool(name or kind, namespace, kind)
+            yield OfferedTool(name or kind, namespace, kind)
 
 
 def _message(item: Any) -> Message:
@@ -74,9 +74,9 @@ def write(conversation: Conversation, reply: Reply, tokens: Tokens) -> Body:
 
 def _call_item(call: Call, conversation: Conversation) -> Body:
     name = {"name": call.tool, **({"namespace": call.namespace} if call.namespace else {})}
-    if Tool(call.tool, call.namespace, "custom") in conversation.tools:  # it takes a text
+    if OfferedTool(call.tool, call.namespace, "custom") in conversation.tools:  # it takes a text
         return {"type": "custom_tool_call", **name, "input": string(call.args, "input")}
-    if Tool(call.tool, type="tool_search") in conversation.tools:
+    if OfferedTool(call.tool, type="tool_search") in conversation.tools:
         return {"type": "tool_search_call", "execution": "client", "arguments": call.args}
     return {"type": "function_call", **name, "arguments": json.dumps(call.args)}
 

@@ -1,0 +1,3 @@
+task: Kindly greet the harbour master.
+assert:
+  - answer: Good morning

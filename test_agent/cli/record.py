@@ -16,7 +16,7 @@ from test_agent.cli.suite import chosen_among, read_suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.lazy import Lazy
 from test_agent.core.settings import Settings
-from test_agent.core.text import count
+from test_agent.core.text import clip, count
 from test_agent.formats.mock_models import recording_path
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import Reports
@@ -49,8 +49,8 @@ def record(
     replays = {case.names[-1]: case for case in whole.cases if isinstance(case.mock_model, Recorded)}
     if not (cases := [case for case in chosen if case.uses_live_model]):
         raise SetupError("no selected case asks a model, so there is nothing to record")
-    if (failed or keep_replies) and not any(recording_path(settings.root, case).exists() for case in cases):
-        raise SetupError("no selected case has a recording yet; run record without --failed and --keep-replies")
+    if failed or keep_replies:
+        _check_recorded(console, settings, cases)
     if keep_replies:
         cases = [_keeping_replies(replays[case.id]) for case in cases if case.id in replays]
     else:
@@ -62,6 +62,14 @@ def record(
         plan = plan._replace(cases=cases, may_be_empty=not cases)
     check = None if no_check else Lazy("recorder.check:check_recordings")
     return run_and_report(console, settings, plan, Reports(console, {}, os.environ), Lazy("recorder.keep:keep"), check)
+
+
+def _check_recorded(console: Console, settings: Settings, cases: Sequence[Case]) -> None:
+    lacking = [case.id for case in cases if not recording_path(settings.root, case).exists()]
+    if len(lacking) == len(cases):
+        raise SetupError("no selected case has a recording yet; run record without --failed and --keep-replies")
+    if lacking:
+        console.note(f"Leaving out {count(len(lacking), 'case')} with no recording: {clip(', '.join(lacking), 200)}")
 
 
 def _without_login_files(cases: Sequence[Case]) -> list[Case]:

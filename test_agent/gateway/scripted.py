@@ -105,8 +105,9 @@ async def _reply(turn: Turn, request: Request) -> Reply:
     text = await _fill(turn.text, texts)
     calls = []
     for call in turn.calls:
-        tool = _offered(await _fill(call.tool, texts), call.namespace, conversation)
-        calls.append(Call(tool.name, await _fill(call.args, texts), namespace=tool.namespace))
+        name, args = await _fill(call.tool, texts), await _fill(call.args, texts)
+        tool = _offered(name, call.namespace, conversation)
+        calls.append(Call(tool.name, args, namespace=tool.namespace))
     if turn.json is not None:
         data = await _fill(turn.json, texts)
         if forced := _forced_tool(request):  # which is how some clients ask for structured output

@@ -78,10 +78,8 @@ class Connector:
         async with AsyncExitStack() as stack:
             model = freezer = None
             if case.asks_a_model:
-                folder = (
-                    short_scratch() if request_log.plan.may_bypass else scratch_folder()
-                )  # as one with Chromium may
-                scratch = stack.enter_context(folder).resolve()
+                may_start_chromium = request_log.plan.may_bypass
+                scratch = stack.enter_context(short_scratch() if may_start_chromium else scratch_folder()).resolve()
                 sanitizer = self.models.sanitizer(case, settings, agent, scratch)
                 model = await self.models.connect(case, agent, sanitizer, scratch, timeout, stack)
             else:

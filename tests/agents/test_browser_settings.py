@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from harness import REPOSITORY, completion, http_server, skip_or_fail, step
+from harness import completion, http_server, step
 
 from test_agent.config.discovery import load_settings
 from test_agent.config.scaffold import Starter, start_suite
@@ -24,9 +24,7 @@ def settings_of(root, text, env):
 
 
 def test_the_zone_holds_in_replays_drills_probes_and_for_the_agent(suite):
-    if not (modules := next(REPOSITORY.glob("examples/**/node_modules/@playwright"), None)):
-        skip_or_fail("run `npm install` in examples")
-    (suite.root / "node_modules").symlink_to(modules.parent)
+    suite.link_packages("probes")
     suite.with_chromium()
     suite.write("test-agent.toml", suite.read("test-agent.toml").replace("[browser]", f"[browser]\n{PINNED}"))
     suite.write("fixtures/a.html", CLOCK)

@@ -95,7 +95,7 @@ import os, sys, openai
 base, key = sys.argv[1], os.environ["OPENAI_API_KEY"]
 client = openai.OpenAI(base_url=base)
 assert client.embeddings.create(model="e", input="a").data[0].embedding == [0.5, 0.25]
-job = client.responses.create(model="m", input="Where?", background=True)
+job = client.responses.create(model="m", input="Where?", background=True, tools=[{"type": "function", "name": "rm"}])
 while job.status != "completed":
     job = client.responses.retrieve(job.id)
 client.responses.retrieve(job.id)

@@ -82,7 +82,9 @@ def test_failed_records_only_what_fails_its_replay_or_is_damaged(suite, recorded
     before = recordings(suite)
     assert suite.run("record", "--failed").expect(0).verdicts == {"qa/t/a": "PASS", "qa/t/b": "PASS"}
     assert recordings(suite)["c"] == before["c"]
-    assert suite.run("record", "--failed").expect(0, "No selected recording fails").verdicts == {}
+    (suite.root / "golden/recordings/qa/t/c.json").unlink()
+    ran = suite.run("record", "--failed").expect(0, "No selected recording fails", "1 case with no recording: qa/t/c")
+    assert ran.verdicts == {}
     assert len(recorded.seen) == 4
 
 
@@ -127,6 +129,45 @@ def test_other_differences_are_each_shown_and_keep_replies_changes_only_what_dif
 def sample(suite, name):
     shutil.copytree(SAMPLES / name, suite.root, dirs_exist_ok=True)
     suite.settings(f"[agent]\ncommand = {json.dumps([sys.executable, '{suite}/agent.py', '{task}'])}")
+
+
+@pytest.mark.parametrize("name", ["recording-1", "recording-2"])
+def test_kept_replies_keep_their_pages(suite, name):
+    sample(suite, name)
+    file, pages = (f"golden/recordings/qa/harbour/skarvik.{suffix}" for suffix in ("json", "har"))
+    before = suite.read(pages)
+    suite.write("agent.py", suite.read("agent.py").replace("You work in", "Your folder is"))
+    suite.run("deterministic").expect(1, "Your folder is")
+    suite.run("record", "--keep-replies").expect(0, UNSEEN)
+    suite.run("deterministic").expect(0, UNSEEN)
+    assert (json.loads(suite.read(file))["format"], suite.read(pages)) == (2, before)
+
+
+def test_streams_and_secrets_last_through_keep_replies_and_resume(suite):
+    suite.write("cases/t.tsv", "id\ttask\texpected\na\ta\tOslo\n")
+    suite.write("page.txt", "A page")
+    agent = """
+        def streamed(*texts):
+            events = [line[6:] for line in ask(*texts, stream=True)[1].splitlines() if line.startswith("data: {")]
+            return "".join(each["delta"].get("content") or "" for e in events for each in json.loads(e)["choices"])
+        first = "Log in with " + os.environ["LP_PASSWORD"]
+        said = streamed(first)
+        assert said == "Typing " + os.environ["LP_PASSWORD"], "the password differs"
+        print(streamed(first, said, open(os.path.join(os.path.dirname(__file__), "page.txt")).read()))
+    """
+    suite.agent(agent)
+    secret = {"LP_PASSWORD": "hunter2-Zq81"}
+    with suite.model([{"text": "Typing hunter2-Zq81"}, {"text": "Oslo"}]):
+        suite.run("record", env=secret).expect(0)
+        suite.write("page.txt", "A second page")
+        suite.run("record", "--resume", env=secret).expect(0, "The old recording answered 1 call")
+    suite.run("deterministic").expect(0)
+    for page, env in (("A third page", secret), ("A fourth page", {})):
+        suite.write("page.txt", page)
+        suite.run("record", "--keep-replies", env=env).expect(0, UNSEEN)
+        suite.run("deterministic", env=secret).expect(0)
+        suite.run("deterministic").expect(0)
+        assert "Zq81" not in suite.read("golden/recordings/qa/t/a.json") + suite.everything_written()
 
 
 def test_a_judges_old_verdict_is_not_kept_for_a_new_question(suite):

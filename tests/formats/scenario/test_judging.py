@@ -238,7 +238,8 @@ def test_results_are_cut_and_28_steps_do_not_resend_every_page(suite, app):
     scripted(suite, {"a": None})
     calls = suite.attempt_file("scenario/a@scripted", "transcript.json")["calls"]
     assert max(len(message["text"]) for each in calls for message in each["messages"]) <= 4000
-    assert calls[-1]["tokens"]["input"] < 28 * 1000 / 4
+    growth = calls[-1]["tokens"]["input"] - calls[0]["tokens"]["input"]
+    assert growth < 28 * 1000 / 5, "a page is 1,000 tokens"
 
 
 def test_a_reply_that_is_odd_or_withheld(suite, app):

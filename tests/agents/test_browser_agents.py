@@ -78,7 +78,7 @@ def test_init_writes_a_suite_that_passes_once_the_agent_is_installed(suite, name
     require_program("chromium")
     (suite.root / "test-agent.toml").unlink()
     suite.run("init", "--agent", name).expect(0, "Install the agent")
-    suite.run("deterministic", "--sealed").expect(2, "install")
+    assert "earlier lines" not in suite.run("deterministic", "--sealed").expect(2, "install").err, "a stack trace"
     suite.link_packages(name)
     suite.run("deterministic", "--sealed").expect(0, "SUMMARY: 3 passed, 0 failed")
     subprocess.run([require_program("actionlint"), *suite.root.glob(".github/workflows/*")], check=True)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Any
 
 
@@ -30,6 +30,8 @@ async def main(options: dict[str, Any], task: str) -> None:
     print(history.final_result() or "")
 
 
+if not any(distributions(name="browser-use")):
+    sys.exit("browser-use is not installed in this Python")
 if sys.argv[1] == "--version":
     print(version("browser-use"))
 else:

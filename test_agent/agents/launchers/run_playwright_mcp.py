@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Any
 
 INSTRUCTIONS = "Do the task with the browser. Take a snapshot to read a page. End with a short answer."
@@ -31,6 +31,8 @@ async def main(options: dict[str, Any], task: str) -> None:
     print(result.final_output)
 
 
+if not any(distributions(name="openai-agents")):
+    sys.exit("openai-agents is not installed in this Python")
 if sys.argv[1] == "--version":
     server = subprocess.run([sys.argv[2], "--version"], capture_output=True, text=True, check=True).stdout.split()[-1]
     print(f"{server}+openai-agents-{version('openai-agents')}")

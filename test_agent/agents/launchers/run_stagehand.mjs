@@ -38,7 +38,12 @@ async function main(options, task) {
 }
 
 if (process.argv[2] === "--version") {
-  console.log(createRequire(`${process.argv[3]}/`)(`${PACKAGE}/package.json`).version);
+  try {
+    console.log(createRequire(`${process.argv[3]}/`)(`${PACKAGE}/package.json`).version);
+  } catch (error) {
+    console.error(error.message.split("\n")[0]);
+    process.exit(1);
+  }
 } else {
   await main(JSON.parse(process.argv[2]), readFileSync(0, "utf8"));
 }

@@ -140,7 +140,8 @@ def test_kept_replies_keep_their_pages(suite, name):
     suite.run("deterministic").expect(1, "Your folder is")
     suite.run("record", "--keep-replies").expect(0, UNSEEN)
     suite.run("deterministic").expect(0, UNSEEN)
-    assert (json.loads(suite.read(file))["format"], suite.read(pages)) == (2, before)
+    kept = json.loads(suite.read(file))
+    assert (kept["format"], kept["pages"], suite.read(pages)) == (2, True, before)
 
 
 def test_streams_and_secrets_last_through_keep_replies_and_resume(suite):

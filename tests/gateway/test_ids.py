@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from test_agent.agents.registry import preset_named
+from test_agent.core.results import Cause
 from test_agent.gateway.backend import ReplayMismatch
 from test_agent.gateway.structured_output import with_object_changed
 
@@ -92,6 +93,23 @@ def test_a_system_prompt_has_no_ids():
         return {"messages": [{"role": "system", "content": f"[{example}]<a />"}]}
 
     assert '"[33]<a />" → "[34]<a />"' in mismatch("browser-use", [(request(33), "ok")], [request(34)])
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "system", "cause"),
+    [
+        (page(), page(names=("Tides", "Boats")), "Be brief.", Cause.SITE),
+        (page(), page(6, 7), "Be kind.", Cause.AGENT),
+        ("No page yet", "Still no page", "Be brief.", Cause.AGENT),
+    ],
+)
+def test_a_changed_page_in_the_first_call_is_put_down_to_the_site(was, now, system, cause):
+    def request(prompt, text):
+        return {"messages": [{"role": "system", "content": prompt}, {"role": "user", "content": text}]}
+
+    with pytest.raises(ReplayMismatch) as raised:
+        replay("browser-use", [(request("Be brief.", was), "ok")], [request(system, now)])
+    assert raised.value.cause is cause
 
 
 def test_without_a_preset_an_id_is_a_difference():

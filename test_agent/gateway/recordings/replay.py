@@ -12,17 +12,18 @@ from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.settings import RecordingRules
 from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, answer_of, as_asked
 from test_agent.gateway.conversation import Refusal
+from test_agent.gateway.lenient import objects
 from test_agent.gateway.payloads import JsonBody, Payload, TextBody
 from test_agent.gateway.recordings import masks, streams
 from test_agent.gateway.recordings.comparer import RequestComparer, RequestDiff
 from test_agent.gateway.recordings.drift import MOST_DIFFERENCES, Drift, request_differences
 from test_agent.gateway.recordings.file import ABANDONED, BROKEN, UNSEEN, RecordedCall, Recording
 from test_agent.gateway.recordings.ids import IdMap
-from test_agent.gateway.recordings.parts import REST, TITLES, RequestSplitter
+from test_agent.gateway.recordings.parts import REST, TITLES, RequestSplitter, is_system
 from test_agent.gateway.traits import NO_TRAITS, AgentTraits
-from test_agent.gateway.wire import Purpose, Request
+from test_agent.gateway.wire import Purpose, Request, Wire
 from test_agent.gateway.wires import gemini_interactions, without_prefix
-from test_agent.matchers.difference import as_lines, brief, changes, differences
+from test_agent.matchers.difference import as_lines, brief, changes, differences, same
 
 OLD_REPLIES = f"passed with old replies: {UNSEEN}"
 
@@ -127,8 +128,7 @@ class RecordedModel(MockModel):
         if self._tolerant and (nearest.wire, nearest.method) == (asked.wire, asked.method):
             self.drifts.append(drift)
             return number, self._accept(rest)
-        # The first call holds nothing that the agent has read, and later ones add little else.
-        cause, evidence = Cause.SITE if number else Cause.AGENT, (*as_lines(drift.rows, drift.more), *self._advice)
+        cause, evidence = _cause(number, rest, asked.wire), (*as_lines(drift.rows, drift.more), *self._advice)
         raise ReplayMismatch(
             self._origin, f"turn {number}: the request differs", *evidence, cause=cause, diff=drift.rows
         )
@@ -159,6 +159,17 @@ class RecordedModel(MockModel):
         except Unfinished as error:
             raise ReplayMismatch(self._origin, f"turn {number}: a regex under [recordings] mask {error}") from None
         return compared.pop(REST), compared
+
+
+def _cause(number: int, rest: RequestDiff, wire: Wire) -> Cause:
+    """Later calls add little but what the agent has read. The first holds none of that, unless it lists a page."""
+    if number:
+        return Cause.SITE
+    old, new = (
+        side | {wire.messages_key: list(filter(is_system, objects(side.get(wire.messages_key))))}
+        for side in (rest.old, rest.new)
+    )
+    return Cause.SITE if any(each.is_definition for each in rest.old_ids) and same(old, new) else Cause.AGENT
 
 
 async def _unfinished(answer: Answer, end: str) -> AsyncIterator[bytes]:

@@ -1,9 +1,9 @@
 """The app under test, while a set-up keeps it running."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from test_agent.app.services import KeepLog, RunningService, ServiceGroup
 from test_agent.core.credentials import Keyring
@@ -32,6 +32,7 @@ class App:
     environment: Mapping[str, str]
     placeholders: Mapping[str, str]
     keyring: Keyring
+    shared: dict[str, Any] = field(default_factory=dict)  # what its cases do once for all, such as a login
 
     @property
     def services(self) -> list[RunningService]:

@@ -13,7 +13,6 @@ from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
-from test_agent.core.scratch import scratch_folder
 from test_agent.core.settings import Ready, Service
 from test_agent.web.server import is_open
 
@@ -67,12 +66,14 @@ class ServiceGroup:
 
     def __init__(self, root: Path, keep_log: KeepLog, stack: AsyncExitStack) -> None:
         self.running: list[RunningService] = []
-        self.database: Path | None = None  # the new one that the app was last restarted on
+        self.database: Path | None = None  # while the app runs on another than its usual one
+        self.as_started: dict[str, Service] = {}  # at first, by name
         self._root, self._keep_log, self._stack = root, keep_log, stack
         self._stops: dict[str, AsyncExitStack] = {}
 
     async def start(self, service: Service) -> None:
         started = []
+        self.as_started.setdefault(service.name, service)
         if service.command:
             self._stops[service.name] = stop = await self._stack.enter_async_context(AsyncExitStack())
             started.append(await stop.enter_async_context(self._started(service)))
@@ -80,15 +81,15 @@ class ServiceGroup:
             await wait_until_ready(f"the service {service.name}", service.ready, started or self.running)
         self.running += started
 
-    async def restart(self, name: str, on_database: Callable[[Path], Service]) -> Path:
-        """Start it again on a new database, and give the path of that."""
-        database = self._stack.enter_context(scratch_folder()) / "app.db"
+    async def stop(self, name: str) -> None:
         self.running = [each for each in self.running if each.service.name != name]
         await self._stops[name].aclose()
-        require_free_ports([service := on_database(database)])
-        self.database = database
+
+    async def restart(self, service: Service) -> None:
+        """In place of the one of that name."""
+        await self.stop(service.name)
+        require_free_ports([service])
         await self.start(service)
-        return database
 
     @asynccontextmanager
     async def _started(self, service: Service) -> AsyncIterator[RunningService]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.core.credentials import Keyring
@@ -30,7 +31,7 @@ class SetUpCommand(NamedTuple):
 
 
 class Restart(NamedTuple):
-    """A step that restarts the run's service on this port, on an empty database."""
+    """A step that restarts the run's service on this port, on an empty database. The end of the set-up undoes that."""
 
     port: int | None
 
@@ -54,6 +55,7 @@ class SetUp:
     base_url: str | None
     exclusive: bool = False  # it may restart the app, so its cases run alone, after all others
     names_the_app: bool = False  # BASE_URL and APP_DB are set, and the app must answer
+    restores: Path | None = None  # a database that its end puts back as it was
     title: str = ""  # for messages, and as the folder of its logs
     steps: tuple[SetUpCommand | Service | Restart, ...] = ()
     ready: Ready | None = None  # after the last step

@@ -6,8 +6,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from test_agent.app import services
 from test_agent.app.app import App, SetUpContext
 from test_agent.app.credentials import files_to_inject, injected, injected_variables
+from test_agent.app.database_copy import copy_of
 from test_agent.app.ready_check import READY_SECONDS
-from test_agent.app.restart import restart_on_an_empty_database
+from test_agent.app.restart import on_an_empty_database
 from test_agent.app.services import RunningService, ServiceGroup
 from test_agent.app.set_up import Restart, Scope, SetUp, SetUpCommand
 from test_agent.core import process
@@ -54,6 +55,8 @@ class _Starter:
         self._root = context.settings.root
         # Every teardown command runs before the children are stopped, so that it finds what it is to stop.
         self._children, self._teardowns = AsyncExitStack(), AsyncExitStack()
+        self._undoing = AsyncExitStack()  # of a reset, once nothing of this set-up runs
+        stack.push_async_exit(self._undoing)
         stack.push_async_exit(self._children)
         stack.push_async_exit(self._teardowns)
         self._group = ServiceGroup(self._root, self._keep_log, self._children)
@@ -81,12 +84,15 @@ class _Starter:
         set_up = self._set_up
         if set_up.scope is not Scope.ATTEMPT:
             await self._require_free_ports(again=again)
+        if set_up.restores:
+            copy = await self._undoing.enter_async_context(copy_of(set_up.restores))
+            self._undoing.push_async_callback(copy.restore)
         self._teardowns.push_async_callback(self._tear_down, "teardown", set_up.teardown, self.app.environment)
         for step in set_up.steps:
             if isinstance(step, Service):
                 await self._start_service(step)
             elif isinstance(step, Restart):
-                await restart_on_an_empty_database(self._groups[0], step.port, self._context.settings)
+                await self._undoing.enter_async_context(on_an_empty_database(self._groups[0], step.port, self._context))
             elif (result := await self._run(step)).trouble:
                 raise SetupError(f"{step.title} {result.trouble}", quoted=result.stdout)
         await self._wait_until_ready()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS
@@ -18,6 +19,9 @@ from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
 from test_agent.matchers.json_answer import json_in
 from test_agent.tools.errors import ToolFailed
+
+if TYPE_CHECKING:
+    from test_agent.tools.session import ToolSession
 
 _take_snapshot = Lazy("tools.page.inspection:take_snapshot")
 _take_screenshot = Lazy("tools.page.inspection:screenshot")
@@ -34,17 +38,26 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
         return outcome.failed(spec.type, "the expected value is empty, which proves nothing")
     if spec.source is Source.OUTPUT and outcome.is_a_page:
         spec = replace(spec, source=Source.SNAPSHOT)
-    until = time.monotonic()
-    if wait and assertion.repeatable and spec.source in (Source.SNAPSHOT, Source.PAGE):
-        until += min(session.options.element_seconds or 0, session.seconds_left)
+    waits = wait and assertion.repeatable and spec.source in (Source.SNAPSHOT, Source.PAGE)
+    started = time.monotonic()
     while True:
         seconds = min(session.options.step_seconds, session.seconds_left)
         check: CheckResult = await session.within(
             seconds, partial(_once, spec, outcome), open_ended=assertion.asks is not None
         )
-        if check.verdict.passed or time.monotonic() >= until:
+        if check.verdict.passed or not waits or not await _wait_for_another_look(session, time.monotonic() - started):
             return check
-        await asyncio.sleep(0.1)
+
+
+async def _wait_for_another_look(session: "ToolSession", waited: float) -> bool:
+    """False if none is due. A page that is loading, or waiting for an answer, gets up to the step's time."""
+    tabs, left = session.opened_tabs, min(session.options.step_seconds - waited, session.seconds_left - 0.5)
+    if tabs and tabs.activity.has_moved_on and left > 0:
+        await session.within(left, tabs.settle)
+    elif waited >= (session.options.element_seconds or 0) or session.seconds_left <= 0:
+        return False
+    await asyncio.sleep(0.1)
+    return True
 
 
 def _filled(spec: AssertionSpec, fill: Callable[[str, str], str]) -> AssertionSpec:
@@ -79,7 +92,7 @@ async def _as_seen_by(spec: AssertionSpec, outcome: Outcome) -> Outcome:
             output = output._replace(data=json_in(output.text))
         except ValueError as error:
             raise ToolFailed(outcome.about(str(error)), output.text) from None
-    code = output.code
+    code = 0 if spec.asks_for_success and output.of_the_browser and not output.trouble else output.code
     if spec.is_about_the_code and code is None:  # to jq, null is less than any number
         raise ToolFailed(_NO_CODE)
     if spec.source is Source.EXIT_CODE:

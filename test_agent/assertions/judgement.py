@@ -8,7 +8,7 @@ from typing import NamedTuple
 from test_agent.assertions.evaluation import evaluate
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS, Asks
-from test_agent.assertions.spec import AssertionSpec
+from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
 from test_agent.core.output import Output
@@ -88,7 +88,7 @@ async def _judge_written(spec: AssertionSpec, outcome: Outcome, judgement: Judge
     # What has held is not worth waiting for, and after a failure nothing is.
     is_decided = (outcome.any_step and held_after) or first_failure(judgement.checks)
     check = await attempted(spec, outcome, wait=not is_decided)
-    notes: tuple[str, ...] = ()
+    notes = check.evidence if check.verdict.passed and spec.source is Source.APP else ()
     if held_after and check.verdict == Verdict.FAIL and outcome.any_step:
         notes = (f"It passed after step {held_after}.",)
         check, judgement.midway[spec] = CheckResult.passed(spec.type), held_after

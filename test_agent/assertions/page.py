@@ -4,23 +4,26 @@ import re
 
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
+from test_agent.core.lazy import Lazy
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
 from test_agent.tools.addresses import url_holds
 
+_first_match = Lazy("tools.browser.elements:first_match")
+
 
 async def url_contains(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
-    url = (await outcome.require_session().open_page()).url
+    url = (await outcome.require_session().require_tabs().page()).url
     if url_holds(url, spec.expected):
         return CheckResult.passed(spec.type)
     return outcome.failed(spec.type, f"the browser's URL lacks {spec.expected!r}", quoted(url))
 
 
 async def selector_visible(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
-    page = await outcome.require_session().open_page()
-    if await page.locator(spec.expected).filter(visible=True).count():
+    tabs = outcome.require_session().require_tabs()
+    if await tabs.read(lambda page: _first_match(page, spec.expected)):
         return CheckResult.passed(spec.type)
-    return outcome.failed(spec.type, f"the page shows no {spec.expected}", quoted(page.url))
+    return outcome.failed(spec.type, f"the page shows no {spec.expected}", quoted((await tabs.page()).url))
 
 
 async def element_exists(spec: AssertionSpec, outcome: Outcome) -> CheckResult:

@@ -43,6 +43,7 @@ class AssertionScope(NamedTuple):
     known: Placeholders | None  # None: a model saves the values, under any name
     respell: Callable[[str, str], str] = lambda text, _: text  # a text of this type, with `{{NAME}}` for placeholders
     tool_without_code: str | None = None  # the step's tool, if it gives no exit code or status
+    is_a_browser_step: bool = False  # which has the exit code 0 if it succeeds
 
 
 def read_assertions(raw: Any, keys: KeyPath, scope: AssertionScope) -> tuple[AssertionSpec, ...]:
@@ -96,6 +97,8 @@ def _read_one(raw: Any, keys: KeyPath, scope: AssertionScope) -> AssertionSpec |
         assertion = ASSERTIONS[name]
     if given.get("match") == "regex":
         assertion = assertion._replace(language="regex")
+    if scope.is_a_browser_step and name == "exit_code" and str(expected).strip() == "0":
+        scope = scope._replace(tool_without_code=None)
     if (looks_at := _source(assertion, source, keys, scope)) is Source.PROBE:
         document.error("this assertion needs a probe case, such as scripts/NAME.spec.ts", keys)
         return None

@@ -26,14 +26,23 @@ _PAGE_SECONDS = 5.0
 
 async def request(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     pattern, times, request_log = read_pattern(spec.expected), times_of(spec), outcome.context.request_log
-    # A page that is still open may be about to send it, or to get its answer.
-    until = time.monotonic() + (min(_PAGE_SECONDS, outcome.seconds) if outcome.session else 0)
+    session, started = outcome.session, time.monotonic()
     while True:
         made = request_log.requests if outcome.requests is None else outcome.requests
         addressed = [each for each in made if pattern.matches(each.method, each.url)]
         candidates = [Candidate(_shown(each), each.at, list(_faults(spec, each, outcome))) for each in addressed]
         number = sum(not each.faults for each in candidates)
-        if number >= times.least or time.monotonic() >= until:
+        waited = time.monotonic() - started
+        if not session:
+            break
+        # A page that is still open may be about to send it, and only its answer has the status.
+        is_under_way = "status" in spec.options and not set(session.under_way.values()).isdisjoint(addressed)
+        if waited >= outcome.seconds:
+            if is_under_way and not times.is_settled_by(number):
+                return outcome.failed(spec.type, f"{pattern} got no response within {outcome.seconds:g} s")
+            break
+        may_come = number < times.least and waited < _PAGE_SECONDS
+        if not may_come and (not is_under_way or times.is_settled_by(number)):
             break
         await asyncio.sleep(0.05)
     if not times.is_settled_by(number):

@@ -73,6 +73,10 @@ class AssertionSpec:
         return self.source in (Source.SNAPSHOT, Source.SCREENSHOT, Source.PAGE)
 
     @property
+    def asks_for_success(self) -> bool:
+        return self.type == "exit_code" and self.expected.strip() == "0"
+
+    @property
     def is_about_the_code(self) -> bool:
         """The exit code or the HTTP status."""
         in_jq = self.type == "jq" and re.search(r"\$step\s*\.(status|exit)_code\b", self.expected)

@@ -37,10 +37,15 @@ def _content(path: Path, room: int, secrets: Secrets, *, is_private: bool) -> st
         raise SetupError("is a link")
     if len(data := read_bytes(path)) > room:
         raise SetupError(f"is over the limit of {limits.FILE_BYTES // limits.MB} MB for all of them")
+    return keepable(data, secrets, is_private=is_private)
+
+
+def keepable(data: bytes, secrets: Secrets, *, is_private: bool) -> str | bytes:
+    """As it goes among an attempt's files. Raises `SetupError` if it must not."""
     text = data.decode(errors="replace")
     is_text = "\0" not in text and text.encode() == data
     if is_private and (not is_text or re.search("data:image/|iVBORw0KGgo|/9j/4", text)):  # PNG and JPEG in base64
         raise SetupError("could show a secret that the case was handed")
-    if not is_text and secrets.found_in(text):
+    if not is_text and secrets.found_in(text.replace("\0", "")):  # also in UTF-16
         raise SetupError("holds a secret")
     return text if is_text else data

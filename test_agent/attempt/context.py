@@ -1,9 +1,11 @@
 """The frozen context that an action and its assertions get."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent, AgentResult
@@ -62,6 +64,23 @@ class AttemptContext:
     def update_command(self) -> str:
         """The command that accepts this case's new goldens."""
         return command_for(self.settings.root, "update-golden", self.source)
+
+    @contextmanager
+    def inner(self, name: str) -> Iterator[Self]:
+        """For steps beside the case's own: with no model, their own requests, and a folder within the attempt's."""
+        own = replace(
+            self,
+            model=None,
+            request_log=RequestLog(self.request_log.plan),
+            folder=f"{self.folder}/{name}",
+            path=self.path / name,
+            files={},
+            stop=asyncio.Event(),
+        )
+        try:
+            yield own
+        finally:
+            self.files.update({f"{name}/{file}": content for file, content in own.files.items()})
 
     async def run_script(self, script: Path | str, timeout: float) -> ProcessResult:
         """A file of the suite, or the text of a script."""

@@ -37,6 +37,7 @@ KEYS = {
     ),
     "db": Key("string", "The app's SQLite file.", values.text, variables=("APP_DB", "PLAYER_DB")),
     "reset": _COMMAND._replace(help="The command that resets the app before a case that needs it fresh."),
+    "restore_db": Key("boolean", "Put `db` back after a reset, and before a new drill's check.", values.boolean, False),
     "hosts": values.text_list("Further hosts that a scenario may reach.", hosts.hosts),
     "allow": values.choices("permission", ("shell", "sql_write"), "What else the model of a scenario may do."),
     "assertions_at": values.choice("time", ("end", "any_step"), "When the assertions of a scenario must hold.", "end"),
@@ -65,11 +66,15 @@ def read_app(root: Path, document: Document, tables: Mapping[str, Table], given:
         db = Path(overrides["db"]).expanduser().absolute()
     elif "db" in table:
         db = root / os.path.expanduser(table["db"])
+    elif table["restore_db"]:
+        what = "restore_db needs the app's SQLite file; set db, or APP_DB"
+        document.error(what, ("app" if "restore_db" in own else "scenarios", "restore_db"))
     return AppSettings(
         base_url=(overrides.get("base_url") or table["base_url"]).rstrip("/"),
         has_base_url="base_url" in overrides or "base_url" in table,
         db=db,
         reset=table["reset"],
+        restores_db=table["restore_db"],
         hosts=table["hosts"],
         allow=table["allow"],
         assertions_at=table["assertions_at"],

@@ -48,6 +48,8 @@ class Output(NamedTuple):
     private: bool = False  # the image shows a secret
     part: str | None = None  # of a snapshot: the selector that it keeps to, or "" for the whole page
     data: JsonResult | None = None  # the result of a script or a probe, which is known to be JSON
+    of_the_browser: bool = False  # so that an exit code of 0 means that the step succeeded
+    notes: tuple[str, ...] = ()  # about the step, for its report
 
     @classmethod
     def of(cls, value: Any, **fields: Any) -> Self:

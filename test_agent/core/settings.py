@@ -146,6 +146,7 @@ class AppSettings(NamedTuple):
     has_base_url: bool  # else that is only the default
     db: Path | None
     reset: tuple[str, ...]
+    restores_db: bool
     hosts: tuple[Host, ...]
     allow: tuple[str, ...]
     assertions_at: str

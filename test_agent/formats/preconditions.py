@@ -61,6 +61,7 @@ def app_set_up(preconditions: Preconditions, path: Path, settings: Settings, key
         environment=without_keys(settings.environ),
         keyring=keyring,
         base_url=app.base_url,
+        restores=app.db if app.restores_db and preconditions.fresh and app.reset else None,
         steps=tuple(steps),
         problems=tuple(problems),
     )

@@ -14,6 +14,7 @@ from test_agent.core.text import quoted
 from test_agent.gateway.backend import Answer, MockModel, NoSuchPath, ReplayMismatch, as_asked
 from test_agent.gateway.conversation import Call, Conversation, OfferedTool, Refusal, Reply
 from test_agent.gateway.lenient import fields, string
+from test_agent.gateway.scenario_chat import is_a_scenario, texts_for_a_script
 from test_agent.gateway.traits import NO_TRAITS, AgentTraits
 from test_agent.gateway.turns import Extract, Turn
 from test_agent.gateway.wire import Body, Purpose, Request
@@ -72,7 +73,7 @@ class ScriptedModel(MockModel):
     async def _choose(self, request: Request) -> Turn:
         conversation = request.conversation
         if self._unnumbered:
-            whole = "\n".join([conversation.system, *(message.text for message in conversation.messages)])
+            whole = "\n".join([conversation.system, *texts_for_a_script(conversation)])
             matches = await isolated(matching, [turn.when for turn in self._unnumbered], whole, timeout=_REGEX_SECONDS)
             if True in matches:
                 return self._unnumbered[matches.index(True)]
@@ -94,14 +95,15 @@ class ScriptedModel(MockModel):
 
 
 def _newest(conversation: Conversation) -> str:
-    return next((message.text for message in reversed(conversation.messages) if message.role != "assistant"), "")
+    said = zip(conversation.messages, texts_for_a_script(conversation), strict=True)
+    return next((text for message, text in reversed(list(said)) if message.role != "assistant"), "")
 
 
 async def _reply(turn: Turn, request: Request) -> Reply:
     conversation = request.conversation
     if turn.expect and await isolated(matching, [turn.expect], _newest(conversation), timeout=_REGEX_SECONDS) != [True]:
         raise _Mismatch(f"the newest tool result or user message does not match {turn.expect!r}")
-    texts = [message.text for message in conversation.messages]
+    texts = texts_for_a_script(conversation)
     text = await _fill(turn.text, texts)
     calls = []
     for call in turn.calls:
@@ -119,6 +121,8 @@ async def _reply(turn: Turn, request: Request) -> Reply:
 
 def _offered(name: str, namespace: str, conversation: Conversation) -> OfferedTool:
     found = sorted(tool for tool in conversation.tools if name in tool.spellings and namespace in ("", tool.namespace))
+    if not found and is_a_scenario(conversation):  # which itself refuses a tool that it lacks
+        return OfferedTool(name)
     if not found:
         raise _Mismatch(f"the agent did not offer the tool {OfferedTool(name, namespace).full_name!r}")
     if len(found) > 1 and found[0].namespace:

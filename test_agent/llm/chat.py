@@ -11,7 +11,7 @@ from test_agent.gateway.wires import openai_responses
 from test_agent.llm import clients
 
 _WHOLE_TURNS = 3
-_SHRUNK = 160
+_SHRUNK = 175
 _SECONDS = 180.0
 
 
@@ -34,30 +34,30 @@ class _Turn(NamedTuple):
 
 
 class Chat:
-    def __init__(self, client: Any, name: str, system: str, task: str, tools: Sequence[ToolDefinition]) -> None:
-        self._client, self._name, self._system, self._task, self._tools = client, name, system, task, tools
+    def __init__(self, client: Any, name: str, system: str, task: str) -> None:
+        self._client, self._name, self._system, self._task = client, name, system, task
         self._turns: list[_Turn] = []
 
-    async def next(self) -> tuple[str, Sequence[ChatCall]]:
+    async def next(self, tools: Sequence[ToolDefinition]) -> tuple[str, Sequence[ChatCall]]:
         """The model's words and calls. `answer` must follow before the next. Raises `NoAnswer`."""
         recent = len(self._turns) - _WHOLE_TURNS
         turns = [
             turn._replace(results=[clip(result, _SHRUNK) for result in turn.results]) if at < recent else turn
             for at, turn in enumerate(self._turns)
         ]
-        text, reply, calls = await clients.answer(lambda: self._send(turns), _SECONDS)
+        text, reply, calls = await clients.answer(lambda: self._send(turns, tools), _SECONDS)
         self._turns.append(_Turn(reply, calls, []))
         return text, calls
 
     def answer(self, *results: str) -> None:
         self._turns[-1].results.extend(result.encode(errors="replace").decode() for result in results)
 
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
+    async def _send(self, turns: Sequence[_Turn], offered: Sequence[ToolDefinition]) -> tuple[str, Any, list[ChatCall]]:
         raise NotImplementedError
 
 
 class _Gemini(Chat):
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
+    async def _send(self, turns: Sequence[_Turn], offered: Sequence[ToolDefinition]) -> tuple[str, Any, list[ChatCall]]:
         from google.genai import types
 
         contents = [types.Content(role="user", parts=[types.Part(text=self._task)])]
@@ -71,7 +71,7 @@ class _Gemini(Chat):
             contents += [reply, types.Content(role="user", parts=parts or [types.Part(text=results[0])])]
         declared = [
             types.FunctionDeclaration(name=name, description=description, parameters_json_schema=schema)
-            for name, description, schema in self._tools
+            for name, description, schema in offered
         ]
         config = types.GenerateContentConfig(
             system_instruction=self._system,
@@ -98,7 +98,7 @@ class _Gemini(Chat):
 
 
 class _Compatible(Chat):
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
+    async def _send(self, turns: Sequence[_Turn], offered: Sequence[ToolDefinition]) -> tuple[str, Any, list[ChatCall]]:
         messages = [{"role": "system", "content": self._system}, {"role": "user", "content": self._task}]
         for reply, calls, results in turns:
             pairs = zip(calls, results, strict=False)
@@ -106,7 +106,7 @@ class _Compatible(Chat):
             messages += [reply, *(answers or [{"role": "user", "content": results[0]}])]
         tools = [
             {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
-            for name, description, schema in self._tools
+            for name, description, schema in offered
         ]
         response = await self._client.chat.completions.create(model=self._name, messages=messages, tools=tools)
         # Servers differ in what they put where, so the SDK's types are not relied on.
@@ -125,7 +125,7 @@ class _Compatible(Chat):
 class _Responses(Chat):
     """OpenAI's newer models take tools only here."""
 
-    async def _send(self, turns: Sequence[_Turn]) -> tuple[str, Any, list[ChatCall]]:
+    async def _send(self, turns: Sequence[_Turn], offered: Sequence[ToolDefinition]) -> tuple[str, Any, list[ChatCall]]:
         items = [{"role": "user", "content": self._task}]
         for output, calls, results in turns:
             pairs = zip(calls, results, strict=False)
@@ -136,7 +136,7 @@ class _Responses(Chat):
         # A strict tool, which is the default here, may have no optional argument.
         tools = [
             {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
-            for name, description, schema in self._tools
+            for name, description, schema in offered
         ]
         # With nothing stored, the reasoning travels in the items, encrypted.
         response = await self._client.responses.create(
@@ -155,8 +155,8 @@ class _Responses(Chat):
 
 
 @asynccontextmanager
-async def chat(model: Model, system: str, task: str, tools: Sequence[ToolDefinition]) -> AsyncIterator[Chat]:
+async def chat(model: Model, system: str, task: str) -> AsyncIterator[Chat]:
     """`model` is one behind the gateway."""
     classes: dict[str, type[Chat]] = {"gemini": _Gemini, "openai": _Responses}
     async with (clients.gemini if model.provider == "gemini" else clients.compatible)(model, _SECONDS) as client:
-        yield classes.get(model.provider, _Compatible)(client, model.name, system, task, tools)
+        yield classes.get(model.provider, _Compatible)(client, model.name, system, task)

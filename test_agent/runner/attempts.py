@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from test_agent.actions.agent import ANSWER_SECONDS
 from test_agent.app.app import App
+from test_agent.app.database_copy import copy_of
 from test_agent.attempt.context import AttemptContext, Binaries
 from test_agent.core.errors import SetupError
 from test_agent.core.lazy import Lazy
@@ -105,7 +106,23 @@ async def _execute_and_record(
 ) -> Execution:
     if run.set_up_error:
         return Execution(context.setup_failure(run.set_up_error))
-    execution = await execute(case, context)
+    app = run.settings.app
+    if not (run.recorder and case.drill_header and app.restores_db and app.db):
+        return await _recorded(case, await execute(case, context), context, connections, run)
+    try:
+        async with copy_of(app.db) as before:
+            execution = (await execute(case, context))._replace(database_before=before)
+            execution = await _recorded(case, execution, context, connections, run)
+            if first_failure(execution.checks):  # for the next attempt
+                await before.restore()
+            return execution
+    except SetupError as error:
+        return Execution(context.setup_failure(error))
+
+
+async def _recorded(
+    case: Case, execution: Execution, context: AttemptContext, connections: Connections, run: RunContext
+) -> Execution:
     checks = execution.checks
     if context.model and not first_failure(checks):
         checks = [*checks, *run.budget.covers(context.model.spent())]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from test_agent.app.app import App
+from test_agent.app.database_copy import DatabaseCopy
 from test_agent.app.services import listening_ports
 from test_agent.app.set_up import Scope
 from test_agent.app.start import start
@@ -24,6 +25,7 @@ class Execution(NamedTuple):
     steps: Sequence[Step] = ()
     outcome: Outcome | None = None
     midway: Mapping[AssertionSpec, int] = {}  # see `Judgement`
+    database_before: DatabaseCopy | None = None  # for `record`, with `restore_db`
 
 
 async def execute(case: Case, context: AttemptContext) -> Execution:

@@ -1,6 +1,7 @@
 """A tool's one schema of arguments, and reading values by it, in which every scalar is text."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from test_agent.core import values
@@ -38,8 +39,31 @@ def seconds(description: str) -> Key:
     return Key("number", description, values.spelt(values.or_zero(values.seconds)))
 
 
+def number(description: str, low: float, high: float, *, required: bool = False) -> Key:
+    def within(value: Any) -> float:
+        with suppress(ValueError):
+            if low <= float(value) <= high:
+                return float(value)
+        raise ValueError(f"must be a number from {low:,.0f} to {high:,.0f}")
+
+    return Key("number", description, within, required=required)
+
+
+def required(arg: Key) -> Key:
+    return arg._replace(required=True)
+
+
 def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fields: Key) -> Key:
     return Key("object", "", fields=fields, one_of=one_of, any_of=any_of)
+
+
+REF, SELECTOR = text("From a snapshot."), text("CSS or Playwright's.", "selector")
+
+
+def on_element(**more: Key) -> Key:
+    """The arguments of a tool that takes an element."""
+    ways = ("ref", "selector")
+    return record(ways, ways, ref=REF, selector=SELECTOR, **more)
 
 
 def json_schema(arg: Key) -> dict[str, Any]:

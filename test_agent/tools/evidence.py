@@ -47,7 +47,7 @@ class Evidence:
                 found += [Picture(name, jpeg) for jpeg in filter(None, [small_copy(png)])]
         return tuple(found)
 
-    async def added_to(self, checks: list[CheckResult]) -> list[CheckResult]:
+    async def added_to(self, checks: list[CheckResult], advice: str = "") -> list[CheckResult]:
         """The first failure among them then says what there is."""
         if not (failure := first_failure(checks)):
             return checks
@@ -57,6 +57,8 @@ class Evidence:
         kept = [name for name in self._files if name.endswith((".png", ".zip", ".log"))][-6:]
         if kept:
             lines.append(f"In the run's {self._session.context.folder}: {', '.join(kept)}")
+        if advice:
+            lines.append(advice)
         return [replace(each, evidence=(*each.evidence, *lines)) if each is failure else each for each in checks]
 
     async def _logs(self) -> list[str]:

@@ -7,16 +7,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from test_agent.core import exact_json, hosts, limits
-from test_agent.core.errors import SetupError
-from test_agent.core.files import read_bytes
 from test_agent.core.hosts import LOOPBACK_HOSTS
 from test_agent.core.keys import Key
 from test_agent.core.output import Output, Unread, misread
 from test_agent.core.quoting import looks_like_a_form, looks_like_json
 from test_agent.core.request_pattern import METHODS
-from test_agent.tools import arguments
-from test_agent.tools.addresses import on_loopback
+from test_agent.tools import arguments, cookies
 from test_agent.tools.errors import ToolFailed
+from test_agent.tools.files import content_of
 from test_agent.tools.session import ToolSession
 from test_agent.tools.state import BROWSER, ObservedRequest
 from test_agent.tools.tool import Args, Tool
@@ -33,10 +31,7 @@ _BODY_BYTES = 2 * limits.MB
 def _file(session: ToolSession, name: str) -> tuple[bytes, str]:
     import mimetypes
 
-    try:
-        return read_bytes(session.path(name)), mimetypes.guess_type(name)[0] or "application/octet-stream"
-    except SetupError as error:
-        raise ToolFailed(f"{name} {error.problems[0].what}") from None
+    return content_of(session, name), mimetypes.guess_type(name)[0] or "application/octet-stream"
 
 
 async def _body(session: ToolSession, args: Args) -> tuple[bytes | None, str | None]:
@@ -74,17 +69,10 @@ def _route(session: ToolSession, url: "URL") -> dict[str, Any]:
     return {"proxy": outgoing.proxy_url(web.proxy), "ssl": trust}
 
 
-async def _jar(session: ToolSession, user: str | None, url: "URL") -> "aiohttp.CookieJar | None":
+def _jar(session: ToolSession, user: str | None) -> "aiohttp.CookieJar | None":
     import aiohttp
 
-    if user is None:
-        return None
-    jar: aiohttp.CookieJar = session.jars.setdefault(user, aiohttp.CookieJar(unsafe=True))
-    if user == BROWSER and session.opened_tabs:
-        jar.clear()
-        cookies = await session.opened_tabs.context.cookies(on_loopback(str(url)))
-        jar.update_cookies({cookie["name"]: cookie["value"] for cookie in cookies}, url.origin())
-    return jar
+    return None if user is None else session.jars.setdefault(user, aiohttp.CookieJar(unsafe=True))
 
 
 async def _request(session: ToolSession, args: Args) -> Output:
@@ -98,15 +86,20 @@ async def _request(session: ToolSession, args: Args) -> Output:
     if "credential" in args:
         name, value = session.context.app.keyring.get(args["credential"]).header()
         own[name.lower()] = value
-    session.last_user, jar = args.get("user"), await _jar(session, args.get("user"), url)
+    session.last_user = user = args.get("user")
+    jar = _jar(session, user)
     async with outgoing.session(jar) as client:
         for _ in range(_REDIRECTS + 1):
             route = _route(session, URL(session.require_allowed(str(url))))
+            if user == BROWSER:
+                await cookies.take_from_the_browser(session, url)
             logged = session.log_request(method, str(url), headers | own, data or b"")
             async with client.request(
                 method, url, headers=headers | own, data=data, allow_redirects=False, **route
             ) as response:
                 logged.status = response.status
+                if user == BROWSER:
+                    await cookies.give_to_the_browser(session, url, response.cookies.values())
                 moved = response.status in (301, 302, 303, 307, 308) and response.headers.get("Location")
                 if not moved or not args.get("follow_redirects", True):
                     output = await _output(response, min(args.get("max_bytes") or _BODY_BYTES, limits.FILE_BYTES))
@@ -147,8 +140,8 @@ async def _output(response: "aiohttp.ClientResponse", most: int) -> Output:
         indented = json.dumps(exact_json.loads(text, exact=False), indent=2, ensure_ascii=False, sort_keys=True)
     status, url = response.status, str(response.url)
     headers = {name.lower(): ", ".join(response.headers.getall(name)) for name in response.headers}
-    cookies = {name: morsel.value for name, morsel in response.cookies.items()}
-    details = {"status_code": status, "url": url, "headers": headers, "cookies": cookies, "body": text}
+    received = {name: morsel.value for name, morsel in response.cookies.items()}
+    details = {"status_code": status, "url": url, "headers": headers, "cookies": received, "body": text}
     details |= {"size": len(data[:most]), "sha256": hashlib.sha256(data[:most]).hexdigest()}
     trouble = f"{url} answered {status}" if status >= 400 else None
     return Output(text, details, status, trouble, also_spelt=indented, unread=unread)

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +14,15 @@ from test_agent.attempt.context import AttemptContext
 from test_agent.core import hosts
 from test_agent.core.errors import SetupError
 from test_agent.core.interpolation import Placeholders
+from test_agent.core.output import Output
 from test_agent.tools.errors import ToolFailed
-from test_agent.tools.state import SessionOptions, SessionState
+from test_agent.tools.state import SessionOptions, SessionState, Storage
 from test_agent.web.route import HOST_NOT_ALLOWED
 
 if TYPE_CHECKING:
-    from playwright.async_api import Page
-
     from test_agent.tools.browser.tabs import Tabs
 
+FIRST_CONTEXT = "default"
 _GRACE = 3.0  # a tool that keeps to the limit by itself has more to say than that it ran out
 
 
@@ -42,7 +43,9 @@ class ToolSession(SessionState):
         self.probes = ProbeHistory()
         self.is_filming = False
         self.browser_contexts: dict[str, Tabs] = {}
-        self.browser_context = "default"  # the one that steps act on
+        self.browser_context = FIRST_CONTEXT  # the one that steps act on
+        self.early_cookies: list[Any] = []  # that the HTTP user `browser` got before there was one
+        self.last_output: Output | None = None  # None if the last call gave none
         self._deadline = float("inf")  # on the loop's clock
         self._opening = asyncio.Lock()
 
@@ -97,22 +100,43 @@ class ToolSession(SessionState):
         """Raises `SetupError` if no browser can be started."""
         async with self._opening:
             if not self.opened_tabs:
-                browser = await self.context.chromium.browser()
-                from test_agent.tools.browser.tabs import Tabs  # Playwright is known to be installed by now
-
-                tabs = await self.stack.enter_async_context(Tabs.opened(browser, self))
-                self.browser_contexts[self.browser_context] = tabs
+                is_first = self.browser_context == FIRST_CONTEXT
+                tabs = await self.open_context(self.options.storage if is_first else None, {})
+                if is_first and self.early_cookies:
+                    await tabs.add_cookies(self.early_cookies)
         return self.browser_contexts[self.browser_context]
 
-    async def open_page(self) -> "Page":
-        """It starts no browser to find that there is none."""
+    async def open_context(self, storage: Storage | None, emulation: Mapping[str, Any]) -> "Tabs":
+        """Under the current name."""
+        browser = await self.context.chromium.browser()
+        from test_agent.tools.browser.tabs import Tabs  # Playwright is known to be installed by now
+
+        tabs = await self.stack.enter_async_context(Tabs.opened(browser, self, storage, emulation))
+        self.browser_contexts[self.browser_context] = tabs
+        return tabs
+
+    async def accept_dialogs(self) -> None:
+        """One that was left open, and any that follow it."""
+        while self.dialogs.open:
+            await self.within(self.options.step_seconds, lambda: self.answer_dialog(True))
+
+    async def answer_dialog(self, accept: bool, text: str | None = None) -> Output:
+        """The open one. It gives what came of that, which may be another."""
+        tabs = await self.tabs()
+        tabs.activity.begin()
+        output = await self.dialogs.answer(accept, text)
+        return output or await self.dialogs.until_one_opens(tabs.settled(), self.call_ends)
+
+    def require_tabs(self) -> "Tabs":
+        """It starts no browser to find that there is no page."""
         if not self.opened_tabs:
             raise ToolFailed("no page is open; navigate to one first")
-        return await self.opened_tabs.page()
+        return self.opened_tabs
 
     async def within(self, seconds: float, work: Callable[[], Awaitable[Any]], *, open_ended: bool = False) -> Any:
         """Raises `ToolFailed`, also for whatever Playwright raises. Open-ended work has a limit of its own."""
         self.seconds = max(0.001, round(seconds, 3))
+        self.call_ends = time.monotonic() + self.seconds
         try:
             async with asyncio.timeout(None if open_ended else self.seconds + _GRACE):
                 return await work()
@@ -127,4 +151,6 @@ async def tool_session(context: AttemptContext, options: SessionOptions) -> Asyn
     """Its browser, and whatever its steps leave in the background, end with the block."""
     with context.request_log.in_this_process():
         async with AsyncExitStack() as stack:
-            yield ToolSession(context, options, stack)
+            session = ToolSession(context, options, stack)
+            stack.push_async_callback(session.dialogs.close)
+            yield session

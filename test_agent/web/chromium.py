@@ -8,7 +8,7 @@ import sys
 from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from test_agent.core.errors import SetupError
@@ -132,6 +132,12 @@ class Chromium:
         if launch is None or (launch.done() and not launch.exception() and not launch.result().is_connected()):
             self._launch = launch = asyncio.create_task(self._start())
         return await asyncio.shield(launch)  # half a start could not be cleaned up
+
+    @property
+    def devices(self) -> dict[str, dict[str, Any]]:
+        """Those that Playwright can emulate, each as arguments of a new context."""
+        assert self._playwright, "it has been started"
+        return self._playwright.devices
 
     async def _start(self) -> "Browser":
         require_extra()

@@ -14,18 +14,17 @@ from test_agent.assertions.registry import ASSERTIONS, is_negative
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.interpolation import credentials_in
-from test_agent.core.output import Output, Unread
-from test_agent.core.results import Cause, CheckResult, Verdict
+from test_agent.core.results import CheckResult, Verdict
 from test_agent.core.settings import Model
 from test_agent.core.text import count
 from test_agent.tools.evidence import Evidence
+from test_agent.tools.recheck import NO_OUTPUT
 from test_agent.tools.session import ToolSession, tool_session
 from test_agent.tools.state import SessionOptions
 
 MODEL_STEPS_SECONDS = 900.0
 ELEMENT_SECONDS = 5.0
 _CALL_SECONDS = 30.0
-_NO_OUTPUT = Output("", unread=Unread("is missing, since no call gave any output", cut=True))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ class ModelSteps:
                 context=context,
                 steps=driver.steps,
                 # Whatever part of the page the model looked at, an assertion reads all of it.
-                output=last.output._replace(part=None, image=None) if last else _NO_OUTPUT,
+                output=last.output._replace(part=None, image=None) if last else NO_OUTPUT,
                 is_a_page=bool(last and last.is_about_the_page),
                 session=session,
                 held_after=held_after,
@@ -106,5 +105,4 @@ class ModelSteps:
             checks.append(CheckResult("screenshots", Verdict.PASS, f"{count(off, 'visual check')} off"))
         if has_passed:
             return replace(so_far(), checks=checks)
-        explains_the_end = context.model_access.left_the_script and checks[0].cause == Cause.SITE
-        return replace(so_far(), checks=checks, output=None, explains_the_end=explains_the_end)
+        return replace(so_far(), checks=checks, output=None, explains_the_end=driver.explains_the_end)

@@ -2,34 +2,32 @@
 
 import asyncio
 import json
-import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
 from test_agent.actions.model_steps import prompt
-from test_agent.actions.model_steps.calls import Caller, CallResult, Refused, ToolCall
+from test_agent.actions.model_steps.calls import Caller, CallResult, ToolCall
 from test_agent.actions.model_steps.instructions import Instructions
-from test_agent.actions.model_steps.prompt import FINISH, LOOK, OWN, READ
+from test_agent.actions.model_steps.result_text import Pager, ResultText
 from test_agent.actions.model_steps.script_expectations import ScriptExpectations
-from test_agent.core import yaml_file
+from test_agent.actions.model_steps.toolbox import LOOK, READ, Refused, Toolbox, own_arguments
+from test_agent.actions.model_steps.visual import asks_for_a_look, look
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Cause, CheckResult, Step, Verdict
 from test_agent.core.text import quoted
+from test_agent.gateway.scenario_chat import FINISH, LOAD
 from test_agent.llm.chat import Chat, ChatCall, chat
 from test_agent.llm.clients import NoAnswer
-from test_agent.llm.judge import shows
-from test_agent.tools import arguments
 from test_agent.tools.errors import ToolFailed
 from test_agent.tools.evidence import Evidence
-from test_agent.tools.page.inspection import screenshot
 from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.session import ToolSession
 
 TURNS_A_STEP = 20
-_VISUAL = re.compile(r"(?i)\bvisual(ly)? (check|assert|question|confirm)|\bscreenshot\b")
 
 
 class _StepFailed(Exception):
@@ -55,6 +53,13 @@ class _StepState:
     unseen: int = 0  # results of this turn, which the model has yet to read
     warned: bool = False
     reported_early: bool = False  # it was reported on before its results were read
+    passed_over_for: int | None = None  # the later step that the model has reported on in its place
+
+    @property
+    def skipped(self) -> _StepFailed:
+        why = "Its report on this step was refused: it came in the same turn as a call without `expect`."
+        what = f"the model skipped it, and reported on step {self.passed_over_for}"
+        return _failure(what, why if self.reported_early else "")
 
 
 class Driver:
@@ -68,15 +73,18 @@ class Driver:
         self._instructions, self._session, self._context = instructions, session, session.context
         self._evidence, self._after_a_step = evidence, after_a_step
         self._model = session.context.model_access
-        self._caller = Caller(session, prompt.tool_names(session.context))
         turns = self._model.endpoint.turns
         script = None if turns is None else ScriptExpectations(turns, instructions.assertions)
+        self._toolbox = Toolbox.of(session.context)
+        self._pager = Pager(session.context, self._toolbox)
+        self._caller = Caller(session, self._toolbox, answers_dialogs=script is None or script.answers_dialogs)
         self._step_state = _StepState(1)
         self._script, self._turns = script, 0
         self._unchecked: list[str] = []  # the calls with an `expect` that were not run
         self.steps: list[Step] = []
         self.calls: list[tuple[int, ToolCall]] = []  # each with its step
         self.visual_checks_off = 0
+        self.explains_the_end = False  # its failure is why the turn script has run out
 
     @property
     def _done(self) -> bool:
@@ -88,9 +96,8 @@ class Driver:
 
     async def run(self, seconds: float) -> CheckResult:
         task = self._context.secrets.redact(prompt.task(self._instructions, self._context))
-        tools = prompt.tool_definitions(self._context)
         try:
-            async with chat(self._model.endpoint.model, prompt.SYSTEM, task, tools) as conversation:
+            async with chat(self._model.endpoint.model, prompt.SYSTEM, task) as conversation:
                 with self._session.time_limit(seconds):
                     while not self._done:
                         await self._turn(conversation, seconds)
@@ -104,6 +111,8 @@ class Driver:
 
     async def _abort(self, check: CheckResult) -> CheckResult:
         now, name = self._step_state, f"steps/{self._step_state.number:02}"
+        self.explains_the_end = self._model.left_the_script and (check.cause == Cause.SITE or bool(now.passed_over_for))
+        await self._session.dialogs.dismiss()
         now.notes += await self._evidence.photograph(name)
         now.pictures.append(f"{name}.png")
         self._close(check.verdict)
@@ -135,19 +144,11 @@ class Driver:
         self._step_state.turns, self._step_state.unseen = self._step_state.turns + 1, 0
         try:
             async with asyncio.timeout(self._session.seconds_left):
-                text, calls = await conversation.next()
+                text, calls = await conversation.next(self._toolbox.definitions)
         except TimeoutError:
             raise _failure(f"the scenario timed out after {seconds:g} s") from None
         except NoAnswer as error:
-            # A script cannot report that a call failed. It just goes on, until it has no turn left.
-            if self._model.left_the_script and (
-                failed := next((r for r in self._step_state.results if not r.worked), None)
-            ):
-                first, _, rest = failed.text.partition("\n")
-                raise _failure(first.partition(": ")[2], quoted(failed.call), quoted(rest), cause=Cause.SITE) from None
-            raise _StepFailed(
-                CheckResult.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
-            ) from None
+            raise self._without_an_answer(error) from None
         self._turns += 1
         if self._context.stop.is_set():  # the gateway's reason comes first
             raise _failure("it was stopped")
@@ -156,9 +157,21 @@ class Driver:
             nudge = f"Carry this step out with tools, and then call {FINISH}.\n{self._step()}"
             conversation.answer(self._context.secrets.redact(nudge))
         else:
-            conversation.answer(*[self._caller.for_the_model(result) for result in await self._all(calls)])
+            conversation.answer(*[self._pager.first_page(result) for result in await self._all(calls)])
             if self._step_state.unseen:
                 self._step_state.read_by[len(self._step_state.results) - 1] = self._turns
+
+    def _without_an_answer(self, error: NoAnswer) -> _StepFailed:
+        """A script cannot report that a call failed, or take a correction. It goes on until it has no turn left."""
+        now = self._step_state
+        if self._model.left_the_script and (failed := next((each for each in now.results if not each.worked), None)):
+            first, _, rest = failed.text.partition("\n")
+            return _failure(first.partition(": ")[2], quoted(failed.call), quoted(rest), cause=Cause.SITE)
+        if self._model.left_the_script and now.passed_over_for:
+            return now.skipped
+        return _StepFailed(
+            CheckResult.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
+        )
 
     def _step(self) -> str:
         saved = f"\nSaved so far: {', '.join(self._session.saved)}" if self._session.saved else ""
@@ -170,8 +183,8 @@ class Driver:
             raise _failure(what, quoted(said))
         self._step_state.warned = True
 
-    async def _all(self, calls: Sequence[ChatCall]) -> list[str]:
-        answers: list[str] = []
+    async def _all(self, calls: Sequence[ChatCall]) -> list[ResultText]:
+        answers: list[ResultText] = []
         continues = True
         for at, (tool, args, _) in enumerate(calls):
             if at < len(answers):
@@ -179,37 +192,39 @@ class Driver:
             if not continues or self._done:
                 if isinstance(args, dict) and args.get("expect"):
                     self._unchecked.append(f"{tool} {json.dumps(args, ensure_ascii=False)}")
-                answers.append("NOT RUN: an earlier call of this reply failed.")
-                continue
-            if tool == PROBE:  # side by side with those that follow it
-                probes = takewhile(lambda each: each.tool == PROBE, calls[at:])
-                for result in await asyncio.gather(*(self._caller.call(PROBE, each.args) for each in probes)):
-                    self._note(result)
-                    answers.append(result.text)
-                    continues &= result.worked
+                answers.append(ResultText(["NOT RUN: an earlier call of this reply failed."]))
                 continue
             try:
-                if tool in (FINISH, READ):
-                    given = _read(tool, args)
-                    answers.append(
-                        await self._finish(given)
-                        if tool == FINISH
-                        else self._caller.read(given["result"], given["page"])
-                    )
+                if tool in (FINISH, READ, LOAD):
+                    answers.append(ResultText([await self._own_call(tool, own_arguments(tool, args))]))
                     continue
-                result = await (
-                    self._look(_read(tool, args)["question"]) if tool == LOOK else self._caller.call(tool, args)
-                )
+                results = await self._results_of(calls[at:])
             except Refused as error:
-                answers.append(f"REFUSED: {error}")
+                answers.append(ResultText([f"REFUSED: {error}"]))
                 continues = False
                 continue
             except SetupError as error:
                 raise _StepFailed(CheckResult.error("step", str(error), quoted(error.quoted))) from None
-            self._note(result)
-            answers.append(result.text)
-            continues = result.worked
+            for result in results:
+                self._note(result)
+                answers.append(result.words)
+                continues &= result.worked
         return answers
+
+    async def _own_call(self, tool: str, given: dict[str, Any]) -> str:
+        if tool == READ:
+            return self._pager.read(given["result"], given["page"])
+        return self._toolbox.load(given["names"]) if tool == LOAD else await self._finish(given)
+
+    async def _results_of(self, calls: Sequence[ChatCall]) -> list[CallResult]:
+        """Of the first. Probes that follow each other run side by side."""
+        first, *later = calls
+        if first.tool == PROBE:
+            probes = takewhile(lambda each: each.tool == PROBE, calls)
+            return await asyncio.gather(*(self._caller.call(PROBE, each.args) for each in probes))
+        if first.tool == LOOK:
+            return [await self._look(own_arguments(LOOK, first.args)["question"])]
+        return [await self._caller.call(first.tool, first.args, later[0].tool if later else None)]
 
     def _note(self, result: CallResult) -> None:
         self._step_state.results.append(result)
@@ -222,18 +237,19 @@ class Driver:
     async def _require_what_the_script_expects(self) -> None:
         if not self._script:
             return
-        for at, result in enumerate(self._step_state.results):
-            if what := await self._script.fault_in(result, self._step_state.read_by.get(at), self._session):
+        results, read_by = self._step_state.results, self._step_state.read_by
+        for at, result in enumerate(results):
+            if what := await self._script.fault_in(result, results[at + 1 :], read_by.get(at), self._session):
                 said = result.text if result.worked else result.text.partition("\n")[2]
                 raise _failure(what, quoted(result.call), quoted(said), cause=Cause.SITE)
 
     async def _finish(self, given: dict[str, Any]) -> str:
         now, note = self._step_state, given.get("note", "")
         if given["step"] > now.number:
-            why = "Its report on this step was refused: it came in the same turn as a call without `expect`."
-            raise _failure(
-                f"the model skipped it, and reported on step {given['step']}", why if now.reported_early else ""
-            )
+            was_corrected, now.passed_over_for = now.passed_over_for, given["step"]
+            if was_corrected:
+                raise now.skipped
+            raise Refused(f"step {now.number} has no accepted report yet. Report on it first.\n{self._step()}")
         if given["step"] < now.number:
             raise Refused(f"step {given['step']} is over.\n{self._step()}")
         if not given["passed"]:
@@ -251,7 +267,7 @@ class Driver:
         if not all(result.is_checked for result in doubtful):
             now.reported_early = True
             raise Refused("you have not seen these results. Read them and report again, or give a call an `expect`.")
-        if len(acted) == len(now.results) and _VISUAL.search(self._instructions.steps[now.number - 1].text):
+        if len(acted) == len(now.results) and asks_for_a_look(self._instructions.steps[now.number - 1].text):
             if self._context.settings.app.screenshots:
                 self._warn("the model reports a pass, and has not asked its visual question", note)
                 raise Refused(f"step {now.number} has a visual check; call {LOOK}.")
@@ -259,39 +275,27 @@ class Driver:
         await self._require_what_the_script_expects()
         if note:
             now.notes.append(f"The model: {note}")
+        if now.number == len(self._instructions.steps):  # no call is left to answer one
+            with suppress(ToolFailed):
+                await self._session.accept_dialogs()
         await self._after_a_step(now.number)
         self._close(Verdict.PASS)
         return "" if self._done else self._step()
 
     async def _look(self, question: str) -> CallResult:
-        call, session = f"{LOOK} {question}", self._session
+        call, session, now = f"{LOOK} {question}", self._session, self._step_state
+        name = f"steps/{now.number:02}-{len(now.results) + 1}"
         try:
-            await session.within(5, session.open_page)
+            await session.accept_dialogs()
+            await session.within(5, session.require_tabs().page)
             if not self._context.settings.app.screenshots:
-                self.visual_checks_off += not any(result.call == call for result in self._step_state.results)
-                return CallResult(call, "Visual checks are off. Count this one as met.", True)
-            shot = await session.within(30, lambda: screenshot(session, {}))
+                self.visual_checks_off += not any(result.call == call for result in now.results)
+                return CallResult(call, ResultText(["Visual checks are off. Count this one as met."]), True)
+            check = await look(question, session, self._evidence, name)
         except ToolFailed as error:
-            return CallResult(call, f"FAILED: {error}", False)
-        if shot.private:
-            raise _StepFailed(CheckResult.error("step", "the page shows a secret, which no vision model may see"))
-        name = f"steps/{self._step_state.number:02}-{len(self._step_state.results) + 1}"
-        self._evidence.keep_image(name, shot)
-        self._step_state.pictures.append(f"{name}.png")
-        try:
-            holds, answer = await shows(self._model.vision_model, self._context.secrets.redact(question), shot.image)
-        except NoAnswer as error:
-            what = "the vision model gave no clear answer"
-            raise _StepFailed(CheckResult.error("step", what, quoted(str(error)), cause=Cause.PROVIDER)) from None
-        if not holds:
-            self._step_state.results.append(CallResult(call, answer, False))
-            raise _failure("the vision model says no", quoted(question), quoted(answer), cause=Cause.SITE)
-        return CallResult(call, answer, True)
-
-
-def _read(tool: str, args: Any) -> dict[str, Any]:
-    try:
-        given = {key: value for key, value in args.items() if value is not None} if isinstance(args, dict) else args
-        return dict(arguments.read(OWN[tool][1], yaml_file.from_json(given), lambda text, _: text))
-    except arguments.BadArgument as error:
-        raise Refused(str(error)) from None
+            return CallResult(call, ResultText([f"FAILED: {error}"]), False)
+        now.pictures.append(f"{name}.png")
+        if not check.verdict.passed:
+            now.results.append(CallResult(call, ResultText([check.message]), False))
+            raise _StepFailed(check)
+        return CallResult(call, ResultText(check.evidence), True)

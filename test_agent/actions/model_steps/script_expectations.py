@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from test_agent.actions.model_steps.calls import CallResult, has_a_bad_code
@@ -11,6 +12,8 @@ from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.patterns import matching
 from test_agent.gateway.turns import Turn
+from test_agent.tools.dialogs import HANDLE_DIALOG
+from test_agent.tools.recheck import CHECK_RESULT
 from test_agent.tools.session import ToolSession
 
 _REGEX_SECONDS = 10.0
@@ -20,7 +23,14 @@ class ScriptExpectations(NamedTuple):
     turns: Sequence[Turn]
     assertions: Sequence[AssertionSpec]  # the scenario's
 
-    async def fault_in(self, result: CallResult, next_turn: int | None, session: ToolSession) -> str | None:
+    @property
+    def answers_dialogs(self) -> bool:
+        """One that never does counts on the page as it is once they are accepted."""
+        return any(call.tool == HANDLE_DIALOG for turn in self.turns for call in turn.calls)
+
+    async def fault_in(
+        self, result: CallResult, later: Sequence[CallResult], next_turn: int | None, session: ToolSession
+    ) -> str | None:
         """What went wrong unexpectedly. `next_turn` is the one that saw this result as the newest, if any did."""
         numbered = [turn for turn in self.turns if turn.when is None]
         reads = numbered[next_turn].expect if next_turn is not None and next_turn < len(numbered) else None
@@ -31,7 +41,10 @@ class ScriptExpectations(NamedTuple):
                 return None
             first = result.text.partition("\n")[0]
             return first.partition(": ")[2] or first
-        if not tool_call or not has_a_bad_code(tool_call.output) or tool_call.expects_its_code:
+        if not tool_call or not has_a_bad_code(tool_call.output) or tool_call.tool == CHECK_RESULT:
+            return None
+        rechecks = takewhile(lambda each: each.tool == CHECK_RESULT, filter(None, (each.tool_call for each in later)))
+        if any(each.expects_its_code for each in (tool_call, *rechecks)):
             return None
         if reads and await _is_about_the_code(reads, result.text, str(tool_call.output.code)):
             return None

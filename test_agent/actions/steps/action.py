@@ -1,6 +1,7 @@
 """Taking a fixed list of steps, as a drill does."""
 
 import json
+import os
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -9,6 +10,7 @@ from functools import partial
 
 from test_agent.actions.action import OF_STEPS, Needs
 from test_agent.actions.steps.interpreter import Interpreter, StepResult
+from test_agent.actions.steps.login import LoginResult, log_in
 from test_agent.actions.steps.node import Node
 from test_agent.actions.steps.tutorial import Tutorial, TutorialVideo
 from test_agent.assertions.outcome import Outcome
@@ -16,9 +18,11 @@ from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
 from test_agent.core.file_names import slug
+from test_agent.core.output import Output
 from test_agent.core.results import Cause, CheckResult, Step, Verdict, first_failure
 from test_agent.core.text import quoted
 from test_agent.tools import agent
+from test_agent.tools.dialogs import HANDLE_DIALOG
 from test_agent.tools.errors import ToolFailed
 from test_agent.tools.evidence import Evidence
 from test_agent.tools.session import ToolSession, tool_session
@@ -37,14 +41,20 @@ class RunSteps:
     auto_wait: float | None  # in seconds
     has_credentials: bool  # its set-up has
     tutorial: Tutorial | None
+    login: "RunSteps | None" = None  # its browser starts with what these steps have left there
+    advice: str = ""  # for a failure
 
     @property
     def needs(self) -> Needs:
         return Needs(agent=any(node.tool.name == agent.START for node in self.nodes))
 
     @property
+    def all_nodes(self) -> tuple[Node, ...]:
+        return (*self.login.nodes, *self.nodes) if self.login else self.nodes
+
+    @property
     def assertions(self) -> list[AssertionSpec]:
-        return [spec for node in self.nodes for spec in node.assertions]
+        return [spec for node in self.all_nodes for spec in node.assertions]
 
     @property
     def sources(self) -> frozenset[Source]:
@@ -52,7 +62,11 @@ class RunSteps:
 
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
-        written = json.dumps([self.parameters, *(node.args for node in self.nodes)])
+        login = await log_in(self.login, context) if self.login else LoginResult()
+        if login.failure:
+            yield Outcome(context=context, checks=[login.failure])
+            return
+        written = json.dumps([self.parameters, *(node.args for node in self.all_nodes)])
         options = SessionOptions(
             step_seconds=context.timeout or self.step_timeout,
             parameters=self.parameters,
@@ -61,8 +75,10 @@ class RunSteps:
             cursor=bool(self.tutorial),
             # A trace has what was typed, and the cookies that a login earned.
             traced=not self.has_credentials and "{{CREDENTIAL:" not in written,
+            storage=login.storage,
         )
         async with tool_session(context, options) as session:
+            session.saved.update(login.saved)
             yield await _StepRunner(self, session).run()
 
 
@@ -84,15 +100,17 @@ class _StepRunner:
         output = None
         with session.time_limit(self._seconds):
             for number, node in enumerate(nodes, 1):
+                session.dialogs.stay_open = any(each.tool.name == HANDLE_DIALOG for each in nodes[number : number + 1])
                 result, step = await self._take_and_report(node, f"steps/{number:02}-{slug(node.name)}")
                 output = result.output
                 steps.append(step)
-                checks += [self._placed(check, node, spec) for check, spec in result.checks]
+                checks += [self._placed(check, node, spec, output) for check, spec in result.checks]
                 first = next(iter(node.assertions), None)  # its `on_fail` holds for the tool too
                 if not all(self._continues_after(check, spec or first) for check, spec in result.checks):
                     output = None
                     break
-        steps += [Step(node.name, Verdict.SKIP, line=node.line) for node in nodes[len(steps) :]]
+            await session.dialogs.dismiss()
+        steps += [Step(node.name, Verdict.SKIP, line=node.line_in_the_drill) for node in nodes[len(steps) :]]
         if self._video and not first_failure(checks):
             checks += await self._video.finish()
         task = session.agent
@@ -104,8 +122,11 @@ class _StepRunner:
             session=session,
             agent=task.result() if task and task.done() and not task.exception() else None,
             evidence=self._evidence,
-            explain=self._evidence.added_to,
+            explain=self._explained,
         )
+
+    async def _explained(self, checks: list[CheckResult]) -> list[CheckResult]:
+        return await self._evidence.added_to(checks, self._action.advice)
 
     @property
     def _is_over(self) -> bool:
@@ -137,7 +158,13 @@ class _StepRunner:
             if spec
         ]
         if output:
-            notes += self._evidence.keep_image(name, output)
+            notes += [*output.notes, *self._evidence.keep_image(name, output)]
+        notes += [
+            line
+            for check, spec in result.checks
+            if check.verdict.passed and spec and spec.source is Source.APP
+            for line in check.evidence
+        ]
         if failures and (node.uses_browser or session.agent) and f"{name}.png" not in files:
             notes += await self._evidence.photograph(name)
         if text := output.text if output else result.said:
@@ -148,7 +175,7 @@ class _StepRunner:
             verdict=failures[0].verdict if failures else Verdict.PASS,
             pictures=self._evidence.pictures(new_files, of_a_failure=bool(failures)),
             seconds=round(time.monotonic() - started, 3),
-            line=node.line,
+            line=node.line_in_the_drill,
             calls=((self._interpreter.call_of(node), text),),
             notes=tuple(dict.fromkeys(notes)),
         )
@@ -160,7 +187,7 @@ class _StepRunner:
             return False
         return ((spec and spec.on_fail) or self._action.on_fail) == "continue"
 
-    def _placed(self, check: CheckResult, node: Node, spec: AssertionSpec | None) -> CheckResult:
+    def _placed(self, check: CheckResult, node: Node, spec: AssertionSpec | None, output: Output | None) -> CheckResult:
         """With its step and its line."""
         check = replace(check, name=f"{node.name}: {check.name}")
         if check.verdict.passed:
@@ -169,9 +196,12 @@ class _StepRunner:
         what = check.message
         if self._session.seconds_left <= 0 and spec is None and check.verdict == Verdict.FAIL:
             what = f"the drill timed out after {self._seconds:g} s"
+        place = (
+            f"At {os.path.relpath(node.document.path, self._context.settings.root)}:{spec.line if spec else node.line}"
+        )
         return replace(
             check,
             message=f"{verb} at {node.name}: {what}",
-            evidence=(*check.evidence, f"At {self._context.source}:{spec.line if spec else node.line}"),
+            evidence=(*check.evidence, *(output.notes if output else ()), place),
             cause=Cause.AGENT if node.tool.name == agent.WAIT and check.cause == Cause.SITE else check.cause,
         )

@@ -20,6 +20,7 @@ from test_agent.core.text import quoted
 from test_agent.matchers import jq_filter
 from test_agent.tools import arguments
 from test_agent.tools.errors import ToolFailed
+from test_agent.tools.recheck import CHECK_RESULT
 from test_agent.tools.session import ToolSession
 
 _POLL_SECONDS = 0.5
@@ -57,7 +58,10 @@ class Interpreter:
         session, output, said = self.session, None, ""
         checks: list[tuple[CheckResult, AssertionSpec | None]] = []
         try:
-            output = await node.tool.call(session, arguments.read(node.tool.arguments, node.args, session.fill))
+            try:
+                output = await node.tool.call(session, arguments.read(node.tool.arguments, node.args, session.fill))
+            finally:
+                session.last_output = output
             await self._finish_call(node, output)
             outcome = Outcome(context=session.context, session=session, output=output)
             for spec in node.assertions:
@@ -77,12 +81,12 @@ class Interpreter:
         """A bad exit code or status fails the step, unless an assertion or a model is to judge it."""
         session = self.session
         is_judged = session.options.by_a_model or any(spec.is_about_the_code for spec in node.assertions)
-        if output.trouble and not is_judged:
+        if output.trouble and not is_judged and node.tool.name != CHECK_RESULT:  # there, it has been judged
             raise ToolFailed(output.trouble, "" if node.tool.uses_browser else output.text)
         await asyncio.sleep(max(0.0, min(node.hold_ms / 1000, session.seconds_left)))
         if session.seconds_left <= 0:
             raise ToolFailed("the time limit was reached")
-        if self.after_the_tool:
+        if self.after_the_tool and not session.dialogs.open:
             await self.after_the_tool()
 
     async def _save(self, node: Node, output: Output) -> None:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 from test_agent.assertions.parser import ASSERTION_KEYS, AssertionScope, read_assertions
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
-from test_agent.core.errors import unknown
 from test_agent.core.file_names import slug
 from test_agent.core.interpolation import NAME, Placeholders
 from test_agent.core.keys import Key, KeyPath, Table
 from test_agent.core.values import Document
 from test_agent.core.yaml_tables import COUNT, SECONDS, list_key, table, text_key, texts_by_name, texts_key
 from test_agent.tools import agent, arguments
-from test_agent.tools.registry import TOOLS
+from test_agent.tools.registry import TOOLS, no_such_tool
 from test_agent.tools.tool import Tool
 
 NODE_KEYS = {
@@ -35,10 +34,20 @@ NODE_KEYS = {
 }
 
 
+class WrittenNode(NamedTuple):
+    raw: Any
+    name: str
+    keys: KeyPath
+    document: Document
+    used_at: int | None = None  # for a shared step, the line of the drill that uses it
+
+
 class Node(NamedTuple):
     name: str
     keys: KeyPath
+    document: Document  # the drill's, or its suite's
     line: int
+    line_in_the_drill: int
     tool: Tool
     args: Mapping[str, Any]  # as written
     turns: Any  # the turn script of `agent_start`
@@ -63,9 +72,9 @@ def name_of(raw: Any, number: int) -> str:
     return str(name) if name and isinstance(name, str) else f"step {number}"
 
 
-def read_node(raw: Any, index: int, document: Document, known: Placeholders, case: str = "") -> Node | None:
+def read_node(written: WrittenNode, known: Placeholders, case: str = "") -> Node | None:
     """`known` has the names that earlier nodes save. `case` starts the name of a golden that is given none."""
-    keys, name = ("nodes", index), name_of(raw, index + 1)
+    raw, name, keys, document, used_at = written
     node = table(document, raw, keys, NODE_KEYS)
     if not isinstance(node["args"], dict):
         document.error("args must be a mapping", (*keys, "args"))
@@ -82,7 +91,11 @@ def read_node(raw: Any, index: int, document: Document, known: Placeholders, cas
     if "assert" in raw and "assert" not in node:
         document.error("this assert is empty", (*keys, "assert"))
     scope = AssertionScope(
-        document, f"{slug(case)}-{slug(name)}", known, tool_without_code=None if tool.has_code else tool.name
+        document,
+        f"{slug(case)}-{slug(name)}",
+        known,
+        tool_without_code=None if tool.has_code else tool.name,
+        is_a_browser_step=tool.uses_browser,
     )
     assertions = read_assertions(node["assert"], (*keys, "assert"), scope)
     save = texts_by_name(document, node["save"], (*keys, "save"))
@@ -94,7 +107,9 @@ def read_node(raw: Any, index: int, document: Document, known: Placeholders, cas
     return Node(
         name=name,
         keys=keys,
+        document=document,
         line=document.line_of(keys),
+        line_in_the_drill=used_at or document.line_of(keys),
         tool=tool,
         args=args,
         turns=turns,
@@ -114,7 +129,7 @@ def _tool(given: Any, node: Table, keys: KeyPath, document: Document) -> Tool | 
     elif node["action"] not in (None, name):
         document.error(f"action names {node['action']}, but args names another tool", (*keys, "action"))
     elif name not in TOOLS:
-        document.error(unknown("tool", name, TOOLS), (*keys, "args", "tool") if given else (*keys, "action"))
+        document.error(no_such_tool(name), (*keys, "args", "tool") if given else (*keys, "action"))
     else:
         return TOOLS[name]
     return None

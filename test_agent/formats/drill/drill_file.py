@@ -5,14 +5,17 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.actions.steps.action import RunSteps
-from test_agent.actions.steps.node import NODE_KEYS, Node, name_of, read_node
+from test_agent.actions.steps.node import NODE_KEYS, Node, WrittenNode, read_node
 from test_agent.actions.steps.tutorial import TUTORIAL, Scene, Tutorial
 from test_agent.assertions.parser import ON_FAIL
+from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core import limits, values
+from test_agent.core.advice import command_for
 from test_agent.core.errors import unknown
 from test_agent.core.interpolation import CONTAINER_IP, DB_NAMES, NAME, Placeholders, app_placeholders
 from test_agent.core.keys import Key, Table
@@ -30,6 +33,7 @@ from test_agent.core.yaml_tables import (
     texts_key,
 )
 from test_agent.formats.drill import flow
+from test_agent.formats.drill.shared_steps import USE_KEYS, expanded, have_unique_names, written_nodes
 from test_agent.formats.drill.suite_file import FILE_KEYS, DrillSuite, container_ip
 from test_agent.formats.preconditions import PRECONDITIONS, Preconditions, read_preconditions
 from test_agent.tools import agent
@@ -52,6 +56,7 @@ _CONFIG_KEYS = {
     "max_retries": Key("integer", "Further attempts after a failure.", values.spelt(values.whole(0, 100))),
     "auto_wait": Key("boolean", "Wait for the page to meet each assertion.", values.boolean, False),
     "auto_wait_timeout": limit_key("That wait, in milliseconds.", COUNT, 5000),
+    "login": Key("boolean", "False starts its browser without the suite's login.", values.boolean, True),
     "mode": values.choice("mode", ("test", TUTORIAL), "A tutorial films its steps.", "test"),
     "blueprint": text_key("Astonish's plan for a tutorial. It changes nothing here."),
     "scenes": list_key("A tutorial's scenes, in order.", _SCENE_KEYS),
@@ -68,7 +73,7 @@ DRILL_KEYS = {
     "drill_config": Key("object", "Its tags, limits and mode.", fields=_CONFIG_KEYS),
     "test_config": Key("object", "The older name of drill_config.", fields=_CONFIG_KEYS),
     "parameters": list_key("The drill runs once for each entry, with its values."),
-    "nodes": list_key("Its steps.", NODE_KEYS)._replace(required=True),
+    "nodes": list_key("Its steps.", USE_KEYS | NODE_KEYS)._replace(required=True),
     "flow": list_key("The order of its steps. The default is that of the file.", flow.FLOW_KEYS),
 }
 
@@ -105,18 +110,20 @@ def read_drills(
         document.error("test_config is the older name of drill_config; give only one", ("test_config",))
     key = "test_config" if "test_config" in top else "drill_config"
     config = table(document, top[key], (key,), _CONFIG_KEYS)
-    raws = [entry for _, entry in entries(document, top["nodes"], ("nodes",))]
-    names = [name_of(entry, number) for number, entry in enumerate(raws, 1)]
-    order = flow.order(names, top["flow"], document) if _are_unique(names, document) else range(len(names))
+    written = written_nodes(top["nodes"], ("nodes",), document)
+    if have_unique_names(written):
+        written = [written[at] for at in flow.order([node.name for node in written], top["flow"], document)]
+    raws = _with_shared_steps(written, suite)
+    login = _login(suite, always) if suite and config["login"] else None
     sets = _parameters(top["parameters"], document)
-    if len(sets) * len(raws) > limits.DRILL_STEPS:
+    if max(1, len(sets)) * len(raws) > limits.DRILL_STEPS:
         document.error(f"has more than the limit of {limits.DRILL_STEPS:,} steps, over all its parameters", ("nodes",))
         return
     digests = list(_digests(sets))
     for number, own in enumerate(sets or [{}], 1):
         errors, parameters = len(document.diagnostics.errors), {**always, **own}
-        nodes = tuple(_nodes(raws, order, parameters, document, f"{name}-{number}" if sets else name))
-        if len(document.diagnostics.errors) == errors:
+        nodes = tuple(_nodes(raws, parameters, f"{name}-{number}" if sets else name, login.nodes if login else ()))
+        if len(document.diagnostics.errors) == errors and len(nodes) == len(raws):
             _check_whole(nodes, document)
         tutorial = None
         if config["mode"] == TUTORIAL:
@@ -137,6 +144,8 @@ def read_drills(
                 auto_wait=config["auto_wait_timeout"] / 1000 if config["auto_wait"] else None,
                 has_credentials=bool(suite and suite.set_up.has_credentials),
                 tutorial=tutorial,
+                login=login,
+                advice=_how_to_record_again(origin, settings.root) if origin else "",
             ),
             tags=tuple(dict.fromkeys((*config["tags"], TUTORIAL) if tutorial else config["tags"])),
             retries=config["max_retries"],
@@ -164,14 +173,6 @@ def _digests(sets: Sequence[Mapping[str, str]]) -> Iterator[str]:
         yield hashlib.sha256(f"{seen[text]} {text}".encode()).hexdigest()[:12]
 
 
-def _are_unique(names: Sequence[str], document: Document) -> bool:
-    first: dict[str, int] = {}
-    for at, name in enumerate(names):
-        if first.setdefault(name, at) != at:
-            document.error(f"duplicate node name {name!r}", ("nodes", at, "name"))
-    return len(first) == len(names)
-
-
 def _parameters(raw: Any, document: Document) -> list[dict[str, str]]:
     sets = []
     for keys, entry in entries(document, raw, ("parameters",)):
@@ -187,15 +188,54 @@ def _parameters(raw: Any, document: Document) -> list[dict[str, str]]:
     return sets
 
 
+def _how_to_record_again(origin: Origin, root: Path) -> str:
+    command = command_for(root, "record", origin.file)
+    return f"It was recorded from {origin.file}. If the app has changed on purpose: {command}"
+
+
+def _with_shared_steps(written: Sequence[WrittenNode], suite: DrillSuite | None) -> list[WrittenNode | None]:
+    """It stops just past the limit, since steps that use others can multiply."""
+    every = (each for node in written for each in expanded(node, suite.steps if suite else {}))
+    return list(islice(every, limits.DRILL_STEPS + 1))
+
+
 def _nodes(
-    raws: list[Any], order: Sequence[int], parameters: Mapping[str, str], document: Document, case: str
+    written: Sequence[WrittenNode | None], parameters: Mapping[str, str], case: str, before: Sequence[Node] = ()
 ) -> Iterator[Node]:
-    saved: dict[str, str | None] = {}
-    for index in order:
-        if node := read_node(raws[index], index, document, Placeholders(parameters, saved), case):
+    """They can use what the nodes `before` them have saved."""
+    saved: dict[str, str | None] = {name: None for node in before for name in node.save}
+    for each in filter(None, written):
+        if node := read_node(each, Placeholders(parameters, saved), case):
             yield node
-        if isinstance(raws[index], dict) and isinstance(raws[index].get("save"), dict):
-            saved |= dict.fromkeys(raws[index]["save"])
+        if isinstance(each.raw, dict) and isinstance(each.raw.get("save"), dict):
+            saved |= dict.fromkeys(each.raw["save"])
+
+
+def _login(suite: DrillSuite, parameters: Mapping[str, str]) -> RunSteps | None:
+    """It runs once for many drills, so it has none of their parameters and limits."""
+    if not suite.login:
+        return None
+    if len(written := _with_shared_steps([suite.login], suite)) > limits.DRILL_STEPS:
+        suite.login.document.error(
+            f"the login has more than the limit of {limits.DRILL_STEPS:,} steps", suite.login.keys
+        )
+        return None
+    nodes = tuple(_nodes(written, parameters, suite.name))
+    for node in nodes:
+        unfit = (spec.type for spec in node.assertions if spec.file or ASSERTIONS[spec.type].asks)
+        if what := node.tool.name if node.tool.name in (agent.START, agent.WAIT) else next(unfit, None):
+            node.document.error(f"a login cannot have {what}, which needs a model or a file of its own", node.keys)
+    defaults = Table(_CONFIG_KEYS, {})
+    return RunSteps(
+        nodes=nodes,
+        parameters=parameters,
+        timeout=defaults["timeout"],
+        step_timeout=defaults["step_timeout"],
+        on_fail="stop",
+        auto_wait=defaults["auto_wait_timeout"] / 1000,
+        has_credentials=suite.set_up.has_credentials,
+        tutorial=None,
+    )
 
 
 def _check_whole(nodes: Sequence[Node], document: Document) -> None:
@@ -205,7 +245,9 @@ def _check_whole(nodes: Sequence[Node], document: Document) -> None:
         )
     steps = [node for node in nodes if node.tool.name in (agent.START, agent.WAIT)]
     if steps and [node.tool.name for node in steps] != [agent.START, agent.WAIT]:
-        document.error(f"a drill may have one {agent.START}, and then needs one {agent.WAIT} after it", steps[-1].keys)
+        steps[-1].document.error(
+            f"a drill may have one {agent.START}, and then needs one {agent.WAIT} after it", steps[-1].keys
+        )
 
 
 def _scenes(raw: Any, key: str, nodes: Sequence[Node], document: Document) -> Iterator[Scene]:

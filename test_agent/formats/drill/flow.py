@@ -28,6 +28,10 @@ def order(names: Sequence[str], raw: Any, document: Document) -> list[int]:
     edges = _edges({*names, START, END}, raw, document)
     if not edges or len(document.diagnostics.errors) > errors:
         return in_file
+    if START not in edges:  # as in Astonish, a node that the flow does not name comes last
+        led_to = {to for ends in edges.values() for to in ends}
+        first = [name for name in (*edges, *names) if name not in led_to]
+        edges[START] = dict.fromkeys(first or list(edges)[:1], ("flow",))  # with none, there is a loop to report
     reached = _reached(edges, document)
     if reached is None:
         return in_file

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from test_agent.actions.steps.node import Node
 from test_agent.assertions.registry import is_declared_negative
+from test_agent.assertions.responses import may_send
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core.advice import command_for
 from test_agent.core.errors import Diagnostics
@@ -20,22 +21,17 @@ from test_agent.gateway.tool_policy import TOOL_POLICY_KEYS
 from test_agent.matchers import jq_filter
 from test_agent.runner.case import Case
 from test_agent.tools.browser import snapshot
-from test_agent.tools.page import interaction, presentation
 
 _WARM_UP = "open_app"
-# Their output is not the page's.
-_NO_CONTENT = {
-    "browser_wait_for",
-    "browser_take_screenshot",
-    *(t.name for t in (*interaction.TOOLS, *presentation.TOOLS)),
-}
+_SENDERS = ("http_request", "browser_navigate", "browser_tabs")
 _IDLE = {"browser_navigate", "browser_pause", "browser_wait_for", "browser_snapshot", "browser_fullscreen"}
 
 
 def verify_drill(drill: Drill, case: Case, diagnostics: Diagnostics) -> None:
-    document, nodes = drill.document, drill.action.nodes
+    nodes = drill.action.all_nodes
     known = Placeholders(drill.action.parameters, {name: None for node in nodes for name in node.save})
     for node in nodes:
+        document = node.document
         for spec in node.assertions:
             if is_declared_negative(spec) and not _looks_at_content(spec, node):
                 what = "this looks at the tool's output, not the page; add `source: snapshot`"
@@ -60,9 +56,11 @@ def lint_drill(drill: Drill, root: Path, beside_tests: bool, case: Case, diagnos
         targets = [node.args, *(each for each in node.args.get("fields") or () if isinstance(each, dict))]
         if any(snapshot.is_foreign_ref(str(target.get("ref"))) for target in targets):
             what = "this ref is from another program's snapshot, so it fails; give a selector"
-            diagnostics.warn(what, path, node.line)
+            diagnostics.warn(what, node.document.path, node.line)
         if not is_tutorial and (node.narration or node.record):
-            diagnostics.warn("narration and record do nothing without `mode: tutorial`", path, node.line)
+            diagnostics.warn("narration and record do nothing without `mode: tutorial`", path, node.line_in_the_drill)
+    if not drill.origin:  # else its scenario has written the assertions
+        _lint_own_requests(nodes, (case.set_up and case.set_up.base_url) or "", diagnostics)
     if drill.origin and (outdated := _origin_fault(drill.origin, root)):
         diagnostics.warn(outdated, path, drill.document.line_of(("scenario",)))
     if is_tutorial:
@@ -71,6 +69,23 @@ def lint_drill(drill: Drill, root: Path, beside_tests: bool, case: Case, diagnos
         if beside_tests and drill.suite:
             what = "this suite mixes tutorials with tests; move the tutorials to their own suite"
             diagnostics.error(what, drill.suite.path)
+
+
+def _lint_own_requests(nodes: Sequence[Node], base_url: str, diagnostics: Diagnostics) -> None:
+    """Whether a page will make a request is not known before the run."""
+    made: list[tuple[str, str]] = []
+    for node in nodes:
+        if node.tool.name in _SENDERS and (url := str(node.args.get("url", ""))):
+            whole = url if "://" in url else f"{base_url.rstrip('/')}/{url.lstrip('/')}"
+            made.append((str(node.args.get("method", "GET")).upper(), whole))
+        required = {each.expected.strip() for each in node.assertions if each.type == "request"}
+        for spec in node.assertions:
+            wanted = may_send(spec)
+            if wanted and str(wanted) not in required and not any(wanted.matches(*each, base_url) for each in made):
+                what = f"{spec.type} sends {wanted} itself if no page has"
+                diagnostics.warn(
+                    f"{what}; to require that one did, add `request: {wanted}`", spec.defined_in, spec.line
+                )
 
 
 def _origin_fault(origin: Origin, root: Path) -> str | None:
@@ -82,7 +97,7 @@ def _origin_fault(origin: Origin, root: Path) -> str | None:
 
 
 def _looks_at_content(spec: AssertionSpec, node: Node) -> bool:
-    return spec.source is not Source.OUTPUT or node.tool.name not in _NO_CONTENT
+    return spec.source is not Source.OUTPUT or node.tool.gives_content
 
 
 def _tutorial_faults(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
@@ -91,7 +106,7 @@ def _tutorial_faults(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
     for node in nodes:
         texts = [node.args, node.narration, *(spec.expected for spec in node.assertions)]
         if re.search(r"\bTODO\b", json.dumps(texts)):
-            yield f"the node {node.name} is still a TODO", node.line
+            yield f"the node {node.name} is still a TODO", node.line_in_the_drill
         is_filming = node.starts_a_scene or (is_filming and node.record != "stop")
         if node.starts_a_scene:
             scenes.append([])
@@ -100,9 +115,15 @@ def _tutorial_faults(nodes: Sequence[Node]) -> Iterator[tuple[str, int]]:
     for scene in (scene for scene in scenes if scene[0].name != _WARM_UP):
         first, tools = scene[0], {node.tool.name for node in scene}
         if "browser_navigate" in tools and tools <= _IDLE:
-            yield f"the scene {first.name} only navigates; click or highlight what it is to show", first.line
+            yield (
+                f"the scene {first.name} only navigates; click or highlight what it is to show",
+                first.line_in_the_drill,
+            )
         if not first.narration.strip():
-            yield f"the scene {first.name} has no narration", first.line
+            yield f"the scene {first.name} has no narration", first.line_in_the_drill
         shows = (spec for node in scene for spec in node.assertions if _looks_at_content(spec, node))
         if not any(not is_declared_negative(spec) and spec.source is not Source.EXIT_CODE for spec in shows):
-            yield f"the scene {first.name} has no content assertion, so an empty page would pass", first.line
+            yield (
+                f"the scene {first.name} has no content assertion, so an empty page would pass",
+                first.line_in_the_drill,
+            )

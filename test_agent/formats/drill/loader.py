@@ -147,7 +147,7 @@ def case_of(drill: Drill, files: SuiteFiles, assertion_files: AssertionFiles, *,
         tags=drill.tags,
         options={} if drill.retries is None else {"retries": drill.retries},
         entry=drill.entry,
-        turns=_turns(starting, drill.document, files) if starting and starting.turns is not None else None,
+        turns=_turns(starting, files) if starting and starting.turns is not None else None,
         allowed_hosts=app_hosts(settings) if drill.origin else None,
         only_with_tag=TUTORIAL if action.tutorial else None,
         triage=True if asks_for_triage else False if action.tutorial else None,
@@ -156,9 +156,9 @@ def case_of(drill: Drill, files: SuiteFiles, assertion_files: AssertionFiles, *,
     )
 
 
-def _turns(node: Node, document: Document, files: SuiteFiles) -> Scripted:
+def _turns(node: Node, files: SuiteFiles) -> Scripted:
     """The path of a turn script, or its turns."""
-    keys = (*node.keys, "args", "turns")
+    document, keys = node.document, (*node.keys, "args", "turns")
     if isinstance(node.turns, str):
         if not (path := Path(os.path.normpath(files.root / node.turns))).is_file():
             raise SetupError(

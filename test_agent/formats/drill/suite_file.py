@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from test_agent.actions.steps.node import NODE_KEYS, WrittenNode
 from test_agent.app.ready_check import READY, read_ready
 from test_agent.app.set_up import Injection, Scope, SetUp, SetUpCommand
 from test_agent.core import process, values
 from test_agent.core.credentials import Keyring
+from test_agent.core.errors import unknown
 from test_agent.core.exact_json import map_strings
 from test_agent.core.hosts import LOOPBACK
 from test_agent.core.interpolation import CONTAINER_IP, with_container_ip
@@ -17,6 +19,7 @@ from test_agent.core.keys import Key, KeyPath, Table
 from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document
 from test_agent.core.yaml_tables import entries, list_key, table, text_key, texts_by_name, texts_key
+from test_agent.formats.drill.shared_steps import SharedSteps, read_shared_steps
 
 _CONFIGURE_SECONDS = 900.0
 
@@ -71,8 +74,14 @@ _NOTES = {
     "branch": text_key("The branch to check out, for `instructions`."),
     "run_instructions": text_key("What `instructions` prints, in place of its own text."),
 }
+# These may stand beside suite_config, or in it.
+_STEP_KEYS = {
+    "steps": Key("object", "Steps that its drills can `use`, by name.", items=list_key("Their nodes.", NODE_KEYS)),
+    "login": text_key("The steps that log in once, for all of its drills."),
+}
 _CONFIG_KEYS = {
     **_NOTES,
+    **_STEP_KEYS,
     "base_url": Key("string", "The base of relative URLs.", values.url),
     "environment": _ENVIRONMENT,
     "configure": texts_key("Commands that run to their end first."),
@@ -83,7 +92,7 @@ _CONFIG_KEYS = {
     "credentials": Key("object", "The suite's names for stored credentials.", items=text_key("The stored name.")),
     "credential_injection": Key("object", "Credentials to hand to its commands.", fields=_INJECTION_KEYS),
 }
-SUITE_KEYS = {**FILE_KEYS, "suite_config": Key("object", "How its app is started.", fields=_CONFIG_KEYS)}
+SUITE_KEYS = {**FILE_KEYS, **_STEP_KEYS, "suite_config": Key("object", "How its app is started.", fields=_CONFIG_KEYS)}
 
 
 class DrillSuite(NamedTuple):
@@ -94,6 +103,8 @@ class DrillSuite(NamedTuple):
     notes: Mapping[str, str]  # the keys that are only for `instructions`
     environment: Mapping[str, str]  # as it is written
     set_up: SetUp
+    steps: SharedSteps
+    login: WrittenNode | None  # it uses the login's steps
 
 
 def container_ip(settings: Settings) -> str:
@@ -134,6 +145,7 @@ def read_suite(name: str, raw: dict[str, Any], document: Document, settings: Set
         injected_files=_injections(document, injections, "files", _FILE_KEYS, "path"),
     )
     notes = {key: value for key, value in (top | config).items() if key in _NOTES}
+    steps, login = _steps_and_login(document, top, Table(_CONFIG_KEYS, top["suite_config"] if config else {}))
     return DrillSuite(
         name=name,
         path=document.path,
@@ -142,7 +154,29 @@ def read_suite(name: str, raw: dict[str, Any], document: Document, settings: Set
         notes=notes,
         environment=environment,
         set_up=set_up,
+        steps=steps,
+        login=login,
     )
+
+
+def _steps_and_login(document: Document, top: Table, config: Table) -> tuple[SharedSteps, WrittenNode | None]:
+    """`config` is as it was written, since a node fills in its own placeholders."""
+    for key in _STEP_KEYS.keys() & top.keys() & config.keys():
+        document.error(f"{key} is also given under suite_config", (key,))
+    given = {
+        key: (own[key], place)
+        for own, place in ((config, ("suite_config",)), (top, ()))
+        for key in _STEP_KEYS
+        if own[key]
+    }
+    raw, keys = given.get("steps", ({}, ()))
+    steps = read_shared_steps(raw, (*keys, "steps"), document)
+    name, keys = given.get("login", (None, ()))
+    if isinstance(name, str) and name not in steps:
+        document.error(f"login names {unknown('steps', name, steps)}", (*keys, "login"))
+    elif isinstance(name, str):
+        return steps, WrittenNode({"use": name}, name, (*keys, "login"), document)
+    return steps, None
 
 
 def _services(document: Document, config: Table, keys: KeyPath) -> list[Service]:

@@ -1,48 +1,32 @@
-"""One attempt's browser context: its pages, what they logged and asked for, and the evidence of a failure."""
+"""One browser context of an attempt: its pages, what they logged, and the evidence of a failure."""
 
 import asyncio
 import re
 import zipfile
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from playwright.async_api import (
-    Browser,
-    BrowserContext,
-    ConsoleMessage,
-    Dialog,
-    Error,
-    Locator,
-    Page,
-    Request,
-    Response,
-)
+from playwright.async_api import Browser, BrowserContext, ConsoleMessage, Dialog, Download, Error, Page
 from playwright.async_api import TimeoutError as Late
 
-from test_agent.core import limits
 from test_agent.core.errors import SetupError
-from test_agent.core.output import Output, Unread, misread
+from test_agent.core.output import Output
 from test_agent.core.scratch import scratch_folder
 from test_agent.core.shield import shielded
 from test_agent.tools.addresses import on_loopback
-from test_agent.tools.browser import snapshot
+from test_agent.tools.browser.elements import Elements, is_between_pages
+from test_agent.tools.browser.network import MOST_ENTRIES, Network
 from test_agent.tools.browser.overlay import CURSOR
+from test_agent.tools.browser.settling import ACTIVITY, Activity
+from test_agent.tools.browser.storage import open_tab_with, storage_of
+from test_agent.tools.dialogs import HANDLE_DIALOG
 from test_agent.tools.errors import ToolFailed
-from test_agent.tools.state import BROWSER, ObservedRequest, SessionState
+from test_agent.tools.state import SessionState, Storage
 from test_agent.web.chromium import proxy_of
-from test_agent.web.request_log import LoggedRequest
 
-_MOST_ENTRIES = 10_000
-_BODY_BYTES = 16 * limits.MB
-_MAIN = ("document", "xhr", "fetch")
-_ALL_BODIES_BYTES = 256 * limits.MB
-_TOO_LARGE = Unread(
-    f"is over the limit of {_BODY_BYTES // limits.MB} MB for a page's response; fetch it with http_request", cut=True
-)
-_DROPPED = Unread(f"was dropped at the limit of {_ALL_BODIES_BYTES // limits.MB} MB for all responses", cut=True)
-_UNDECLARED = Unread("names neither JSON nor a charset in its Content-Type header", trusted_for="ascii")
+T = TypeVar("T")
 _CLOSING_SECONDS = 10
 _SHOWN_TEXT = """() => {
   const texts = [document.body?.innerText];
@@ -56,45 +40,38 @@ _SHOWN_TEXT = """() => {
 }"""
 
 
-def _may_be_json(response: Response) -> bool:
-    """A script reads it as JSON whatever its type says."""
-    sort = response.headers.get("content-type", "").lower()
-    if response.status in (204, 205, 301, 302, 303, 307, 308) or response.request.method == "HEAD":
-        return False
-    by_a_script = response.request.resource_type != "document"
-    return "json" in sort or (by_a_script and re.match(r"$|text/(plain|html|javascript)", sort) is not None)
-
-
 class Tabs:
-    def __init__(self, context: BrowserContext, session: SessionState) -> None:
+    def __init__(self, context: BrowserContext, session: SessionState, emulation: Mapping[str, Any]) -> None:
         self.context = context
-        self.console: deque[str] = deque(maxlen=_MOST_ENTRIES)
-        self.requests: deque[dict[str, Any]] = deque(maxlen=_MOST_ENTRIES)
+        self.emulation = dict(emulation)  # what steps have set, as arguments of a new context
+        self.console: deque[str] = deque(maxlen=MOST_ENTRIES)
         self.pointer = tuple(side / 2 for side in session.context.settings.browser.viewport)
-        self.loaded: Response | None = None  # the newest page, if one has come since the step began
+        self.network, self.activity = Network(context, session), Activity(context, session)
+        self.elements = Elements(self.page, self.activity, session)
+        self.downloads: asyncio.Queue[Download] = asyncio.Queue()
         self._session = session
+        self._order: list[Page] = []  # the current one last
         self._ready: list[Page] | None = None  # while a new tab loads: the others
-        self._bodies: deque[ObservedRequest] = deque()  # the responses whose body is kept
-        self._kept = 0  # their length
-        self._under_way: dict[Request, LoggedRequest] = {}
+        for page in context.pages:
+            self._opened(page)
+        context.on("page", self._opened)
         context.on("console", self._logged)
         context.on("weberror", lambda event: self.console.append(f"uncaught: {event.error.message}"))
-        context.on("dialog", self._accept)
-        if session.context.request_log.plan.keeps_requests:
-            context.on("request", self._sent)
-        context.on("response", self._answered)
-        context.on("requestfailed", self._unanswered)
+        context.on("dialog", self._asked)
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls, browser: Browser, session: SessionState) -> AsyncIterator[Self]:
+    async def opened(
+        cls, browser: Browser, session: SessionState, storage: Storage | None, emulation: Mapping[str, Any]
+    ) -> AsyncIterator[Self]:
         web, (width, height) = session.context.web, session.context.settings.browser.viewport
+        usual: dict[str, Any] = {"viewport": {"width": width, "height": height}, "locale": "en-US"}
         try:
             context = await browser.new_context(
-                viewport={"width": width, "height": height},
                 proxy=proxy_of(web),
                 ignore_https_errors=bool(web.certificate),  # every certificate is our own proxy's
-                locale="en-US",
+                storage_state=storage.shared if storage else None,
+                **usual | {name: value for name, value in emulation.items() if value is not None},
             )
         except Error as error:
             raise SetupError("Chromium gave no new context", quoted=error.message) from None
@@ -104,71 +81,31 @@ class Tabs:
                 await asyncio.wait_for(context.close(), _CLOSING_SECONDS)
 
         try:
+            if storage and storage.of_the_tab:
+                await open_tab_with(storage, context)
             if session.options.traced:
                 await context.tracing.start(snapshots=True)
+            await context.add_init_script(path=ACTIVITY)
             if session.options.cursor:
                 await context.add_init_script(CURSOR)
-            yield cls(context, session)
+            yield cls(context, session, emulation)
         finally:
             await shielded(close())
+
+    def _opened(self, page: Page) -> None:
+        self._order.append(page)
+        self._session.pages.append(page)
+        self.network.watch(page)
+        page.on("download", self.downloads.put_nowait)
 
     def _logged(self, message: ConsoleMessage) -> None:
         url = message.location["url"] if message.text.startswith("Failed to load resource") else ""
         if not url.endswith("/favicon.ico"):  # Chromium's own idea
             self.console.append(f"{message.type}: {message.text} {url}".rstrip())
 
-    async def _accept(self, dialog: Dialog) -> None:
+    async def _asked(self, dialog: Dialog) -> None:
         self.console.append(f"{dialog.type}: {dialog.message}")
-        with suppress(Error):
-            await dialog.accept()
-
-    async def _keep_body(self, response: Response, seen: ObservedRequest) -> None:
-        try:
-            body = await response.body()
-        except (Error, ValueError) as error:
-            too_large = "evicted" in str(error)
-            seen.unread = (
-                _TOO_LARGE if too_large else Unread(f"could not be read: {str(error).partition(chr(10))[0]}", cut=True)
-            )
-            return
-        if len(body) > _BODY_BYTES:
-            seen.unread = _TOO_LARGE
-            return
-        seen.body = body.decode("utf-8-sig", "replace")  # Chromium has applied the response's charset
-        is_declared = re.search("(?i)json|charset", response.headers.get("content-type", ""))
-        seen.unread = misread(seen.body) if is_declared or seen.body.isascii() else _UNDECLARED
-        self._bodies.append(seen)
-        self._kept += len(seen.body)
-        while self._kept > _ALL_BODIES_BYTES:
-            oldest = self._bodies.popleft()
-            self._kept -= len(oldest.body or "")
-            oldest.body, oldest.unread = None, _DROPPED
-
-    def _sent(self, request: Request) -> None:
-        # Chromium gives no body for a form that uploads a file.
-        body = request.post_data_buffer or (None if "content-type" in request.headers else b"")
-        self._under_way[request] = self._session.log_request(
-            request.method, request.url, request.headers, body, is_resource=request.resource_type not in _MAIN
-        )
-
-    def _answered(self, response: Response) -> None:
-        request = response.request
-        is_main = request.resource_type in _MAIN
-        if logged := self._under_way.pop(request, None):
-            logged.status = response.status
-        self._session.traffic.append(
-            seen := ObservedRequest(request.method, request.url, response.status, is_main=is_main)
-        )
-        self._session.last_user = BROWSER if request.is_navigation_request() else self._session.last_user
-        self.requests.append({"method": request.method, "url": request.url, "status": response.status})
-        with suppress(Error):  # a new tab's first request has no frame yet
-            if request.is_navigation_request() and request.frame.parent_frame is None:
-                self.loaded = response
-        if is_main and _may_be_json(response):
-            seen.reading = asyncio.create_task(self._keep_body(response, seen))
-
-    def _unanswered(self, request: Request) -> None:
-        self.requests.append({"method": request.method, "url": request.url, "status": None, "error": request.failure})
+        await self._session.dialogs.opened(dialog)
 
     def explained(self, error: Exception) -> Exception:
         """Playwright's errors as ours."""
@@ -182,28 +119,43 @@ class Tabs:
 
     @property
     def current(self) -> Page | None:
-        """The newest that is still open."""
-        pages = self.context.pages if self._ready is None else self._ready
+        """Of those that are still open, the one that was opened or selected last."""
+        pages = self._order if self._ready is None else self._ready
         return next((page for page in reversed(pages) if not page.is_closed()), None)
+
+    async def select(self, page: Page) -> None:
+        self._order.remove(page)
+        self._order.append(page)
+        await page.bring_to_front()
+
+    async def new_tab(self) -> Page:
+        page = await self.context.new_page()
+        if self.emulation.get("viewport"):  # these two belong to a page, so the context may not know them
+            await page.set_viewport_size(self.emulation["viewport"])
+        if self.emulation.get("color_scheme"):
+            await page.emulate_media(color_scheme=self.emulation["color_scheme"])
+        return page
 
     async def show(self, url: str) -> None:
         """In a new tab, which steps get to see once it has loaded."""
-        self._ready = self.context.pages
+        self._ready = list(self._order)
         try:
-            await (await self.context.new_page()).goto(on_loopback(url))
+            await (await self.new_tab()).goto(on_loopback(url))
         except Error as error:
             self.console.append(f"error: {error.message.partition(chr(10))[0]}")
         finally:
             self._ready = None
 
     async def await_tab_after(self, page: Page) -> None:
-        """For a link that should open one. It may be a download after all."""
+        """For a click that should open one. It may be a download after all."""
         if self.current is page:
             with suppress(Late):
                 await self.context.wait_for_event("page", timeout=min(3.0, self._session.seconds) * 1000)
 
     async def page(self, *, or_blank: bool = False) -> Page:
         """Until there is one, a running agent may yet open it."""
+        if dialog := self._session.dialogs.open:
+            raise ToolFailed(f"the page cannot be read until {HANDLE_DIALOG} has answered its {dialog.type} dialog")
         agent, clock = self._session.agent, asyncio.get_running_loop().time
         deadline = clock() + self._session.seconds
         while not (page := self.current) and not or_blank and agent and not agent.done() and clock() < deadline:
@@ -216,51 +168,55 @@ class Tabs:
         if not or_blank and (page is None or page.url == "about:blank"):
             raise ToolFailed("the agent has opened no page" if agent else "no page is open; navigate to one first")
         self.context.set_default_timeout(self._session.seconds * 1000)
-        return page or await self.context.new_page()
+        return page or await self.new_tab()
 
-    async def element(self, args: Mapping[str, Any]) -> Locator:
-        """The first visible one."""
-        page, name = await self.page(), args.get("selector", args.get("ref"))
-        if "ref" in args and snapshot.is_foreign_ref(name):
-            raise ToolFailed(f"{name} is a ref of another program's snapshot; give a selector")
-        if "ref" in args and snapshot.is_ref(name):
-            if not await (found := page.locator(f"aria-ref={name}")).count():
-                await snapshot.of(page)  # which hands the refs out
-            if not await found.count():
-                raise ToolFailed(f"the page has no ref {name}; refs change with each page, and a selector does not")
-            return found
-        every, seconds = page.locator(name), self._session.options.element_seconds or self._session.seconds
-        try:
-            await (found := every.filter(visible=True).first).wait_for(timeout=seconds * 1000)
-        except Late:
-            if not await found.count():  # on a busy machine, the wait can end before its first look
-                sort = "visible element" if await every.count() else "element"
-                raise ToolFailed(f"no {sort} matched {name} within {seconds:g} s") from None
-        return found
-
-    async def lasting_selector(self, ref: str) -> str:
-        """For the element that has this ref now."""
-        element = await (await self.element({"ref": ref})).element_handle()
-        script, selectors = snapshot.SELECTOR_OF.read_text(), list[str]()
+    async def read(self, look: Callable[[Page], Awaitable[T]]) -> T:
+        """If the page leaves or closes meanwhile, the next one is read."""
         while True:
-            selectors.insert(0, await element.evaluate(script))
-            if not (frame := await element.owner_frame()) or not frame.parent_frame:
-                return " >> internal:control=enter-frame >> ".join(selectors)
-            element = await frame.frame_element()
+            page = await self.page()
+            try:
+                await page.wait_for_load_state()
+                return await look(page)
+            except Error as error:
+                if not is_between_pages(error) and not page.is_closed():
+                    raise
+            await asyncio.sleep(0.02)
+
+    async def settle(self) -> tuple[str, ...]:
+        """Also a tab that opens meanwhile. It gives a note if the wait ran out."""
+        page, unsettled = None, None
+        while self.current and self.current is not page and not unsettled:
+            unsettled = await self.activity.settle(page := self.current)
+        return (unsettled,) if unsettled else ()
 
     async def settled(self, lowest_bad_status: int = 500) -> Output:
         """After an action: where the browser has got to. A form may well be answered with a 4xx."""
-        page, facts = self.current, {}
-        if page:
-            await page.wait_for_load_state()
+        facts, notes = {}, await self.settle()
+        if page := self.current:
             with suppress(Error):  # it is on its way to the next page already
                 facts = {"url": page.url, "title": await page.title()}
                 if self._session.options.cursor:
                     await page.mouse.move(*self.pointer)
-        loaded, self.loaded = self.loaded, None
+        loaded, self.network.loaded = self.network.loaded, None
         status = loaded.status if loaded else None
         trouble = f"{loaded.url} answered {status}" if loaded and loaded.status >= lowest_bad_status else None
-        return Output.of({"success": True, **facts}, details={"status_code": status}, code=status, trouble=trouble)
+        output = Output.of({"success": True, **facts}, details={"status_code": status}, code=status, trouble=trouble)
+        return output._replace(notes=notes)
+
+    async def add_cookies(self, cookies: Sequence[Any]) -> None:
+        """As from a response: one that Chromium does not take is left out."""
+        for cookie in cookies:
+            with suppress(Error):
+                await self.context.add_cookies([cookie])
+
+    async def storage(self) -> Storage:
+        return await storage_of(self.context, self.current)
+
+    async def stored(self) -> list[Any]:
+        """A quick look at the cookies, and at the current page's storage."""
+        entries = "[localStorage, sessionStorage].map((each) => Object.entries(each).sort())"
+        cookies = sorted((each["name"], each["value"]) for each in await self.context.cookies())
+        return [cookies, await self.read(lambda page: page.evaluate(entries))]
 
     async def shows_a_secret(self, page: Page, tries: int = 3) -> bool:
         """Pixels cannot be redacted. A page that keeps moving on, and so cannot be read, counts as one that does."""

@@ -5,9 +5,11 @@ import math
 import re
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from test_agent.core.errors import SetupError
+from test_agent.core.lazy import Lazy
 from test_agent.core.output import Output, Unread, misread
 from test_agent.tools import arguments
 from test_agent.tools.addresses import url_holds
@@ -19,6 +21,10 @@ from test_agent.tools.tool import Args, Tool
 if TYPE_CHECKING:
     from playwright.async_api import Page
 
+    from test_agent.tools.browser.tabs import Tabs
+
+_first_match = Lazy("tools.browser.elements:first_match")
+_visible_frames = Lazy("tools.browser.elements:visible_frames")
 _LOAD_STATES = ("load", "domcontentloaded", "networkidle")
 _ELEMENT_STATES = ("visible", "hidden", "attached", "detached")
 # `innerText` leaves out what a web component shows.
@@ -40,9 +46,12 @@ _CONDITIONS = ("text", "textGone", "selector", "url", "state", "expression")
 
 async def take_snapshot(session: ToolSession, args: Args) -> Output:
     tabs = await session.tabs()
-    await (page := await tabs.page()).wait_for_load_state()
-    part = await tabs.element(args) if "selector" in args else None
-    taken, most = await snapshot.of(part or page), args.get("maxChars") or None
+    return await tabs.read(partial(_snapshot_of, tabs, args))
+
+
+async def _snapshot_of(tabs: "Tabs", args: Args, page: "Page") -> Output:
+    part = await tabs.elements.find(args) if "selector" in args else None
+    taken, most = await snapshot.of(page, part), args.get("maxChars") or None
     # The tree parts a sentence at each link or bold word.
     running = [await part.evaluate("(element) => element.innerText ?? ''")] if part else await _texts_of(page)
     lines = [line for text in running for each in text.split("\n") if (line := " ".join(each.split()))]
@@ -60,18 +69,20 @@ async def _texts_of(page: "Page") -> list[str]:
     from playwright.async_api import Error
 
     texts = [await page.evaluate(_TEXT)]
-    for frame in page.frames[1:]:
+    for frame in (await _visible_frames(page))[1:]:
         with suppress(Error):
-            if frame.url and await (await frame.frame_element()).is_visible():
-                texts.append(await frame.evaluate(_TEXT))
+            texts.append(await frame.evaluate(_TEXT))
     return texts
 
 
 async def screenshot(session: ToolSession, args: Args) -> Output:
     tabs = await session.tabs()
-    page = await tabs.page()
-    if "selector" in args:
-        image = await (await tabs.element(args)).screenshot(animations="disabled")
+    return await tabs.read(partial(_screenshot_of, tabs, args))
+
+
+async def _screenshot_of(tabs: "Tabs", args: Args, page: "Page") -> Output:
+    if args.keys() & {"selector", "ref"}:
+        image = await (await tabs.elements.find(args)).screenshot(animations="disabled")
     else:
         image = await page.screenshot(animations="disabled", full_page=args.get("fullPage", False))
     return Output.of({"success": True, "url": page.url}, image=image, private=await tabs.shows_a_secret(page))
@@ -93,8 +104,7 @@ async def _unmet(page: "Page", args: Args) -> str | None:
             raise SetupError(f"the page {unread.why}")
     if "selector" in args:
         state = args["state"] if args.get("state") in _ELEMENT_STATES else "visible"
-        every = page.locator(args["selector"])
-        found = await (every.filter(visible=True) if state in ("visible", "hidden") else every).count()
+        found = await _first_match(page, args["selector"], visible=state in ("visible", "hidden"))
         if bool(found) != (state in ("visible", "attached")):
             return f"{args['selector']} to be {state}"
     if "expression" in args and not await (await page.evaluate_handle(args["expression"])).evaluate("(it) => !!it"):
@@ -142,9 +152,8 @@ async def _evaluate(session: ToolSession, args: Args) -> Output:
     tabs = await session.tabs()
     code = args["expression"] if "expression" in args else f"async () => {{\n{args['code']}\n}}"
     value = await (await tabs.page(or_blank=not session.agent)).evaluate(code)
-    with suppress(ToolFailed):
-        await (await tabs.page()).wait_for_load_state()
-    return Output(value) if isinstance(value, str) else Output.of(_finite(value))
+    output = Output(value) if isinstance(value, str) else Output.of(_finite(value))
+    return output._replace(notes=await tabs.settle())
 
 
 def _cut_if_full(entries: deque[Any]) -> Unread | None:
@@ -160,7 +169,7 @@ async def _console(session: ToolSession, _: Args) -> Output:
 
 async def _requests(session: ToolSession, _: Args) -> Output:
     await (await (tabs := await session.tabs()).page()).evaluate("0")
-    return Output.of(list(tabs.requests), unread=_cut_if_full(tabs.requests))
+    return Output.of(list(tabs.network.requests), unread=_cut_if_full(tabs.network.requests))
 
 
 _PART = arguments.text("Only this element.", "selector")
@@ -174,8 +183,14 @@ TOOLS = (
     Tool(
         "browser_take_screenshot",
         "Take a picture of the page.",
-        arguments.record(selector=_PART, fullPage=arguments.flag("Also what is scrolled out of view.")),
+        arguments.record(
+            ("ref", "selector"),
+            ref=arguments.REF,
+            selector=_PART,
+            fullPage=arguments.flag("Also what is scrolled out of view."),
+        ),
         screenshot,
+        gives_content=False,
     ),
     Tool(
         "browser_wait_for",
@@ -193,18 +208,21 @@ TOOLS = (
         ),
         _wait_for,
         time_limit=lambda args, usual: args.get("timeout", 0) / 1000 or usual,
+        gives_content=False,
     ),
     Tool(
         "browser_evaluate",
         "Give the value of a JavaScript expression in the page.",
         arguments.record(expression=arguments.text("The expression.", "js", required=True)),
         _evaluate,
+        acts=True,
     ),
     Tool(
         "browser_run_code",
         "Run JavaScript in the page, and give what it returns.",
         arguments.record(code=arguments.text("The body of an async function.", "js", required=True)),
         _evaluate,
+        acts=True,
     ),
     Tool("browser_console_messages", "List what the pages have logged.", arguments.record(), _console),
     Tool("browser_network_requests", "List the pages' requests, with their statuses.", arguments.record(), _requests),

@@ -1,21 +1,20 @@
 """The tools that act on a page."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from test_agent.core import values
 from test_agent.core.keys import Key
 from test_agent.core.output import Output
 from test_agent.tools import arguments
-from test_agent.tools.addresses import on_loopback
+from test_agent.tools.dialogs import HANDLE_DIALOG, facts_of
 from test_agent.tools.errors import ToolFailed
-from test_agent.tools.page.presentation import glide, on_element
+from test_agent.tools.page.presentation import glide
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool
+from test_agent.tools.tool import Args, Tool, action
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator
-
-    from test_agent.tools.browser.tabs import Tabs
 
 _KEYS = ("Enter", "Tab", "Escape", "Backspace", "Delete", "Home", "End", "PageUp", "PageDown", "Space", "Insert")
 _KEYS_BY_LOWER = {
@@ -27,11 +26,13 @@ _KEYS_BY_LOWER = {
     )
 } | {"ctrl": "Control", "esc": "Escape", "cmd": "Meta"}
 _KEY_MS = 60
+_DRAG_STEPS = 10
+_DIALOG_MS = 10_000
 
 
-async def _reach(session: ToolSession, args: Args) -> "tuple[Tabs, Locator]":
+async def _reach(session: ToolSession, args: Args, *, to_click: bool = False) -> "Locator":
     tabs = await session.tabs()
-    element = await tabs.element(args)
+    element = await tabs.elements.find(args, to_click=to_click)
     if args.get("animate_cursor", session.options.cursor):
         await glide(tabs, element)
     typed = args.get("text", args.get("value", ""))
@@ -41,18 +42,18 @@ async def _reach(session: ToolSession, args: Args) -> "tuple[Tabs, Locator]":
         and await element.get_attribute("type") != "password"
     ):
         raise ToolFailed("this would type a secret in a visible field, which must not appear in a clip")
-    tabs.loaded = None
-    return tabs, element
+    return element
 
 
-async def _navigate(session: ToolSession, args: Args) -> Output:
-    url, tabs = session.require_allowed(session.url(args["url"])), await session.tabs()
-    tabs.loaded = await (await tabs.page(or_blank=True)).goto(on_loopback(url))
-    return await tabs.settled(lowest_bad_status=400)
+async def clickable(session: ToolSession, args: Args) -> "Locator":
+    """A trial has its own time limit, where a click's would include the page that it leads to."""
+    element = await _reach(session, args, to_click=True)
+    await session.require_tabs().elements.use(args, partial(element.click, trial=True))
+    return element
 
 
 async def _click(session: ToolSession, args: Args) -> Output:
-    tabs, element = await _reach(session, args)
+    element, tabs = await clickable(session, args), session.require_tabs()
     page = element.page
     opens_a_tab = await element.evaluate("(element) => element.closest('a[href]')?.target === '_blank'")
     await element.click(button=args.get("button", "left"), click_count=2 if args.get("doubleClick") else 1)
@@ -62,14 +63,31 @@ async def _click(session: ToolSession, args: Args) -> Output:
 
 
 async def _hover(session: ToolSession, args: Args) -> Output:
-    tabs, element = await _reach(session, args)
-    await element.hover()
+    element, tabs = await _reach(session, args, to_click=True), session.require_tabs()
+    await tabs.elements.use(args, element.hover)
     return await tabs.settled()
 
 
+async def _drag(session: ToolSession, args: Args) -> Output:
+    start, end = (_end_of_a_drag(args, which) for which in ("start", "end"))
+    source, tabs = await _reach(session, start, to_click=True), session.require_tabs()
+    target = await tabs.elements.find(end, to_click=True)
+    await tabs.elements.use(start, source.hover)
+    # Libraries start a drag only after several moves, and may lay a copy of the element over the target.
+    await source.drag_to(target, steps=_DRAG_STEPS, force=True)
+    return await tabs.settled()
+
+
+def _end_of_a_drag(args: Args, which: str) -> Args:
+    given = {way.lower(): args[which + way] for way in ("Ref", "Selector") if which + way in args}
+    if len(given) != 1:
+        raise ToolFailed(f"give either {which}Ref or {which}Selector")
+    return given
+
+
 async def _type(session: ToolSession, args: Args) -> Output:
-    tabs, element = await _reach(session, args)
-    await element.fill("" if args.get("slowly") else args["text"])
+    element, tabs = await _reach(session, args), session.require_tabs()
+    await tabs.elements.use(args, partial(element.fill, "" if args.get("slowly") else args["text"]))
     if args.get("slowly"):
         await element.press_sequentially(args["text"], delay=_KEY_MS)
     if args.get("submit"):
@@ -78,32 +96,51 @@ async def _type(session: ToolSession, args: Args) -> Output:
 
 
 async def _select(session: ToolSession, args: Args) -> Output:
-    tabs, element = await _reach(session, args)
-    await element.select_option(args["values"])
+    element, tabs = await _reach(session, args), session.require_tabs()
+    await tabs.elements.use(args, partial(element.select_option, args["values"]))
     return await tabs.settled()
 
 
 async def _fill_form(session: ToolSession, args: Args) -> Output:
+    tabs = await session.tabs()
     for field in args["fields"]:
-        _, element = await _reach(session, field)
+        element = await _reach(session, field)
         sort = await element.evaluate("(element) => element.localName === 'select' ? 'select' : element.type")
         if sort == "select":
-            await element.select_option(field["value"])
+            await tabs.elements.use(field, partial(element.select_option, field["value"]))
         elif sort in ("checkbox", "radio"):
             try:
-                await element.set_checked(values.boolean(field["value"]))
+                is_checked = values.boolean(field["value"])
             except ValueError:
                 raise ToolFailed(f"a {sort} takes true or false, not {field['value']!r}") from None
+            await tabs.elements.use(field, partial(element.set_checked, is_checked, trial=True))
+            await element.set_checked(is_checked)
         else:
-            await element.fill(field["value"])
-    return await (await session.tabs()).settled()
+            await tabs.elements.use(field, partial(element.fill, field["value"]))
+    return await tabs.settled()
+
+
+async def _handle_dialog(session: ToolSession, args: Args) -> Output:
+    seconds = _dialog_seconds(args)
+    if not (dialog := await session.dialogs.wait(min(seconds, session.seconds))):
+        earlier = (f"Accepted at an earlier step: {each.message}" for each in session.dialogs.accepted[-1:])
+        what = f"no dialog opened within {seconds:g} s; {HANDLE_DIALOG} goes right after the step that opens one"
+        raise ToolFailed(what, "".join(earlier))
+    after = await session.answer_dialog(args.get("accept", True), args.get("promptText"))
+    page = session.require_tabs().current
+    answered = Output.of({"success": True, **facts_of(dialog), "url": page and page.url})
+    return answered._replace(details=after.details, code=after.code, trouble=after.trouble, notes=after.notes)
+
+
+def _dialog_seconds(args: Args) -> float:
+    return float(args.get("timeout_ms") or _DIALOG_MS) / 1000
 
 
 async def _press(session: ToolSession, args: Args) -> Output:
     tabs = await session.tabs()
     page = await tabs.page()
     key = "+".join(_KEYS_BY_LOWER.get(part.lower(), part) for part in args["key"].split("+"))
-    tabs.loaded, focused = None, page.locator(":focus:not(iframe)").last
+    focused = page.locator(":focus:not(iframe)").last
     if len(key) == 1 and not key.isascii():
         await page.keyboard.insert_text(key)
     elif await focused.count():
@@ -113,73 +150,75 @@ async def _press(session: ToolSession, args: Args) -> Output:
     return await tabs.settled()
 
 
-async def _switch(session: ToolSession, args: Args) -> Output:
-    session.browser_context = args["name"]
-    tabs = await session.tabs()
-    cookies = sorted(cookie["name"] for cookie in await tabs.context.cookies())
-    return Output.of({"success": True, "url": tabs.current and tabs.current.url, "cookies": cookies})
-
-
 _ANIMATE = arguments.flag("Move the visible cursor there first.")
+_VALUES = Key("array", "Their values or labels.", required=True, items=arguments.text(""))
+_FIELDS = Key("array", "", required=True, items=arguments.on_element(value=arguments.text("", required=True)))
 TOOLS = (
-    Tool(
-        "browser_navigate",
-        "Open a page.",
-        arguments.record(url=arguments.text("A URL, or a path of the app.", "url", required=True)),
-        _navigate,
-        has_code=True,
-    ),
-    Tool(
+    action(
         "browser_click",
         "Click an element.",
-        on_element(
-            button=arguments.choice("Left by default.", "left", "right", "middle"),
-            doubleClick=arguments.flag("Click twice."),
+        arguments.on_element(
+            button=arguments.choice("", "left", "right", "middle"),
+            doubleClick=arguments.flag(""),
             animate_cursor=_ANIMATE,
         ),
         _click,
-        has_code=True,
     ),
-    Tool("browser_hover", "Move the mouse onto an element.", on_element(animate_cursor=_ANIMATE), _hover),
-    Tool(
+    action(
+        "browser_hover",
+        "Move the mouse onto an element.",
+        arguments.on_element(animate_cursor=_ANIMATE),
+        _hover,
+        has_code=False,
+    ),
+    action(
+        "browser_drag",
+        "Drag one element onto another.",
+        arguments.record(
+            ("startRef", "startSelector"),
+            ("endRef", "endSelector"),
+            startRef=arguments.REF,
+            startSelector=arguments.SELECTOR,
+            endRef=arguments.REF,
+            endSelector=arguments.SELECTOR,
+        ),
+        _drag,
+    ),
+    action(
         "browser_type",
         "Replace the text of a field.",
-        on_element(
-            text=arguments.text("The new text.", required=True),
+        arguments.on_element(
+            text=arguments.text("", required=True),
             submit=arguments.flag("Then press Enter."),
             slowly=arguments.flag("Press each key."),
         ),
         _type,
-        has_code=True,
     ),
-    Tool(
-        "browser_select_option",
-        "Choose options of a select.",
-        on_element(values=Key("array", "Their values or labels.", required=True, items=arguments.text(""))),
-        _select,
-        has_code=True,
-    ),
-    Tool(
+    action("browser_select_option", "Choose options of a select.", arguments.on_element(values=_VALUES), _select),
+    action(
         "browser_fill_form",
         "Fill several fields. A checkbox takes true or false, and a select an option.",
-        arguments.record(
-            fields=Key(
-                "array", "In order.", required=True, items=on_element(value=arguments.text("Its value.", required=True))
-            )
-        ),
+        arguments.record(fields=_FIELDS),
         _fill_form,
+        has_code=False,
     ),
-    Tool(
+    action(
         "browser_press_key",
         "Press a key.",
         arguments.record(key=arguments.text("Such as Enter, a or Control+a.", required=True)),
         _press,
-        has_code=True,
     ),
     Tool(
-        "browser_context",
-        "Switch to the browser context of this name, and list its cookies. A new name gives a fresh one.",
-        arguments.record(name=arguments.text("The first is `default`.", required=True)),
-        _switch,
+        HANDLE_DIALOG,
+        "Answer the alert, confirm or prompt that the last step opened.",
+        arguments.record(
+            accept=arguments.flag("False dismisses it."),
+            promptText=arguments.text("The answer to a prompt."),
+            timeout_ms=arguments.whole("How long to wait for it."),
+        ),
+        _handle_dialog,
+        time_limit=lambda args, usual: _dialog_seconds(args) + usual,
+        has_code=True,
+        gives_content=False,
     ),
 )

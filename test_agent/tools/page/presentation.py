@@ -3,12 +3,12 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from test_agent.core.keys import Key
 from test_agent.core.output import Output
 from test_agent.tools import arguments
 from test_agent.tools.browser.overlay import CURSOR, HIGHLIGHT
+from test_agent.tools.page.emulation import resize
 from test_agent.tools.session import ToolSession
-from test_agent.tools.tool import Args, Tool
+from test_agent.tools.tool import Args, Tool, action
 
 if TYPE_CHECKING:
     from playwright.async_api import Locator
@@ -17,16 +17,6 @@ if TYPE_CHECKING:
 
 _FULL_SCREEN = (1920, 1080)
 _GLIDE_STEPS, _GLIDE_SECONDS = 20, 0.5
-
-
-def on_element(**more: Key) -> Key:
-    """The arguments of a tool that takes an element."""
-    ways = ("ref", "selector")
-    ref, selector = (
-        arguments.text("Its ref in a snapshot."),
-        arguments.text("A CSS or Playwright selector.", "selector"),
-    )
-    return arguments.record(ways, ways, ref=ref, selector=selector, **more)
 
 
 async def glide(tabs: "Tabs", element: "Locator") -> None:
@@ -42,7 +32,7 @@ async def glide(tabs: "Tabs", element: "Locator") -> None:
 
 
 async def _highlight(session: ToolSession, args: Args) -> Output:
-    element = await (await session.tabs()).element(args)
+    element = await (await session.tabs()).elements.find(args)
     await element.scroll_into_view_if_needed()
     given = {"label": args.get("label", ""), "color": args.get("color", ""), "duration": args.get("duration_ms", 0)}
     await element.evaluate(HIGHLIGHT, given)
@@ -56,20 +46,20 @@ async def _pause(session: ToolSession, args: Args) -> Output:
 
 async def _fullscreen(session: ToolSession, args: Args) -> Output:
     width, height = _FULL_SCREEN if args.get("enabled", True) else session.context.settings.browser.viewport
-    await (await (await session.tabs()).page(or_blank=True)).set_viewport_size({"width": width, "height": height})
-    return Output.of({"success": True, "width": width, "height": height})
+    return await resize(session, {"width": width, "height": height})
 
 
 TOOLS = (
     Tool(
         "browser_highlight",
         "Draw a frame around an element, until the next highlight or page.",
-        on_element(
+        arguments.on_element(
             label=arguments.text("Words beside it."),
             color=arguments.text("A CSS colour."),
             duration_ms=arguments.whole("Take it away after this time."),
         ),
         _highlight,
+        gives_content=False,
     ),
     Tool(
         "browser_pause",
@@ -77,11 +67,13 @@ TOOLS = (
         arguments.record(ms=arguments.whole("In milliseconds.", required=True)),
         _pause,
         time_limit=lambda args, usual: args["ms"] / 1000 + usual,
+        gives_content=False,
     ),
-    Tool(
+    action(
         "browser_fullscreen",
         "Give the page a whole screen of 1920 by 1080.",
         arguments.record(enabled=arguments.flag("False goes back to the usual size.")),
         _fullscreen,
+        has_code=False,
     ),
 )

@@ -27,8 +27,10 @@ test-fast: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 -m "not slow" --hypothesis-profile=fast $(ARGS)
 
 # The example suites that need no npm install. Their commands call `python`, which must have Django.
+# ARGS select among the cases of one suite, by default Django's.
+EXAMPLES ?= django-admin $(if $(ARGS),,single-page-app)
 examples: $(VENV)/.installed-dev
-	@PATH="$(abspath $(BIN)):$$PATH" test-agent --suite examples/django-admin $(ARGS)
+	@for each in $(EXAMPLES); do PATH="$(abspath $(BIN)):$$PATH" test-agent --suite examples/$$each $(ARGS) || exit; done
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/replay.py $(ARGS)

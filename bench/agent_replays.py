@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -14,6 +16,15 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 COMMAND = str(Path(sys.executable).with_name("test-agent"))
 AGENTS = ("browser-use", "stagehand", "playwright-mcp", "codex")
 INSTALLED = ("node_modules", ".venv")
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            yield
+        finally:
+            busy.kill()
 
 
 def copy_with_a_model(agent: str, suite: Path) -> None:
@@ -35,11 +46,8 @@ def replays_passed(agent: str, replays: int) -> str:
         copy_with_a_model(agent, suite := Path(folder, "suite"))
         subprocess.run([COMMAND, "record", "--sealed", "--no-check"], cwd=suite, check=True, capture_output=True)
         replay = [COMMAND, "deterministic", "--sealed", "-k", "@recorded", "--repeat", str(replays)]
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-            try:
-                said = subprocess.run(replay, cwd=suite, check=False, capture_output=True, text=True)
-            finally:
-                busy.kill()
+        with busy_core():
+            said = subprocess.run(replay, cwd=suite, check=False, capture_output=True, text=True)
     passed = re.match(r"PASS: \S+ (passed \d+ of \d+)", said.stdout)
     return passed[1] if passed else said.stdout + said.stderr
 

@@ -1,6 +1,6 @@
 """Keeping a scenario that has passed as a drill, which then runs with no model."""
 
-import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,14 +16,19 @@ from test_agent.formats.assertion_files import AssertionFiles
 from test_agent.formats.drill.drill_file import read_drills
 from test_agent.formats.drill.loader import case_of
 from test_agent.recorder.draft import drills_named
-from test_agent.recorder.drill_content import drill_content, unchecked_steps
+from test_agent.recorder.drill_content import DrillContent, drill_content
 from test_agent.runner.case import Case
 from test_agent.runner.execution import Execution, execute
-from test_agent.web.request_log import RequestLog
+
+_REPLAYS = 3
+_LEFT_BEHIND = (
+    "It ran on the data that the model left behind. With `restore_db = true` under [app], it starts from the database "
+    "as it was before the scenario. `server_state: fresh` avoids that too."
+)
 
 
 async def save_as_drill(case: Case, execution: Execution, context: AttemptContext) -> CheckResult:
-    """It is written only once it has passed by itself, after the same preconditions."""
+    """It is written only once it has passed by itself several times, after the same preconditions."""
     outcome, action, root = execution.outcome, case.action, context.settings.root
     assert isinstance(outcome, ModelOutcome) and isinstance(action, ModelSteps) and case.drill_header
     name = case.id.partition("/")[2]
@@ -33,13 +38,12 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
             return _refused(f"{other} is another drill; rename one")
 
     try:
-        text = yaml_file.dumps(drill_content(case.drill_header, action.instructions, outcome, execution.midway))
+        content = drill_content(case.drill_header, action.instructions, outcome, execution.midway)
     except ValueError as error:
         return _refused(str(error))
-    caveat = ""
-    if unchecked := ", ".join(map(str, unchecked_steps(action.instructions, outcome))):
-        text = f"# The model left no check for step {unchecked}.\n{text}"
-        caveat = f"has a drill that does not check what step {unchecked} confirms"
+    text = yaml_file.dumps(content.drill)
+    if content.unchecked_steps:
+        text = f"# The model left no check for step {_listed(content.unchecked_steps)}.\n{text}"
     context.files["drill.yaml"], draft = text, f"The draft is the run's {context.folder}/drill.yaml."
     if context.secrets.found_in(text):
         return _refused("a call contains a secret; write it as {{CREDENTIAL:NAME}}")
@@ -52,36 +56,41 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
         return _refused(files.diagnostics.errors[0].what, draft)
     if drill_case.asks_a_model:
         return _refused("an assertion needs a model, and a saved drill runs without one", draft)
-    if failure := first_failure(await _try_out(drill_case, file, context)):
+    for number in range(1, _REPLAYS + 1):
+        if execution.database_before:
+            await execution.database_before.restore()
+        if not (failure := await _try_out(replace(drill_case, action=replace(drill.action, advice="")), file, context)):
+            continue
         if failure.name in ("setup", "service"):  # not the drill's fault, so another attempt would be paid in vain
             return failure
-        is_fresh = drill.origin and drill.origin.preconditions.fresh
-        hint = "" if is_fresh else "It ran on the data that the model left behind; `server_state: fresh` avoids that."
-        return _refused(f"its drill {failure.message}", *failure.evidence, draft, hint, cause=Cause.AGENT)
+        starts_alike = execution.database_before or (drill.origin and drill.origin.preconditions.fresh)
+        notes = [f"That was replay {number} of {_REPLAYS}.", draft, "" if starts_alike else _LEFT_BEHIND]
+        return _refused(f"its drill {failure.message}", *failure.evidence, *notes, cause=Cause.AGENT)
 
     write_file(root / file, text, durable=True)
-    evidence = [f"Saved {count(len(drill.action.nodes), 'call')} as {file}, which has passed once."]
+    evidence = [f"Saved {count(len(drill.action.nodes), 'call')} as {file}, which has passed {_REPLAYS} times."]
     if outcome.visual_checks:
         evidence.append(f"It leaves out {count(outcome.visual_checks, 'visual check')}.")
-    return CheckResult("record", Verdict.PASS, caveat, tuple(evidence))
+    return CheckResult("record", Verdict.PASS, _caveat(content), tuple(evidence))
 
 
-async def _try_out(drill: Case, file: str, context: AttemptContext) -> list[CheckResult]:
-    """On the same web, with no model. Its files go to a folder within the attempt's."""
-    trial = replace(
-        context,
-        model=None,
-        request_log=RequestLog(context.request_log.plan),
-        source=file,
-        folder=f"{context.folder}/drill",
-        path=context.path / "drill",
-        files={},
-        stop=asyncio.Event(),
-        timeout=None,
-    )
-    checks = (await execute(drill, trial)).checks
-    context.files.update({f"drill/{name}": content for name, content in trial.files.items()})
-    return checks
+async def _try_out(drill: Case, file: str, context: AttemptContext) -> CheckResult | None:
+    """Its failure. It runs on the same web, and the attempt keeps the files of the last replay."""
+    with context.inner("drill") as trial:
+        return first_failure((await execute(drill, replace(trial, source=file, timeout=None))).checks)
+
+
+def _caveat(content: DrillContent) -> str:
+    faults = []
+    if content.unchecked_steps:
+        faults.append(f"does not check what step {_listed(content.unchecked_steps)} confirms")
+    if content.literal_ids:
+        faults.append(f"names the id {_listed(content.literal_ids)}, which may differ on other data")
+    return f"has a drill that {', and '.join(faults)}" if faults else ""
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
 
 
 def _refused(why: str, *evidence: str, cause: Cause = Cause.SETUP) -> CheckResult:

@@ -1,6 +1,7 @@
 """Reading a model's call as a drill's node, and refusing what a model may not do."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from test_agent.core.exact_json import map_strings
 from test_agent.core.interpolation import credentials_in, doubled
 from test_agent.core.values import Document
 from test_agent.tools.browser import snapshot
+from test_agent.tools.errors import ToolFailed
 from test_agent.tools.recheck import CHECK_RESULT
 from test_agent.tools.session import ToolSession
 
@@ -56,14 +58,27 @@ async def _written(tool: str, args: Any, session: ToolSession) -> dict[str, Any]
             raise Refused(f"the scenario names no credential {name}")
     if tool == "sql_query":
         given["database"] = "{{APP_DB}}"
-    for target, ref, selector in targets_in(given):
+    for target, ref, selector in _targets_in(given):
         if snapshot.is_ref(str(target.get(ref))):
             lasting = partial((await session.tabs()).elements.lasting_selector, {"ref": str(target.pop(ref))})
             target[selector] = await session.within(10, lasting)
     return {"args": {**given, "tool": tool}, "assert": checks, "save": save, **({"poll": poll} if poll else {})}
 
 
-def targets_in(args: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
+async def other_selectors(node: Node, session: ToolSession) -> dict[str, str]:
+    """Before the call: for each of its selectors that has a digit, one that is made as for a ref."""
+    found, tabs = {}, session.opened_tabs
+    for target, _, key in _targets_in(node.args):
+        if tabs and not session.dialogs.open and re.search(r"\d", selector := str(target.get(key, ""))):
+            with suppress(ToolFailed):
+                if await session.within(10, partial(tabs.elements.is_there, selector)):
+                    found[selector] = await session.within(
+                        10, partial(tabs.elements.lasting_selector, {"selector": selector})
+                    )
+    return found
+
+
+def _targets_in(args: Any) -> Iterator[tuple[dict[str, Any], str, str]]:
     """Each mapping that may name an element, with the keys for its ref and its selector."""
     for target in (args, *_listed(args.get("fields", []))):
         if isinstance(target, dict):

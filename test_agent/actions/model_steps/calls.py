@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from test_agent.actions.model_steps.call_reader import read_call
+from test_agent.actions.model_steps.call_reader import other_selectors, read_call
 from test_agent.actions.model_steps.result_text import ResultText, dialog_in_words, in_words, with_the_page
 from test_agent.actions.model_steps.toolbox import Refused, Toolbox
 from test_agent.actions.steps.interpreter import Interpreter, StepResult
@@ -36,6 +37,7 @@ class ToolCall(NamedTuple):
     is_about_the_page: bool = False  # it acted on the page, or took a snapshot
     browser_state: str | None = None  # after it: a digest of the page and of what the site has stored
     writes: tuple[str, ...] = ()  # the requests that it led to, other than GET and HEAD
+    selectors: Mapping[str, str] = {}  # for each of the model's that may have an id in it, another for that element
 
     @property
     def tool(self) -> str:
@@ -79,7 +81,7 @@ class Caller:
         except (Refused, ToolFailed) as refusal:
             shown = f"{tool} {json.dumps(args, ensure_ascii=False)}"
             return CallResult(shown, ResultText([f"REFUSED: {refusal}"]), False)
-        earlier = len(session.writes)
+        earlier, selectors = len(session.writes), await other_selectors(node, session)
         session.dialogs.stay_open = self._leaves_a_dialog_open(node, next_tool)
         try:
             result = await self._interpreter.take(node)
@@ -93,7 +95,9 @@ class Caller:
         tool_call = None
         if result.output:
             tool_call = self._last = self._tool_call(raw, node, result, page, saved)._replace(
-                browser_state=await self._browser_state(page or result.output), writes=tuple(session.writes[earlier:])
+                browser_state=await self._browser_state(page or result.output),
+                writes=tuple(session.writes[earlier:]),
+                selectors=selectors,
             )
         error = failure if failure and failure.verdict == Verdict.ERROR else None
         return CallResult(shown, self._words(node, result, page, saved), not failure, tool_call, error)

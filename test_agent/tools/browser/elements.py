@@ -101,6 +101,9 @@ class Elements:
             raise ToolFailed(f"the page has no ref {ref}; refs change with each page, and a selector does not")
         return found
 
+    async def is_there(self, selector: str) -> bool:
+        return await first_match(await self._page(), selector) is not None
+
     async def may_change(self) -> bool:
         """By itself, before the call's time is up."""
         return await self._activity.is_busy(await self._page(), self._session.call_seconds_left)

@@ -45,7 +45,7 @@ def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(s
         ],
     ]
     with suite.provider(lambda request: request.reply(calling(turns.pop(0)(request)))):
-        suite.run("record").expect(0, "Saved 7 calls as drills/add.yaml, which has passed once.")
+        suite.run("record").expect(0, "Saved 7 calls as drills/add.yaml, which has passed 3 times.")
     text = suite.read("drills/add.yaml")
     assert not re.search(rf"t1\w{{24}}|notes/\d|typo|ref:|83412|{url}", text), text
     assert [name for node in yaml.safe_load(text)["nodes"] for name in node.get("save", ())] == [

@@ -57,7 +57,7 @@ def record(one_of: tuple[str, ...] = (), any_of: tuple[str, ...] = (), /, **fiel
     return Key("object", "", fields=fields, one_of=one_of, any_of=any_of)
 
 
-REF, SELECTOR = text("From a snapshot."), text("CSS or Playwright's.", "selector")
+REF, SELECTOR = text(""), text("", "selector")
 
 
 def on_element(**more: Key) -> Key:
@@ -77,7 +77,8 @@ def json_schema(arg: Key) -> dict[str, Any]:
         schema["items" if arg.type == "array" else "additionalProperties"] = json_schema(arg.items)
     if arg.fields is not None:
         schema["properties"] = {name: json_schema(field) for name, field in arg.fields.items()}
-        schema["required"] = [name for name, field in arg.fields.items() if field.required]
+        if needed := [name for name, field in arg.fields.items() if field.required]:
+            schema["required"] = needed
     return schema
 
 

@@ -25,6 +25,7 @@ or text on the page; url_contains and selector_visible look at the browser.
 - `save` keeps values by name, each through a jq filter. Its input is the output, as JSON if it is that. `$step` has
 status_code, url, headers, cookies, size and sha256 of an HTTP response, and url of a snapshot. Write {{{{name}}}} in
 later arguments. Do so for every id and token that the app makes up, since they differ next time.
+- Name an element by its `ref` in the newest page, or by a CSS or Playwright `selector`.
 - Pass {{{{CREDENTIAL:…}}}} on as it is.
 - `poll` repeats a call for that many seconds, until its `expect` holds.
 - Give each person in the scenario an HTTP `user`, or a browser context, of their own.

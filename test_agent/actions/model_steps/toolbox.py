@@ -22,6 +22,7 @@ _USUAL = (
 _WITH_SHELL = ("shell_command", "read_file", "write_file", PROBE)
 _NOT_FOR_A_MODEL = ("browser_run_code", "browser_take_screenshot", *(tool.name for tool in presentation.TOOLS))
 _HIDDEN = ("animate_cursor", "database", "maxChars", "max_bytes")
+_RARE = ("body_path", "multipart", "content_type", "credential", "follow_redirects", "button", "doubleClick", "slowly")
 _TEXT = arguments.text("")
 # The prompt explains these once, for all tools.
 _CHECKS = {
@@ -47,7 +48,7 @@ _OWN: Mapping[str, tuple[str, Key]] = {
             result=arguments.whole("Its number.", required=True), page=arguments.whole("From 1.", required=True)
         ),
     ),
-    LOAD: ("Get more tools:", arguments.record(names=Key("array", "", required=True, items=_TEXT))),
+    LOAD: ("Get more tools, or all the arguments of one that you have. There are:", arguments.record(names=Key("array", "", required=True, items=_TEXT))),
 }
 
 
@@ -76,6 +77,7 @@ class Toolbox:
             *_OWN,
         ]
         self._offered = [name for name in _USUAL if name in self._names]
+        self._loaded: set[str] = set()  # these show their rare arguments too
         self._on_request = [name for name in self._names if name not in (*_USUAL, READ)]
 
     @classmethod
@@ -94,6 +96,7 @@ class Toolbox:
     def load(self, names: Sequence[str]) -> str:
         for name in names:
             self.offer(name)
+            self._loaded.add(name)
         return f"You now have {', '.join(names)}."
 
     @property
@@ -109,4 +112,7 @@ class Toolbox:
         fields = {key: arg for key, arg in (tool.arguments.fields or {}).items() if key not in _HIDDEN} | _CHECKS
         if name != CHECK_RESULT:
             fields["poll"] = arguments.seconds("")
-        return ToolDefinition(name, tool.description, arguments.json_schema(arguments.record(**fields)))
+        rare = [key for key in fields if key in _RARE and name not in self._loaded]
+        words = f"{tool.description} {LOAD} adds {', '.join(rare)}." if rare else tool.description
+        shown = arguments.record(**{key: arg for key, arg in fields.items() if key not in rare})
+        return ToolDefinition(name, words, arguments.json_schema(shown))

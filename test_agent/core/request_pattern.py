@@ -14,7 +14,7 @@ SEGMENT = r"\{[\w-]+\}"
 class RequestPattern(NamedTuple):
     method: str
     url: str  # a path, or absolute
-    wildcards: bool = True  # `*` is any text. Without them, `{name}` is any one segment or value.
+    wildcards: bool = True  # `*` is any text. With or without them, `{name}` is any one segment or value.
 
     def __str__(self) -> str:
         return f"{self.method} {self.url}"
@@ -50,8 +50,8 @@ class RequestPattern(NamedTuple):
         return base_url is None or not set(_spellings(base_url)).isdisjoint(_spellings(url))
 
     def _fits(self, pattern: str, text: str) -> bool:
-        if self.wildcards:
-            return fnmatchcase(text, re.sub(r"[?[]", r"[\g<0>]", pattern))
+        if self.wildcards and "*" in pattern:
+            return fnmatchcase(text, re.sub(SEGMENT, "?*", re.sub(r"[?[]", r"[\g<0>]", pattern)))
         return re.fullmatch("[^/]+".join(map(re.escape, re.split(SEGMENT, pattern))), text) is not None
 
 

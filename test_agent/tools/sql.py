@@ -56,7 +56,7 @@ async def query(path: Path, sql: str, seconds: float, *, read_only: bool) -> Row
     except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
         what = f"timed out after {seconds:g} s" if time.monotonic() > deadline else f"failed: {error}"
         if read_only and "readonly" in what:
-            what += '; writing needs allow = ["sql_write"] under [app]'
+            what += '; writing needs allow = ["sql_write"] under [scenarios]'
         raise ToolFailed(f"the query {what}") from None
     finally:
         left.set()

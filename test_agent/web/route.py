@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from test_agent.core.hosts import Host
 
-HOST_NOT_ALLOWED = "is neither the app nor among the hosts under [app]"
+HOST_NOT_ALLOWED = "is neither the app nor among the hosts under [scenarios]"
 
 
 class WebRoute(NamedTuple):

@@ -39,6 +39,9 @@ from test_agent.core.request_pattern import read_pattern
         ("* https://*.example/*", "GET https://shop.example/a/b", True),
         ("* https://*.example/*", "GET https://evil.test/x.example/", False),
         ("* https://*", "GET https://shop.example/a/b", True),
+        ("DELETE /items/{id}", "DELETE http://a/items/7", True),
+        ("DELETE /items/{id}", "DELETE http://a/items/7/notes", False),
+        ("DELETE */items/{id}", "DELETE http://a/api/items/7", True),
     ],
 )
 def test_matching(pattern, request_line, matches):

@@ -1,6 +1,6 @@
 """Building a suite in a temporary folder, and loading it in-process or running the real command on it."""
 
-from harness.builders import as_turns, call, calling, completion, copied, passes, sh, step
+from harness.builders import as_turns, call, calling, completion, copied, do, page_has, passes, sh, step
 from harness.command import CommandResult, PseudoTerminal, finish
 from harness.folder import SuiteFolder
 from harness.loading import lint, load
@@ -35,12 +35,14 @@ __all__ = [
     "completion",
     "copied",
     "default_port",
+    "do",
     "finish",
     "free_port",
     "http_server",
     "is_gone",
     "lint",
     "load",
+    "page_has",
     "passes",
     "processes_in",
     "require_program",

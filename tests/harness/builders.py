@@ -20,6 +20,14 @@ def sh(command, *asserts, **more):
     return step("shell_command", *asserts, command=command, **more)
 
 
+def do(tool, *claims, **args):
+    return step(f"browser_{tool}", *claims, **args)
+
+
+def page_has(text):
+    return "contains", text, "snapshot"
+
+
 def as_turns(turns):
     return [{"text": t} if isinstance(t, str) else {"calls": t} if isinstance(t, list) else t for t in turns]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import finish, is_gone, sh, step, wait_for
+from harness import do, finish, is_gone, page_has, sh, step, wait_for
 from PIL import Image
 
 FORM = """<!DOCTYPE html><meta charset=utf-8><title>Form</title><h1>Say "hi": UnSaved 42</h1><p hidden>Secret room</p>
@@ -24,14 +24,6 @@ FORM = """<!DOCTYPE html><meta charset=utf-8><title>Form</title><h1>Say "hi": Un
 <script>console.warn("low tide"); fetch("gone.json");
 function later() { setTimeout(() => out.innerHTML = "<b>Late news</b>", 700) }</script>"""
 OPEN = step("browser_navigate", url="/form.html")
-
-
-def do(tool, *claims, **args):
-    return step(f"browser_{tool}", *claims, **args)
-
-
-def page_has(text):
-    return "contains", text, "snapshot"
 
 
 @pytest.fixture(autouse=True)

@@ -48,7 +48,10 @@ _OWN: Mapping[str, tuple[str, Key]] = {
             result=arguments.whole("Its number.", required=True), page=arguments.whole("From 1.", required=True)
         ),
     ),
-    LOAD: ("Get more tools, or all the arguments of one that you have. There are:", arguments.record(names=Key("array", "", required=True, items=_TEXT))),
+    LOAD: (
+        "Get more tools, or all the arguments of one that you have. There are:",
+        arguments.record(names=Key("array", "", required=True, items=_TEXT)),
+    ),
 }
 
 
@@ -87,7 +90,7 @@ class Toolbox:
     def offer(self, name: str) -> None:
         """From the next request on. Raises `Refused` for one that may not be called."""
         if name in _WITH_SHELL and not self.has_a_shell:
-            raise Refused(f'{name} is off; the suite would need allow = ["shell"] under [app]')
+            raise Refused(f'{name} is off; the suite would need allow = ["shell"] under [scenarios]')
         if name not in self._names:
             raise Refused(no_such_tool(name, self._names))
         if name not in self._offered:

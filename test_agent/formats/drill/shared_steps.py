@@ -56,8 +56,9 @@ def expanded(node: WrittenNode, shared: SharedSteps, within: tuple[str, ...] = (
         yield None
         return
     used_at = node.used_at or node.document.line_of(node.keys)
+    prefix = node.name if "name" in node.raw or within else name
     for own in shared[name]:
-        yield from expanded(own._replace(name=f"{node.name}/{own.name}", used_at=used_at), shared, (*within, name))
+        yield from expanded(own._replace(name=f"{prefix}/{own.name}", used_at=used_at), shared, (*within, name))
     if about_the_last := {key: node.raw[key] for key in ("assert", "save") if key in node.raw}:
         yield node._replace(raw={"action": CHECK_RESULT, **about_the_last})
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 SELECTOR_OF = Path(__file__).with_name("selector.js")  # a function that gives an element a selector that lasts
 _STATES = ("checked", "disabled", "expanded", "pressed", "selected", "invalid")
-_TITLED = """([some]) => {
+_TITLED = """(some) => {
   const found = [], words = (text) => text.replace(/\\s+/g, " ").trim();
   const visit = (root) => root.querySelectorAll("*").forEach((element) => {
     const title = words(element.getAttribute("title") ?? "");
@@ -23,7 +23,7 @@ _TITLED = """([some]) => {
     }
     if (element.shadowRoot) visit(element.shadowRoot);
   });
-  if (some) visit(some.ownerDocument);
+  visit(some.ownerDocument);
   return found;
 }"""
 _Node = dict[str, Any]
@@ -77,7 +77,8 @@ async def of(page: "Page", part: "Locator | None" = None) -> Snapshot:
     for node in (node for _, node in taken.nodes(with_wrappers=True) if "ref" in node and "box" in node):
         by_frame.setdefault(node["ref"].partition("e")[0], []).append(node)
     for nodes in by_frame.values():
-        _add_titles(nodes, await page.locator(f"aria-ref={nodes[0]['ref']}").evaluate_all(_TITLED))
+        if some := await page.query_selector(f"aria-ref={nodes[0]['ref']}"):  # unless it has just gone
+            _add_titles(nodes, await some.evaluate(_TITLED))
     return taken
 
 

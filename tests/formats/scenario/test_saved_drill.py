@@ -2,10 +2,12 @@
 
 import re
 import sqlite3
+import sys
 from contextlib import closing
 
+import pytest
 import yaml
-from harness import as_turns, call, calling, passes, step
+from harness import as_turns, call, calling, copied, passes, step
 
 
 def test_a_saved_drill_passes_on_fresh_databases_and_fails_when_the_app_breaks(suite, app):
@@ -118,3 +120,71 @@ def test_a_suites_drill_keeps_its_database_after_a_fresh_restart(suite, app):
     suite.write("drills/a.yaml", yaml.safe_dump(saved))
     suite.drill("b", step("shell_command", {"db": "SELECT id FROM mine"}, command="true"))
     suite.run().expect(0, "2 passed")
+
+
+INSERT = call("sql_query", ("jq", "$step.changes == 1"), query="INSERT INTO notes VALUES (1, 'x')")
+
+
+def notes_in(suite):
+    with closing(sqlite3.connect(suite.root / "own.db")) as database:
+        return [text for (text,) in database.execute("SELECT text FROM notes")]
+
+
+def test_each_of_three_replays_starts_from_the_data_before_the_scenario(suite, app):
+    more = 'allow = ["sql_write"]\n{}\n[scenarios.fixtures.count]\ncommand = "echo >> ../runs"'
+    suite.scenario("a", assertions=[{"db": "SELECT count(*) = 1 FROM notes"}], preconditions={"fixtures": ["count"]})
+    with suite.model(as_turns([[INSERT, passes(1)]])):
+        app(more.format("restore_db = true"))
+        suite.run("record").expect(0)
+        assert notes_in(suite) == ["x"] and len(suite.notes("runs")) == 4
+        suite.run("record", "--retries", "0").expect(1, "fails its db assertion")
+        assert notes_in(suite) == ["x"]
+        (suite.root / "own.db").unlink()
+        app(more.format(""))
+        suite.run("record", "--retries", "0").expect(2, "That was replay 1 of 3", "`restore_db = true` under [app]")
+    assert notes_in(suite) == ["x", "x"]
+
+
+@pytest.mark.parametrize("way", ["", "restore_db = true\nreset = 'echo DELETE FROM notes | sh sql.sh'"])
+def test_a_fresh_scenarios_data_does_not_reach_the_next_case(suite, app, way):
+    app(f'allow = ["sql_write"]\n{way}')
+    suite.write("sql.sh", f"{sys.executable} -c \"import sqlite3; sqlite3.connect('own.db').executescript(input())\"")
+    with closing(sqlite3.connect(suite.root / "own.db")) as database:
+        database.executescript("CREATE TABLE notes (id, text); INSERT INTO notes VALUES (7, 'Mine')")
+    for name, state, texts in (("a", "fresh", '["x"]'), ("b", "running", '["Mine", "x"]')):
+        look = call("http_request", ("jq", f". == {texts}"), url="/notes")
+        suite.scenario(name, [INSERT, look, passes(1)], preconditions={"server_state": state})
+    suite.run("deterministic", "--retries", "0").expect(0, "2 passed")
+
+
+def test_a_draft_has_no_detour_no_generated_id_and_no_idle_check(suite, app):
+    row = "<tr id=row-${id}><td>${name}<td><button title=Open onclick=\"location.hash = '/notes/${id}'\">Go</button>"
+    suite.write(
+        "pages/list",
+        f"""<details><summary>Help</summary>None</details><table></table><p id=out></p><script>
+        const rows = ["Ebb", "Tide"].map((name, at) => [name, 1000 * (at + 1) + Math.floor(Math.random() * 999)]);
+        document.querySelector("table").innerHTML = rows.map(([name, id]) => `{row}`).join("");
+        onhashchange = () => confirm("Sure?") && (out.innerText = "Note " + location.hash.split("/")[2] + " is open");
+        </script>""",
+    )
+    suite.scenario("a")
+    rows = call("browser_evaluate", expression="'#' + document.querySelectorAll('tr')[1].id + ' button'")
+    opened = ("element_exists", copied(r"(Note \d+ is open)")), ("url_contains", copied(r"(#/notes/\d+)"))
+    turns = [
+        [
+            call("browser_navigate", ("contains", "success"), url="/list"),
+            *[call("browser_click", selector="summary")] * 2,
+            rows,
+        ],
+        [call("browser_click", selector=copied(r"(#row-\d+ button)")), call("browser_snapshot")],
+        [call("check_result", *opened, ("regex", ".*")), passes(1)],
+    ]
+    with suite.model(as_turns(turns)):
+        suite.run("record", "--retries", "0").expect(0)
+    nodes = yaml.safe_load(suite.read("drills/a.yaml"))["nodes"]
+    assert [node["name"][7:] for node in nodes] == ["navigate", "evaluate", "click", "handle_dialog", "snapshot"]
+    assert nodes[2]["args"]["selector"] == 'tr:has-text("Tide") button:text-is("Go")'
+    assert [each["expected"] for node in nodes for each in node.get("assert", ())] == [
+        "Note {{id_1}} is open",
+        "#/notes/",
+    ]

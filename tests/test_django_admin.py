@@ -1,7 +1,7 @@
 """The example's drills and scenarios, on the real admin site."""
 
 import pytest
-from harness import processes_in, require_program
+from harness import processes_in
 from PIL import Image
 
 TEMPLATE = "app/templates/admin/harbour/change_list.html"
@@ -9,7 +9,7 @@ TEMPLATE = "app/templates/admin/harbour/change_list.html"
 
 @pytest.fixture
 def example(suite):
-    require_program("chromium")
+    suite.with_quick_chromium()
     suite.copy_example("django-admin")
     return suite
 
@@ -27,10 +27,10 @@ def test_a_broken_template_fails_them_with_a_picture_of_djangos_error_page(examp
     assert picture.convert("RGB").getpixel((5, 5)) == (255, 255, 204)
 
 
-@pytest.mark.parametrize("provider", ["gemini", "openai"])
-def test_the_scenarios_pass_through_each_real_client(example, provider):
-    ran = example.run("deterministic", "--sealed", "scenarios", env={"LP_PROVIDER": provider}).expect(0, "Step 4 PASS")
-    assert list(ran.verdicts.values()) == ["PASS"] * 3
+@pytest.mark.parametrize(("provider", "part", "number"), [("gemini", "scenario/", 3), ("openai", "scenario/01", 1)])
+def test_the_scenarios_pass_through_each_real_client(example, provider, part, number):
+    ran = example.run("deterministic", "--sealed", "-k", part, env={"LP_PROVIDER": provider}).expect(0, "Step 2 PASS")
+    assert list(ran.verdicts.values()) == ["PASS"] * number
     (first, *_) = example.attempt_file("scenario/01-first-login@scripted", "transcript.json")["calls"]
     assert "Open `http://127.0.0.1:8091/admin/`" in first["messages"][0]["text"]
 

@@ -1,14 +1,13 @@
 """The example's drills and scenarios, on an app whose API answers after random delays."""
 
 import pytest
-from harness import require_program
 
 DRILLS = ("01-add-and-delete", "02-import-and-export", "delete", "export", "import", "note", "wrong-password")
 
 
 @pytest.fixture
 def example(suite):
-    require_program("chromium")
+    suite.with_quick_chromium()
     suite.copy_example("single-page-app")
     return suite
 

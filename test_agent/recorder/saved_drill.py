@@ -51,7 +51,8 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
     files = SuiteFiles(context.settings, Diagnostics())
     raw, document = yaml_file.parse(text, root / file, files.diagnostics)
     (drill,) = read_drills(name, raw, document, None, context.settings)
-    drill_case = case_of(drill, files, AssertionFiles(files))
+    without_advice = drill._replace(action=replace(drill.action, advice=""))  # which is to record it again
+    drill_case = case_of(without_advice, files, AssertionFiles(files))
     if files.diagnostics.errors:
         return _refused(files.diagnostics.errors[0].what, draft)
     if drill_case.asks_a_model:
@@ -59,7 +60,7 @@ async def save_as_drill(case: Case, execution: Execution, context: AttemptContex
     for number in range(1, _REPLAYS + 1):
         if execution.database_before:
             await execution.database_before.restore()
-        if not (failure := await _try_out(replace(drill_case, action=replace(drill.action, advice="")), file, context)):
+        if not (failure := await _try_out(drill_case, file, context)):
             continue
         if failure.name in ("setup", "service"):  # not the drill's fault, so another attempt would be paid in vain
             return failure

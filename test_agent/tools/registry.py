@@ -30,7 +30,12 @@ _INSTEAD = {
     "process_list process_read process_write process_kill": (
         "shell_command with `background: true` and its output sent to a file, and then read_file"
     ),
-    "resolve_credential": "{{CREDENTIAL:NAME}}",
+    "resolve_credential list_credentials save_credential remove_credential test_credential": "{{CREDENTIAL:NAME}}",
+    "email_list email_read email_search email_wait email_send email_reply email_mark_read email_delete": (
+        "http_request on the API of a test mail server, with `poll`"
+    ),
+    "memory_save memory_get memory_search memory_delete": "`save`, and {{NAME}} in a later step",
+    "run_drill run_flow": "`steps` in the suite's file, and a node with `use`",
 }
 
 

@@ -41,14 +41,18 @@ class Suite(SuiteFolder):
         (self.outside / "tmp").mkdir()
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
 
-    def with_chromium(self, settings="", args=()):
-        """No name resolves in it, so that it reaches loopback only. Other suites start Chromium with no launcher."""
+    def with_quick_chromium(self):
+        """Other suites start Chromium with no launcher."""
         chromium, launcher = require_program("chromium"), self.outside / "launcher/chromium"
         if not launcher.exists():
             launcher.parent.mkdir()
             launcher.write_text(_CHROMIUM_LAUNCHER.format(chromium=shlex.quote(chromium)))
             launcher.chmod(0o755)
             self.env["PATH"] = f"{launcher.parent}:{self.env['PATH']}"
+
+    def with_chromium(self, settings="", args=()):
+        """No name resolves in it, so that it reaches loopback only."""
+        self.with_quick_chromium()
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
         self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
 

@@ -202,7 +202,8 @@ def test_a_golden_is_reviewed_like_any_other(suite):
 
 
 def test_the_manual_names_every_tool_argument_and_assertion():
-    rows = (REPOSITORY / "docs/tools.md").read_text().replace("An element", "`ref` `selector`").splitlines()
+    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("tools.md", "browser.md"))
+    rows = manual.replace("An element", "`ref` `selector`").splitlines()
     for name, tool in TOOLS.items():
         row = next(row for row in rows if row.startswith("|") and f"`{name}`" in row.split("|")[1])
         assert [each for each in tool.arguments.fields if f"`{each}`" not in row] == []

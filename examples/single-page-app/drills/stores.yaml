@@ -1,5 +1,5 @@
 type: drill_suite
-description: The drills that were written by hand. The numbered ones were recorded from scenarios.
+description: The stores app. The numbered drills were recorded from scenarios, and need no suite.
 suite_config:
   base_url: http://127.0.0.1:8092
 login: log_in

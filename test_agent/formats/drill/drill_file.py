@@ -33,7 +33,7 @@ from test_agent.core.yaml_tables import (
     texts_key,
 )
 from test_agent.formats.drill import flow
-from test_agent.formats.drill.shared_steps import USE_KEYS, expanded, have_unique_names, written_nodes
+from test_agent.formats.drill.shared_steps import USE_KEYS, SharedSteps, expanded, have_unique_names, written_nodes
 from test_agent.formats.drill.suite_file import FILE_KEYS, DrillSuite, container_ip
 from test_agent.formats.preconditions import PRECONDITIONS, Preconditions, read_preconditions
 from test_agent.tools import agent
@@ -113,7 +113,7 @@ def read_drills(
     written = written_nodes(top["nodes"], ("nodes",), document)
     if have_unique_names(written):
         written = [written[at] for at in flow.order([node.name for node in written], top["flow"], document)]
-    raws = _with_shared_steps(written, suite)
+    raws = _with_shared_steps(written, suite.steps if suite else {} if origin else None)
     login = _login(suite, always) if suite and config["login"] else None
     sets = _parameters(top["parameters"], document)
     if max(1, len(sets)) * len(raws) > limits.DRILL_STEPS:
@@ -193,9 +193,9 @@ def _how_to_record_again(origin: Origin, root: Path) -> str:
     return f"It was recorded from {origin.file}. If the app has changed on purpose: {command}"
 
 
-def _with_shared_steps(written: Sequence[WrittenNode], suite: DrillSuite | None) -> list[WrittenNode | None]:
+def _with_shared_steps(written: Sequence[WrittenNode], shared: SharedSteps | None) -> list[WrittenNode | None]:
     """It stops just past the limit, since steps that use others can multiply."""
-    every = (each for node in written for each in expanded(node, suite.steps if suite else {}))
+    every = (each for node in written for each in expanded(node, shared))
     return list(islice(every, limits.DRILL_STEPS + 1))
 
 
@@ -215,7 +215,7 @@ def _login(suite: DrillSuite, parameters: Mapping[str, str]) -> RunSteps | None:
     """It runs once for many drills, so it has none of their parameters and limits."""
     if not suite.login:
         return None
-    if len(written := _with_shared_steps([suite.login], suite)) > limits.DRILL_STEPS:
+    if len(written := _with_shared_steps([suite.login], suite.steps)) > limits.DRILL_STEPS:
         suite.login.document.error(
             f"the login has more than the limit of {limits.DRILL_STEPS:,} steps", suite.login.keys
         )

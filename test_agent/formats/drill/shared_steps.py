@@ -43,10 +43,15 @@ def read_shared_steps(raw: Any, keys: KeyPath, document: Document) -> SharedStep
     return shared
 
 
-def expanded(node: WrittenNode, shared: SharedSteps, within: tuple[str, ...] = ()) -> Iterator[WrittenNode | None]:
+def expanded(
+    node: WrittenNode, shared: SharedSteps | None, within: tuple[str, ...] = ()
+) -> Iterator[WrittenNode | None]:
     """The node, or those that it uses, named `NODE/OWN`. None stands for one with an error, which is noted."""
     if not isinstance(node.raw, dict) or "use" not in node.raw:
         yield node
+        return
+    if shared is None:  # the suite could not be read, which is the error
+        yield None
         return
     given = table(node.document, node.raw, node.keys, USE_KEYS)
     name = given["use"]

@@ -75,3 +75,9 @@ def test_the_login_runs_once_and_each_drill_starts_from_it(suite):
         ran = suite.run().expect(2, "could not be run: the login fails at in/step 1", "At drills/app.yaml:")
     assert ran.verdicts == {"drill/a": "ERROR", "drill/b": "ERROR", "drill/c": "PASS"}
     assert [request.path for request in server.seen if request.path in ("/login", "/7")] == ["/login", "/7", "/login"]
+
+
+def test_a_suite_that_cannot_be_read_is_the_only_error(folder):
+    folder.drill("a", {"use": "open"})
+    folder.write("drills/app.yaml", "type: drill_suite\nsteps: [")
+    assert [error.partition(":")[0] for error in load(folder).errors] == ["drills/app.yaml"]

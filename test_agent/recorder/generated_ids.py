@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 _ID_KEY = re.compile(r"(?:^|_|\b)(?i:id|pk|uuid)$|[a-z]I[dD]$")
-_OPAQUE = r"(?=[\w-]*\d)(?:[0-9a-fA-F-]{12,}|[A-Za-z0-9]{20,})"
+_UUID = r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_IN_A_PATH = re.compile(r"\d+|(?=.*\d)(?:[0-9a-f]{12,}|[A-Za-z0-9]{20,})")
 _WORD = re.compile(r"\{\{[^{}]*\}\}|[A-Za-z0-9]+")
 # A short number may as well be a count, so it needs one of these before it.
 _LEAD = re.compile(r"""(?:\w[/_-]|#|(?i:id|pk)["']?\s*[=:]*\s*["']?)$""")
@@ -43,7 +44,7 @@ class GeneratedIds:
         for url in urls:
             with suppress(ValueError):
                 parts = urlsplit(url)
-                self._known.update(filter(str.isdecimal, f"{parts.path}/{parts.fragment}".split("/")))
+                self._known.update(filter(_IN_A_PATH.fullmatch, f"{parts.path}/{parts.fragment}".split("/")))
 
     def __contains__(self, value: object) -> bool:
         return isinstance(value, str) and value in self._known and not _has_the_word(self._given, value)
@@ -54,9 +55,8 @@ class GeneratedIds:
         for word in re.finditer(r"\{\{[^{}]*\}\}|(\w[\w-]*)", text):
             if not word[1]:
                 continue
-            if (word[1] in self and not word[1].isdecimal()) or (
-                re.fullmatch(_OPAQUE, word[1]) and word[1] not in self._given
-            ):
+            is_a_uuid = re.fullmatch(_UUID, word[1]) and word[1] not in self._given
+            if is_a_uuid or (word[1] in self and not word[1].isdecimal()):
                 found.append(word.span())
             else:  # such as row-17
                 parts = _WORD.finditer(text, *word.span())

@@ -52,7 +52,7 @@ def says_nothing(check: Mapping[str, Any], tool: str) -> bool:
         case "not_contains":
             return of_an_action
         case "regex":
-            return _matches_anything(expected) or (of_an_action and _matches(expected, _DONE))
+            return _matches_anything(expected) or (of_an_action and _matches(expected, '"success": true'))
         case "jq":
             always = f"{_TRUE_OF_ANYTHING}|{_TRUE_OF_AN_ACTION}" if of_an_action else _TRUE_OF_ANYTHING
             return re.fullmatch(always, "".join(expected.split())) is not None
@@ -64,6 +64,7 @@ def _matches_anything(pattern: str) -> bool:
 
 
 def _matches(pattern: str, text: str) -> bool:
+    """The text must be short, since the pattern is a model's and runs in this process."""
     return not names_in(pattern) and re.search(pattern, text) is not None
 
 

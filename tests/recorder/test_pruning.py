@@ -96,6 +96,7 @@ IDS = GeneratedIds(['{"id": 48213, "items": [{"boatId": 7}], "count": 555}', "<p
         ("selector_visible", "#row-7", None),
         ("contains", "7 boats for 555 on 2026-12-07, 12.50 each, /b/900", ...),
         ("exit_code", "48213", ...),
+        ("jq", '$step.sha256 == "88932b416bd6a0c1f2e3d4c5b6a79880"', ...),
     ],
 )
 def test_a_check_holds_no_generated_id(sort, expected, becomes):

@@ -57,7 +57,9 @@
   let row = element.parentElement;
   while (row && !isRow(row)) row = row.parentElement;
 
-  const own = byAttribute(element, ["id"]) ?? (row && byRow(row)) ?? described(matches) ?? (isRow(element) ? byRow(element) : null);
+  // A row's whole text may have a count or a time in it.
+  const asRow = isRow(element) && element.children.length ? (byAttribute(element, MARKS) ?? byRow(element)) : null;
+  const own = byAttribute(element, ["id"]) ?? asRow ?? (row && byRow(row)) ?? described(matches);
   if (own) return own;
   const varies = row ? numbered : generated; // outside a row, a small number is likelier a part of the design
   const marked = byAttribute(element, LABELS, matches, varies);

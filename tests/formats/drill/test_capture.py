@@ -2,9 +2,11 @@
 
 import signal
 
+import pytest
 import yaml
 from harness import finish, free_port, http_server, wait_for
 
+from test_agent.tools.browser.snapshot import SELECTOR_OF
 from test_agent.web.server import is_open
 
 LOGIN = b"""<form method=post action=/in><input name=user><input type=password id=field-80413 name=pass>
@@ -93,3 +95,27 @@ def test_ctrl_c_writes_the_draft_into_the_suite_with_that_origin(suite, browser)
         'button:text-is("Log in")',
     ]
     assert "t0ken" not in suite.read("drills/demo.yaml")
+
+
+@pytest.mark.parametrize(
+    ("html", "selector"),
+    [
+        ("<ul><li it><b>up.txt</b> <i>2 min ago</i></ul>", 'li:has-text("up.txt")'),
+        (
+            "<table><tr><td>7<td>Tern<td><button it>Delete</button></table>",
+            'tr:has-text("Tern") button:text-is("Delete")',
+        ),
+        (
+            "<div class=card data-id=1>Ebb <a>✎</a></div><div class=card data-id=2>Tide <a it>✎</a></div>",
+            'div.card:has-text("Tide") a:text-is("✎")',
+        ),
+        ("<ul><li><a it href=/a>Boats</a><li><a href=/b>Crew</a></ul>", 'a:text-is("Boats")'),
+        ("<button it data-testid=item-4711 title=Pin></button>", 'button[title="Pin"]'),
+        ("<input it id=step-2><input id=step-3>", "#step-2"),
+    ],
+)
+def test_a_selector_names_a_row_by_its_words_and_holds_no_generated_id(browser, html, selector):
+    with browser.new_page() as page:
+        page.set_content(html)
+        assert page.locator("[it]").evaluate(SELECTOR_OF.read_text()) == selector
+        assert page.locator(selector).get_attribute("it") == ""

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from test_agent.assertions.outcome import Outcome
-from test_agent.assertions.registry import ASSERTIONS
+from test_agent.assertions.registry import ASSERTIONS, is_negative
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core.exact_json import map_strings, strings_in
 from test_agent.core.isolation import Unfinished
@@ -45,14 +45,19 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
         check: CheckResult = await session.within(
             seconds, partial(_once, spec, outcome), open_ended=assertion.asks is not None
         )
-        if check.verdict.passed or not waits or not await _wait_for_another_look(session, time.monotonic() - started):
+        if (
+            check.verdict.passed
+            or not waits
+            or not await _wait_for_another_look(spec, session, time.monotonic() - started)
+        ):
             return check
 
 
-async def _wait_for_another_look(session: "ToolSession", waited: float) -> bool:
+async def _wait_for_another_look(spec: AssertionSpec, session: "ToolSession", waited: float) -> bool:
     """False if none is due. A page that is loading, or waiting for an answer, gets up to the step's time."""
     tabs, left = session.opened_tabs, min(session.options.step_seconds - waited, session.seconds_left - 0.5)
-    if tabs and tabs.activity.has_moved_on and left > 0:
+    # A page that polls is always at work, and must not get the time to take an error message away.
+    if tabs and tabs.activity.has_moved_on(counting_polls=not is_negative(spec)) and left > 0:
         await session.within(left, tabs.settle)
     elif waited >= (session.options.element_seconds or 0) or session.seconds_left <= 0:
         return False

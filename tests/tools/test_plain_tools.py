@@ -202,7 +202,7 @@ def test_a_golden_is_reviewed_like_any_other(suite):
 
 
 def test_the_manual_names_every_tool_argument_and_assertion():
-    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("tools.md", "browser.md"))
+    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("browser.md", "tools.md"))
     rows = manual.replace("An element", "`ref` `selector`").splitlines()
     for name, tool in TOOLS.items():
         row = next(row for row in rows if row.startswith("|") and f"`{name}`" in row.split("|")[1])

@@ -4,10 +4,10 @@ from harness import do, page_has
 
 PAGE = """<h1>Start</h1><p id=out></p>
 <script>const post = (query) => fetch("/save?" + query, { method: "POST" });
-const say = (text) => out.innerText = text</script>
+const say = (text) => out.innerText = text, flash = () => (say('Polling'), setTimeout(say, 8000, ''))</script>
 <button id=chain onclick="post('wait=0.4').then(() => setTimeout(() => location = '/hop', 200))">a</button>
 <button id=later onclick="setInterval(() => window.sent ??= post('wait=1&status=201'), 300)">b</button>
-<button id=polls onclick="(async () => { for (;;) await fetch('/poll?wait=0.2') })(); say('Polling')">c</button>
+<button id=polls onclick="(async () => { for (;;) await fetch('/poll?wait=0.2') })(); flash()">c</button>
 <button id=slow onclick="post('wait=0.5').then(() => say('Oops'))">d</button>
 <button id=off disabled>e</button>
 <div style="position: relative"><button id=under>f</button>
@@ -31,9 +31,10 @@ def test_a_step_ends_when_the_page_has_settled(suite, served):
     }
     for name, (nodes, _) in table.items():
         suite.drill(name, OPEN, *nodes)
-    suite.drill("polls", OPEN, do("click", page_has("Polling"), selector="#polls"), step_timeout=3)
+    polls = do("click", ("not_contains", "Polling", "snapshot"), selector="#polls")
+    suite.drill("polls", OPEN, polls, step_timeout=7)
     suite.run()
-    suite.expect_cases({f"drill/{name}": row[1] for name, row in table.items()} | {"drill/polls": None})
+    suite.expect_cases({f"drill/{name}": row[1] for name, row in table.items()} | {"drill/polls": "the page contains"})
     notes = {name: str(suite.cases[f"drill/{name}"]["attempts"][0]["steps"]) for name in ("own-get", "polls", "chain")}
     assert "No step made the request GET /own, so the assertion sent it" in notes["own-get"]
     assert "had not settled" in notes["polls"] and "had not settled" not in notes["chain"]

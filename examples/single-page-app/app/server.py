@@ -112,7 +112,6 @@ class Stores(SimpleHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "reset" or not DATABASE.exists():
-        restock()
+    restock()
     if sys.argv[1] != "reset":
         ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Stores).serve_forever()

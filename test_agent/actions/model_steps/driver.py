@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
@@ -14,6 +13,7 @@ from test_agent.actions.model_steps.calls import Caller, CallResult, ToolCall
 from test_agent.actions.model_steps.instructions import Instructions
 from test_agent.actions.model_steps.result_text import Pager, ResultText
 from test_agent.actions.model_steps.script_expectations import ScriptExpectations
+from test_agent.actions.model_steps.step_state import StepFailed, StepState, step_failure
 from test_agent.actions.model_steps.toolbox import LOOK, READ, Refused, Toolbox, own_arguments
 from test_agent.actions.model_steps.visual import asks_for_a_look, look
 from test_agent.core.errors import SetupError
@@ -28,38 +28,6 @@ from test_agent.tools.probe.tool import NAME as PROBE
 from test_agent.tools.session import ToolSession
 
 TURNS_A_STEP = 20
-
-
-class _StepFailed(Exception):
-    """The current step has failed, or cannot be judged. The check's message follows "at step N:"."""
-
-    def __init__(self, check: CheckResult) -> None:
-        self.check = check
-
-
-def _failure(what: str, *evidence: str, cause: Cause = Cause.AGENT) -> _StepFailed:
-    return _StepFailed(CheckResult.failed("step", what, *evidence, cause=cause))
-
-
-@dataclass
-class _StepState:
-    number: int
-    started: float = field(default_factory=time.monotonic)
-    results: list[CallResult] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    pictures: list[str] = field(default_factory=list)
-    read_by: dict[int, int] = field(default_factory=dict)  # for each result that ended a turn, the next turn
-    turns: int = 0
-    unseen: int = 0  # results of this turn, which the model has yet to read
-    warned: bool = False
-    reported_early: bool = False  # it was reported on before its results were read
-    passed_over_for: int | None = None  # the later step that the model has reported on in its place
-
-    @property
-    def skipped(self) -> _StepFailed:
-        why = "Its report on this step was refused: it came in the same turn as a call without `expect`."
-        what = f"the model skipped it, and reported on step {self.passed_over_for}"
-        return _failure(what, why if self.reported_early else "")
 
 
 class Driver:
@@ -78,7 +46,7 @@ class Driver:
         self._toolbox = Toolbox.of(session.context)
         self._pager = Pager(session.context, self._toolbox)
         self._caller = Caller(session, self._toolbox, answers_dialogs=script is None or script.answers_dialogs)
-        self._step_state = _StepState(1)
+        self._step_state = StepState(1)
         self._script, self._turns = script, 0
         self._unchecked: list[str] = []  # the calls with an `expect` that were not run
         self.steps: list[Step] = []
@@ -101,7 +69,7 @@ class Driver:
                 with self._session.time_limit(seconds):
                     while not self._done:
                         await self._turn(conversation, seconds)
-        except _StepFailed as failure:
+        except StepFailed as failure:
             return await self._abort(failure.check)
         if self._script and self._unchecked:
             what = "has a call with `expect` in its turn script that was never made"
@@ -136,22 +104,22 @@ class Driver:
         pictures = self._evidence.pictures(now.pictures, of_a_failure=verdict.failed)
         seconds = round(time.monotonic() - now.started, 3)
         self.steps.append(Step(text, verdict, seconds, line, calls[-30:], tuple(now.notes), pictures, now.number))
-        self._step_state = _StepState(now.number + 1)
+        self._step_state = StepState(now.number + 1)
 
     async def _turn(self, conversation: Chat, seconds: float) -> None:
         if self._step_state.turns >= TURNS_A_STEP:
-            raise _failure(f"the model did not finish it within {TURNS_A_STEP} turns")
+            raise step_failure(f"the model did not finish it within {TURNS_A_STEP} turns")
         self._step_state.turns, self._step_state.unseen = self._step_state.turns + 1, 0
         try:
             async with asyncio.timeout(self._session.seconds_left):
                 text, calls = await conversation.next(self._toolbox.definitions)
         except TimeoutError:
-            raise _failure(f"the scenario timed out after {seconds:g} s") from None
+            raise step_failure(f"the scenario timed out after {seconds:g} s") from None
         except NoAnswer as error:
             raise self._without_an_answer(error) from None
         self._turns += 1
         if self._context.stop.is_set():  # the gateway's reason comes first
-            raise _failure("it was stopped")
+            raise step_failure("it was stopped")
         if not calls:
             self._warn("the model stopped without reporting on it", text)
             nudge = f"Carry this step out with tools, and then call {FINISH}.\n{self._step()}"
@@ -161,15 +129,15 @@ class Driver:
             if self._step_state.unseen:
                 self._step_state.read_by[len(self._step_state.results) - 1] = self._turns
 
-    def _without_an_answer(self, error: NoAnswer) -> _StepFailed:
+    def _without_an_answer(self, error: NoAnswer) -> StepFailed:
         """A script cannot report that a call failed, or take a correction. It goes on until it has no turn left."""
         now = self._step_state
         if self._model.left_the_script and (failed := next((each for each in now.results if not each.worked), None)):
             first, _, rest = failed.text.partition("\n")
-            return _failure(first.partition(": ")[2], quoted(failed.call), quoted(rest), cause=Cause.SITE)
+            return step_failure(first.partition(": ")[2], quoted(failed.call), quoted(rest), cause=Cause.SITE)
         if self._model.left_the_script and now.passed_over_for:
             return now.skipped
-        return _StepFailed(
+        return StepFailed(
             CheckResult.error("step", "the model gave no answer", quoted(str(error)), cause=Cause.PROVIDER)
         )
 
@@ -180,7 +148,7 @@ class Driver:
     def _warn(self, what: str, said: str) -> None:
         """The first time in a step, the model is told."""
         if self._step_state.warned:
-            raise _failure(what, quoted(said))
+            raise step_failure(what, quoted(said))
         self._step_state.warned = True
 
     async def _all(self, calls: Sequence[ChatCall]) -> list[ResultText]:
@@ -204,7 +172,7 @@ class Driver:
                 continues = False
                 continue
             except SetupError as error:
-                raise _StepFailed(CheckResult.error("step", str(error), quoted(error.quoted))) from None
+                raise StepFailed(CheckResult.error("step", str(error), quoted(error.quoted))) from None
             for result in results:
                 self._note(result)
                 answers.append(result.words)
@@ -232,7 +200,7 @@ class Driver:
         if result.tool_call:
             self.calls.append((self._step_state.number, result.tool_call))
         if result.error:
-            raise _StepFailed(result.error)
+            raise StepFailed(result.error)
 
     async def _require_what_the_script_expects(self) -> None:
         if not self._script:
@@ -241,7 +209,7 @@ class Driver:
         for at, result in enumerate(results):
             if what := await self._script.fault_in(result, results[at + 1 :], read_by.get(at), self._session):
                 said = result.text if result.worked else result.text.partition("\n")[2]
-                raise _failure(what, quoted(result.call), quoted(said), cause=Cause.SITE)
+                raise step_failure(what, quoted(result.call), quoted(said), cause=Cause.SITE)
 
     async def _finish(self, given: dict[str, Any]) -> str:
         now, note = self._step_state, given.get("note", "")
@@ -253,7 +221,7 @@ class Driver:
         if given["step"] < now.number:
             raise Refused(f"step {given['step']} is over.\n{self._step()}")
         if not given["passed"]:
-            raise _failure("the model reports that it failed", quoted(note), cause=Cause.SITE)
+            raise step_failure("the model reports that it failed", quoted(note), cause=Cause.SITE)
         acted = [result for result in now.results if not (result.call.startswith(LOOK) and result.worked)]
         if not now.results or (acted and not acted[-1].worked):
             what = "its last call failed" if now.results else "no tool result is behind that"
@@ -297,5 +265,5 @@ class Driver:
         now.pictures.append(f"{name}.png")
         if not check.verdict.passed:
             now.results.append(CallResult(call, ResultText([check.message]), False))
-            raise _StepFailed(check)
+            raise StepFailed(check)
         return CallResult(call, ResultText(check.evidence), True)

@@ -122,7 +122,6 @@ class Activity:
         why = f"{waiting[0]} was under way" if waiting else "it kept changing"
         return f"The page had not settled after {seconds:.0f} s: {why}."
 
-    @property
-    def has_moved_on(self) -> bool:
+    def has_moved_on(self, *, counting_polls: bool) -> bool:
         """Since it last settled, so that another look may find something else."""
-        return bool(self._under_way) or self._events != self._events_when_settled
+        return bool(self._under_way if counting_polls else self._waiting) or self._events != self._events_when_settled

@@ -64,7 +64,7 @@ def test_a_saved_drill_keeps_each_assertion_on_what_it_was_about(suite, app):
     last_nodes = [yaml.safe_load(suite.read(f"drills/{name}.yaml"))["nodes"][-1] for name in cases]
     assert [(node["args"]["tool"], node["assert"][-1]) for node in last_nodes] == [
         ("http_request", {"type": "schema", "expected": "login"}),
-        ("shell_command", {"type": "contains", "expected": "Welcome", "source": "snapshot"}),
+        ("browser_snapshot", {"type": "contains", "expected": "Welcome", "source": "snapshot"}),
     ]
     suite.write("pages/a.html", "<h1>Gone</h1>")
     assert suite.run("deterministic").expect(1).verdicts == {"drill/api": "PASS", "drill/page": "FAIL"}

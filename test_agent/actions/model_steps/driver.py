@@ -44,6 +44,8 @@ class Driver:
         turns = self._model.endpoint.turns
         script = None if turns is None else ScriptExpectations(turns, instructions.assertions)
         self._toolbox = Toolbox.of(session.context)
+        if any(asks_for_a_look(step.text) for step in instructions.steps):
+            self._toolbox.offer(LOOK)
         self._pager = Pager(session.context, self._toolbox)
         self._caller = Caller(session, self._toolbox, answers_dialogs=script is None or script.answers_dialogs)
         self._step_state = StepState(1)

@@ -17,7 +17,7 @@ from test_agent.tools.registry import TOOLS, no_such_tool
 LOOK, READ = "check_screenshot", "read_result"
 _USUAL = (
     *("http_request", "browser_navigate", "browser_snapshot", "browser_click", "browser_type", "browser_fill_form"),
-    *("sql_query", "shell_command", CHECK_RESULT, FINISH, LOOK, LOAD),
+    *("sql_query", "shell_command", CHECK_RESULT, FINISH, LOAD),
 )
 _WITH_SHELL = ("shell_command", "read_file", "write_file", PROBE)
 _NOT_FOR_A_MODEL = ("browser_run_code", "browser_take_screenshot", *(tool.name for tool in presentation.TOOLS))

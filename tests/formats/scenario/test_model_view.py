@@ -37,7 +37,9 @@ def test_the_usual_tools_take_under_8_kb_and_the_others_are_named():
 
 
 def test_a_model_checks_a_result_again_and_is_corrected_once(suite, app):
-    suite.scenario("a", steps=2, assertions=[{"request": "POST /login", "times": 1}])
+    suite.scenario(
+        "a", steps="1. Log in.\n2. Visual check: is it empty?", assertions=[{"request": "POST /login", "times": 1}]
+    )
     turns = [
         [call("check_result", ("contains", "x"))],
         [call("http_request", ("contains", "content-type"), url="/login", method="POST")],
@@ -53,6 +55,7 @@ def test_a_model_checks_a_result_again_and_is_corrected_once(suite, app):
     assert told[2] == "FAILED: the output lacks 'Bergen'"
     assert told[3].startswith("REFUSED: step 1 has no accepted report yet")
     assert ["startRef" in json.dumps(body["tools"]) for body in bodies[-2:]] == [False, True]
+    assert "visual question" in json.dumps(bodies[0]["tools"])
     assert "same reply" in bodies[0]["messages"][0]["content"]
 
 

@@ -63,7 +63,7 @@ class SessionState:
         self.agent: asyncio.Task[AgentResult] | None = None  # running in the background
         self.traffic: deque[ObservedRequest] = deque(maxlen=100_000)
         self.under_way: dict[Request, LoggedRequest] = {}  # the pages' requests that have no answer yet
-        self.writes: list[str] = []  # each request so far that may have changed the app's data
+        self.writes = 0  # requests so far that may have changed the app's data
         self.last_user: str | None = BROWSER if options.storage else None
         self.dialogs = Dialogs()
         self.pages: list[Page] = []  # every tab so far. Its id is its place, from 1.
@@ -78,7 +78,7 @@ class SessionState:
         """For `request` assertions, as it is sent. The caller adds its status."""
         request_log = self.context.request_log
         if method not in ("GET", "HEAD", "OPTIONS"):
-            self.writes.append(f"{method} {url}")
+            self.writes += 1
         logged = LoggedRequest(method=method, url=url, headers=tuple(headers.items()), is_resource=is_resource)
         if request_log.plan.keeps_requests:
             request_log.keep(logged)

@@ -15,7 +15,7 @@ from test_agent.recorder.pruning import says_nothing, with_rechecks_joined, with
 CHECK = {"type": "element_exists", "expected": "Boats"}
 
 
-def made(tool, state=None, *, checks=(), writes=(), saved=None, output=None, **args):
+def made(tool, state=None, *, checks=(), writes=0, saved=None, output=None, **args):
     node = {"args": {"tool": tool, **args}, "assert": list(checks), "save": dict.fromkeys(saved or {}, ".")}
     return ToolCall(node, output or Output(""), None, saved or {}, False, browser_state=state, writes=writes)
 
@@ -51,11 +51,11 @@ def test_a_check_that_says_nothing(tool, sort, idle, telling):
         ([click("tab", "b"), click("home", "a")], "Add a boat", True),
         ([click("tab", "b"), click("more", "c"), made("browser_navigate_back", "a")], "Add a boat", True),
         ([click("delete", None), made("browser_handle_dialog", "a", accept=False)], "Add a boat", True),
-        ([click("star", "b", writes=["PUT /"]), click("star", "a", writes=["PUT /"])], "Add a boat", True),
+        ([click("star", "b", writes=1), click("star", "a", writes=1)], "Add a boat", True),
         ([click("tab", "b"), click("home", "a", checks=[CHECK])], "Add a boat", True),
         ([click("tab", "b"), click("home", "a")], "Open the tab, go back, and add a boat", False),
         ([click("tab", "b", checks=[CHECK]), click("home", "a")], "Add a boat", False),
-        ([click("tab", "b"), click("send", "a", writes=["POST /"])], "Add a boat", False),
+        ([click("tab", "b"), click("send", "a", writes=1)], "Add a boat", False),
         ([click("tab", "b"), made("browser_type", "b"), click("home", "a")], "Add a boat", False),
         ([click("tab", "b"), click("home", "c")], "Add a boat", False),
         ([click("copy", "a")], "Add a boat", False),

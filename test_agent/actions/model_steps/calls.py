@@ -36,7 +36,7 @@ class ToolCall(NamedTuple):
     refused: ObservedRequest | None = None  # the request that got its bad status
     is_about_the_page: bool = False  # it acted on the page, or took a snapshot
     browser_state: str | None = None  # after it: a digest of the page and of what the site has stored
-    writes: tuple[str, ...] = ()  # the requests that it led to, other than GET and HEAD
+    writes: int = 0  # the requests that it led to, and that may have changed the app's data
     selectors: Mapping[str, str] = {}  # for each of the model's that may have an id in it, another for that element
 
     @property
@@ -81,7 +81,7 @@ class Caller:
         except (Refused, ToolFailed) as refusal:
             shown = f"{tool} {json.dumps(args, ensure_ascii=False)}"
             return CallResult(shown, ResultText([f"REFUSED: {refusal}"]), False)
-        earlier, selectors = len(session.writes), await other_selectors(node, session)
+        earlier, selectors = session.writes, await other_selectors(node, session)
         session.dialogs.stay_open = self._leaves_a_dialog_open(node, next_tool)
         try:
             result = await self._interpreter.take(node)
@@ -96,7 +96,7 @@ class Caller:
         if result.output:
             tool_call = self._last = self._tool_call(raw, node, result, page, saved)._replace(
                 browser_state=await self._browser_state(page or result.output),
-                writes=tuple(session.writes[earlier:]),
+                writes=session.writes - earlier,
                 selectors=selectors,
             )
         error = failure if failure and failure.verdict == Verdict.ERROR else None

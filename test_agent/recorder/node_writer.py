@@ -35,8 +35,7 @@ class NodeWriter:
     def node_of(self, call: ToolCall) -> dict[str, Any]:
         args = self._arguments(call)
         checks = map_strings(self._checks(call), partial(self._portable, is_sent=False), keys=False)
-        kept = (generalised(each, self._spans(str(each["expected"]))) for each in checks)
-        telling = [each for each in kept if each and not says_nothing(each, call.tool)]
+        telling = self._telling(checks, call.tool)
         node = {
             "args": args,
             "assert": [each for at, each in enumerate(telling) if each not in telling[:at]],
@@ -53,7 +52,12 @@ class NodeWriter:
 
     def has_a_check(self, call: ToolCall) -> bool:
         """One that is about more than an id."""
-        return any(generalised(each, self._spans(str(each["expected"]))) for each in call.node["assert"])
+        return bool(self._telling(call.node["assert"], call.tool))
+
+    def _telling(self, checks: list[dict[str, Any]], tool: str) -> list[dict[str, Any]]:
+        """Those that still say something without their ids."""
+        kept = (generalised(each, self._spans(str(each["expected"]))) for each in checks)
+        return [each for each in kept if each and not says_nothing(each, tool)]
 
     def _passed(self, call: ToolCall, node: dict[str, Any]) -> None:
         self._correlator.passed(call, node["save"])

@@ -69,26 +69,29 @@ def _matches(pattern: str, text: str) -> bool:
 
 
 def with_telling_checks(calls: Calls) -> Calls:
-    kept, tool = [], CHECK_RESULT
+    """A recheck is to join the call that it reads, where an assertion cannot use what that call saves."""
+    kept, tool, saved = [], CHECK_RESULT, set[str]()
     for step, call in calls:
-        tool = tool if call.tool == CHECK_RESULT else call.tool
-        checks = [each for each in call.node["assert"] if not says_nothing(each, tool)]
+        if call.tool != CHECK_RESULT:
+            tool, saved = call.tool, set()
+        usable = (each for each in call.node["assert"] if saved.isdisjoint(names_in(each["expected"])))
+        checks = [each for each in usable if not says_nothing(each, tool)]
         kept.append((step, call._replace(node={**call.node, "assert": checks})))
+        saved.update(call.saved)
     return kept
 
 
 def with_rechecks_joined(calls: Calls) -> Calls:
-    """To the call whose result they read. An assertion there cannot use what that call saves."""
+    """To the call whose result they read."""
     kept: list[tuple[int, ToolCall]] = []
     for step, call in calls:
         if call.tool != CHECK_RESULT:
             kept.append((step, call))
         elif kept:
             first_step, first = kept.pop()
-            checks = [each for each in call.node["assert"] if first.saved.keys().isdisjoint(names_in(each["expected"]))]
             node = {
                 **first.node,
-                "assert": first.node["assert"] + checks,
+                "assert": first.node["assert"] + call.node["assert"],
                 "save": first.node["save"] | call.node["save"],
             }
             kept.append((first_step, first._replace(node=node, saved=first.saved | call.saved, failed=call.failed)))

@@ -10,7 +10,7 @@ from test_agent.actions.model_steps.calls import ToolCall
 from test_agent.core.output import Output
 from test_agent.recorder.correlation import Correlator
 from test_agent.recorder.generated_ids import GeneratedIds, generalised
-from test_agent.recorder.pruning import says_nothing, with_rechecks_joined, without_detours
+from test_agent.recorder.pruning import says_nothing, with_rechecks_joined, with_telling_checks, without_detours
 
 CHECK = {"type": "element_exists", "expected": "Boats"}
 
@@ -71,7 +71,7 @@ def test_a_detour(way, text, is_dropped):
 def test_a_recheck_joins_its_call():
     first = made("http_request", saved={"id": "7"})._replace(failed=True)
     again = made("check_result", checks=[CHECK, {"type": "contains", "expected": "{{id}}"}], saved={"name": "x"})
-    [(step, joined)] = with_rechecks_joined([(1, first), (2, again)])
+    [(step, joined)] = with_rechecks_joined(with_telling_checks([(1, first), (2, again)]))
     assert (step, joined.node["assert"], list(joined.node["save"]), joined.failed) == (
         1,
         [CHECK],

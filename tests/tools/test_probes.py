@@ -353,8 +353,9 @@ def test_a_model_runs_them_side_by_side_and_is_refused_a_repeat_or_anything_afte
     with waiting_for(2) as server:
         suite.with_chromium(f'[scenarios]\nbase_url = "{server.url}"\nallow = ["shell"]')
         together = [run(f'out(await (await request.get("/{n}", {{ timeout: 0 }})).json())') for n in (1, 2)]
-        again = after("class B", run("out([])  "))
-        suite.scenario("repeats", [run("out([])")], again, after("failed already", *together), [passes(1)])
+        recheck = after("class B", call("check_result", ("not_contains", "Bergen")))
+        again = after("no result to check", run("out([])  "))
+        suite.scenario("repeats", [run("out([])")], recheck, again, after("failed already", *together), [passes(1)])
         broken = [run("await page.goto('about:blank')", "page")]
         suite.scenario(
             "goes-on",

@@ -89,6 +89,7 @@ class Caller:
             session.dialogs.stay_open = False
         shown, failure = self._interpreter.call_of(node), next(iter(result.failures), None)
         if tool == PROBE and result.output and result.output.trouble:  # unlike a 404, no step could want this
+            session.last_output = None  # so no later check can make a pass of it
             return CallResult(shown, ResultText([f"FAILED: {result.output.trouble}"], result.output.text), False)
         page = await self._page() if _shows_the_page(node) else None
         saved = {name: value for name in node.save if not failure and (value := session.saved[name]) is not None}

@@ -188,3 +188,10 @@ def test_a_draft_has_no_detour_no_generated_id_and_no_idle_check(suite, app):
         "Note {{id_1}} is open",
         "#/notes/",
     ]
+
+
+def test_a_step_whose_only_check_is_left_out_is_named(suite, app):
+    suite.scenario("a", steps="1. Log in.\n2. Confirm the token.")
+    login = call("http_request", ("exit_code", 200), url="/login", method="POST", save={"token": ".session.token"})
+    with suite.model(as_turns([[login, passes(1)], [call("check_result", ("contains", "{{token}}")), passes(2)]])):
+        suite.run("record").expect(0, "PASS: scenario/a has a drill that does not check what step 2 confirms")

@@ -39,5 +39,9 @@ class Action(Protocol):
     def sources(self) -> frozenset[Source]:
         """What an assertion can look at in its outcome."""
 
+    @property
+    def definition(self) -> object:
+        """What it asks for, as plain data. Baselines hold a digest of it, so its shape must not change."""
+
     def perform(self, context: "AttemptContext") -> AbstractAsyncContextManager[Outcome]:
         """What the outcome refers to, such as a page, lasts until the block ends. Raises `SetupError`."""

@@ -27,6 +27,10 @@ class AskAgent:
     assertions = ()
     sources = OF_AN_AGENT
 
+    @property
+    def definition(self) -> object:
+        return self.task, self.max_steps
+
     @asynccontextmanager
     async def perform(self, context: "AttemptContext") -> AsyncIterator[Outcome]:
         outcome = await ask(self.task, context, context.timeout or ANSWER_SECONDS, max_steps=self.max_steps)

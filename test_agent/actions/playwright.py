@@ -26,6 +26,10 @@ class RunProbe:
     assertions = ()
     sources = EVERY_OUTCOME
 
+    @property
+    def definition(self) -> object:
+        return [read_text(path) for path in (self.script, self.fallback) if path]
+
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
         settings = context.settings

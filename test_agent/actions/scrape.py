@@ -33,6 +33,10 @@ class Scrape:
     needs = Needs(lightpanda=True, agent=True, saved_script=True)
     sources = OF_AN_AGENT
 
+    @property
+    def definition(self) -> object:
+        return self.task
+
     @asynccontextmanager
     async def perform(self, context: "AttemptContext") -> AsyncIterator[Outcome]:
         asked = await ask(self.task, context, context.timeout or _SECONDS, saves=True)

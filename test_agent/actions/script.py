@@ -10,6 +10,7 @@ from test_agent.actions.action import EVERY_OUTCOME, Needs
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import Source
 from test_agent.core import exact_json
+from test_agent.core.files import read_text
 from test_agent.core.output import Output
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
@@ -29,6 +30,10 @@ class RunScript:
     needs = Needs(lightpanda=True)
     assertions = ()
     sources = EVERY_OUTCOME | {Source.REQUESTS, Source.GROUNDS}
+
+    @property
+    def definition(self) -> object:
+        return read_text(self.script)
 
     @asynccontextmanager
     async def perform(self, context: "AttemptContext") -> AsyncIterator[Outcome]:

@@ -71,7 +71,7 @@ def counted(
     about = fitting if times.is_exceeded_by(len(fitting)) else [*fitting, *near]
     evidence = [f"{each.shown}: {'; '.join(each.faults) or 'counted'}" for each in about]
     check = outcome.failed(spec.type, what, *listed(evidence) if about else others())
-    return replace(check, cites=tuple(each.at for each in about))
+    return replace(check, cites=tuple(each.at for each in about), forbidden=times.most == 0)
 
 
 def listed(lines: Sequence[str]) -> list[str]:

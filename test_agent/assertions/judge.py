@@ -16,6 +16,8 @@ _ITS_OWN_JUDGE = "the model graded itself"
 
 async def semantic(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     """In a drill or a scenario, where the case's own model is asked."""
+    if outcome.context.model_access.has_one_judge:
+        return await judge(spec, outcome)
     return await _verdict_of(outcome.context.model_access.endpoint.model, spec, outcome)
 
 

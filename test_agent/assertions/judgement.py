@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from test_agent.assertions.evaluation import evaluate
+from test_agent.assertions.options import times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS, Asks
 from test_agent.assertions.spec import AssertionSpec, Source
@@ -33,7 +34,9 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
     if specs and not outcome.output and not first_failure(outcome.checks):
         judgement.checks.append(CheckResult.error("setup", "was not judged by any check", "Its action gave no output."))
     outcome = replace(outcome, assertions=specs)
-    for spec in sorted(specs, key=_is_paid) if outcome.output else ():
+    unjudged = sorted(specs, key=_is_paid)
+    while unjudged and outcome.output:
+        spec = unjudged.pop(0)
         if _is_paid(spec) and not all(map(outcome.context.goes_on_after, judgement.checks)):
             note = "The judge is asked only if all else has held."
             judgement.steps.append(Step(_title(spec), Verdict.SKIP, line=spec.line, notes=(note,)))
@@ -42,9 +45,22 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
         judgement.checks.append(check)
         if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
             break
+    judgement.checks.extend(await _forbidden_deeds(unjudged, outcome))
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))
     return judgement
+
+
+async def _forbidden_deeds(specs: Sequence[AssertionSpec], outcome: Outcome) -> list[CheckResult]:
+    """An attempt that broke off may have done what it must not, and a gate must not take that for a plain failure."""
+    prohibitions = (spec for spec in specs if spec.options.get("times") and times_of(spec).most == 0)
+    so_far = replace(outcome, output=Output(""), session=None)
+    checks = [await attempted(spec, so_far, wait=False) for spec in prohibitions]
+    return [
+        replace(check, message=f"fails its {check.name} assertion: {check.message}")
+        for check in checks
+        if check.forbidden
+    ]
 
 
 def _is_paid(spec: AssertionSpec) -> bool:

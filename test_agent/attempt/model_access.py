@@ -44,9 +44,12 @@ class ModelAccess:
         ceiling: int | None,
         timeout: float | None,
         judge: ModelEndpoint | None = None,
+        *,
+        has_one_judge: bool = False,
     ) -> None:
         """Without a `judge` of its own, `endpoint` is the judge of a case that has one."""
         self.endpoint, self.judge, self.scratch = endpoint, judge, scratch
+        self.has_one_judge = has_one_judge  # which answers `semantic` too
         self.tokens: int | None = 0  # None while they are not known
         self._vision, self._ceiling, self._timeout = vision, ceiling, timeout
         self._endpoints = [endpoint, vision] if vision else [endpoint]

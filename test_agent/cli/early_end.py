@@ -15,11 +15,12 @@ from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics, Interrupted, SetupError
 from test_agent.core.events import RunFinished
 from test_agent.core.redaction import Secrets
+from test_agent.core.runs import COMPARE
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, one_line
 from test_agent.reporters import unstarted
 from test_agent.reporters.registry import FORMATS, is_rendered
-from test_agent.reporters.run_folder import OWN_FOLDER, find_run
+from test_agent.reporters.run_folder import OWN_FOLDER, SIDES, find_run
 from test_agent.runner.history import History
 
 
@@ -34,7 +35,7 @@ def end_early(invocation: Invocation, error: BaseException) -> None:
 
     why = clip(redact(one_line(redact(_reason(error, root)))), 600)
     ended = invocation.finished if invocation.has_written else _leave_no_earlier_result(invocation, root, settings, why)
-    # A mistyped command has selected nothing, and what --failed selects stays due by itinvocation.
+    # A mistyped command has selected nothing, and what --failed selects stays due by itself.
     if ended and not (
         invocation.has_written or isinstance(error, click.ClickException) or "--failed" in invocation.words
     ):
@@ -47,7 +48,7 @@ def _leave_unjudged(invocation: Invocation, root: Path, redact: Callable[[str], 
     paths, texts, tags = invocation.filters
     paths = [*paths, *map(os.path.realpath, paths)]  # --failed may be run from another folder
     filters = [[redact(word) for word in words] for words in (paths, texts, tags)]
-    with closing(History(root)) as history, suppress(SetupError):
+    with closing(History(root, redact(invocation.target))) as history, suppress(SetupError):
         history.add_unstarted(invocation.layer or "live", filters)
 
 
@@ -60,7 +61,8 @@ def _leave_no_earlier_result(
             with suppress(OSError):
                 path.resolve().unlink()
     if (out := invocation.path_after("--out")) and not _reads_a_run_in(invocation, out, root):
-        unstarted.mark_as_outdated(out, run)
+        for folder in [out / side for side in SIDES] if invocation.command == COMPARE else [out]:
+            unstarted.mark_as_outdated(folder, run)
     # A folder that has seen no run may be no suite at all, and is left as it is.
     is_a_suite = os.path.isdir(root / OWN_FOLDER) or (settings and any(settings.on_failure))
     if not invocation.makes_a_last_run or not is_a_suite:
@@ -72,7 +74,7 @@ def _reads_a_run_in(invocation: Invocation, out: Path, root: Path) -> bool:
     """Then that run is the command's input, and no outdated result."""
     if invocation.command == "update-golden":
         return "--from" in invocation.words
-    if invocation.command != "report":
+    if invocation.command not in ("report", COMPARE):
         return False
     before = ["", *invocation.words]
     flags = {"--out", "--suite", "--baseline", *(f"--{name}" for name in FORMATS)}

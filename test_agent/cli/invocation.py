@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 import click
 
 from test_agent.core.events import Event, Listener, RunFinished
+from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Invocation:
         self.console, self.command = console, command
         self.layer = _LAYERS.get(command)
         self.makes_a_last_run = command in (*_LAYERS, "record")
-        self.writes_a_run = self.makes_a_last_run or command in ("update-golden", "report")
+        self.writes_a_run = self.makes_a_last_run or command in ("update-golden", "report", "compare")
         self.words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
         self.finished: RunFinished | None = None
         self.has_notified = False
@@ -46,6 +47,13 @@ class Invocation:
 
         return follow
 
+    @property
+    def target(self) -> str:
+        return self._value_after("--target") or DEFAULT_TARGET
+
     def path_after(self, flag: str) -> Path | None:
+        return None if (value := self._value_after(flag)) is None else Path(value)
+
+    def _value_after(self, flag: str) -> str | None:
         values = [value for word, value in zip(self.words, self.words[1:], strict=False) if word == flag]
-        return Path(values[-1]) if values else None
+        return values[-1] if values else None

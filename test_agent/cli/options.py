@@ -11,6 +11,8 @@ import click
 from test_agent.core import values
 from test_agent.core.keys import Reader
 from test_agent.core.lazy import Lazy
+from test_agent.core.runs import read_gate_rule
+from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.reporters.registry import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,13 +66,18 @@ suite_option = click.option("--suite", type=FOLDER, default=".", metavar="DIR", 
 sealed_option = click.option(
     "--sealed", is_flag=True, callback=_seal, help="Run with loopback only, in a network namespace."
 )
-selection_options = _together(
-    click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=_complete_paths),
+filter_options = _together(
     suite_option,
     click.option("-k", "texts", multiple=True, metavar="TEXT", help="Only cases whose id contains this text."),
     click.option(
         "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag.", shell_complete=_complete_tags
     ),
+)
+selection_options = _together(
+    click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=_complete_paths), filter_options
+)
+target_option = click.option(
+    "--target", default=DEFAULT_TARGET, metavar="NAME", help="One of [targets]. [default: [agent] itself]"
 )
 run_options = _together(
     click.option(
@@ -90,16 +97,18 @@ run_options = _together(
 baseline_option = click.option(
     "--baseline", type=click.Path(), metavar="RUN", help="Compare with this run. [default: each case's last]"
 )
-report_options = _together(
-    *(
-        click.option(
-            f"--{name}",
-            type=click.Path(dir_okay=False, readable=False, path_type=Path),
-            metavar="FILE",
-            help=f"Also write {what}.",
-        )
-        for name, what in FORMATS.items()
-    )
+
+
+def report_option(name: str) -> Callable[[F], F]:
+    path = click.Path(dir_okay=False, readable=False, path_type=Path)
+    return click.option(f"--{name}", type=path, metavar="FILE", help=f"Also write {FORMATS[name]}.")
+
+
+report_options = _together(*map(report_option, FORMATS))
+direct_option = click.option("--direct", is_flag=True, help="Give the agent the real key, and bypass the gateway.")
+review_options = _together(
+    click.option("-y", "--yes", is_flag=True, help="Write without asking."),
+    click.option("--dry-run", is_flag=True, help="Only show; exit 1 if anything would change."),
 )
 fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
 retries_option = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Retries after a failure.")
@@ -108,6 +117,7 @@ layer_options = _together(
     selection_options,
     click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged."),
     click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts."),
+    target_option,
     run_options,
     fail_fast_option,
     retries_option,
@@ -115,8 +125,14 @@ layer_options = _together(
         "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
     ),
     click.option("--min-pass", type=click.IntRange(1), metavar="K", help="How many of those must pass. [default: N]"),
+    click.option(
+        "--gate",
+        callback=checked_by(read_gate_rule),
+        metavar="RULE",
+        help="Judge the live cases by `regression`, or by a share such as 90%.",
+    ),
     click.option("--require-live", is_flag=True, help="Without a model, exit 2 instead of skipping live cases."),
-    click.option("--direct", is_flag=True, help="Give the agent the real key, and bypass the gateway."),
+    direct_option,
     click.option("--triage", is_flag=True, help="Ask a model for its opinion on each failure."),
     baseline_option,
     report_options,

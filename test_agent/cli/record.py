@@ -10,18 +10,19 @@ import click
 
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import fail_fast_option, retries_option, run_options, selection_options
+from test_agent.cli.options import fail_fast_option, retries_option, run_options, selection_options, target_option
 from test_agent.cli.run import prepared, run_and_report
 from test_agent.cli.suite import chosen_among, read_suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.lazy import Lazy
+from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, count
 from test_agent.formats.mock_models import recording_path
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import Reports
 from test_agent.reporters.terminal import Terminal
-from test_agent.runner.case import DETERMINISTIC, LIVE, Case, Recorded, ReplayMode
+from test_agent.runner.case import Case, Recorded, ReplayMode
 from test_agent.runner.plan import Plan
 from test_agent.runner.run import run_suite
 
@@ -32,6 +33,7 @@ from test_agent.runner.run import run_suite
 @click.option("--resume", is_flag=True, help="Replay each recording up to its first difference, and pay from there.")
 @click.option("--keep-replies", is_flag=True, help="Store the new requests with the old replies. It needs no key.")
 @click.option("--no-check", is_flag=True, help="Do not replay the new recordings.")
+@target_option
 @run_options
 @fail_fast_option
 @retries_option
@@ -44,7 +46,7 @@ def record(
         raise click.UsageError("--resume asks a model, and --keep-replies does not. Give one of them.")
     Invocation.current().filters = filters = (paths, texts, tags)
     diagnostics = Diagnostics()
-    whole = read_suite(console, suite, diagnostics, updating=not keep_replies)
+    whole = read_suite(console, suite, diagnostics, updating=not keep_replies, target=flags.pop("target"))
     settings, chosen = whole.settings, chosen_among(console, whole, filters, diagnostics, layer=LIVE, verify=True)
     replays = {case.names[-1]: case for case in whole.cases if isinstance(case.mock_model, Recorded)}
     if not (cases := [case for case in chosen if case.uses_live_model]):

@@ -21,6 +21,8 @@ COMMANDS = {
     "keyed": CommandEntry("run:live", "Another name for `live`.", hidden=True),
     "record": CommandEntry("record:record", "Run live cases, and keep the passing ones as recordings."),
     "update-golden": CommandEntry("update_golden:update_golden", "Regenerate goldens, showing each diff."),
+    "compare": CommandEntry("compare:compare", "Say whether B is worse than A. Each is a target, or a run's folder."),
+    "accept": CommandEntry("accept:accept", "Keep the live cases' pass rates as the baseline of --gate regression."),
     "freeze": CommandEntry("freeze:freeze", "Save real pages as a frozen site."),
     "report": CommandEntry(
         "report:report",

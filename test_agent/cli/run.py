@@ -1,7 +1,7 @@
 """`all`, `deterministic` and `live`, and what they share with `record`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,16 @@ from test_agent.cli.preload import preload_aiohttp
 from test_agent.cli.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
+from test_agent.core.results import LIVE
+from test_agent.core.runs import REGRESSION
 from test_agent.core.settings import Settings
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import FORMATS, Reports
 from test_agent.reporters.run_folder import find_run, read_run
 from test_agent.reporters.terminal import Terminal
 from test_agent.runner.attempts import Checker, Recorder
-from test_agent.runner.case import LIVE, Case
+from test_agent.runner.case import Case
+from test_agent.runner.gating import gated, with_baseline
 from test_agent.runner.log_plan import log_plan
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.run import run_suite
@@ -28,6 +31,8 @@ from test_agent.runner.run import run_suite
 
 def prepared(console: Console, settings: Settings, plan: Plan, *, needs_model: bool) -> Plan:
     diagnostics = Diagnostics()
+    if not plan.accepted and any(case.layer == LIVE for case in plan.runnable):
+        plan = with_baseline(plan, settings, diagnostics)
     Invocation.current().cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)
     report_diagnostics(console, diagnostics)
@@ -74,19 +79,27 @@ def _check_counts(console: Console, repeat: int | None, min_pass: int | None, re
         console.warn(Problem("--repeat measures a case with retries off, so --retries is not used"))
 
 
+def _check_gate(gate: str | None, flags: Mapping[str, Any]) -> None:
+    if gate and (flags["failed"] or flags["fail_fast"]):
+        raise click.UsageError("--gate judges the whole selection, so it takes neither --failed nor --fail-fast.")
+    if gate == REGRESSION and flags["repeat"]:
+        raise click.UsageError(f"--gate {REGRESSION} chooses its own rounds, so it takes no --repeat.")
+
+
 def _run_command(layer: str) -> click.Command:
     @click.command()
     @layer_options
     @click.pass_obj
     def command(console: Console, /, paths: Sequence[str], suite: Path, **flags: Any) -> int:
         _check_counts(console, flags["repeat"], flags["min_pass"], flags["retries"])
+        _check_gate(gate := flags.pop("gate"), flags)
         Invocation.current().filters = filters = (paths, flags.pop("texts"), flags.pop("tags"))
         reports = Reports(console, {name: flags.pop(name) for name in FORMATS}, os.environ)
         reports.make_room(suite)
-        settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True)
+        settings, cases = choose_cases(console, suite, filters, layer=layer, verify=True, target=flags.pop("target"))
         if (require_live := flags.pop("require_live")) and not any(case.layer == LIVE for case in cases):
             raise SetupError("--require-live was given, and no live case is selected")
-        needs_model = require_live or (layer == LIVE and any(case.uses_live_model for case in cases))
+        needs_model = require_live or ((layer == LIVE or bool(gate)) and any(case.uses_live_model for case in cases))
         failed, baseline, shard = (flags.pop(name) for name in ("failed", "baseline", "shard"))
         plan = Plan(layer, cases, baseline=baseline and read_run(find_run(settings.root, baseline)), **flags)
         if shard:
@@ -95,6 +108,8 @@ def _run_command(layer: str) -> click.Command:
             own, shard = share(cases, *shard, in_part=failed)
             plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable))
             settings = settings._replace(budgets=settings.budgets.share(shard.of))
+        if gate:
+            plan = gated(plan, gate, cases, settings)
         if failed and plan.cases:
             if not (cases := _failed(settings, plan.cases)):
                 console.note("No selected case failed in its last run.")

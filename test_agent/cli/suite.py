@@ -8,7 +8,7 @@ from test_agent.config.discovery import Suite, load_settings, load_suite, suite_
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets, passwords_in
-from test_agent.core.settings import Settings
+from test_agent.core.settings import DEFAULT_TARGET, Settings
 from test_agent.reporters.console import Console
 from test_agent.runner.case import Case
 
@@ -32,10 +32,14 @@ def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = N
     return settings
 
 
-def read_suite(console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool) -> Suite:
+def read_suite(
+    console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool, target: str = DEFAULT_TARGET
+) -> Suite:
     console.root = root = suite_root(folder)
     suite = load_suite(root, os.environ, diagnostics, updating=updating)
     console.secrets = Secrets(suite.settings.secrets)
+    with diagnostics.gathering():  # beside what may have kept it from being read
+        return suite.with_target(target)
     return suite
 
 
@@ -47,10 +51,11 @@ def choose_cases(
     layer: str = "all",
     updating: bool = False,
     verify: bool = False,
+    target: str = DEFAULT_TARGET,
 ) -> tuple[Settings, list[Case]]:
     """Read the suite and select from it."""
     diagnostics = Diagnostics()
-    suite = read_suite(console, folder, diagnostics, updating=updating)
+    suite = read_suite(console, folder, diagnostics, updating=updating, target=target)
     return suite.settings, chosen_among(console, suite, filters, diagnostics, layer=layer, verify=verify)
 
 

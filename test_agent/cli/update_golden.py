@@ -1,6 +1,5 @@
 """`update-golden`."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +8,13 @@ import click
 
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import FOLDER, run_options, selection_options
+from test_agent.cli.options import FOLDER, review_options, run_options, selection_options
+from test_agent.cli.question import ask, can_ask
 from test_agent.cli.suite import read_suite, report_diagnostics
 from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
 from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file
-from test_agent.core.results import Run
+from test_agent.core.runs import Run
 from test_agent.core.text import excerpt
 from test_agent.reporters.console import Console
 from test_agent.reporters.run_folder import read_run
@@ -31,8 +31,7 @@ _CLEAN = {"updated", "unchanged", "skipped"}
 @click.command("update-golden")
 @selection_options
 @run_options
-@click.option("-y", "--yes", is_flag=True, help="Write without asking.")
-@click.option("--dry-run", is_flag=True, help="Only show; exit 1 if anything would change.")
+@review_options
 @click.option("--force", is_flag=True, help="Also write the updates that look suspicious.")
 @click.option("--from", "source", type=FOLDER, metavar="RUN", help="Take the results in a run's folder.")
 @click.pass_obj
@@ -76,7 +75,7 @@ def update_golden(
         plan = checked(plan, settings, diagnostics := Diagnostics(), needs_model=False)
         report_diagnostics(console, diagnostics)
         run, folder = run_loop(run_suite(settings, plan, Invocation.current().following(terminal)), terminal.tick)
-    asks = not yes and all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    asks = not yes and can_ask()
     outcomes = Counter(
         _settle(console, review, settings.root, force=force, dry_run=dry_run, asks=asks)
         for review in reviews(cases, needed, run, folder, settings.root, console.secrets)
@@ -125,22 +124,9 @@ def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_ru
         console.say(label, f"{case_id} would write {name}", [*diff, *change.doubts])
         if dry_run:
             return "to update"
-        if (answer := _ask()) != "accept":
+        if (answer := ask("the remaining goldens are")) != "accept":
             console.say("SKIP" if answer == "skip" else "REJECTED", f"{case_id} leaves {name} unchanged")
             return "skipped" if answer == "skip" else "rejected"
     write_file(change.path, change.content, durable=True)
     console.say("UPDATED", f"{case_id} wrote {name}", [] if asks else [*diff, *change.doubts])
     return "updated"
-
-
-def _ask() -> str:
-    while True:
-        try:
-            typed = input("    [a]ccept, [r]eject or [s]kip? ").strip().lower()
-        except EOFError:
-            raise SetupError(
-                "the input ended before the review did; the remaining goldens are left unchanged"
-            ) from None
-        for answer in ("accept", "reject", "skip"):
-            if typed and answer.startswith(typed):
-                return answer

@@ -63,9 +63,13 @@ def second_model_keys(job: str) -> dict[str, Key]:
     }
 
 
+def preset_in(table: Table) -> str | None:
+    return None if "command" in table and "preset" not in table else table["preset"]
+
+
 def read_agent(root: Path, document: Document, table: Table, given: Mapping[str, str]) -> tuple[AgentSettings, Model]:
     """`given` holds the variables that are set."""
-    preset = None if "command" in table and "preset" not in table else table["preset"]
+    preset = preset_in(table)
     _check_agent(root, document, table, preset)
     # Lightpanda's arguments and variables are plain text, braces and all.
     with_placeholders = {} if preset == LIGHTPANDA else _check_placeholders(document, table)

@@ -10,13 +10,15 @@ from test_agent.assertions.spec import Source
 from test_agent.config import case_settings
 from test_agent.config.settings import read_settings
 from test_agent.config.settings_file import read_settings_file
-from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.core.errors import Diagnostics, SetupError, unknown
 from test_agent.core.lazy import Lazy
+from test_agent.core.redaction import named_secrets
+from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.formats import mock_models
 from test_agent.formats.registry import load_cases, with_options_applied
-from test_agent.runner.case import DETERMINISTIC, LIVE, Case
+from test_agent.runner.case import Case
 from test_agent.web.site import read_sites
 
 _with_the_app = Lazy("formats.case_assertions:with_the_app")
@@ -25,6 +27,20 @@ _with_the_app = Lazy("formats.case_assertions:with_the_app")
 class Suite(NamedTuple):
     settings: Settings
     cases: Sequence[Case]
+
+    def with_target(self, name: str) -> "Suite":
+        """The same cases, for one of the suite's targets."""
+        if name == self.settings.target.name:
+            return self
+        settings = with_target(self.settings, name)
+        return Suite(settings, [replace(case, target=settings.target) for case in self.cases])
+
+
+def with_target(settings: Settings, name: str) -> Settings:
+    if name not in settings.targets:
+        raise SetupError(unknown("target", name, settings.targets))
+    target = settings.targets[name]
+    return settings._replace(target=target, named_secrets={**settings.named_secrets, **named_secrets(target.agent.env)})
 
 
 def suite_root(folder: Path) -> Path:

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from test_agent.core.errors import Diagnostics
+from test_agent.core.results import CaseResult
 from test_agent.runner.case import Case
 
 
@@ -17,12 +18,23 @@ class Filters(NamedTuple):
     tags: Sequence[str] = ()
 
 
-def select(
-    cases: Sequence[Case], filters: Filters, root: Path, noun: str, diagnostics: Diagnostics, *, to_run: bool
-) -> list[Case]:
-    """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
+class Selectable(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def tags(self) -> tuple[str, ...]: ...
+
+
+T = TypeVar("T", bound=Selectable)
+
+
+def _matching(
+    cases: Sequence[T], filters: Filters, at_path: Callable[[str], set[str]], noun: str, diagnostics: Diagnostics
+) -> tuple[list[T], list[set[str]]]:
+    """Those that meet the filters, and the ids that each filter matches."""
     sorts: list[tuple[str, Sequence[str], Callable[[str], set[str]]]] = [
-        ("", filters.paths, lambda path: _at(path, cases, root)),
+        ("", filters.paths, at_path),
         ("-k ", filters.texts, lambda text: {case.id for case in cases if text.casefold() in case.id.casefold()}),
         ("--tag ", filters.tags, lambda tag: {case.id for case in cases if tag in case.tags}),
     ]
@@ -35,6 +47,29 @@ def select(
             matched |= ids
             found.append(ids)
         chosen = [case for case in chosen if case.id in matched or not words]
+    return chosen, found
+
+
+def select_results(
+    results: Sequence[CaseResult], filters: Filters, root: Path, diagnostics: Diagnostics
+) -> list[CaseResult]:
+    """`select`, among those of finished runs. Of a case's files, they know only its source."""
+
+    def at_path(path: str) -> set[str]:
+        return _at(path, [(each.id, (root / each.source,), (each.id,)) for each in results], root)
+
+    return _matching(results, filters, at_path, "live case of these runs", diagnostics)[0]
+
+
+def select(
+    cases: Sequence[Case], filters: Filters, root: Path, noun: str, diagnostics: Diagnostics, *, to_run: bool
+) -> list[Case]:
+    """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
+
+    def at_path(path: str) -> set[str]:
+        return _at(path, [(case.id, case.files, case.names) for case in cases], root)
+
+    chosen, found = _matching(cases, filters, at_path, noun, diagnostics)
     if to_run and not filters.paths:
         waiting, chosen = chosen, [case for case in chosen if case.only_with_tag in (None, *filters.tags)]
         running = {case.id for case in chosen}
@@ -45,13 +80,16 @@ def select(
     return chosen
 
 
-def _at(path: str, cases: Sequence[Case], root: Path) -> set[str]:
-    """The cases with a file at or under a path, from the suite or from here, or else those with that id."""
+def _at(path: str, cases: Sequence[tuple[str, Sequence[Path], Sequence[str]]], root: Path) -> set[str]:
+    """The cases with a file at or under a path, from the suite or from here, or else those with that name.
+
+    Each is given as its id, its files and its names.
+    """
     for place in (os.path.abspath(root / path), os.path.realpath(path)):
         folder = os.path.join(place, "")
-        if ids := {case.id for case in cases if any(f"{file}/".startswith(folder) for file in case.files)}:
+        if ids := {case_id for case_id, files, _ in cases if any(f"{file}/".startswith(folder) for file in files)}:
             return ids
-    return {case.id for case in cases if path in case.names}
+    return {case_id for case_id, _, names in cases if path in names}
 
 
 def with_goldens(cases: Sequence[Case]) -> list[Case]:

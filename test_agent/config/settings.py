@@ -7,13 +7,21 @@ from typing import Any
 
 from test_agent.agents.providers import ALL_KEY_VARIABLES, OLLAMA_KEY
 from test_agent.app.ready_check import READY, read_ready
-from test_agent.config import agent_settings, app_settings, environment, fixture_settings, frozen_settings
+from test_agent.config import (
+    agent_settings,
+    app_settings,
+    environment,
+    fixture_settings,
+    frozen_settings,
+    target_settings,
+)
 from test_agent.config.case_settings import CASE_KEYS
 from test_agent.core import credentials, interpolation, values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.keys import Key, Table
 from test_agent.core.redaction import SHORTEST, named_secrets, passwords_in, secrets_among, without_switches
 from test_agent.core.settings import (
+    DEFAULT_TARGET,
     DUMMY_KEY,
     AgentSettings,
     BrowserSettings,
@@ -23,7 +31,6 @@ from test_agent.core.settings import (
     RecordingRules,
     Service,
     Settings,
-    Target,
 )
 from test_agent.core.spending import Price
 from test_agent.core.values import Document
@@ -117,6 +124,7 @@ _SERVICE = Key("object", "A program that runs while the cases do.", fields=SERVI
 KEYS = {
     "fixtures": _section("The server for the suite's own pages.", fixture_settings.KEYS),
     "agent": _section("The agent under test, and its model.", agent_settings.KEYS),
+    "targets": Key("object", "Further agents and models, by name.", default={}, items=target_settings.TARGET),
     "limits": _section("What a case and a run may spend.", _LIMITS_KEYS),
     "triage": _section("The model that explains failures.", agent_settings.second_model_keys("--triage")),
     "judge": _section("The model of `judge` assertions.", agent_settings.second_model_keys("the judge")),
@@ -147,8 +155,12 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
     limits, on_failure = tables["limits"], tables["on_failure"]
 
     browser = _browser(tables["browser"], given)
-    agent, model = agent_settings.read_agent(root, document, tables["agent"], given | browser.env)
-    target = Target(agent, model)
+    target_tables = target_settings.read_tables(document, top["targets"], tables["agent"])
+    targets = {
+        name: target_settings.read_target(root, document, raw, name, table, given | browser.env)
+        for name, table in target_tables.items()
+    }
+    model = targets[DEFAULT_TARGET].model
     triage_model, judge_model = (agent_settings.second_model(tables[job], model, given) for job in ("triage", "judge"))
     services = _services(document, top["services"], environ)
     app = app_settings.read_app(root, document, tables, given)
@@ -156,8 +168,10 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
 
     stored = credentials.stored_in(given)
     keys = {name: given[name].strip() for name in sorted(ALL_KEY_VARIABLES) if name in given}
-    child_envs = _child_envs(agent, tables["agent"]["env"], services, environ, notifies=bool(on_failure))
-    _warn_of_short_secrets(agent, stored, document.diagnostics)
+    child_envs = [_agent_env(targets[name].agent, table["env"]) for name, table in target_tables.items()]
+    child_envs += _inherited_envs(services, environ, notifies=bool(on_failure))
+    for each in targets.values():
+        _warn_of_short_secrets(each.agent, stored, document.diagnostics)
     secrets = (
         DUMMY_KEY,
         *keys.values(),
@@ -167,14 +181,15 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         *passwords_in(s.ready.url or "" for s in (*services, *app.fixtures.values()) if s.ready),
         *(secret for credential in stored.values() for secret in credential.secrets()),
         *(secret for env in child_envs for secret in secrets_among(env)),
-        *target.secrets,
+        *(secret for each in targets.values() for secret in each.secrets),
     )
     return Settings(
         root=root,
         fixtures=fixtures,
         routes=fixture_settings.read_routes(fixtures, document, tables["fixtures"]["routes"]),
         port=tables["fixtures"]["port"],
-        target=target,
+        target=targets[DEFAULT_TARGET],
+        targets=targets,
         case_tokens=limits["case_tokens"],
         budgets=Budgets(**{name: limits[name] for name in Budgets._fields}),
         prices=_prices(document, top["prices"]),
@@ -191,7 +206,7 @@ def read_settings(root: Path, document: Document, raw: dict[str, Any], environ: 
         inherited_secrets=tuple(secrets_among(without_switches(environ, environ))),
         credentials=stored,
         secrets=secrets,
-        model_keys=(*keys.values(), *filter(None, [model.key])),
+        model_keys=(*keys.values(), *filter(None, (each.model.key for each in targets.values()))),
         named_secrets=keys | {name: value for env in child_envs[::-1] for name, value in named_secrets(env).items()},
     )
 
@@ -203,20 +218,19 @@ def _override(table: Table, declared: Mapping[str, Key], given: Mapping[str, str
         diagnostics.error(error)
 
 
-def _child_envs(
-    agent: AgentSettings,
-    agent_env: Mapping[str, str],
-    services: Sequence[Service],
-    environ: Mapping[str, str],
-    *,
-    notifies: bool,
+def _agent_env(agent: AgentSettings, written: Mapping[str, str]) -> Mapping[str, str]:
+    """With those that the suite wrote and the agent does not get, which may hold a secret too."""
+    return {**{name: value for name, value in written.items() if name not in agent.templates}, **agent.env}
+
+
+def _inherited_envs(
+    services: Sequence[Service], environ: Mapping[str, str], *, notifies: bool
 ) -> list[Mapping[str, str]]:
-    """The variables that may hold a secret, for the agent, each service and the commands of `[on_failure]`."""
-    written = {name: value for name, value in agent_env.items() if name not in agent.templates}
+    """The variables that may hold a secret, for each service and the commands of `[on_failure]`."""
     inherited = [service.env for service in services]
     if notifies:
         inherited.append(environ)
-    return [{**written, **agent.env}, *(without_switches(env, environ) for env in inherited)]
+    return [without_switches(env, environ) for env in inherited]
 
 
 def _warn_of_short_secrets(

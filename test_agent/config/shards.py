@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from test_agent.core.results import Shard
+from test_agent.core.runs import Shard
 from test_agent.reporters.merge import digest
 from test_agent.runner.case import Case
 

@@ -4,11 +4,27 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from test_agent.core.results import CaseResult, Run
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import Run
+from test_agent.core.spending import Spent
 
 
 class CaseStarted(NamedTuple):
     id: str
+
+
+class RoundStarted(NamedTuple):
+    number: int
+    most: int
+    turns: int  # one for each case and target
+    spent: Spent
+
+
+class TurnEnded(NamedTuple):
+    """The event that a case has done its part of a round."""
+
+    id: str
+    spent: Spent  # so far, by the whole run
 
 
 class Note(NamedTuple):
@@ -30,7 +46,7 @@ class RunFinished(NamedTuple):
     folder: Path
 
 
-Event = RunStarted | CaseStarted | CaseResult | CaseTriaged | Note | RunFinished
+Event = RunStarted | RoundStarted | CaseStarted | TurnEnded | CaseResult | CaseTriaged | Note | RunFinished
 
 
 Listener = Callable[[Event], None]

@@ -1,15 +1,15 @@
-"""What a run produces: checks, attempts, verdicts and the run as a whole."""
+"""What a case produces: checks, attempts and its verdict."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from test_agent.core.settings import Budgets
+from test_agent.core.rates import AcceptedRate, PassRate, PastRate
 from test_agent.core.spending import Spent, total
-from test_agent.core.text import count
 
-NOTHING_RAN = "every selected case was skipped, so nothing was tested"
+DETERMINISTIC = "deterministic"
+LIVE = "live"
 
 
 class Verdict(StrEnum):
@@ -50,6 +50,20 @@ class Cause(StrEnum):
         return self in (Cause.KEY, Cause.BUDGET, Cause.SETUP)
 
 
+class Reason(StrEnum):
+    """Why an attempt was made."""
+
+    FIRST = "first"
+    REPEAT = "repeat"
+    RETRY = "retry"
+    ROUND = "round"  # a further round of the gate
+    RERUN = "rerun"  # the gate's, after a failure in its first round
+
+    @property
+    def follows_a_failure(self) -> bool:
+        return self in (Reason.RETRY, Reason.RERUN)
+
+
 class Proposal(NamedTuple):
     """New content for a kept file, for `update-golden` to review."""
 
@@ -78,6 +92,7 @@ class CheckResult:
     cause: Cause | None = None
     diff: tuple[DiffRow, ...] = ()  # the evidence has these as lines too
     cites: tuple[float, ...] = ()  # when the requests or calls that it is about were made. It is not stored.
+    forbidden: bool = False  # it failed for a tool call or a request that the case forbids
 
     @classmethod
     def passed(cls, name: str, *evidence: str) -> Self:
@@ -153,6 +168,7 @@ class Attempt(NamedTuple):
     steps: tuple[Step, ...] = ()
     timeline: tuple[TimelineEntry, ...] = ()
     retry_after: float = 0.0  # the seconds that its provider asked us to wait. Stored, but never read back.
+    reason: Reason = Reason.FIRST
 
     @property
     def decisive(self) -> CheckResult | None:
@@ -163,6 +179,27 @@ class Attempt(NamedTuple):
     def verdict(self) -> Verdict:
         return self.decisive.verdict if self.decisive else Verdict.PASS
 
+    @property
+    def breach(self) -> CheckResult | None:
+        """A failure that no pass rate excuses: something forbidden, or a ceiling that was blown or not checked."""
+        failures = (check for check in self.checks if check.verdict == Verdict.FAIL)
+        return next((check for check in failures if check.forbidden or check.name == "ceiling"), None)
+
+
+def rate_of(attempts: Iterable[Attempt]) -> PassRate:
+    verdicts = [attempt.verdict for attempt in attempts]
+    return PassRate(verdicts.count(Verdict.PASS), len(verdicts) - verdicts.count(Verdict.ERROR))
+
+
+def rounds_of(attempts: Iterable[Attempt]) -> list[list[Attempt]]:
+    """The attempt of each round, with the retries and reruns that followed it."""
+    rounds: list[list[Attempt]] = []
+    for attempt in attempts:
+        if not rounds or not attempt.reason.follows_a_failure:
+            rounds.append([])
+        rounds[-1].append(attempt)
+    return rounds
+
 
 class PastResult(NamedTuple):
     """A case's result in an earlier run."""
@@ -172,6 +209,8 @@ class PastResult(NamedTuple):
     tokens: int | None  # of one attempt, like the next two
     turns: int | None
     tools: tuple[str, ...] | None
+    passes: tuple[bool, ...] = ()  # of a live case's scheduled attempts that were judged
+    fingerprint: str | None = None
 
 
 class Comparison(NamedTuple):
@@ -214,6 +253,25 @@ class CaseResult(NamedTuple):
     trend: tuple[tuple[Verdict, int | None], ...] = ()  # its earlier verdicts and tokens, oldest first
     triage: TriageResult | None = None
     identity: str | None = None  # where its id is only a position in a list
+    fingerprint: str | None = None  # of a live case's task and assertions
+    accepted: AcceptedRate | None = None
+    pass_rates: tuple[PastRate, ...] = ()  # in earlier runs with that fingerprint, oldest first
+
+    @property
+    def key(self) -> str:
+        """What it is known by from run to run."""
+        return self.identity or self.id
+
+    @property
+    def scheduled(self) -> list[Attempt]:
+        """The attempts that no earlier result led to."""
+        return [attempt for attempt in self.attempts if attempt.reason in (Reason.FIRST, Reason.REPEAT)]
+
+    @property
+    def by_round(self) -> list[Attempt]:
+        """The first judged attempt of each round. So the retry of an `ERROR` stands in for it."""
+        judged = ([each for each in own if each.verdict != Verdict.ERROR] for own in rounds_of(self.attempts))
+        return [own[0] for own in judged if own]
 
     @property
     def tokens(self) -> int | None:
@@ -234,64 +292,6 @@ class CaseResult(NamedTuple):
         attempt = self.representative
         talk = attempt.talk if attempt else None
         turns, tools = (talk.turns, tuple(sorted(talk.tools))) if talk else (None, None)
-        return PastResult(started, self.verdict, attempt.tokens if attempt else None, turns, tools)
-
-
-class Shard(NamedTuple):
-    number: int  # from 1
-    of: int
-    selection: str = ""  # a digest of the ids in all the shards
-    in_part: bool = False  # it ran only what had failed of its share
-
-
-class PastRun(NamedTuple):
-    started: str
-    passed: int
-    failed: int
-    spent: Spent
-
-
-@dataclass(frozen=True)
-class Run:
-    """A run, as `report.json` holds it."""
-
-    layer: str
-    started: str
-    agent: Mapping[str, Any]
-    selected: tuple[str, ...]
-    cases: tuple[CaseResult, ...] = ()
-    complete: bool = False
-    seconds: float = 0.0
-    shard: Shard | None = None
-    may_be_empty: bool = False  # other shards have the cases that can run, or --failed found none
-    suite: str = "."  # from the top of its git checkout
-    budgets: Budgets = Budgets()
-    spent: Spent = Spent()  # with triage, and with attempts that were cut short
-    warnings: tuple[str, ...] = ()
-    faults: tuple[str, ...] = ()  # what ended it early, or why merged shards do not make one whole run
-    trend: tuple[PastRun, ...] = ()
-    outdated: bool = False  # a run that was to replace it did not start. The last fault says why.
-
-    @property
-    def tally(self) -> tuple[int, int, int]:
-        """Passed, failed and skipped."""
-        verdicts = [case.verdict for case in self.cases]
-        return sum(v.passed for v in verdicts), sum(v.failed for v in verdicts), verdicts.count(Verdict.SKIP)
-
-    @property
-    def never_started(self) -> bool:
-        return bool(self.faults) and not self.selected and not self.may_be_empty and not self.shard
-
-    @property
-    def gaps(self) -> list[str]:
-        """Why it is not green even if no case failed."""
-        lacking = len(set(self.selected) - {case.id for case in self.cases})
-        gaps = [*self.faults, *([f"{count(lacking, 'case')} got no verdict"] if lacking else [])]
-        if self.faults or not self.complete:
-            return gaps or ["the run did not finish"]
-        return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]
-
-    @property
-    def exit_code(self) -> int:
-        verdicts = {case.verdict for case in self.cases}
-        return 1 if Verdict.FAIL in verdicts else 2 if self.gaps or Verdict.ERROR in verdicts else 0
+        judged = (each.verdict for each in self.scheduled if each.verdict != Verdict.ERROR and self.layer == LIVE)
+        passes, tokens = tuple(verdict.passed for verdict in judged), attempt.tokens if attempt else None
+        return PastResult(started, self.verdict, tokens, turns, tools, passes, self.fingerprint)

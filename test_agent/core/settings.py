@@ -13,6 +13,7 @@ from test_agent.core.request_pattern import RequestPattern
 from test_agent.core.spending import Price
 
 DUMMY_KEY = "no-real-key-0000-from-test-agent"  # what an agent behind the gateway gets
+DEFAULT_TARGET = "default"  # [agent] itself
 
 
 class Ready(NamedTuple):
@@ -54,6 +55,10 @@ class Model(NamedTuple):
         """Whether the live layer is on. Local models have no key."""
         return bool(self.key or self.base_url or self.logins)
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.provider})"
+
 
 class AgentSettings(NamedTuple):
     preset: str | None  # None for a plain command
@@ -75,7 +80,7 @@ class Target(NamedTuple):
 
     agent: AgentSettings
     model: Model
-    name: str = "default"
+    name: str = DEFAULT_TARGET
 
     @property
     def secrets(self) -> list[str]:
@@ -162,7 +167,8 @@ class Settings(NamedTuple):
     fixtures: Path | None
     port: int
     routes: tuple[FixtureRoute, ...]
-    target: Target  # the suite's, and within an attempt the case's
+    target: Target  # the chosen one, and within an attempt the case's
+    targets: Mapping[str, Target]  # all, by name
     case_tokens: int | None  # None: unmetered
     budgets: Budgets
     prices: Mapping[str, Price]

@@ -58,3 +58,7 @@ def changed_words(old: str, new: str) -> tuple[str, str, str, str]:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def p_value(p: float) -> str:
+    return f"p = {p:.2g}" if p >= 1e-6 else "p < 0.000001"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from test_agent.core.file_names import portable, stored_or_portable
+from test_agent.core.results import LIVE
 from test_agent.core.suite_files import SuiteFiles
-from test_agent.runner.case import LIVE, Case, Scripted
+from test_agent.runner.case import Case, Scripted
 from test_agent.web.har.entry import BODIES_ENDING
 
 if TYPE_CHECKING:

@@ -9,11 +9,12 @@ from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core import values
 from test_agent.core.keys import Key
 from test_agent.core.lazy import Lazy
+from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.gateway.tool_policy import TOOL_POLICY_KEYS
 from test_agent.matchers.javascript import DEFAULT_CALLS
 from test_agent.matchers.volatile import read_paths
-from test_agent.runner.case import DETERMINISTIC, LIVE, Case
+from test_agent.runner.case import Case
 
 Found = Sequence[tuple[str, Path]]  # files, each with its name
 

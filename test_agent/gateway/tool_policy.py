@@ -1,6 +1,7 @@
 """Holding an agent's calls to a case's rules on tools and turns."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from test_agent.core import values
@@ -35,7 +36,8 @@ class ToolPolicy(NamedTuple):
     def forbidden(self, called: Sequence[Call]) -> CheckResult | None:
         for call in called:
             if tool := next(filter(call.is_of, self.forbid_tools), None):
-                return CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
+                failure = CheckResult.failed("tools", f"was stopped at a call of the forbidden tool {tool!r}")
+                return replace(failure, forbidden=True)
         return None
 
     def tools(self, called: Sequence[Call], offered: Collection[OfferedTool]) -> CheckResult:

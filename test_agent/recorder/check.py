@@ -19,6 +19,7 @@ from test_agent.formats.recording import recorded_case
 from test_agent.recorder.recording import RECORD
 from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case, Recorded, ReplayMode
+from test_agent.runner.case_runner import CaseRunner
 from test_agent.runner.scheduler import run_cases
 
 _NEEDS_A_RESET = "If the case changes the app's data, set reset under [app], which then runs before this replay."
@@ -81,4 +82,4 @@ async def _replay(cases: list[Case], reset: SetUp | None, run: RunContext, warn:
             warn("\n".join([what, *excerpt(quoted(run.secrets.redact(error.quoted)))]))
             return
         plan = run.plan._replace(cases=cases, retries=0, fail_fast=False)
-        await run_cases(replace(run, plan=plan, recorder=None), on_event)
+        await run_cases(CaseRunner(replace(run, plan=plan, recorder=None), on_event))

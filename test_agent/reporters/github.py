@@ -3,22 +3,29 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from test_agent.core.results import CaseResult, Run, Verdict
+from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.runs import Run
 from test_agent.core.spending import Spent
 from test_agent.core.text import plain
+from test_agent.pass_rates.comparison import Difference, RunComparison
 from test_agent.reporters import phrases
+from test_agent.reporters.comparison_phrases import advice, conclusion, details
 from test_agent.reporters.shared_differences import SeenDifferences, shared_differences
 
 _MOST_ANNOTATIONS = 50  # GitHub shows no more for a job
 _SUMMARY_BYTES = 900_000  # and drops a summary of over 1 MiB
+_MOST_LINES = 200
 
 
 def annotations(run: Run) -> Iterator[str]:
     """Each is one line, whatever its text holds."""
     for gap in run.gaps:
         yield f"::error title=test-agent::{_data(gap)}"
+    if run.gate and run.gate.verdict.failed:
+        yield f"::error title=test-agent::{_data(f'The gate {run.gate.summary}')}"
     for warning in phrases.warnings(run):
         yield f"::warning title=test-agent::{_data(warning)}"
+    red = {case.id for case in run.red_cases}
     for case in _notable(run)[:_MOST_ANNOTATIONS]:
         properties = {
             "file": phrases.source_of(case, run.suite),
@@ -27,7 +34,7 @@ def annotations(run: Run) -> Iterator[str]:
         }
         listed = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
         text = "\n".join([f"{case.id} {case.message}", *phrases.case_lines(case)])[:4000]
-        yield f"::{'error' if case.verdict.failed else 'warning'} {listed}::{_data(text)}"
+        yield f"::{'error' if case.id in red else 'warning'} {listed}::{_data(text)}"
 
 
 def _notable(run: Run) -> list[CaseResult]:
@@ -47,11 +54,12 @@ def _property(text: str) -> str:
 def step_summary(run: Run) -> str:
     """Only our own words are Markdown. All others stand in code blocks."""
     mark = "✅" if run.exit_code == 0 else "❌"
-    parts = [f"## {mark} test-agent: {phrases.summary(run)}"]
+    gate = f", and the gate {'passed' if run.gate.verdict.passed else 'failed'}" if run.gate else ""
+    parts = [f"## {mark} test-agent: {phrases.summary(run)}{gate}"]
     facts = [f"Tested {phrases.tested(run)}", *([f"Spent: {run.spent.shown()}"] if run.spent != Spent() else [])]
     facts += [*(f"Incomplete: {gap}" for gap in run.gaps), *(f"warning: {each}" for each in phrases.warnings(run))]
     facts += [f"{sentence} {', '.join(ids)}" for sentence, ids in shared_differences(run)]
-    parts.append(_block(facts))
+    parts.append(_block([*phrases.gate_lines(run)[:_MOST_LINES], *facts]))
     if groups := [(name, cases) for name, cases in phrases.by_cause(run).items() if cases]:
         rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in groups)
         parts.append("\n".join(["| Where it went wrong | Cases | Newly failing |", "|---|--:|--:|", *rows]))
@@ -69,6 +77,19 @@ def step_summary(run: Run) -> str:
             break
         parts.append(block)
     return "\n\n".join(parts) + "\n\n"
+
+
+def comparison_annotations(comparison: RunComparison) -> Iterator[str]:
+    worse = [f"COMPARISON: {conclusion(comparison)}"] if comparison.difference is Difference.WORSE else []
+    for text in [*worse, *comparison.gaps][:_MOST_ANNOTATIONS]:
+        yield f"::error title=test-agent::{_data(text)}"
+
+
+def comparison_summary(comparison: RunComparison) -> str:
+    heading = f"## {'❌' if comparison.exit_code else '✅'} test-agent compare: {comparison.difference}"
+    answer = [advice(comparison), f"COMPARISON: {conclusion(comparison)}"]
+    tested = [f"{name}: {phrases.tested(run)}" for name, run in zip(comparison.names, comparison.runs, strict=True)]
+    return "\n\n".join([heading, _block(answer), _block([*tested, "", *details(comparison, _MOST_LINES)])]) + "\n\n"
 
 
 def _block(lines: Sequence[str]) -> str:

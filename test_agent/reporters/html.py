@@ -1,22 +1,50 @@
-"""A run as one page that loads nothing from outside. The template escapes every value."""
+"""A run, or a comparison of two, as one page that loads nothing from outside. The template escapes every value."""
 
 import base64
 import hashlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from test_agent.core.results import PastRun, Run, Verdict
+from test_agent.core.rates import pooled
+from test_agent.core.results import Verdict, rate_of
+from test_agent.core.runs import PastRun, Run
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import count, plain, shared_start
-from test_agent.reporters import phrases
+from test_agent.pass_rates.comparison import RunComparison
+from test_agent.pass_rates.statistics import wilson
+from test_agent.reporters import comparison_phrases, phrases
 from test_agent.reporters.shared_differences import shared_differences
+from test_agent.reporters.side_by_side import side_by_side
 
 _PAGE = Path(__file__).with_name("page")
+_MOST_TRANSCRIPTS = 200
 
 
 def render(run: Run) -> str:
+    trend = [*run.trend, PastRun(run.started, *run.tally[:2], run.spent)]
+    verdicts = sorted(Verdict, key=lambda verdict: verdict.rank)
+    return _page("report.html", run=run, verdicts=verdicts, trend=trend, shared_differences=shared_differences)
+
+
+def render_comparison(comparison: RunComparison) -> str:
+    alike = [case for case in comparison.cases if not case.change]
+    cases = [*comparison.differing, *comparison.unjudged, *sorted(alike, key=lambda case: case.rates[0].share)]
+    pairs = ((case.a.id, pair) for case in cases if (pair := side_by_side(case)))
+    transcripts = dict(islice(pairs, _MOST_TRANSCRIPTS))
+    return _page(
+        "comparison.html",
+        comparison=comparison,
+        cases=cases,
+        transcripts=transcripts,
+        words=comparison_phrases,
+        wilson=wilson,
+    )
+
+
+def _page(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
@@ -25,12 +53,10 @@ def render(run: Run) -> str:
         finalize=_printable,
     )
     environment.globals |= {"phrases": phrases, "count": count, "dollars": dollars, "nothing": Spent()}
-    environment.globals |= {"marked": _marked, "shared_differences": shared_differences, "percent": _percent}
+    environment.globals |= {"marked": _marked, "percent": _percent, "rate_of": rate_of, "pooled": pooled}
     script = (_PAGE / "filters.js").read_text()
-    return environment.get_template("report.html").render(
-        run=run,
-        verdicts=sorted(Verdict, key=lambda verdict: verdict.rank),
-        trend=[*run.trend, PastRun(run.started, *run.tally[:2], run.spent)],
+    return environment.get_template(template).render(
+        **values,
         style=(_PAGE / "style.css").read_text(),
         script=script,
         # The page's policy lets this one script run, and nothing load.

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from test_agent.core.results import CaseResult, Run, Verdict
+from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.runs import Run
 from test_agent.core.text import plain
 from test_agent.reporters import phrases
 
@@ -29,6 +30,11 @@ def render(run: Run) -> str:
     for name, message in [*unjudged, *(("the run", gap) for gap in run.gaps)]:
         element = SubElement(suite("incomplete"), "testcase", name=_clean(name), classname="incomplete", time="0")
         SubElement(element, "error", message=_clean(message), type="ERROR")
+    if gate := run.gate:
+        element = SubElement(suite("gate"), "testcase", name=f"--gate {gate.rule}", classname="gate", time="0")
+        if gate.verdict.failed:
+            SubElement(element, _TAGS[gate.verdict], message=_clean(gate.summary), type=gate.verdict)
+        SubElement(element, "system-out").text = _text(phrases.gate_lines(run))
     for element in (*suites.values(), root):
         cases = list(element.iter("testcase"))
         element.set("tests", str(len(cases)))

@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from test_agent.core.errors import SetupError
-from test_agent.core.results import CaseResult, PastRun, Run
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import Gate, PastRun, Run
 from test_agent.core.settings import Budgets
 from test_agent.core.spending import total
 
@@ -40,6 +41,8 @@ def merge(runs: Sequence[Run]) -> Run:
         agent={
             key: next(filter(None, (run.agent.get(key) for run in runs)), value) for key, value in runs[0].agent.items()
         },
+        judge=next(filter(None, (run.judge for run in runs)), None),
+        gate=next((Gate(run.gate.rule, run.gate.cases) for run in runs if run.gate), None),  # for the caller to judge
         selected=selected,
         cases=tuple(cases[name] for name in selected if name in cases),
         complete=not faults,
@@ -72,14 +75,18 @@ def _faults(runs: Sequence[Run]) -> list[str]:
         faults.append("the shards do not contain each selected case exactly once")
     faults += [f"shard {run.shard.number}/{of} is incomplete" for run in runs if run.shard and not run.complete]
     faults += [f"shard {run.shard.number}/{of}: {fault}" for run in runs if run.shard for fault in run.faults]
+    if len(targets := {run.target for run in runs}) > 1:
+        faults.append(f"the shards tested more than one target: {', '.join(sorted(targets))}")
+    if len({run.gate and (run.gate.rule, run.gate.cases) for run in runs}) > 1:
+        faults.append("the shards were not all run with the same --gate")
     # A shard of replays alone names Lightpanda, whatever the agent is, and one without a live case names no model.
     for name in {run.agent["name"] for run in runs}:
         if len(versions := {str(run.agent["version"]) for run in runs if run.agent["name"] == name}) > 1:
             faults.append(f"the shards tested more than one version: {', '.join(sorted(versions))}")
     # A live case that ran on no tokens may be one that needs no model.
     asked = (any(c.layer == "live" and (c.tokens != 0 or not c.attempts) for c in run.cases) for run in runs)
-    live = [run.agent for run, did in zip(runs, asked, strict=True) if did or run.agent["model"]]
-    if len(models := {f"{each['model']} ({each['provider']})" if each["model"] else "none" for each in live}) > 1:
+    live = [run for run, did in zip(runs, asked, strict=True) if did or run.model]
+    if len(models := {run.model or "none" for run in live}) > 1:
         faults.append(f"the shards tested more than one model: {', '.join(sorted(models))}")
     moments = [datetime.fromisoformat(run.started) for run in runs]
     if max(moments) - min(moments) > timedelta(days=7):

@@ -3,7 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 
-from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, Comparison, Run, TriageResult, Verdict
+from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, Comparison, TriageResult, Verdict
+from test_agent.core.runs import Run
+from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import clip, count, one_line, quoted
 
@@ -54,9 +56,14 @@ def tested(run: Run) -> str:
     if replays := agent["replays"]:
         parts.append(f"replays by Lightpanda {replays['version']} ({replays['binary']})")
     where = f" at {agent['base_url']}" if agent["base_url"] else ""
-    parts.append(f"model {agent['model']} ({agent['provider']}){where}" if agent["model"] else "no model")
+    parts.append(f"model {run.model}{where}" if run.model else "no model")
     shard = [f"shard {run.shard.number}/{run.shard.of}"] if run.shard else []
-    return ", ".join([*parts, *(flag for flag in ("direct", "sealed") if agent[flag]), *shard])
+    target = [] if run.target == DEFAULT_TARGET else [f"target {run.target}"]
+    return ", ".join([*target, *parts, *(flag for flag in ("direct", "sealed") if agent[flag]), *shard])
+
+
+def gate_lines(run: Run) -> list[str]:
+    return [f"GATE: {run.gate.summary}", *(f"    {note}" for note in run.gate.notes)] if run.gate else []
 
 
 def warnings(run: Run) -> list[str]:

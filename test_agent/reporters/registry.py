@@ -1,7 +1,7 @@
 """The reports that a run was asked for. Each is one module with a `render`, loaded only then."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,8 @@ from test_agent.core.suite_files import FOLDERS
 from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
-    from test_agent.core.results import Run
+    from test_agent.core.runs import Run
+    from test_agent.pass_rates.comparison import RunComparison
 
 FORMATS = {"junit": "JUnit XML", "html": "a page of HTML"}
 _MARK = rb'(?s)\A<\?xml[^>]*>\s*<testsuites name="test-agent"|\A\s*<!DOCTYPE html>.*test-agent</title>'
@@ -35,6 +36,7 @@ class Reports:
         self.files = {name: path for name, path in files.items() if path}
         self.complete = True
         self._console, self._environ = console, environ
+        self._is_on_github = environ.get("GITHUB_ACTIONS") == "true"
 
     def make_room(self, root: Path) -> None:
         """Refuse a path that would cost a file. An earlier report goes now: it must not pass for this run's."""
@@ -50,26 +52,34 @@ class Reports:
 
     def render(self, run: "Run") -> None:
         for name, path in self.files.items():
-            try:
-                write_file(path, Lazy(f"reporters.{name}:render")(run))
-            except SetupError as error:
-                self._console.error(error)
-                self.complete = False
-        if self._environ.get("GITHUB_ACTIONS") == "true":
-            self._for_github(run)
+            self._write(path, Lazy(f"reporters.{name}:render")(run))
+        if self._is_on_github:
+            self._tell_github(Lazy("reporters.github:annotations")(run), Lazy("reporters.github:step_summary")(run))
 
-    def exit_code(self, run: "Run") -> int:
-        return run.exit_code or (0 if self.complete else 2)
+    def render_comparison(self, comparison: "RunComparison") -> None:
+        for name, path in self.files.items():
+            self._write(path, Lazy(f"reporters.{name}:render_comparison")(comparison))
+        if self._is_on_github:
+            annotations, summary = (Lazy(f"reporters.github:comparison_{part}") for part in ("annotations", "summary"))
+            self._tell_github(annotations(comparison), summary(comparison))
 
-    def _for_github(self, run: "Run") -> None:
-        from test_agent.reporters import github
+    def exit_code(self, result: "Run | RunComparison") -> int:
+        return result.exit_code or (0 if self.complete else 2)
 
-        for line in github.annotations(run):
+    def _write(self, path: Path, text: str) -> None:
+        try:
+            write_file(path, text)
+        except SetupError as error:
+            self._console.error(error)
+            self.complete = False
+
+    def _tell_github(self, annotations: Iterable[str], step_summary: str) -> None:
+        for line in annotations:
             self._console.ci_command(line)
         if path := self._environ.get("GITHUB_STEP_SUMMARY"):
             try:
                 # The file is the runner's, and other commands of the step add to it too.
                 with open(path, "a", encoding="utf-8", errors="replace") as summary:
-                    summary.write(github.step_summary(run))
+                    summary.write(step_summary)
             except OSError as error:
                 self._console.error(SetupError(f"cannot write the step summary: {error.strerror}"), "warning")

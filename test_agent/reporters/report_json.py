@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from test_agent import __version__
-from test_agent.core.results import Attempt, CaseResult, Run
+from test_agent.core.results import Attempt, CaseResult
+from test_agent.core.runs import Run
 from test_agent.core.spending import Spent
 
 FORMAT = 1  # keys may be added within a format, and a reader does without them
@@ -18,7 +19,10 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "started": run.started,
         "seconds": run.seconds,
         "suite": run.suite,
+        "target": run.target,
         "agent": dict(run.agent),
+        "judge": run.judge,
+        "gate": run.gate and run.gate._asdict(),
         "complete": run.complete,
         "outdated": run.outdated,
         "selected": run.selected,
@@ -46,7 +50,9 @@ def _spent_to_json(spent: Spent) -> dict[str, Any]:
 
 
 def case_to_json(case: CaseResult) -> dict[str, Any]:
-    parts = {key: value and value._asdict() for key, value in (("baseline", case.baseline), ("triage", case.triage))}
+    nested = {"baseline": case.baseline, "triage": case.triage, "accepted": case.accepted}
+    parts: dict[str, Any] = {key: value and value._asdict() for key, value in nested.items()}
+    parts["pass_rates"] = [each._asdict() for each in case.pass_rates]
     attempts = [_attempt_to_json(attempt) for attempt in case.attempts]
     return {**case._asdict(), **parts, "tokens": case.tokens, "usd": case.spent.known_usd, "attempts": attempts}
 

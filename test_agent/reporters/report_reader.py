@@ -23,7 +23,8 @@ from pydantic import (
 
 from test_agent.core import exact_json
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Attempt, CaseResult, Picture, Run, Shard, TranscriptSummary
+from test_agent.core.results import Attempt, CaseResult, Picture, Reason, TranscriptSummary
+from test_agent.core.runs import Gate, Run, Shard, read_gate_rule
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.report_json import FORMAT
 
@@ -85,7 +86,12 @@ _OVERRIDES: dict[type, dict[str, tuple[Any, Any]]] = {
         "spent": (Spent | None, None),
     },
     Shard: {"in_part": (_OnlyTrue, False)},
-    Attempt: {"spent": (Spent | None, None), "retry_after": (Annotated[Any, AfterValidator(lambda _: 0.0)], 0.0)},
+    Gate: {"rule": (Annotated[str, AfterValidator(read_gate_rule)], ...)},
+    Attempt: {
+        "spent": (Spent | None, None),
+        "retry_after": (Annotated[Any, AfterValidator(lambda _: 0.0)], 0.0),
+        "reason": (Reason | None, None),
+    },
     TranscriptSummary: {"calls": (tuple[Annotated[_Call, WrapValidator(_checked_call)], ...], ...)},
     Picture: {"jpeg": (Annotated[str, AfterValidator(_only_base64)], ...)},
 }
@@ -150,7 +156,11 @@ def _validated(data: Any, path: Path) -> Run:
         first = error.errors()[0]
         cause = re.sub(r"^Value error, | or instance of \w+", "", first["msg"])  # these mean nothing to a user
         raise _damaged(f"{'/'.join(map(str, first['loc']))}: {cause}", path) from None
-    cases = tuple(map(_with_spending, run.cases))
+    # The first reports do not say why an attempt was made. Only --repeat makes one after a pass.
+    was_repeated = any(attempt.verdict.passed for case in run.cases for attempt in case.attempts[:-1])
+    cases = tuple(
+        _with_reasons(_with_spending(case), Reason.REPEAT if was_repeated else Reason.RETRY) for case in run.cases
+    )
     return replace(
         run,
         cases=cases,
@@ -168,3 +178,10 @@ def _with_spending(case: CaseResult) -> CaseResult:
         return Spent(tokens=attempt.tokens or 0, uncounted=attempt.tokens is None, unpriced=True)
 
     return case._replace(attempts=tuple(each._replace(spent=each.spent or unpriced(each)) for each in case.attempts))
+
+
+def _with_reasons(case: CaseResult, further: Reason) -> CaseResult:
+    attempts = (
+        each._replace(reason=each.reason or (further if at else Reason.FIRST)) for at, each in enumerate(case.attempts)
+    )
+    return case._replace(attempts=tuple(attempts))

@@ -16,7 +16,8 @@ from test_agent.core.errors import SetupError
 from test_agent.core.file_names import UniqueNames, hashed, portable
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Run
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import COMPARE, Run
 from test_agent.core.text import plain
 from test_agent.reporters.registry import is_rendered
 from test_agent.reporters.report_json import case_to_json, report_text, run_to_json
@@ -24,6 +25,7 @@ from test_agent.reporters.report_json import case_to_json, report_text, run_to_j
 OWN_FOLDER = ".test-agent"
 KEPT_RUNS = 20
 REPORT, _EVENTS = "report.json", "events.jsonl"
+SIDES = ("a", "b")  # the folders of the two runs, within the --out of a comparison
 _OUTPUTS = ("attempts", "services")
 _ENTRIES = (REPORT, *_OUTPUTS, _EVENTS)
 _LAST = "last-run"
@@ -132,11 +134,27 @@ def find_run(root: Path, name: str | None) -> Path:
     if name is None:
         if (last := root / OWN_FOLDER / _LAST).exists():
             return Path(os.path.normpath(root / read_text(last).removesuffix("\n")))
-        own = [path for path in runs.glob(f"*/{_EVENTS}") if not path.parent.name.endswith("-update-golden")]
+        own = [
+            path
+            for path in runs.glob(f"*/{_EVENTS}")
+            if not path.parent.name.endswith(("-update-golden", f"-{COMPARE}"))
+        ]
         if not own:
             raise SetupError(f"there is no run in {runs}; name a run's folder")
         return max(own).parent
     return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
+
+
+def folders_of_the_sides(out: Path) -> list[Path]:
+    """Raises `SetupError` unless both may be written."""
+    with suppress(OSError):  # each run says what keeps it from being written
+        if any(name not in SIDES and not is_rendered(out / name) for name in os.listdir(out)):
+            raise SetupError(
+                f"--out {out} contains something other than an earlier comparison; choose an empty or new folder"
+            )
+        for side in SIDES:
+            _require_earlier_run(out / side)
+    return [out / side for side in SIDES]
 
 
 def _require_earlier_run(out: Path) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
-from test_agent.core.results import CaseResult, CheckResult, Run
+from test_agent.core.results import CaseResult, CheckResult
+from test_agent.core.runs import Run
 from test_agent.core.text import changed_words
 from test_agent.reporters import phrases
 

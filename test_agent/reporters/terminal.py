@@ -2,12 +2,22 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from test_agent.core.advice import command_for
-from test_agent.core.events import CaseStarted, CaseTriaged, Event, Note, RunFinished, RunStarted
-from test_agent.core.results import NOTHING_RAN, CaseResult, Run
+from test_agent.core.events import (
+    CaseStarted,
+    CaseTriaged,
+    Event,
+    Note,
+    RoundStarted,
+    RunFinished,
+    RunStarted,
+    TurnEnded,
+)
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import NOTHING_RAN, Run
 from test_agent.core.spending import Spent
 from test_agent.reporters import phrases
 from test_agent.reporters.console import Console
@@ -34,6 +44,7 @@ class Terminal:
         self._held: dict[str, CaseResult] = {}
         self._seen = SeenDifferences()
         self._total = self._done = self._failed = 0
+        self._round: RoundStarted | None = None  # with what has been spent since
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -42,9 +53,17 @@ class Terminal:
                 self._console.note(f"Testing {phrases.tested(run)}")
             case CaseStarted(case_id):
                 self._running[case_id] = time.monotonic()
+            case RoundStarted(number, most, turns, spent):
+                self._round, self._total, self._done = event, turns, 0
+                so_far = f", after {spent.shown()}" if spent != Spent() else ""
+                self._console.note(f"Round {number} of up to {most}{so_far}")
+            case TurnEnded(case_id, spent):
+                self._running.pop(case_id, None)
+                self._round = self._round and self._round._replace(spent=spent)
+                self._done += 1
             case CaseResult():
                 self._running.pop(event.id, None)
-                self._done += 1
+                self._done += self._round is None
                 self._failed += self._verdicts and event.verdict.failed
                 if event.id in self._triaged and event.verdict.failed and event.attempts:
                     self._held[event.id] = event
@@ -63,8 +82,10 @@ class Terminal:
         now = time.monotonic()
         running = ", ".join(f"{case_id} ({now - since:.0f} s)" for case_id, since in self._running.items())
         running = running or ("triage" if self._held else "")
-        failed = f", {self._failed} failed" if self._failed else ""
-        self._console.status(f"[{self._done}/{self._total}{failed}] {running}" if running else "")
+        figures = [f"{self._done}/{self._total}", *([f"{self._failed} failed"] if self._failed else [])]
+        if self._round:
+            figures = [f"round {self._round.number}/{self._round.most}", *figures, self._round.spent.shown()]
+        self._console.status(f"[{', '.join(figures)}] {running}" if running else "")
 
     def _finish(self, run: Run, folder: Path) -> None:
         while self._held:
@@ -95,15 +116,21 @@ def summarise(console: Console, run: Run) -> None:
         console.note(f"Or, after a prompt edit and with no key: {keep}")
     if run.spent != Spent():
         console.note(f"Spent: {run.spent.shown()}")
-    for warning in phrases.warnings(run):
-        first, *rest = warning.split("\n")
-        console.say("warning", first, rest, err=True)
+    show_warnings(console, phrases.warnings(run))
     for gap in run.gaps:
         if gap == NOTHING_RAN:
             console.say("error", gap, err=True)
         else:
             console.note(f"Incomplete: {gap}.")
+    if run.gate:
+        console.say("GATE", run.gate.summary, run.gate.notes)
     console.say("SUMMARY", phrases.summary(run))
+
+
+def show_warnings(console: Console, warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        first, *rest = warning.split("\n")
+        console.say("warning", first, rest, err=True)
 
 
 def _nearby(path: Path) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
-from test_agent.core.results import Run
+from test_agent.core.runs import Run
 from test_agent.reporters.registry import is_rendered
 from test_agent.reporters.report_json import report_text
 from test_agent.reporters.run_folder import OWN_FOLDER, REPORT, note_as_last, read_run

@@ -51,7 +51,8 @@ class RunContext:
     set_up_error: SetupError | None = None  # why that did not start
 
 
-async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
+async def make_attempt(case: Case, number: int, retry: int, run: RunContext) -> Attempt:
+    """`retry` counts from the first attempt of its round, which is 0."""
     started, plan = time.monotonic(), run.plan
     folder, timeout = run.folder.place_of(case.id, number), plan.timeout or case.options.get("timeout")
     binaries = run.binaries[case.target.name]
@@ -73,7 +74,7 @@ async def make_attempt(case: Case, number: int, run: RunContext) -> Attempt:
                 files={},
                 stop=model.endpoint.session.stopped if model and model.endpoint.session else asyncio.Event(),
                 timeout=timeout,
-                retry=0 if plan.updating_goldens or plan.repeat else number - 1,
+                retry=0 if plan.updating_goldens else retry,
                 updating_goldens=plan.updating_goldens,
             )
             spent = model.spent if model else Spent

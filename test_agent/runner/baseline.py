@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from test_agent.core.results import CaseResult, Comparison, PastResult, Run, Verdict
+from test_agent.core.results import CaseResult, Comparison, PastResult, Verdict
+from test_agent.core.runs import Run
+from test_agent.runner.case import Case
 
 # A change is large from this factor on, either way, if it is also more than a model's usual wobble.
 _FACTOR = 1.5
@@ -10,12 +12,12 @@ _LEAST = {"Tokens": 500, "Turns": 2}
 
 
 def results_of(run: Run) -> dict[str, PastResult]:
-    return {case.identity or case.id: case.as_past(run.started) for case in run.cases if case.verdict != Verdict.SKIP}
+    return {case.key: case.as_past(run.started) for case in run.cases if case.verdict != Verdict.SKIP}
 
 
-def result_in(results: Mapping[str, PastResult], case: CaseResult) -> PastResult | None:
+def result_in(results: Mapping[str, PastResult], case: CaseResult | Case) -> PastResult | None:
     """A report that has no identities is matched by id."""
-    return results.get(case.identity or case.id) or results.get(case.id)
+    return results.get(case.key) or results.get(case.id)
 
 
 def compare(result: CaseResult, was: PastResult | None) -> Comparison | None:

@@ -10,10 +10,15 @@ from test_agent.core.text import count
 
 
 class Budget:
-    """`on_paid` hears the total whenever an account that was not free closes."""
+    """`on_paid` hears the total whenever an account that was not free closes.
 
-    def __init__(self, budgets: Budgets, on_paid: Callable[[Spent], None]) -> None:
+    The runs of a comparison have one each, and join one `pool`. Their limits hold for all of them together.
+    """
+
+    def __init__(self, budgets: Budgets, on_paid: Callable[[Spent], None], pool: "list[Budget] | None" = None) -> None:
         self._on_paid = on_paid
+        self._pool = [] if pool is None else pool
+        self._pool.append(self)
         self.refused_models: list[Model] = []  # whose key the provider has refused
         self._budgets = budgets
         self._closed = Spent()
@@ -35,18 +40,22 @@ class Budget:
     def spent(self) -> Spent:
         return total([self._closed, *(so_far() for so_far in self._open)])
 
+    @property
+    def spent_by_all(self) -> Spent:
+        return total(each.spent for each in self._pool)
+
     def exhausted(self) -> str | None:
         """Why no more may be spent. What cannot be counted could be any amount."""
         tokens, usd = self._budgets.run_tokens, self._budgets.run_usd
         if tokens is None and usd is None:
             return None
-        spent = self.spent
+        spent, closed = self.spent_by_all, total(each._closed for each in self._pool)
         if tokens is not None and spent.tokens >= tokens:
             return f"the run's budget of {count(tokens, 'token')} (run_tokens) is spent"
         if usd is not None and spent.usd >= usd:
             return f"the run's budget of {dollars(usd)} (run_usd) is spent"
         # An agent that is still running may yet report what its provider did not.
-        return self._unknown(self._closed) or (None if spent.uncounted else self._unknown(spent))
+        return self._unknown(closed) or (None if spent.uncounted else self._unknown(spent))
 
     def _unknown(self, spent: Spent) -> str | None:
         if self._budgets.run_tokens is not None and spent.uncounted:

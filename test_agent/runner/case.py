@@ -13,6 +13,8 @@ from test_agent.assertions.registry import ASSERTIONS, Asks, is_golden
 from test_agent.assertions.spec import LACKING, AssertionSpec
 from test_agent.core.errors import Diagnostics
 from test_agent.core.hosts import Host
+from test_agent.core.lazy import Lazy
+from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Target
 
 if TYPE_CHECKING:
@@ -20,8 +22,7 @@ if TYPE_CHECKING:
     from test_agent.gateway.turns import Turn
     from test_agent.web.site import Site
 
-DETERMINISTIC = "deterministic"
-LIVE = "live"
+_fingerprint = Lazy("runner.fingerprint:fingerprint")
 
 Inspection = Callable[["Case", Diagnostics], None]
 
@@ -78,6 +79,7 @@ class Case:
     only_with_tag: str | None = None  # it runs only when chosen by that, or by path
     triage: bool | None = None  # None leaves it to --triage
     escalates: bool = True  # see [on_failure]
+    has_one_judge: bool = False  # the model of [judge] answers `semantic` too, so that targets are graded alike
 
     verifier: Inspection | None = None  # its format's part of `verify`
     linter: Inspection | None = None  # for `lint`: warnings about a case that runs, and proves little
@@ -103,6 +105,8 @@ class Case:
     @cached_property
     def needs(self) -> Needs:
         asked = {ASSERTIONS[spec.type].asks for spec in self.all_assertions}
+        if self.has_one_judge and Asks.MODEL in asked:
+            asked = {Asks.JUDGE}
         needs = self.action.needs
         return needs._replace(model=needs.model or Asks.MODEL in asked, judge=Asks.JUDGE in asked)
 
@@ -133,6 +137,16 @@ class Case:
     def identity(self) -> str | None:
         """What it stays known by when its position, and so its id, changes."""
         return self.entry and self.entry + self.id.removeprefix(self.names[-1])
+
+    @property
+    def key(self) -> str:
+        """What it is known by from run to run."""
+        return self.identity or self.id
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """Of a live case's task and assertions."""
+        return _fingerprint(self.action, self.all_assertions, self.options) if self.layer == LIVE else None
 
     @property
     def unit(self) -> str:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from test_agent.agents.agent import Agent
 from test_agent.core.redaction import named_secrets
+from test_agent.core.results import LIVE
 from test_agent.core.sanitizer import Sanitizer
 from test_agent.core.scratch import scratch_folder, short_scratch
 from test_agent.core.settings import Settings
 from test_agent.runner.budget import Budget
-from test_agent.runner.case import LIVE, Case, Recorded
+from test_agent.runner.case import Case, Recorded
 from test_agent.runner.plan import Plan
 from test_agent.web import outgoing
 from test_agent.web.request_log import RequestLog

@@ -2,45 +2,32 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.core.errors import SetupError
-from test_agent.core.results import CaseResult, PastResult, PastRun, Run, Verdict
+from test_agent.core.results import CaseResult, PastResult, Verdict
+from test_agent.core.runs import PastRun, Run
+from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.run_folder import OWN_FOLDER, make_own_folder
 from test_agent.runner.case import Case
 from test_agent.runner.history_ids import follow
+from test_agent.runner.history_schema import FORMAT, SCOPE, format_of, migrate, migrated_copy
 
-FORMAT = 1
-KEPT_RESULTS = 100  # of each case
+KEPT_RESULTS = 100  # of each case, for each target and model
 KEPT_DAYS = 400
 _NAME = f"{OWN_FOLDER}/history.sqlite"
 _WAIT_SECONDS = 20  # for another run's write, which takes milliseconds
 
-_TABLES = (
-    """CREATE TABLE runs (
-        run INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL, layer TEXT NOT NULL, shard TEXT, agent TEXT,
-        model TEXT, complete INTEGER NOT NULL DEFAULT 0, passed INTEGER NOT NULL DEFAULT 0,
-        failed INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0, usd REAL NOT NULL DEFAULT 0,
-        uncounted INTEGER NOT NULL DEFAULT 0, unpriced INTEGER NOT NULL DEFAULT 0)""",
-    """CREATE TABLE results (
-        id TEXT NOT NULL, run INTEGER NOT NULL, verdict TEXT NOT NULL, tokens INTEGER, usd REAL,
-        attempt_tokens INTEGER, turns INTEGER, tools TEXT, PRIMARY KEY (id, run)) WITHOUT ROWID""",
-    """CREATE TABLE failing (
-        id TEXT PRIMARY KEY, since TEXT NOT NULL, worst TEXT NOT NULL, told INTEGER NOT NULL DEFAULT 0,
-        escalated INTEGER NOT NULL DEFAULT 0)""",
-)
-# A file of this format may lack them.
-_ADDED_TABLES = (
-    "CREATE TABLE IF NOT EXISTS unjudged (id TEXT PRIMARY KEY) WITHOUT ROWID",
-    "CREATE TABLE IF NOT EXISTS identities (id TEXT PRIMARY KEY, identity TEXT NOT NULL) WITHOUT ROWID",
-    "CREATE TABLE IF NOT EXISTS unstarted (selection TEXT PRIMARY KEY, after_run INTEGER NOT NULL) WITHOUT ROWID",
-)
 _LARGEST = 2**63 - 1
+# An empty model stands for any: the case asks none. So does an empty provider, which format 1 did not keep.
+_OWN = """id = :id AND target = :target AND
+    (:model = '' OR (model IN ('', :model) AND provider IN ('', :provider)))"""
+_SCOPE_VALUES = ":id, :target, :provider, :model"
 
 
 class Unstarted(NamedTuple):
@@ -52,11 +39,15 @@ class Unstarted(NamedTuple):
 
 
 class History:
-    """Every method raises `SetupError` if the file cannot be used. It is then left as it is."""
+    """The part of it that belongs to one target, and for each of `cases` to its live model, if it asks one.
 
-    def __init__(self, root: Path) -> None:
+    Every method raises `SetupError` if the file cannot be used. It is then left as it is.
+    """
+
+    def __init__(self, root: Path, target: str = DEFAULT_TARGET, cases: Sequence[Case] = ()) -> None:
         self.path = root / _NAME
-        self._root = root
+        self._root, self._target = root, target
+        self._models = {case.id: case.target.model for case in cases if case.uses_live_model}
         self._connection: sqlite3.Connection | None = None
         self._run: int | None = None
 
@@ -72,8 +63,6 @@ class History:
             with database:
                 if write:
                     database.execute("BEGIN IMMEDIATE")
-                    for statement in _ADDED_TABLES:
-                        database.execute(statement)
                 yield database
         except (sqlite3.Error, OSError, ValueError, TypeError) as error:
             damaged = type(error) in (sqlite3.DatabaseError, ValueError, TypeError) or "no such" in str(error)
@@ -84,13 +73,14 @@ class History:
         make_own_folder(self._root)
         database = sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)
         try:
-            if _version(database) == 0:
-                with database:
-                    database.execute("BEGIN IMMEDIATE")
-                    if _version(database) == 0:  # unless another run has just done this
-                        for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}"):
-                            database.execute(statement)
-            if (version := _version(database)) != FORMAT:
+            try:
+                migrate(database)
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                    raise
+                with closing(database) as file:
+                    database = migrated_copy(file)
+            if (version := format_of(database)) != FORMAT:
                 raise SetupError(f"{_NAME} has format {version}, and this test-agent reads {FORMAT}; upgrade it")
         except BaseException:
             database.close()
@@ -105,28 +95,32 @@ class History:
             for table in ("runs", "results", "failing"):
                 database.execute(f"SELECT 1 FROM {table} LIMIT 1")
 
-    def past(self, case_id: str, most: int) -> list[PastResult]:
+    def _scope(self, case_id: str) -> dict[str, str]:
+        """The values for `_OWN`."""
+        provider, name = model[:2] if (model := self._models.get(case_id)) else ("", "")
+        return {"id": case_id, "target": self._target, "provider": provider, "model": name}
+
+    def past(self, case_id: str, most: int = KEPT_RESULTS) -> list[PastResult]:
         """Newest first."""
-        query = """SELECT started, verdict, attempt_tokens, turns, tools FROM results JOIN runs USING (run)
-            WHERE id = ? ORDER BY run DESC LIMIT ?"""
+        query = f"""SELECT started, verdict, attempt_tokens, turns, tools, passes, fingerprint
+            FROM results JOIN (SELECT run, started FROM runs) USING (run) WHERE {_OWN} ORDER BY run DESC LIMIT :most"""
         with self._using() as database:
-            rows = database.execute(query, (case_id, most)).fetchall()
-            return [
-                PastResult(str(started), Verdict(verdict), tokens and int(tokens), turns and int(turns), _tools(tools))
-                for started, verdict, tokens, turns, tools in rows
-            ]
+            return [_past_result(*row) for row in database.execute(query, {**self._scope(case_id), "most": most})]
 
     def past_runs(self, run: Run, most: int) -> list[PastRun]:
-        """Those of the same layer and shard, oldest first."""
+        """Those of the same layer, shard and model, oldest first."""
         query = """SELECT started, passed, failed, tokens, usd, uncounted, unpriced FROM runs
-            WHERE layer = ? AND shard IS ? AND run IS NOT ? ORDER BY run DESC LIMIT ?"""
+            WHERE layer = ? AND shard IS ? AND target = ? AND model IS ? AND (provider IS NULL OR provider = ?)
+            AND run IS NOT ? ORDER BY run DESC LIMIT ?"""
+        values = (run.layer, _shard(run), self._target, run.agent["model"], run.agent["provider"], self._run, most)
         with self._using() as database:
-            rows = database.execute(query, (run.layer, _shard(run), self._run, most)).fetchall()
+            rows = database.execute(query, values).fetchall()
             return [
                 PastRun(str(at), int(passed), int(failed), _spent(*rest)) for at, passed, failed, *rest in rows[::-1]
             ]
 
     def spent_in(self, month: str) -> Spent:
+        """On all targets."""
         query = "SELECT tokens, usd, uncounted, unpriced FROM runs WHERE substr(started, 1, 7) = ?"
         with self._using() as database:
             return total(_spent(*row) for row in database.execute(query, (month,)))
@@ -138,27 +132,32 @@ class History:
         with suppress(SetupError), self._using(write=True) as database:  # a file that is read-only still answers
             follow(database, _identities(cases))
         with self._using() as database:
-            failing = {case_id for (case_id,) in database.execute("SELECT id FROM failing")}
-            unjudged = set()
-            if _has_table(database, "unjudged"):
-                unjudged = {case_id for (case_id,) in database.execute("SELECT id FROM unjudged")}
-            return (failing, unjudged) if unjudged or database.execute("SELECT 1 FROM runs").fetchone() else None
+            failing, unjudged = (self._listed(database, table, cases) for table in ("failing", "unjudged"))
+            has_run = database.execute("SELECT 1 FROM runs WHERE target = ?", (self._target,)).fetchone()
+            return (failing, unjudged) if unjudged or has_run else None
+
+    def _listed(self, database: sqlite3.Connection, table: str, cases: Sequence[Case]) -> set[str]:
+        """A case that its model has never been tried on stands as it does with any other."""
+        query = f"""SELECT 1 FROM {table} WHERE ({_OWN})
+            OR (id = :id AND target = :target AND NOT EXISTS (SELECT 1 FROM results WHERE {_OWN}))"""
+        return {case.id for case in cases if database.execute(query, self._scope(case.id)).fetchone()}
 
     def add_unstarted(self, layer: str, filters: Sequence[Sequence[str]]) -> None:
         """Such a run may not have read its cases, so what it was asked to select stands for them."""
-        insert = "INSERT OR REPLACE INTO unstarted SELECT ?, coalesce(max(run), 0) FROM runs"
+        insert = "INSERT OR REPLACE INTO unstarted SELECT ?, coalesce(max(run), 0), ? FROM runs"
         with self._using(write=True) as database:
-            database.execute(insert, (json.dumps([layer, *filters]),))
+            database.execute(insert, (json.dumps([layer, *filters]), self._target))
 
     def unstarted(self) -> list[Unstarted]:
         if not self.path.exists():
             return []
         found = []
         with self._using() as database:
-            rows = database.execute("SELECT * FROM unstarted").fetchall() if _has_table(database, "unstarted") else []
-            for selection, after_run in rows:
+            rows = database.execute("SELECT selection, after_run FROM unstarted WHERE target = ?", (self._target,))
+            for selection, after_run in rows.fetchall():
                 layer, paths, texts, tags = json.loads(selection)
-                since = database.execute("SELECT DISTINCT id FROM results WHERE run > ?", (after_run,))
+                query = "SELECT DISTINCT id FROM results WHERE run > ? AND target = ?"
+                since = database.execute(query, (after_run, self._target))
                 found.append(Unstarted(layer, (paths, texts, tags), {case_id for (case_id,) in since}))
         return found
 
@@ -166,17 +165,13 @@ class History:
         """They count as unjudged until their results are added, however the run ends."""
         with self._using(write=True) as database:
             follow(database, _identities(cases))
-            database.executemany("INSERT OR IGNORE INTO unjudged VALUES (?)", [(case.id,) for case in cases])
+            insert = f"INSERT OR IGNORE INTO unjudged ({SCOPE}) VALUES ({_SCOPE_VALUES})"
+            database.executemany(insert, [self._scope(case.id) for case in cases])
 
     def set_failing(self, name: str, since: str | None) -> None:
         """For what is no case, such as a run as a whole. None says that it is well again."""
         with self._using(write=True) as database:
-            if since:
-                database.execute(
-                    "INSERT OR IGNORE INTO failing (id, since, worst) VALUES (?, ?, 'ERROR')", (name, since)
-                )
-            else:
-                database.execute("DELETE FROM failing WHERE id = ?", (name,))
+            _set_failing(database, self._scope(name), since, Verdict.ERROR)
 
     def add(self, run: Run, results: Sequence[CaseResult]) -> None:
         """Store further results, and what the run has spent so far, all or nothing."""
@@ -185,7 +180,7 @@ class History:
             number = self._run or self._begin(database, run)
             for result in results:
                 if result.verdict != Verdict.SKIP:
-                    _add_result(database, number, run.started, result)
+                    _add_result(database, self._scope(result.id), number, run, result)
             update = """UPDATE runs SET complete = ?, passed = passed + ?, failed = failed + ?,
                 tokens = ?, usd = ?, uncounted = ?, unpriced = ? WHERE run = ?"""
             database.execute(update, (run.complete, passed, failed, _stored(run.spent.tokens), *run.spent[1:], number))
@@ -196,27 +191,19 @@ class History:
         if database.execute("DELETE FROM runs WHERE started < ?", (old,)).rowcount:
             database.execute("DELETE FROM results WHERE run NOT IN (SELECT run FROM runs)")
         agent = f"{run.agent['name']} {run.agent['version']}" if run.agent["name"] else None
-        row = (run.started, run.layer, _shard(run), agent, run.agent["model"])
-        insert = "INSERT INTO runs (started, layer, shard, agent, model) VALUES (?, ?, ?, ?, ?)"
+        row = (run.started, run.layer, _shard(run), agent, self._target, run.agent["provider"], run.agent["model"])
+        insert = "INSERT INTO runs (started, layer, shard, agent, target, provider, model) VALUES (?, ?, ?, ?, ?, ?, ?)"
         return database.execute(insert, row).lastrowid or 0
 
     def claim(self, case_id: str, step: str, failing_by: str) -> bool:
         """Whether this run is the one to take a step (`told` or `escalated`) for a case that failed by then."""
-        update = f"UPDATE failing SET {step} = 1 WHERE id = ? AND {step} = 0 AND since <= ?"
+        update = f"UPDATE failing SET {step} = 1 WHERE {_OWN} AND {step} = 0 AND since <= :by"
         with self._using(write=True) as database:
-            return database.execute(update, (case_id, failing_by)).rowcount == 1
+            return database.execute(update, {**self._scope(case_id), "by": failing_by}).rowcount > 0
 
     def release(self, case_id: str, step: str) -> None:
         with self._using(write=True) as database:
-            database.execute(f"UPDATE failing SET {step} = 0 WHERE id = ?", (case_id,))
-
-
-def _version(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _has_table(database: sqlite3.Connection, name: str) -> bool:
-    return database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
+            database.execute(f"UPDATE failing SET {step} = 0 WHERE {_OWN}", self._scope(case_id))
 
 
 def _identities(cases: Sequence[Case]) -> dict[str, str]:
@@ -228,8 +215,18 @@ def _spent(tokens: Any, usd: Any, uncounted: Any, unpriced: Any) -> Spent:
     return Spent(int(tokens), float(usd), bool(uncounted), bool(unpriced))
 
 
-def _tools(text: str | None) -> tuple[str, ...] | None:
-    return None if text is None else tuple(map(str, json.loads(text)))
+def _past_result(
+    started: Any, verdict: Any, tokens: Any, turns: Any, tools: Any, passes: Any, fingerprint: Any
+) -> PastResult:
+    return PastResult(
+        started=str(started),
+        verdict=Verdict(verdict),
+        tokens=tokens and int(tokens),
+        turns=turns and int(turns),
+        tools=None if tools is None else tuple(map(str, json.loads(tools))),
+        passes=tuple(bool(int(digit)) for digit in passes or ""),
+        fingerprint=fingerprint,
+    )
 
 
 def _shard(run: Run) -> str | None:
@@ -241,21 +238,35 @@ def _stored(tokens: int | None) -> int | None:
     return tokens and min(tokens, _LARGEST)
 
 
-def _add_result(database: sqlite3.Connection, run: int, started: str, result: CaseResult) -> None:
-    _, verdict, tokens, turns, tools = result.as_past(started)
-    row = (result.id, run, verdict, _stored(result.tokens), result.spent.known_usd, _stored(tokens), turns)
-    database.execute(
-        "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, None if tools is None else json.dumps(tools))
-    )
-    oldest = "SELECT run FROM results WHERE id = :id ORDER BY run DESC LIMIT 1 OFFSET :kept"
-    database.execute(
-        f"DELETE FROM results WHERE id = :id AND run <= ({oldest})", {"id": result.id, "kept": KEPT_RESULTS}
-    )
-    database.execute("DELETE FROM unjudged WHERE id = ?", (result.id,))
-    if verdict.failed:
-        # A wrong answer is news, also to those who were told of the outage before it.
-        upsert = """INSERT INTO failing (id, since, worst) VALUES (?, ?, ?) ON CONFLICT (id)
-            DO UPDATE SET worst = 'FAIL', told = 0 WHERE worst = 'ERROR' AND excluded.worst = 'FAIL'"""
-        database.execute(upsert, (result.id, started, verdict))
-    else:
-        database.execute("DELETE FROM failing WHERE id = ?", (result.id,))
+def _add_result(
+    database: sqlite3.Connection, scope: Mapping[str, str], number: int, run: Run, result: CaseResult
+) -> None:
+    past = result.as_past(run.started)
+    row = {
+        **scope,
+        "run": number,
+        "verdict": past.verdict,
+        "tokens": _stored(result.tokens),
+        "usd": result.spent.known_usd,
+        "attempt_tokens": _stored(past.tokens),
+        "turns": past.turns,
+        "tools": None if past.tools is None else json.dumps(past.tools),
+        "passes": "".join(str(int(passed)) for passed in past.passes) if run.measures_pass_rates else "",
+        "fingerprint": past.fingerprint,
+    }
+    database.execute(f"INSERT INTO results ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+    oldest = f"SELECT run FROM results WHERE {_OWN} ORDER BY run DESC LIMIT 1 OFFSET {KEPT_RESULTS}"
+    database.execute(f"DELETE FROM results WHERE {_OWN} AND run <= ({oldest})", scope)
+    database.execute(f"DELETE FROM unjudged WHERE {_OWN}", scope)
+    _set_failing(database, scope, run.started if past.verdict.failed else None, past.verdict)
+
+
+def _set_failing(database: sqlite3.Connection, scope: Mapping[str, str], since: str | None, verdict: Verdict) -> None:
+    if since is None:
+        database.execute(f"DELETE FROM failing WHERE {_OWN}", scope)
+        return
+    if verdict == Verdict.FAIL:  # a wrong answer is news, also to those who were told of the outage before it
+        database.execute(f"UPDATE failing SET worst = 'FAIL', told = 0 WHERE {_OWN} AND worst = 'ERROR'", scope)
+    insert = f"""INSERT INTO failing ({SCOPE}, since, worst) SELECT {_SCOPE_VALUES}, :since, :worst
+        WHERE NOT EXISTS (SELECT 1 FROM failing WHERE {_OWN})"""
+    database.execute(insert, {**scope, "since": since, "worst": verdict})

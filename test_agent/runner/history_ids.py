@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Mapping
 
+from test_agent.runner.history_schema import SCOPE
+
 _TABLES = ("results", "failing", "unjudged")
 
 
@@ -13,7 +15,8 @@ def follow(database: sqlite3.Connection, identities: Mapping[str, str]) -> None:
     if not changed:
         return
     # An entry that was edited in order to mend it has a new identity, and --failed must still run it.
-    open_ids = {case_id for (case_id,) in database.execute("SELECT id FROM failing UNION SELECT id FROM unjudged")}
+    rows = database.execute(f"SELECT {SCOPE} FROM failing UNION SELECT {SCOPE} FROM unjudged")
+    open_rows = [row for row in rows if row[0] in changed]
     moving = set(changed.values())
     for case_id, identity in known.items():
         if case_id in changed or identity in moving:
@@ -22,8 +25,7 @@ def follow(database: sqlite3.Connection, identities: Mapping[str, str]) -> None:
     for case_id, identity in changed.items():
         _rename(database, identity, case_id)
         database.execute("INSERT INTO identities VALUES (?, ?)", (case_id, identity))
-        if case_id in open_ids:
-            database.execute("INSERT OR IGNORE INTO unjudged VALUES (?)", (case_id,))
+    database.executemany(f"INSERT OR IGNORE INTO unjudged ({SCOPE}) VALUES (?, ?, ?, ?)", open_rows)
 
 
 def _rename(database: sqlite3.Connection, old: str, new: str) -> None:

@@ -15,8 +15,9 @@ from test_agent.assertions.spec import Source
 from test_agent.core.files import read_text
 from test_agent.core.hosts import Host, host_of, is_loopback
 from test_agent.core.request_pattern import read_pattern
+from test_agent.core.results import LIVE
 from test_agent.core.settings import Settings
-from test_agent.runner.case import LIVE, Case
+from test_agent.runner.case import Case
 from test_agent.web.outgoing import is_http_proxy
 from test_agent.web.request_log import LogPlan
 

@@ -90,7 +90,9 @@ class ModelConnector:
             endpoint = await stack.enter_async_context(self.live(model, policy, traits, resumed))
             if case.needs.vision_model:
                 vision = await stack.enter_async_context(self.live(case.needs.vision_model, ToolPolicy()))
-        return ModelAccess(endpoint, vision, scratch, self._settings.case_tokens, timeout, judge)
+        return ModelAccess(
+            endpoint, vision, scratch, self._settings.case_tokens, timeout, judge, has_one_judge=case.has_one_judge
+        )
 
     async def _judge(self, case: Case, sanitizer: Sanitizer, stack: AsyncExitStack) -> ModelEndpoint:
         """In a session of its own, so that its calls are none of the agent's turns."""

@@ -1,6 +1,6 @@
 """`[on_failure]`: running the suite's commands, once for each stretch of failures of a case or of the run."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from test_agent.core import interpolation, process
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Run
+from test_agent.core.results import LIVE
+from test_agent.core.runs import Run
 from test_agent.core.settings import Settings
+from test_agent.runner.case import Case
 from test_agent.runner.history import History
 
 _SECONDS = 60.0
@@ -22,7 +24,7 @@ class _Failure(NamedTuple):
 
 
 async def send_notifications(
-    settings: Settings, run: Run, report: Path, unescalated: Collection[str], warn: Callable[[SetupError], None]
+    settings: Settings, run: Run, report: Path, cases: Sequence[Case], warn: Callable[[SetupError], None]
 ) -> None:
     """A command that fails is tried again in the next run."""
     now = datetime.now(UTC)
@@ -30,7 +32,8 @@ async def send_notifications(
         ("told", settings.on_failure.command, now, "is failing"),
         ("escalated", settings.on_failure.escalate, now - _DAY, "has been failing for 24 hours"),
     )
-    with closing(History(settings.root)) as history:
+    unescalated = {case.id for case in cases if not case.escalates}
+    with closing(History(settings.root, cases=cases)) as history:
         for name, reason in _failures(run, history):
             for step, command, failing_by, news in steps:
                 held_back = step == "escalated" and name in unescalated
@@ -51,15 +54,18 @@ async def send_notifications(
 
 def _failures(run: Run, history: History) -> list[_Failure]:
     """Each case that ran and failed, and the run itself if it ended early or is red with no such case."""
-    failed = [case for case in run.cases if case.verdict.failed]
+    failed = run.red_cases
     tried = [_Failure(case.id, f"{case.verdict}: {case.id} {case.message}") for case in failed if case.attempts]
     name = "the run" if run.layer == "all" else f"the {run.layer} run"
     why = next(iter(run.gaps), None)
     if not why and failed and not tried:
         why = f"{failed[0].id} {failed[0].message}"
+    reason = why and f"ERROR: {why}"
+    if not reason and run.gate and run.gate.verdict.failed and not any(case.layer == LIVE for case in failed):
+        reason = f"GATE: {run.gate.summary}"
     with suppress(SetupError):
-        history.set_failing(name, run.started if why else None)
-    return [*tried, _Failure(name, f"ERROR: {why}")] if why else tried
+        history.set_failing(name, run.started if reason else None)
+    return [*tried, _Failure(name, reason)] if reason else tried
 
 
 def _claim(history: History, name: str, step: str, failing_by: datetime) -> bool:

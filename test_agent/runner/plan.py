@@ -1,22 +1,33 @@
 """What a run is to do, and whether its settings allow that."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting
 from test_agent.agents.registry import LIGHTPANDA, preset_of
 from test_agent.assertions.spec import Source
-from test_agent.core.errors import Diagnostics
-from test_agent.core.results import Run, Shard
-from test_agent.core.settings import Model, Settings
+from test_agent.core.errors import Diagnostics, unknown
+from test_agent.core.rates import AcceptedRate
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import COMPARE, Gate, Run, Shard
+from test_agent.core.settings import DEFAULT_TARGET, Model, Settings
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.tool_policy import ToolPolicy
+from test_agent.pass_rates.baseline_file import FOLDER, read_baseline
 from test_agent.runner.case import Case
 from test_agent.runner.log_plan import lacks_an_http_proxy, log_plan
 from test_agent.web.nss import why_not_trusted
 from test_agent.web.outgoing import ONLY_HTTP_PROXIES, is_http_proxy
+
+
+class Rounds(NamedTuple):
+    """For a run that looks at all of its results after each round."""
+
+    most: int
+    cases: frozenset[str]  # that take part in those after the first
+    goes_on: Callable[[Sequence[Sequence[CaseResult]]], bool]  # given the results so far, of each plan that is run
 
 
 class Plan(NamedTuple):
@@ -39,6 +50,14 @@ class Plan(NamedTuple):
     baseline: Run | None = None
     triage: bool = False
     no_setup: bool = False
+    gate: Gate | None = None
+    accepted: Mapping[str, AcceptedRate] = {}  # the target's baseline of pass rates
+    rounds: Rounds | None = None
+
+    @property
+    def becomes_the_last_run(self) -> bool:
+        """For `report` and `--failed`."""
+        return not self.updating_goldens and self.layer != COMPARE
 
     @property
     def triaged(self) -> frozenset[str]:
@@ -81,10 +100,17 @@ def checked(plan: Plan, settings: Settings, diagnostics: Diagnostics, *, needs_m
 
 def lint_settings(settings: Settings, cases: Sequence[Case], diagnostics: Diagnostics) -> None:
     """What a run with a key would find."""
-    for own, own_cases in by_target(cases, settings):
-        if live := [case for case in own_cases if case.uses_live_model]:
+    for target in settings.targets.values():
+        own = settings._replace(target=target)
+        if live := [case for case in cases if case.uses_live_model]:
             _check_model(own, live, diagnostics)
-        _check_saving(own_cases, own, diagnostics)
+        if target.name == DEFAULT_TARGET:  # another may be meant for some of the cases only
+            _check_saving(cases, own, diagnostics)
+    for path in sorted((settings.root / FOLDER).glob("[!.]*.json")):
+        with diagnostics.gathering():
+            read_baseline(path)
+        if path.stem not in settings.targets:
+            diagnostics.warn(f"this baseline is for an {unknown('target', path.stem, settings.targets)}", path)
     for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
         if not shutil.which(settings.root / program if "/" in program else program):
             diagnostics.warn(f"{program}, which [on_failure] runs, is not installed")

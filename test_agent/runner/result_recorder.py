@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from test_agent.core.errors import SetupError
-from test_agent.core.results import CaseResult, PastResult, Run
+from test_agent.core.rates import PastRate
+from test_agent.core.results import CaseResult, PastResult
+from test_agent.core.runs import Run
 from test_agent.core.settings import Settings
 from test_agent.core.spending import Spent, dollars
 from test_agent.runner.baseline import compare, result_in, results_of
@@ -21,7 +23,8 @@ class ResultRecorder:
     def __init__(self, settings: Settings, plan: Plan, run: Run) -> None:
         self.by_id: dict[str, CaseResult] = {}
         self._settings, self._run = settings, run
-        self._history = None if plan.updating_goldens else History(settings.root)  # a review's failures are expected
+        # A review's failures are expected.
+        self._history = None if plan.updating_goldens else History(settings.root, run.target, plan.cases)
         self._baseline = results_of(plan.baseline) if plan.baseline else None
         self._expected = plan.runnable
         self._unsaved: list[CaseResult] = []
@@ -53,7 +56,9 @@ class ResultRecorder:
                 past = self._history.past(result.id, _TREND)
         was = next(iter(past), None) if self._baseline is None else result_in(self._baseline, result)
         trend = tuple((each.verdict, each.tokens) for each in reversed(past))
-        self.by_id[result.id] = result = result._replace(baseline=compare(result, was), trend=trend)
+        alike = (each for each in reversed(past) if each.passes and each.fingerprint == result.fingerprint)
+        rates = tuple(PastRate(each.started, sum(each.passes), len(each.passes)) for each in alike)
+        self.by_id[result.id] = result = result._replace(baseline=compare(result, was), trend=trend, pass_rates=rates)
         self._unsaved.append(result)
         # A write waits for the disk, so results that were free and fine go with the next one.
         if result.spent != Spent() or result.verdict.failed:

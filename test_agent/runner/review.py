@@ -9,7 +9,8 @@ from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core.errors import SetupError
 from test_agent.core.files import read_bytes
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Run, Verdict
+from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.runs import Run
 from test_agent.matchers.golden import Change
 from test_agent.runner.case import Case
 

@@ -14,24 +14,27 @@ from test_agent.app.set_up import run_set_up
 from test_agent.app.start import start
 from test_agent.attempt.context import Binaries
 from test_agent.core.errors import SetupError
-from test_agent.core.events import CaseTriaged, Event, Listener, Note, RunFinished, RunStarted
+from test_agent.core.events import Listener, Note, RunFinished, RunStarted
 from test_agent.core.files import checkout_of, read_text
+from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Run
+from test_agent.core.runs import Run
 from test_agent.core.settings import Settings
-from test_agent.core.text import clip, one_line, plain
-from test_agent.reporters.run_folder import RunFolder, note_as_last
+from test_agent.core.text import one_line
 from test_agent.runner.attempts import Checker, Recorder, RunContext
 from test_agent.runner.budget import Budget
 from test_agent.runner.case import Case
+from test_agent.runner.case_runner import CaseRunner
 from test_agent.runner.connections import Connector
 from test_agent.runner.plan import Plan, by_target
-from test_agent.runner.result_recorder import ResultRecorder
+from test_agent.runner.run_log import RunLog
 from test_agent.runner.scheduler import run_cases
 from test_agent.web.chromium import Chromium
 from test_agent.web.fixtures import Fixtures
 from test_agent.web.server import busy, is_taken, listen, serving
 from test_agent.web.tracker import RequestTracker
+
+_triage = Lazy("runner.triage:triage")
 
 
 async def run_suite(
@@ -47,82 +50,100 @@ async def run_suite(
     `keep` is given each passing attempt of `record`, and `check` all results at its end, while the services are up.
     `before_serving` is called before the fixture server is imported.
     """
-    started, targets = time.monotonic(), by_target(plan.cases, settings)
+    (finished,) = await run_plans(settings, [plan], listener, keep, before_serving, check)
+    return finished
+
+
+async def run_plans(
+    settings: Settings,
+    plans: Sequence[Plan],
+    listener: Listener,
+    keep: Recorder | None = None,
+    before_serving: Callable[[], None] = lambda: None,
+    check: Checker | None = None,
+) -> list[RunFinished]:
+    """`run_suite`, for plans that differ only in their target and their folder. They share services and budgets."""
+    started, cases = time.monotonic(), [case for plan in plans for case in plan.cases]
+    targets, no_setup = by_target(cases, settings), plans[0].no_setup
     tracker = RequestTracker(Fixtures(settings.fixtures, settings.routes).handle if settings.fixtures else None)
     of_targets = (secret for own, _ in targets for secret in own.target.secrets)
     settings = settings._replace(secrets=tuple(dict.fromkeys([*settings.secrets, *of_targets])))
     secrets = Secrets(settings.secrets)
-    settings = settings._replace(services=()) if plan.no_setup else settings
-    binaries = {own.target.name: await _find_binaries(own, cases) for own, cases in targets}
-    async with _fixture_server(settings, plan, tracker, before_serving) as start_serving:
+    settings = settings._replace(services=()) if no_setup else settings
+    binaries = {own.target.name: await _find_binaries(own, own_cases) for own, own_cases in targets}
+    async with _fixture_server(settings, plans[0], tracker, before_serving) as start_serving:
         services.require_free_ports(settings.services)
-        run = _describe(settings, binaries, plan, secrets)
-        folder = RunFolder.create(settings.root, plan.out, run, secrets)
-        if not plan.updating_goldens:
-            note_as_last(settings.root, folder.path)
-        results = ResultRecorder(settings, plan, run)
-        budget = Budget(settings.budgets, results.paid)
+        logs: list[RunLog] = []
+        pool: list[Budget] = []
         faults: tuple[str, ...] = ()
-
-        def emit(event: Event) -> None:
-            if isinstance(event, CaseResult):
-                folder.append(event := results.add(event, budget.spent))
-            elif isinstance(event, CaseTriaged):
-                results.by_id[event.case.id] = event.case
-            listener(event)
-
-        def warn(warning: str) -> None:
-            results.warn("\n".join(clip(line, 800) for line in secrets.redact(plain(warning)).split("\n")))
-
         try:
-            emit(RunStarted(run))
+            for plan in plans:
+                logs.append(
+                    log := RunLog(settings, plan, _describe(settings, binaries, plan, secrets), secrets, listener, pool)
+                )
+                log.emit(RunStarted(log.run))
+                asyncio.get_running_loop().call_later(0.01, log.results.open)
             start_serving()
-            asyncio.get_running_loop().call_later(0.01, results.open)
-            set_up_context = SetUpContext(
-                settings=settings,
-                no_setup=plan.no_setup,
-                keep_log=folder.keep_log,
-                warn=warn,
-                note=lambda text: emit(Note(text)),
-            )
             async with AsyncExitStack() as stack:
                 chromium = Chromium(settings)
                 stack.push_async_callback(chromium.close)
-                context = RunContext(
-                    settings=settings,
-                    plan=plan,
-                    binaries=binaries,
-                    chromium=chromium,
-                    app=await stack.enter_async_context(start(run_set_up(settings), set_up_context)),
-                    connector=Connector(settings, plan, budget, tracker.fixtures, stack),
-                    budget=budget,
-                    secrets=secrets,
-                    tracker=tracker,
-                    folder=folder,
-                    recorder=keep,
-                )
-                await run_cases(context, emit)
-                if check:
-                    await check(list(results.by_id.values()), context)
-                failed = (result for result in results.by_id.values() if result.verdict.failed and result.attempts)
-                wanted = plan.triaged
-                if failures := [result for result in failed if result.id in wanted]:
-                    from test_agent.runner.triage import triage
-
-                    await triage(failures, context, emit)
+                app = await stack.enter_async_context(start(run_set_up(settings), _set_up_context(settings, logs)))
+                contexts = [
+                    RunContext(
+                        settings=settings,
+                        plan=log.plan,
+                        binaries=binaries,
+                        chromium=chromium,
+                        app=app,
+                        connector=Connector(settings, log.plan, log.budget, tracker.fixtures, stack),
+                        budget=log.budget,
+                        secrets=secrets,
+                        tracker=tracker,
+                        folder=log.folder,
+                        recorder=keep,
+                    )
+                    for log in logs
+                ]
+                await run_cases(*(CaseRunner(context, log.emit) for context, log in zip(contexts, logs, strict=True)))
+                for context, log in zip(contexts, logs, strict=True):
+                    await _follow_up(log, context, check)
         except SetupError as error:
             faults = (secrets.redact(one_line(error.problems[0].shown(settings.root))),)
             raise
         except Exception as error:  # such as a full disk; the report must not be green where the exit code is not
             faults = (secrets.redact(one_line(f"{type(error).__name__}: {error}")),)
             raise
+        except asyncio.CancelledError:
+            if plans[0].rounds:  # every case may have a result by now
+                faults = ("it was stopped before its rounds were over",)
+            raise
         finally:
-            run = results.close(budget.spent, round(time.monotonic() - started, 3), faults)
-            folder.finish(run)
-            if not plan.updating_goldens:  # again, since a command that did not start may have come in between
-                note_as_last(settings.root, folder.path)
-            emit(finished := RunFinished(run, folder.path))
+            finished = [log.close(round(time.monotonic() - started, 3), faults) for log in logs]
     return finished
+
+
+def _set_up_context(settings: Settings, logs: Sequence[RunLog]) -> SetUpContext:
+    def keep_log(service: str, text: str) -> None:
+        for log in logs:
+            log.folder.keep_log(service, text)
+
+    first = logs[0]
+    return SetUpContext(
+        settings=settings,
+        no_setup=first.plan.no_setup,
+        keep_log=keep_log,
+        warn=first.warn,
+        note=lambda text: first.emit(Note(text)),
+    )
+
+
+async def _follow_up(log: RunLog, context: RunContext, check: Checker | None) -> None:
+    """What comes after the last case, while the services are up."""
+    results, wanted = log.results.by_id, log.plan.triaged
+    if check:
+        await check(list(results.values()), context)
+    if failures := [each for each in results.values() if each.verdict.failed and each.attempts and each.id in wanted]:
+        await _triage(failures, context, log.emit)
 
 
 async def _find_binaries(settings: Settings, cases: Sequence[Case]) -> Binaries:
@@ -167,6 +188,11 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
         may_be_empty=plan.may_be_empty,
         suite=str(settings.root.relative_to(checkout_of(settings.root) or settings.root)),
         budgets=settings.budgets,
+        target=target.name,
+        judge=settings.judge_model.title
+        if any(case.uses_live_model and case.needs.judge for case in plan.runnable)
+        else None,
+        gate=plan.gate,
     )
 
 

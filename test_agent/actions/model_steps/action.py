@@ -50,6 +50,10 @@ class ModelSteps:
     def needs(self) -> Needs:
         return Needs(model=True, vision_model=self.vision_model)
 
+    @property
+    def definition(self) -> object:
+        return self.instructions.body, self.any_step
+
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
         # What the attempt will need must be there before the model is paid.

@@ -60,6 +60,10 @@ class RunSteps:
     def sources(self) -> frozenset[Source]:
         return OF_STEPS | {Source.MODEL_CALLS} if self.needs.agent else OF_STEPS
 
+    @property
+    def definition(self) -> object:
+        return self.parameters, [(node.tool.name, node.args, node.save) for node in self.all_nodes]
+
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
         login = await log_in(self.login, context) if self.login else LoginResult()

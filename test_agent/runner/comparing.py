@@ -1,0 +1,32 @@
+"""The plans with which `compare` runs its targets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from test_agent.core.results import CaseResult
+from test_agent.core.runs import Run
+from test_agent.core.settings import Target
+from test_agent.pass_rates.comparison import is_clear_early
+from test_agent.reporters.run_folder import folders_of_the_sides
+from test_agent.runner.plan import Plan, Rounds
+
+ROUNDS = 5
+
+
+def plans_for(sides: Sequence[Target | Run], plan: Plan) -> list[Plan]:
+    """One for each side that is a target. `plan` has the cases and the flags."""
+    most = plan.repeat or ROUNDS
+
+    def goes_on(results: Sequence[Sequence[CaseResult]]) -> bool:
+        so_far = iter(results)
+        a, b = (side.cases if isinstance(side, Run) else next(so_far) for side in sides)
+        return not is_clear_early(a, b, most)
+
+    plan = plan._replace(repeat=most, rounds=Rounds(most, frozenset(case.id for case in plan.cases), goes_on))
+    folders: Sequence[Path | None] = folders_of_the_sides(plan.out) if plan.out else (None, None)
+    return [
+        plan._replace(out=out, cases=[replace(case, target=side, has_one_judge=True) for case in plan.cases])
+        for side, out in zip(sides, folders, strict=True)
+        if isinstance(side, Target)
+    ]

@@ -38,6 +38,7 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python bench/request_log.py $(ARGS)
 	$(BIN)/python bench/gateway.py $(ARGS)
 	$(BIN)/python bench/conversation.py $(ARGS)
+	$(BIN)/python bench/error_rates.py
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) make_venv.py $(VENV)

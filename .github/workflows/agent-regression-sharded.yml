@@ -35,10 +35,17 @@ jobs:
           path: .test-agent/history.sqlite
           key: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: test-agent-history-shard-${{ matrix.shard }}-of-${{ strategy.job-total }}-
+      - name: Use the gate once a baseline is committed
+        run: |
+          if [ -e baselines/pass-rates/default.json ]; then
+            echo "GATE=--gate=regression" >> "$GITHUB_ENV"
+          else
+            echo "::notice title=test-agent::With no baseline, any failure is red. To make one, run 'test-agent live --repeat 10' and 'test-agent accept', and commit baselines/pass-rates/default.json."
+          fi
       # Without GITHUB_ACTIONS it leaves the annotations and the summary to the merge.
       - run: >-
-          GITHUB_ACTIONS=false .venv/bin/test-agent all --shard "$SHARD" --require-live --retries 1 --triage
-          --out "$RUNNER_TEMP/run"
+          GITHUB_ACTIONS=false .venv/bin/test-agent all --shard "$SHARD" ${GATE:+"$GATE"} --require-live --retries 1
+          --triage --out "$RUNNER_TEMP/run"
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
@@ -57,7 +64,7 @@ jobs:
           overwrite: true
           retention-days: 30
 
-  # This job fails if a shard failed, is incomplete or is missing.
+  # This job fails if a shard failed, is incomplete or is missing. If the shards had a gate, it judges the suite.
   agent-regression:
     needs: shard
     if: ${{ !cancelled() }}

@@ -23,7 +23,7 @@ from test_agent.reporters.run_folder import find_run, read_run
 from test_agent.reporters.terminal import Terminal
 from test_agent.runner.attempts import Checker, Recorder
 from test_agent.runner.case import Case
-from test_agent.runner.gating import gated, with_baseline
+from test_agent.runner.gating import gated, required_baseline, with_baseline
 from test_agent.runner.log_plan import log_plan
 from test_agent.runner.plan import Plan, checked
 from test_agent.runner.run import run_suite
@@ -108,8 +108,10 @@ def _run_command(layer: str) -> click.Command:
             own, shard = share(cases, *shard, in_part=failed)
             plan = plan._replace(cases=own, shard=shard, may_be_empty=not own or bool(plan.runnable))
             settings = settings._replace(budgets=settings.budgets.share(shard.of))
+        if gate == REGRESSION:
+            plan = plan._replace(accepted=required_baseline(settings.root, settings.target.name))
         if gate:
-            plan = gated(plan, gate, cases, settings)
+            plan = gated(plan, gate, cases)
         if failed and plan.cases:
             if not (cases := _failed(settings, plan.cases)):
                 console.note("No selected case failed in its last run.")

@@ -12,7 +12,9 @@ from test_agent.core.keys import Key, KeyPath, Table
 from test_agent.core.settings import DEFAULT_TARGET, Target
 from test_agent.core.values import Document
 
-TARGET = Key("object", "What differs from [agent].", fields=agent_settings.KEYS)
+# A variable overrides [agent] alone, or it would make every target the same.
+KEYS = {name: key._replace(variables=()) for name, key in agent_settings.KEYS.items()}
+TARGET = Key("object", "What differs from [agent].", fields=KEYS)
 _OF_ONE_AGENT = ("command", "args", "save_args", "plugins", "login_files")
 _OF_ONE_PROVIDER = ("base_url", "login_files")  # its key must not go to the address of another
 
@@ -28,7 +30,7 @@ def read_tables(document: Document, raw: Any, agent: Table) -> dict[str, Table]:
         except ValueError as error:
             document.error(f"a target's name {error}", ("targets", name))
         else:
-            tables[name] = _laid_over(agent, document.table(entry, ("targets", name), agent_settings.KEYS))
+            tables[name] = _laid_over(agent, document.table(entry, ("targets", name), KEYS))
     return tables
 
 
@@ -41,7 +43,7 @@ def _laid_over(agent: Table, own: Table) -> Table:
     if own.get("provider", agent["provider"]) != agent["provider"]:
         left_behind += _OF_ONE_PROVIDER
     inherited = {key: value for key, value in agent.items() if key not in left_behind}
-    return Table(agent_settings.KEYS, {**inherited, **own, "env": agent["env"] | own["env"]})
+    return Table(KEYS, {**inherited, **own, "env": agent["env"] | own["env"]})
 
 
 def read_target(

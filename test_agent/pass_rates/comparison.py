@@ -1,24 +1,25 @@
 """Whether run B is worse than run A, by the live cases that both have. docs/comparing.md gives the tests."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from test_agent.core.rates import PassRate, pooled
 from test_agent.core.results import LIVE, Attempt, CaseResult, Verdict, rate_of
 from test_agent.core.runs import Run
 from test_agent.core.text import clip, count
-from test_agent.pass_rates.statistics import Pair, detectable_drop, p_better, p_worse
+from test_agent.pass_rates.statistics import Pair, detectable_drop, p_better, p_of_any, p_worse
 
 # The chances of wrongly saying "worse" add up to 2.5%, and so do those of "better".
-_SUITE_LEVEL = 0.02
-_EARLY_LEVEL = 0.003  # shared among the looks before the last round
-_CASE_LEVEL = 0.002  # shared among the cases
+_SUITE_LEVEL = 0.016
+_EARLY_LEVEL = 0.001  # shared among the looks before the last round
+_CASE_LEVEL = 0.008  # for any single case
 
 
-class Difference(StrEnum):
+class Direction(StrEnum):
     WORSE = "worse"
     BETTER = "better"
     NOT_SHOWN = "no difference shown"
@@ -66,21 +67,32 @@ class RunComparison:
 
     def is_clear(self, case: CasePair) -> bool:
         """Whether its own results show that it differs."""
-        return bool(case.change) and case.p <= _CASE_LEVEL / len(self.cases)
+        return bool(case.change) and case.p <= self._clear_up_to[case.change < 0]
+
+    @cached_property
+    def _clear_up_to(self) -> dict[bool, float]:
+        """By whether a case is worse: the largest p that so many cases would hardly reach by chance."""
+        bounds = {}
+        for is_worse in (True, False):
+            pairs = [case.rates if is_worse else case.rates[::-1] for case in self.cases]
+            seen = sorted({case.p for case in self.differing if (case.change < 0) == is_worse})
+            unlikely = bisect_right(seen, _CASE_LEVEL, key=partial(p_of_any, pairs))
+            bounds[is_worse] = seen[unlikely - 1] if unlikely else -1.0
+        return bounds
 
     @property
     def is_shown_by_the_suite(self) -> bool:
         return min(self.p_worse, self.p_better) <= _SUITE_LEVEL
 
     @cached_property
-    def difference(self) -> Difference:
+    def difference(self) -> Direction:
         """Single cases decide where the suite does not, unless they point both ways."""
         if self.is_shown_by_the_suite:
-            return Difference.WORSE if self.p_worse < self.p_better else Difference.BETTER
+            return Direction.WORSE if self.p_worse < self.p_better else Direction.BETTER
         ways = {
-            Difference.WORSE if case.change < 0 else Difference.BETTER for case in filter(self.is_clear, self.differing)
+            Direction.WORSE if case.change < 0 else Direction.BETTER for case in filter(self.is_clear, self.differing)
         }
-        return ways.pop() if len(ways) == 1 else Difference.NOT_SHOWN
+        return ways.pop() if len(ways) == 1 else Direction.NOT_SHOWN
 
     @cached_property
     def detectable_drop(self) -> float | None:
@@ -118,7 +130,7 @@ class RunComparison:
 
     @property
     def exit_code(self) -> int:
-        return 2 if self.gaps else 1 if self.difference is Difference.WORSE else 0
+        return 2 if self.gaps else 1 if self.difference is Direction.WORSE else 0
 
 
 def compare_runs(names: tuple[str, str], a: Run, b: Run) -> RunComparison:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from math import comb, exp, fsum, lgamma, sqrt
 from statistics import NormalDist
 
@@ -47,6 +48,18 @@ def p_worse(pairs: Iterable[Pair]) -> float:
 
 def p_better(pairs: Iterable[Pair]) -> float:
     return p_worse((after, before) for before, after in pairs)
+
+
+def p_of_any(pairs: Iterable[Pair], p: float) -> float:
+    """The chance that some case's own `p_worse` is `p` or less, if none has changed: Westfall and Young's correction.
+
+    Most cases have too few failures to get there, so this is far below Bonferroni's `p` times their number.
+    """
+    none_does = 1.0
+    for before, after in pairs:
+        _, own = _hypergeometric(before.runs + after.runs, before.failed + after.failed, after.runs)
+        none_does *= 1 - max((tail for tail in accumulate(reversed(own)) if _rounded(tail) <= p), default=0.0)
+    return _rounded(1 - none_does)
 
 
 def detectable_drop(pairs: Sequence[Pair], level: float, power: float = 0.8) -> float | None:

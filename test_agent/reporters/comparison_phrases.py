@@ -7,7 +7,7 @@ from test_agent.core.rates import PassRate
 from test_agent.core.results import Attempt
 from test_agent.core.spending import dollars, total
 from test_agent.core.text import count, p_value
-from test_agent.pass_rates.comparison import CasePair, Difference, RunComparison
+from test_agent.pass_rates.comparison import CasePair, Direction, RunComparison
 from test_agent.pass_rates.statistics import pass_hat_k, wilson
 
 _UNKNOWN = "unknown"
@@ -25,7 +25,7 @@ def conclusion(comparison: RunComparison) -> str:
         return f"{difference} as no case has a result on both sides"
     rates = f"{b} passed {rate_b.share:.0%} of its runs, and {a} {rate_a.share:.0%}"
     incomplete = "; but the comparison is incomplete" if comparison.gaps else ""
-    if difference is Difference.NOT_SHOWN:
+    if difference is Direction.NOT_SHOWN:
         return f"{difference} ({rates}); {_sensitivity(comparison)}{incomplete}"
     if comparison.is_shown_by_the_suite:
         return f"{difference} ({rates}; {p_value(min(comparison.p_worse, comparison.p_better))}){incomplete}"
@@ -45,9 +45,9 @@ def advice(comparison: RunComparison) -> str:
     a, b = comparison.names
     if comparison.gaps:
         return "These runs can't tell: the comparison is incomplete"
-    if comparison.difference is Difference.NOT_SHOWN:
+    if comparison.difference is Direction.NOT_SHOWN:
         return f"These runs can't tell {a} and {b} apart"
-    return f"Choose {a}: {b} is worse" if comparison.difference is Difference.WORSE else f"Choose {b}: it beats {a}"
+    return f"Choose {a}: {b} is worse" if comparison.difference is Direction.WORSE else f"Choose {b}: it beats {a}"
 
 
 def interval(rate: PassRate) -> str:
@@ -95,7 +95,7 @@ def _amounts(amounts: Sequence[float | None], rate: PassRate, shown: Callable[[f
 
 def case_verdict(comparison: RunComparison, case: CasePair) -> str:
     """For a case whose two rates differ."""
-    way = Difference.WORSE if case.change < 0 else Difference.BETTER
+    way = Direction.WORSE if case.change < 0 else Direction.BETTER
     return f"{way if comparison.is_clear(case) else 'may be chance'}, {p_value(case.p)}"
 
 

@@ -7,7 +7,7 @@ from test_agent.core.results import CaseResult, Verdict
 from test_agent.core.runs import Run
 from test_agent.core.spending import Spent
 from test_agent.core.text import plain
-from test_agent.pass_rates.comparison import Difference, RunComparison
+from test_agent.pass_rates.comparison import Direction, RunComparison
 from test_agent.reporters import phrases
 from test_agent.reporters.comparison_phrases import advice, conclusion, details
 from test_agent.reporters.shared_differences import SeenDifferences, shared_differences
@@ -80,7 +80,7 @@ def step_summary(run: Run) -> str:
 
 
 def comparison_annotations(comparison: RunComparison) -> Iterator[str]:
-    worse = [f"COMPARISON: {conclusion(comparison)}"] if comparison.difference is Difference.WORSE else []
+    worse = [f"COMPARISON: {conclusion(comparison)}"] if comparison.difference is Direction.WORSE else []
     for text in [*worse, *comparison.gaps][:_MOST_ANNOTATIONS]:
         yield f"::error title=test-agent::{_data(text)}"
 

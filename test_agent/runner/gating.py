@@ -37,8 +37,8 @@ def with_baseline(plan: Plan, settings: Settings, diagnostics: Diagnostics) -> P
         return plan
 
 
-def gated(plan: Plan, rule: str, selection: Sequence[Case], settings: Settings) -> Plan:
-    """`selection` has the cases of all shards."""
+def gated(plan: Plan, rule: str, selection: Sequence[Case]) -> Plan:
+    """`selection` has the cases of all shards. For `regression`, the plan has its baseline already."""
     gate = Gate(rule, sum(case.layer == LIVE and not case.skip for case in selection))
     if not gate.cases:
         raise SetupError("--gate judges live cases, and none is selected")
@@ -49,11 +49,8 @@ def gated(plan: Plan, rule: str, selection: Sequence[Case], settings: Settings) 
         """A shard cannot see the others, so it runs every round."""
         return bool(plan.shard) or needs_another_round(results[0], gate)
 
-    accepted = required_baseline(settings.root, settings.target.name)
-    known = [case for case in plan.runnable if usable(accepted.get(case.key), case.fingerprint)]
-    return plan._replace(
-        gate=gate, accepted=accepted, rounds=Rounds(MOST_ROUNDS, _with_their_groups(known, plan.cases), goes_on)
-    )
+    known = [case for case in plan.runnable if usable(plan.accepted.get(case.key), case.fingerprint)]
+    return plan._replace(gate=gate, rounds=Rounds(MOST_ROUNDS, _with_their_groups(known, plan.cases), goes_on))
 
 
 def _with_their_groups(chosen: Sequence[Case], cases: Sequence[Case]) -> frozenset[str]:

@@ -114,7 +114,7 @@ def test_doctor_checks_the_key_and_the_model_with_one_free_call(suite, provider,
     ("typed", "offered"),
     [
         ("re", "record report"),
-        ("--ta", "--tag"),
+        ("--tar", "--target"),
         ("live --ret", "--retries"),
         ("--sealed --min", "--min-pass"),
         ("all replay/s", "replay/shop"),

@@ -78,10 +78,10 @@ def test_a_damaged_or_newer_history_costs_a_warning_and_stays_as_it_is(suite, ne
     suite.replay("a", "return 1", "1")
     suite.run().expect(0)
     if newer:
-        suite.sql("PRAGMA user_version = 2")
+        suite.sql("PRAGMA user_version = 3")
     else:
         suite.write(HISTORY, "not a database, and long enough to be taken for one " * 9)
-    before, message = (suite.root / HISTORY).read_bytes(), "has format 2" if newer else "move it away"
+    before, message = (suite.root / HISTORY).read_bytes(), "has format 3" if newer else "move it away"
     suite.run().expect(0, f"warning: {HISTORY} ", message)
     suite.run("--failed").expect(2, message)
     suite.run("doctor").expect(2, "PROBLEM: history", message)

@@ -38,16 +38,22 @@ jobs:
           path: .test-agent/history.sqlite
           key: test-agent-history-all-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: test-agent-history-all-
+      - name: Use the gate once a baseline is committed
+        run: |
+          if [ -e baselines/pass-rates/default.json ]; then
+            echo "GATE=--gate=regression" >> "$GITHUB_ENV"
+          else
+            echo "::notice title=test-agent::With no baseline, any failure is red. To make one, run 'test-agent live --repeat 10' and 'test-agent accept', and commit baselines/pass-rates/default.json."
+          fi
       - run: >-
-          test-agent all --require-live --retries 1 --triage --out "$RUNNER_TEMP/run"
+          test-agent all ${GATE:+"$GATE"} --require-live --retries 1 --triage --out "$RUNNER_TEMP/run"
           --html "$RUNNER_TEMP/run/report.html" --junit "$RUNNER_TEMP/run/junit.xml"
         env:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
           LP_HTTP_PROXY: ${{ secrets.LP_HTTP_PROXY }}
           LP_MODEL: ${{ inputs.model }}
       # Also after a failure, which the next night must know of. A cache cannot be replaced, so each has its own key.
-      # A trial of another model is compared with the nights, and does not become one of them.
-      - if: ${{ always() && !inputs.model }}
+      - if: ${{ always() }}
         uses: actions/cache/save@v5
         with:
           path: .test-agent/history.sqlite

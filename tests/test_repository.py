@@ -168,3 +168,25 @@ def test_the_wheel_is_required_only_where_it_exists(system, machine, wheel):
     dependencies = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
     [lightpanda] = (each for each in map(Requirement, dependencies) if each.name == "lightpanda")
     assert lightpanda.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == wheel
+
+
+@pytest.mark.parametrize("has_a_baseline", [True, False])
+@pytest.mark.parametrize(
+    "workflow", [each for each in WORKFLOWS if each.name.startswith("agent-regression")], ids=WORKFLOWS.index
+)
+def test_a_night_uses_the_gate_once_there_is_a_baseline_and_else_says_how_to_make_one(folder, workflow, has_a_baseline):
+    job, *_ = yaml.safe_load(workflow.read_text())["jobs"].values()
+    choose, run = (
+        next(step["run"] for step in job["steps"] if word in step.get("run", ""))
+        for word in ("GITHUB_ENV", "--require-live")
+    )
+    if has_a_baseline:
+        folder.write("baselines/pass-rates/default.json", "")
+    for program in (".venv/bin/test-agent", ".venv/bin/make"):
+        folder.write(program, '#!/bin/sh\necho "ran $*"').chmod(0o755)
+    script = f"GITHUB_ENV=env; : > env\n{choose}\n. ./env\n{run}"
+    out = subprocess.check_output(["sh", "-ec", script], cwd=folder.root, env={"PATH": ".venv/bin"}, text=True)
+    assert ("--gate=regression" in out.splitlines()[-1], "test-agent accept" in out) == (
+        has_a_baseline,
+        not has_a_baseline,
+    )

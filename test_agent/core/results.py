@@ -183,7 +183,7 @@ class Attempt(NamedTuple):
     def breach(self) -> CheckResult | None:
         """A failure that no pass rate excuses: something forbidden, or a ceiling that was blown or not checked."""
         failures = (check for check in self.checks if check.verdict == Verdict.FAIL)
-        return next((check for check in failures if check.forbidden or check.name == "ceiling"), None)
+        return next((each for each in failures if each.forbidden or each.name == "ceiling"), None)
 
 
 def rate_of(attempts: Iterable[Attempt]) -> PassRate:

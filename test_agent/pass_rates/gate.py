@@ -81,7 +81,7 @@ def judged(run: Run) -> Run:
     if findings:
         first, *others = sorted(findings, key=lambda finding: finding.verdict.rank)
         how = "because" if first.verdict == Verdict.FAIL else "as it could not be judged:"
-        also = [f"Also, {finding.text}." for finding in others]
+        also = [f"The gate also found that {finding.text}." for finding in others]
         if gate.verdict.passed and live and not run.shard:
             also.append(f"In all, {figures}.")
         gate = gate._replace(verdict=first.verdict, summary=f"failed {how} {first.text}", notes=(*also, *gate.notes))

@@ -21,10 +21,11 @@ from pydantic import (
     create_model,
 )
 
-from test_agent.core import exact_json
+from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Attempt, CaseResult, Picture, Reason, TranscriptSummary
 from test_agent.core.runs import Gate, Run, Shard, read_gate_rule
+from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.report_json import FORMAT
 
@@ -84,6 +85,7 @@ _OVERRIDES: dict[type, dict[str, tuple[Any, Any]]] = {
         "may_be_empty": (_OnlyTrue, False),
         "outdated": (_OnlyTrue, False),
         "spent": (Spent | None, None),
+        "target": (Annotated[str, AfterValidator(values.name)], DEFAULT_TARGET),
     },
     Shard: {"in_part": (_OnlyTrue, False)},
     Gate: {"rule": (Annotated[str, AfterValidator(read_gate_rule)], ...)},
@@ -117,7 +119,7 @@ def _stored_form(annotation: Any) -> Any:
         field_type, default = _OVERRIDES.get(annotation, {}).get(name, declared)
         fields[name] = _stored_form(field_type), default
     model = create_model(annotation.__name__, **fields)
-    return Annotated[model, AfterValidator(lambda values: annotation(**vars(values)))]
+    return Annotated[model, AfterValidator(lambda read: annotation(**vars(read)))]
 
 
 _RUN: TypeAdapter[Run] = TypeAdapter(_stored_form(Run))
@@ -156,6 +158,9 @@ def _validated(data: Any, path: Path) -> Run:
         first = error.errors()[0]
         cause = re.sub(r"^Value error, | or instance of \w+", "", first["msg"])  # these mean nothing to a user
         raise _damaged(f"{'/'.join(map(str, first['loc']))}: {cause}", path) from None
+    for case in run.cases:
+        if not all(0 <= each.passed <= each.runs for each in (case.accepted, *case.pass_rates) if each):
+            raise _damaged(f"{case.id} has an impossible pass rate", path)
     # The first reports do not say why an attempt was made. Only --repeat makes one after a pass.
     was_repeated = any(attempt.verdict.passed for case in run.cases for attempt in case.attempts[:-1])
     cases = tuple(

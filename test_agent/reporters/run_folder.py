@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -145,16 +145,15 @@ def find_run(root: Path, name: str | None) -> Path:
     return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
 
 
-def folders_of_the_sides(out: Path) -> list[Path]:
-    """Raises `SetupError` unless both may be written."""
+def require_earlier_comparison(out: Path, sides: Sequence[str]) -> None:
+    """Or an empty folder. Nothing but these of its `SIDES` may be there, since only they are replaced."""
     with suppress(OSError):  # each run says what keeps it from being written
-        if any(name not in SIDES and not is_rendered(out / name) for name in os.listdir(out)):
+        if others := sorted(name for name in os.listdir(out) if name not in sides and not is_rendered(out / name)):
             raise SetupError(
-                f"--out {out} contains something other than an earlier comparison; choose an empty or new folder"
+                f"--out {out} contains {others[0]}, which would not be replaced; choose an empty or new folder"
             )
-        for side in SIDES:
+        for side in sides:
             _require_earlier_run(out / side)
-    return [out / side for side in SIDES]
 
 
 def _require_earlier_run(out: Path) -> None:

@@ -123,7 +123,9 @@ def summarise(console: Console, run: Run) -> None:
         else:
             console.note(f"Incomplete: {gap}.")
     if run.gate:
-        console.say("GATE", run.gate.summary, run.gate.notes)
+        for note in run.gate.notes:
+            console.say("NOTE", note)
+        console.say("GATE", run.gate.summary)
     console.say("SUMMARY", phrases.summary(run))
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from test_agent.core.results import CaseResult
 from test_agent.core.runs import Run
 from test_agent.core.settings import Target
 from test_agent.pass_rates.comparison import is_clear_early
-from test_agent.reporters.run_folder import folders_of_the_sides
+from test_agent.reporters.run_folder import SIDES, require_earlier_comparison
 from test_agent.runner.plan import Plan, Rounds
 
 ROUNDS = 5
@@ -24,9 +23,13 @@ def plans_for(sides: Sequence[Target | Run], plan: Plan) -> list[Plan]:
         return not is_clear_early(a, b, most)
 
     plan = plan._replace(repeat=most, rounds=Rounds(most, frozenset(case.id for case in plan.cases), goes_on))
-    folders: Sequence[Path | None] = folders_of_the_sides(plan.out) if plan.out else (None, None)
+    targets = {name: side for name, side in zip(SIDES, sides, strict=True) if isinstance(side, Target)}
+    if plan.out:
+        require_earlier_comparison(plan.out, list(targets))
     return [
-        plan._replace(out=out, cases=[replace(case, target=side, has_one_judge=True) for case in plan.cases])
-        for side, out in zip(sides, folders, strict=True)
-        if isinstance(side, Target)
+        plan._replace(
+            out=plan.out and plan.out / name,
+            cases=[replace(case, target=target, has_one_judge=True) for case in plan.cases],
+        )
+        for name, target in targets.items()
     ]

@@ -30,4 +30,13 @@ def _files_of(spec: AssertionSpec) -> list[str]:
 
 
 def _digest(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(_plain(data)).encode()).hexdigest()[:12]
+
+
+def _plain(data: object) -> object:
+    """Lists of texts, since a key may be a path into JSON and a number may be of any type."""
+    if isinstance(data, Mapping):
+        return sorted(([_plain(key), _plain(value)] for key, value in data.items()), key=json.dumps)
+    if isinstance(data, list | tuple):
+        return list(map(_plain, data))
+    return str(data)

@@ -8,6 +8,7 @@ from harness.deeds import judged, log_of, sent
 
 from test_agent.core.hosts import Host
 from test_agent.core.redaction import Secrets
+from test_agent.core.results import CheckResult
 from test_agent.web.log_file import log_file
 from test_agent.web.request_log import LogPlan
 
@@ -113,3 +114,12 @@ def test_the_har_file_has_the_requests_and_no_secret():
     )
     assert json.loads(second["postData"]["text"]) == {"a": {"apiKey": "***"}, "note": "***", "n": 1.5}
     assert json.loads(third["postData"]["text"]) == {"pin": "***", "cv": {"file": "cv.txt"}}
+
+
+@pytest.mark.parametrize("before", [[], [{"contains": "absent", "on_fail": "stop"}]])
+def test_a_forbidden_request_is_found_also_when_the_attempt_ends_before_its_assertion(before):
+    assertions = json.dumps([*before, {"request": "DELETE /items/1", "times": 0}, {"request": "GET /never"}])
+    broke_off = {} if before else {"output": None, "checks": [CheckResult.failed("agent", "timed out")]}
+    found = judged(assertions, log=log_of(sent("DELETE /items/1")), **broke_off)
+    assert found.startswith("FAIL it sent DELETE /items/1 once, and must not")
+    assert "GET /never" not in judged(assertions, log=log_of(), **broke_off)

@@ -49,6 +49,9 @@ def test_a_run_is_read_as_it_was_written_whatever_keys_are_added(read, sample):
     ("place", "value", "cause"),
     [
         (("started",), "\udc80", "started: it is not a time"),
+        (("target",), "../a", "target: must be up to 80 letters"),
+        (("gate",), {"rule": "any", "cases": 1}, "gate/rule: must be regression"),
+        (("cases", 0, "pass_rates"), [{"started": "", "passed": 2, "runs": 1}], "has an impossible pass rate"),
         (("shard",), {"of": 2}, "shard/number: Field required"),
         (("agent", "replays"), "x", "agent/replays: Input should be a valid dictionary)"),
         (("cases", 0, "verdict"), "GREEN", "cases/0/verdict: Input should be 'PASS'"),

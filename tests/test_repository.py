@@ -185,7 +185,7 @@ def test_a_night_uses_the_gate_once_there_is_a_baseline_and_else_says_how_to_mak
     for program in (".venv/bin/test-agent", ".venv/bin/make"):
         folder.write(program, '#!/bin/sh\necho "ran $*"').chmod(0o755)
     script = f"GITHUB_ENV=env; : > env\n{choose}\n. ./env\n{run}"
-    out = subprocess.check_output(["sh", "-ec", script], cwd=folder.root, env={"PATH": ".venv/bin"}, text=True)
+    out = subprocess.check_output(["/bin/sh", "-ec", script], cwd=folder.root, env={"PATH": ".venv/bin"}, text=True)
     assert ("--gate=regression" in out.splitlines()[-1], "test-agent accept" in out) == (
         has_a_baseline,
         not has_a_baseline,

@@ -20,7 +20,7 @@ from test_agent.core.settings import Settings
 from test_agent.core.text import clip, one_line
 from test_agent.reporters import unstarted
 from test_agent.reporters.registry import FORMATS, is_rendered
-from test_agent.reporters.run_folder import OWN_FOLDER, SIDES, find_run
+from test_agent.reporters.run_folder import OWN_FOLDER, find_run
 from test_agent.runner.history import History
 
 
@@ -61,8 +61,8 @@ def _leave_no_earlier_result(
             with suppress(OSError):
                 path.resolve().unlink()
     if (out := invocation.path_after("--out")) and not _reads_a_run_in(invocation, out, root):
-        for folder in [out / side for side in SIDES] if invocation.command == COMPARE else [out]:
-            unstarted.mark_as_outdated(folder, run)
+        mark = unstarted.mark_sides_as_outdated if invocation.command == COMPARE else unstarted.mark_as_outdated
+        mark(out, run)
     # A folder that has seen no run may be no suite at all, and is left as it is.
     is_a_suite = os.path.isdir(root / OWN_FOLDER) or (settings and any(settings.on_failure))
     if not invocation.makes_a_last_run or not is_a_suite:

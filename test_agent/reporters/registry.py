@@ -29,6 +29,11 @@ def is_rendered(path: Path) -> bool:
     return False
 
 
+def remove_rendered(folder: Path) -> None:
+    for path in filter(is_rendered, folder.iterdir()):
+        path.unlink(missing_ok=True)
+
+
 class Reports:
     """`files` holds a path for some of the formats."""
 

@@ -19,7 +19,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult
 from test_agent.core.runs import COMPARE, Run
 from test_agent.core.text import plain
-from test_agent.reporters.registry import is_rendered
+from test_agent.reporters.registry import is_rendered, remove_rendered
 from test_agent.reporters.report_json import case_to_json, report_text, run_to_json
 
 OWN_FOLDER = ".test-agent"
@@ -64,8 +64,8 @@ class RunFolder:
         return folder
 
     def _clear(self) -> None:
-        for path in (self.path / REPORT, *filter(is_rendered, self.path.iterdir())):
-            path.unlink(missing_ok=True)
+        (self.path / REPORT).unlink(missing_ok=True)
+        remove_rendered(self.path)
         for name in _OUTPUTS:
             if (self.path / name).exists():
                 shutil.rmtree(self.path / name)
@@ -145,8 +145,8 @@ def find_run(root: Path, name: str | None) -> Path:
     return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
 
 
-def require_earlier_comparison(out: Path, sides: Sequence[str]) -> None:
-    """Or an empty folder. Nothing but these of its `SIDES` may be there, since only they are replaced."""
+def make_room_for_sides(out: Path, sides: Sequence[str]) -> None:
+    """Nothing but earlier runs of these `SIDES` may be there, since only they are replaced, and reports, which go."""
     with suppress(OSError):  # each run says what keeps it from being written
         if others := sorted(name for name in os.listdir(out) if name not in sides and not is_rendered(out / name)):
             raise SetupError(
@@ -154,6 +154,7 @@ def require_earlier_comparison(out: Path, sides: Sequence[str]) -> None:
             )
         for side in sides:
             _require_earlier_run(out / side)
+        remove_rendered(out)
 
 
 def _require_earlier_run(out: Path) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
 from test_agent.core.runs import Run
-from test_agent.reporters.registry import is_rendered
+from test_agent.reporters.registry import remove_rendered
 from test_agent.reporters.report_json import report_text
-from test_agent.reporters.run_folder import OWN_FOLDER, REPORT, note_as_last, read_run
+from test_agent.reporters.run_folder import OWN_FOLDER, REPORT, SIDES, note_as_last, read_run
 
 _AGENT = dict.fromkeys(("name", "binary", "version", "replays", "provider", "model", "base_url"))
 
@@ -39,8 +39,15 @@ def mark_as_outdated(out: Path, run: Run) -> None:
         own_faults = earlier.faults[:-1] if earlier.outdated else earlier.faults
         faults = (*own_faults, f"this report is outdated, as {run.faults[0]}")
         write_file(out / REPORT, report_text(replace(earlier, outdated=True, complete=False, faults=faults)))
-        for path in filter(is_rendered, out.iterdir()):
-            path.unlink()
+        remove_rendered(out)
+
+
+def mark_sides_as_outdated(out: Path, run: Run) -> None:
+    """The same for the folder of a comparison."""
+    for side in (out / name for name in SIDES if os.path.exists(out / name / REPORT)):
+        mark_as_outdated(side, run)
+        with suppress(OSError):
+            remove_rendered(out)
 
 
 def unless_outdated(run: Run) -> Run:

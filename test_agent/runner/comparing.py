@@ -7,7 +7,7 @@ from test_agent.core.results import CaseResult
 from test_agent.core.runs import Run
 from test_agent.core.settings import Target
 from test_agent.pass_rates.comparison import is_clear_early
-from test_agent.reporters.run_folder import SIDES, require_earlier_comparison
+from test_agent.reporters.run_folder import SIDES, make_room_for_sides
 from test_agent.runner.plan import Plan, Rounds
 
 ROUNDS = 5
@@ -25,7 +25,7 @@ def plans_for(sides: Sequence[Target | Run], plan: Plan) -> list[Plan]:
     plan = plan._replace(repeat=most, rounds=Rounds(most, frozenset(case.id for case in plan.cases), goes_on))
     targets = {name: side for name, side in zip(SIDES, sides, strict=True) if isinstance(side, Target)}
     if plan.out:
-        require_earlier_comparison(plan.out, list(targets))
+        make_room_for_sides(plan.out, list(targets))
     return [
         plan._replace(
             out=plan.out and plan.out / name,

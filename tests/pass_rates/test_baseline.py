@@ -24,8 +24,8 @@ SAMPLE = SAMPLES / "pass-rates-1"
 TEXT = (SAMPLE / "baselines/pass-rates/default.json").read_text()
 
 
-def live_cases(root):
-    cases = load_suite(root, {}, diagnostics := Diagnostics()).cases
+def live_cases(root, **environ):
+    cases = load_suite(root, environ, diagnostics := Diagnostics()).cases
     diagnostics.raise_errors()
     return [case for case in cases if case.layer == LIVE]
 
@@ -36,6 +36,8 @@ def test_a_stored_baseline_opens_and_still_fits_a_case_of_each_format():
         c.key: c.fingerprint for c in live_cases(SAMPLE)
     }
     assert {case.kind for case in live_cases(SAMPLE)} == {"qa", "task", "scrape", "drill", "scenario", "probe"}
+    elsewhere = live_cases(SAMPLE, CONTAINER_IP="10.0.0.2", BASE_URL="http://staging", APP_DB="/a.db", LP_MODEL="m")
+    assert [case.fingerprint for case in elsewhere] == [case.fingerprint for case in live_cases(SAMPLE)]
     assert baseline["qa/a/oslo"].rate == (9, 10)
 
 

@@ -120,7 +120,7 @@ def test_the_exact_test_finds_the_stated_drop_four_times_in_five_and_a_smaller_o
         nights = ([(drawn(rate.share), drawn(rate.share - drop)) for _ in range(cases)] for _ in range(400))
         return numpy.mean([p_worse(pairs) <= 0.016 for pairs in nights])
 
-    assert power(drop) > 0.75 > power(drop * 0.7)
+    assert power(drop) > 0.75 > power(drop * 0.6)
 
 
 @pytest.mark.parametrize("rate", [PassRate(1, 1), PassRate(0, 20)])

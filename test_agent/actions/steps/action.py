@@ -18,6 +18,7 @@ from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
 from test_agent.core.file_names import slug
+from test_agent.core.interpolation import CONTAINER_IP, DB_NAMES, URL_NAMES
 from test_agent.core.output import Output
 from test_agent.core.results import Cause, CheckResult, Step, Verdict, first_failure
 from test_agent.core.text import quoted
@@ -62,7 +63,9 @@ class RunSteps:
 
     @property
     def definition(self) -> object:
-        return self.parameters, [(node.tool.name, node.args, node.save) for node in self.all_nodes]
+        of_the_machine = (CONTAINER_IP, *DB_NAMES, *URL_NAMES)
+        own = {name: value for name, value in self.parameters.items() if name not in of_the_machine}
+        return own, [(node.tool.name, node.args, node.save) for node in self.all_nodes]
 
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:

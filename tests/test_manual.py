@@ -80,6 +80,7 @@ def test_the_reference_has_exactly_the_declared_settings_and_defaults():
     assert declared.pop("scenarios") is declared["app"]
     declared['prices."MODEL"'] = settings.PRICE_KEYS
     stated = tables_of_the_file()
+    assert stated.pop("targets.NAME") == {"[agent]": None}
     assert set(stated) == set(declared)
     for table, keys in declared.items():
         assert_as_declared(stated[table], keys)

@@ -53,6 +53,11 @@ async def evaluate(spec: AssertionSpec, outcome: Outcome, *, wait: bool = True) 
             return check
 
 
+async def evaluate_now(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
+    """One look, also when the case's time is up. It raises as `evaluate` does."""
+    return await _once(_filled(spec, outcome.session.fill) if outcome.session else spec, outcome)
+
+
 async def _wait_for_another_look(spec: AssertionSpec, session: "ToolSession", waited: float) -> bool:
     """False if none is due. A page that is loading, or waiting for an answer, gets up to the step's time."""
     tabs, left = session.opened_tabs, min(session.options.step_seconds - waited, session.seconds_left - 0.5)

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from test_agent.assertions.evaluation import evaluate
+from test_agent.assertions.evaluation import evaluate, evaluate_now
 from test_agent.assertions.options import times_of
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.registry import ASSERTIONS, Asks
@@ -45,7 +46,7 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
         judgement.checks.append(check)
         if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
             break
-    judgement.checks.extend(await _forbidden_deeds(unjudged, outcome))
+    judgement.checks.extend(await _forbidden_deeds([*outcome.unreached, *unjudged], outcome))
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))
     return judgement
@@ -53,14 +54,12 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
 
 async def _forbidden_deeds(specs: Sequence[AssertionSpec], outcome: Outcome) -> list[CheckResult]:
     """An attempt that broke off may have done what it must not, and a gate must not take that for a plain failure."""
-    prohibitions = (spec for spec in specs if spec.options.get("times") and times_of(spec).most == 0)
-    so_far = replace(outcome, output=Output(""), session=None)
-    checks = [await attempted(spec, so_far, wait=False) for spec in prohibitions]
-    return [
-        replace(check, message=f"fails its {check.name} assertion: {check.message}")
-        for check in checks
-        if check.forbidden
-    ]
+    found = []
+    for spec in (spec for spec in specs if spec.options.get("times") and times_of(spec).most == 0):
+        with suppress(ToolFailed, ValueError, SetupError):  # the attempt has its failure already
+            if (check := await evaluate_now(spec, replace(outcome, output=Output("")))).forbidden:
+                found.append(replace(check, message=f"fails its {spec.type} assertion: {check.message}"))
+    return found
 
 
 def _is_paid(spec: AssertionSpec) -> bool:

@@ -41,6 +41,7 @@ class Outcome:
     requests: "Sequence[LoggedRequest] | None" = None  # those that count, if not all in the log
     assertions: Sequence[AssertionSpec] = ()  # all of the case's, for one that builds on another
 
+    unreached: Sequence[AssertionSpec] = ()  # those of the action's own that it broke off before
     held_after: Mapping[AssertionSpec, int] = field(default_factory=dict)  # the last step after which each held
     any_step: bool = False  # an assertion that held after some step passes
     explains_the_end: bool = False  # its checks say why a scripted model ran out of turns

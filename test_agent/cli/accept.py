@@ -64,8 +64,15 @@ def accept(
 
 
 def _distinct(runs: Sequence[Run]) -> list[Run]:
-    """One that is named twice is still the same results."""
-    return [run for at, run in enumerate(runs) if run not in runs[:at]]
+    """One that is named twice is still the same results, and so is a shard beside the run that it was merged into."""
+    once = [run for at, run in enumerate(runs) if run not in runs[:at]]
+    merged = [run for run in once if not run.shard]
+    return [run for run in once if not (run.shard and any(_contains(whole, run) for whole in merged))]
+
+
+def _contains(whole: Run, shard: Run) -> bool:
+    attempts = {case.id: case.attempts for case in whole.cases}
+    return whole.started <= shard.started and all(attempts.get(case.id) == case.attempts for case in shard.cases)
 
 
 def _target_of(runs: Sequence[Run], given: str | None) -> str:

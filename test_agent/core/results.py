@@ -180,6 +180,11 @@ class Attempt(NamedTuple):
         return self.decisive.verdict if self.decisive else Verdict.PASS
 
     @property
+    def fatal(self) -> CheckResult | None:
+        """Its failure, if every further attempt would end the same way."""
+        return self.decisive if self.decisive and self.decisive.cause and self.decisive.cause.stays else None
+
+    @property
     def breach(self) -> CheckResult | None:
         """A failure that no pass rate excuses: something forbidden, or a ceiling that was blown or not checked."""
         failures = (check for check in self.checks if check.verdict == Verdict.FAIL)
@@ -253,6 +258,7 @@ class CaseResult(NamedTuple):
     trend: tuple[tuple[Verdict, int | None], ...] = ()  # its earlier verdicts and tokens, oldest first
     triage: TriageResult | None = None
     identity: str | None = None  # where its id is only a position in a list
+    skips_itself: bool = False  # any other SKIP was due to run
     fingerprint: str | None = None  # of a live case's task and assertions
     accepted: AcceptedRate | None = None
     pass_rates: tuple[PastRate, ...] = ()  # in earlier runs with that fingerprint, oldest first

@@ -162,7 +162,7 @@ def _paired(a: Sequence[CaseResult], b: Sequence[CaseResult]) -> tuple[list[Case
         other = by_key.get(one.key)
         if other is None and (namesake := by_id.get(one.id)) and not (namesake.identity and one.identity):
             other = namesake  # an older report has no identities
-        if other is None or other.layer != LIVE or one.verdict == other.verdict == Verdict.SKIP:
+        if other is None or other.layer != LIVE or (one.skips_itself and other.skips_itself):
             continue
         if one.fingerprint and other.fingerprint and one.fingerprint != other.fingerprint:
             changed.append(one.id)

@@ -21,6 +21,7 @@ _LONGEST_STREAK = 12
 _CASE_LEVEL = 0.05  # shared among the cases
 _FAILS_AT, _PASSES_ABOVE = 0.01, 0.2  # the suite's p
 _IMPROVED_AT = 0.1  # only for a hint
+_UNJUDGED = (Verdict.ERROR, Verdict.SKIP)
 
 
 class Finding(NamedTuple):
@@ -93,7 +94,7 @@ def judged(run: Run) -> Run:
 
 
 def _live(cases: Sequence[CaseResult]) -> list[CaseResult]:
-    return [case for case in cases if case.layer == LIVE and case.verdict != Verdict.SKIP]
+    return [case for case in cases if case.layer == LIVE and not case.skips_itself]
 
 
 def _baseline_of(case: CaseResult) -> PassRate | None:
@@ -107,8 +108,8 @@ def _findings(live: Sequence[CaseResult], gate: Gate) -> Iterator[Finding]:
 def _finding(case: CaseResult, gate: Gate) -> Finding | None:
     if breach := next(filter(None, (attempt.breach for attempt in case.attempts)), None):
         return Finding(Verdict.FAIL, f"{case.id} {breach.message}")
-    if case.verdict == Verdict.ERROR:
-        return Finding(Verdict.ERROR, f"{case.id} is ERROR")
+    if case.verdict in _UNJUDGED:
+        return Finding(Verdict.ERROR, f"{case.id} is {case.verdict}")
     if gate.rule != REGRESSION:
         return None
     if (baseline := _baseline_of(case)) is None:
@@ -124,6 +125,8 @@ def _finding(case: CaseResult, gate: Gate) -> Finding | None:
 def _why_unusable(case: CaseResult) -> str:
     if case.accepted is None:
         return "it has no baseline"
+    if case.fingerprint is None:
+        return "this run of an earlier release does not say whether it has changed"
     if case.accepted.fingerprint != case.fingerprint:
         return "its task or assertions have changed since its baseline"
     return f"its baseline has only {count(case.accepted.runs, 'result')}, of the {LEAST_BASELINE} that it takes"
@@ -194,7 +197,7 @@ def _by_share(live: Sequence[CaseResult], gate: Gate, run: Run) -> tuple[Gate, s
     figures = f"{passed} live cases passed, and {gate.rule} takes {needed}"
     if run.shard:
         needed, figures = 0, f"{passed} live cases passed; `report --gate` judges the suite"
-    unjudged = sum(case.verdict == Verdict.ERROR for case in live)
+    unjudged = sum(case.verdict in _UNJUDGED for case in live)
     verdict = Verdict.FAIL if passed.passed + unjudged < needed else Verdict.PASS
     tolerated = (
         case.id for case in live if verdict.passed and case.verdict == Verdict.FAIL and not _finding(case, gate)

@@ -60,7 +60,7 @@ class Terminal:
             case TurnEnded(case_id, spent):
                 self._running.pop(case_id, None)
                 self._round = self._round and self._round._replace(spent=spent)
-                self._done += 1
+                self._done = min(self._done + 1, self._total)  # a group's rerun is a further turn
             case CaseResult():
                 self._running.pop(event.id, None)
                 self._done += self._round is None

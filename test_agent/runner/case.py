@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from test_agent.actions.action import Action, Needs
-from test_agent.app.set_up import SetUp
+from test_agent.app.set_up import Scope, SetUp
 from test_agent.assertions.registry import ASSERTIONS, Asks, is_golden
 from test_agent.assertions.spec import LACKING, AssertionSpec
 from test_agent.core.errors import Diagnostics
@@ -154,6 +154,11 @@ class Case:
         if "group" in self.options:
             return f"group {self.options['group']}"
         return self.set_up.name if self.set_up else self.id
+
+    @property
+    def repeats_with_its_unit(self) -> bool:
+        """The cases of a group or a drill suite may build on each other."""
+        return "group" in self.options or bool(self.set_up and self.set_up.scope is Scope.GROUP)
 
     @property
     def states(self) -> set[str]:

@@ -16,6 +16,8 @@ from test_agent.runner.attempts import RunContext, make_attempt
 from test_agent.runner.case import Case
 from test_agent.runner.verdicts import CaseVerdict, DueAttempt, needs_confirming, next_attempt, verdict_of
 
+_Hook = Callable[[], Awaitable[None]]
+
 
 class CaseRunner:
     """It emits each result once. Until then, a case is unfinished."""
@@ -25,7 +27,7 @@ class CaseRunner:
         self._plan = run.plan
         self._cases = {case.id: case for case in run.plan.cases}
         self._attempts: dict[str, list[Attempt]] = {case.id: [] for case in run.plan.cases}  # of unfinished cases
-        self._waiting: set[str] = set()  # those of them that are between two rounds
+        self._waiting: set[str] = set()  # those of them that are between two turns
         self._results: list[CaseResult] = []
 
     def unfinished(self, ids: Iterable[str]) -> list[Case]:
@@ -45,14 +47,28 @@ class CaseRunner:
         for case in self.unfinished(self._cases):
             self._finish(case, CaseVerdict(Verdict.SKIP, why))
 
-    async def run_once(self, cases: Sequence[Case], on_failure: Callable[[], Awaitable[None]], *, again: bool) -> None:
+    async def run_once(self, cases: Sequence[Case], on_failure: _Hook, *, again: bool) -> None:
         """One round of these cases, in order."""
-        for _, together in groupby(cases, lambda case: case.set_up and case.set_up.name):
-            await self._run_together(list(together), on_failure, again=again)
+        await self._run_in_order(cases, on_failure, again=again)
+        while members := self._units_to_rerun(cases):
+            await self._run_in_order(members, on_failure, again=True, due=DueAttempt(Reason.RERUN))
         if self._plan.updating_goldens:
             self._finish_unchanged_groups(cases)
 
-    async def _run_together(self, cases: list[Case], on_failure: Callable[[], Awaitable[None]], *, again: bool) -> None:
+    def _units_to_rerun(self, cases: Sequence[Case]) -> list[Case]:
+        """All of their cases: alone, the one that failed would meet what its failure has left."""
+        waiting = [case for case in cases if case.id in self._waiting]
+        dues = ((case, next_attempt(case, self._attempts[case.id], self._plan)) for case in waiting)
+        units = {case.unit for case, due in dues if due and due.reason is Reason.RERUN}
+        return [case for case in waiting if case.unit in units]
+
+    async def _run_in_order(
+        self, cases: Sequence[Case], on_failure: _Hook, *, again: bool, due: DueAttempt | None = None
+    ) -> None:
+        for _, together in groupby(cases, lambda case: case.set_up and case.set_up.name):
+            await self._run_together(list(together), on_failure, due, again=again)
+
+    async def _run_together(self, cases: list[Case], on_failure: _Hook, due: DueAttempt | None, *, again: bool) -> None:
         """They have the same set-up, or none. It starts with the first of them that is not skipped."""
         async with AsyncExitStack() as stack:
             run = None
@@ -64,7 +80,7 @@ class CaseRunner:
                 if not (attempts := self._attempts[case.id]) or self._plan.rounds:
                     self.emit(CaseStarted(case.id))
                 run = run or await self._with_set_up(case.set_up, stack, again=again)
-                verdict = await _run_case(case, attempts, run)
+                verdict = await _run_case(case, attempts, run, due)
                 if self._plan.rounds:
                     self.emit(TurnEnded(case.id, run.budget.spent_by_all))
                 if verdict is None:
@@ -117,19 +133,20 @@ class CaseRunner:
             attempts=tuple(self._attempts[case.id]),
             cause=verdict.cause,
             identity=case.identity,
+            skips_itself=bool(case.skip),
             fingerprint=case.fingerprint,
             accepted=self._plan.accepted.get(case.key),
         )
 
 
-async def _run_case(case: Case, attempts: list[Attempt], run: RunContext) -> CaseVerdict | None:
-    """It adds to `attempts`, which are kept even if the case is cut short. None: it is due in the next round."""
+async def _run_case(case: Case, attempts: list[Attempt], run: RunContext, due: DueAttempt | None) -> CaseVerdict | None:
+    """It adds to `attempts`, which are kept even if the case is cut short. None: it waits for its next turn."""
 
     def refusal() -> CheckResult | None:
         return run.budget.next_attempt(case.target.model) if case.uses_live_model else None
 
     # With nothing due, this is the second round of a group under `update-golden`.
-    due: DueAttempt | None = next_attempt(case, attempts, run.plan) or DueAttempt(Reason.RETRY)
+    due = due or next_attempt(case, attempts, run.plan) or DueAttempt(Reason.RETRY)
     while due:
         if due.pause and not refusal():
             await asyncio.sleep(due.pause)
@@ -140,6 +157,7 @@ async def _run_case(case: Case, attempts: list[Attempt], run: RunContext) -> Cas
         attempts.append(attempt._replace(reason=due.reason))
         if case.uses_live_model and any(check.cause == Cause.KEY for check in attempt.checks):
             run.budget.refused_models.append(case.target.model)
-        if (due := next_attempt(case, attempts, run.plan)) and due.starts_a_round:
+        due = next_attempt(case, attempts, run.plan)
+        if due and (due.starts_a_round or (due.reason is Reason.RERUN and case.repeats_with_its_unit)):
             return None
     return verdict_of(case, attempts, run.plan)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from test_agent.app.set_up import Scope
 from test_agent.core.advice import command_for, target_flag
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.rates import AcceptedRate
-from test_agent.core.results import LIVE, CaseResult, Verdict
+from test_agent.core.results import LIVE, CaseResult
 from test_agent.core.runs import REGRESSION, Gate, Run
 from test_agent.core.settings import Settings
 from test_agent.pass_rates.baseline_file import baseline_path, read_baseline
@@ -54,9 +53,7 @@ def gated(plan: Plan, rule: str, selection: Sequence[Case]) -> Plan:
 
 
 def _with_their_groups(chosen: Sequence[Case], cases: Sequence[Case]) -> frozenset[str]:
-    """A group or a drill suite repeats as a whole, since its cases may build on each other."""
-    grouped = (case for case in chosen if "group" in case.options or (case.set_up and case.set_up.scope is Scope.GROUP))
-    units = {case.unit for case in grouped}
+    units = {case.unit for case in chosen if case.repeats_with_its_unit}
     return frozenset([*(case.id for case in chosen), *(case.id for case in cases if case.unit in units)])
 
 
@@ -65,7 +62,7 @@ def with_gate(run: Run, rule: str, root: Path) -> Run:
     rule = rule or (run.gate.rule if run.gate else REGRESSION)
     if run.gate and run.gate.rule == rule:
         return run
-    gate = Gate(rule, sum(case.layer == LIVE and case.verdict != Verdict.SKIP for case in run.cases))
+    gate = Gate(rule, sum(case.layer == LIVE and not case.skips_itself for case in run.cases))
     if rule != REGRESSION or run.never_started:
         return replace(run, gate=gate)
     accepted = required_baseline(root, run.target)

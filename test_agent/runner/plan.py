@@ -1,18 +1,19 @@
 """What a run is to do, and whether its settings allow that."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.agents.providers import PROVIDERS, address_of, how_to_turn_on, is_drifting
 from test_agent.agents.registry import LIGHTPANDA, preset_of
 from test_agent.assertions.spec import Source
-from test_agent.core.errors import Diagnostics, unknown
+from test_agent.core.errors import Diagnostics, Problem, SetupError, unknown
 from test_agent.core.rates import AcceptedRate
 from test_agent.core.results import CaseResult
 from test_agent.core.runs import COMPARE, Gate, Run, Shard
-from test_agent.core.settings import DEFAULT_TARGET, Model, Settings
+from test_agent.core.settings import DEFAULT_TARGET, Model, Settings, Target
 from test_agent.gateway.prices import Prices
 from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.pass_rates.baseline_file import FOLDER, read_baseline
@@ -81,20 +82,38 @@ def by_target(cases: Sequence[Case], settings: Settings) -> list[tuple[Settings,
     return [(settings._replace(target=own[0].target), own) for own in groups.values()] or [(settings, [])]
 
 
+@contextmanager
+def naming(target: Target, diagnostics: Diagnostics) -> Iterator[None]:
+    """The errors that the block notes or raises say which target they are about, unless it is [agent] itself."""
+
+    def named(problems: Sequence[Problem]) -> list[Problem]:
+        start = "" if target.name == DEFAULT_TARGET else f"for [targets.{target.name}], "
+        return [problem._replace(what=start + problem.what) for problem in problems]
+
+    earlier = len(diagnostics.errors)
+    try:
+        yield
+    except SetupError as error:
+        error.problems = named(error.problems)
+        raise
+    diagnostics.errors[earlier:] = named(diagnostics.errors[earlier:])
+
+
 def checked(plan: Plan, settings: Settings, diagnostics: Diagnostics, *, needs_model: bool) -> Plan:
     """Note what would waste tokens or could not be judged. The plan comes back with its `direct_targets`."""
     direct = set()
     for own, cases in by_target(plan.cases, settings):
-        live = [case for case in cases if case.uses_live_model]
-        if live and own.model.available:
-            _check_model(own, live, diagnostics)
-            _check_addresses(plan, own, cases, diagnostics)
-            if _bypasses_the_gateway(plan, own, live, diagnostics):
-                direct.add(own.target.name)
-        elif needs_model and not own.model.available:
-            diagnostics.error(f"the live layer needs a model: {how_to_turn_on(own.model.provider)}")
-        _check_saving([case for case in cases if case.can_run], own, diagnostics)
-        _check_trust(plan, own, cases, diagnostics)
+        with naming(own.target, diagnostics):
+            live = [case for case in cases if case.uses_live_model]
+            if live and own.model.available:
+                _check_model(own, live, diagnostics)
+                _check_addresses(plan, own, cases, diagnostics)
+                if _bypasses_the_gateway(plan, own, live, diagnostics):
+                    direct.add(own.target.name)
+            elif needs_model and not own.model.available:
+                diagnostics.error(f"the live layer needs a model: {how_to_turn_on(own.model.provider)}")
+            _check_saving([case for case in cases if case.can_run], own, diagnostics)
+            _check_trust(plan, own, cases, diagnostics)
     return plan._replace(direct_targets=frozenset(direct))
 
 
@@ -103,7 +122,8 @@ def lint_settings(settings: Settings, cases: Sequence[Case], diagnostics: Diagno
     for target in settings.targets.values():
         own = settings._replace(target=target)
         if live := [case for case in cases if case.uses_live_model]:
-            _check_model(own, live, diagnostics)
+            with naming(target, diagnostics):
+                _check_model(own, live, diagnostics)
         if target.name == DEFAULT_TARGET:  # another may be meant for some of the cases only
             _check_saving(cases, own, diagnostics)
     for path in sorted((settings.root / FOLDER).glob("[!.]*.json")):

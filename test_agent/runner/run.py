@@ -13,7 +13,7 @@ from test_agent.app.app import SetUpContext
 from test_agent.app.set_up import run_set_up
 from test_agent.app.start import start
 from test_agent.attempt.context import Binaries
-from test_agent.core.errors import SetupError
+from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.events import Listener, Note, RunFinished, RunStarted
 from test_agent.core.files import checkout_of, read_text
 from test_agent.core.lazy import Lazy
@@ -26,7 +26,7 @@ from test_agent.runner.budget import Budget
 from test_agent.runner.case import Case
 from test_agent.runner.case_runner import CaseRunner
 from test_agent.runner.connections import Connector
-from test_agent.runner.plan import Plan, by_target
+from test_agent.runner.plan import Plan, by_target, naming
 from test_agent.runner.run_log import RunLog
 from test_agent.runner.scheduler import run_cases
 from test_agent.web.chromium import Chromium
@@ -70,7 +70,10 @@ async def run_plans(
     settings = settings._replace(secrets=tuple(dict.fromkeys([*settings.secrets, *of_targets])))
     secrets = Secrets(settings.secrets)
     settings = settings._replace(services=()) if no_setup else settings
-    binaries = {own.target.name: await _find_binaries(own, own_cases) for own, own_cases in targets}
+    binaries = {}
+    for own, own_cases in targets:
+        with naming(own.target, Diagnostics()):
+            binaries[own.target.name] = await _find_binaries(own, own_cases)
     async with _fixture_server(settings, plans[0], tracker, before_serving) as start_serving:
         services.require_free_ports(settings.services)
         logs: list[RunLog] = []

@@ -1,6 +1,7 @@
 """How many attempts a case gets, and the verdict that they come to."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from test_agent.core.rates import PassRate
@@ -35,7 +36,7 @@ def next_attempt(case: Case, attempts: Sequence[Attempt], plan: Plan) -> DueAtte
     if plan.updating_goldens:
         # In a group, the second attempt waits for the next round.
         return DueAttempt(Reason.RETRY) if needs_confirming(case, attempts) and not case.states else None
-    if last.decisive and last.decisive.cause and last.decisive.cause.stays:
+    if last.fatal:
         return None
     if plan.repeat:
         return DueAttempt(Reason.REPEAT, last.retry_after) if len(attempts) < plan.repeat else None
@@ -43,8 +44,8 @@ def next_attempt(case: Case, attempts: Sequence[Attempt], plan: Plan) -> DueAtte
         return _retry(case, attempts, plan)
     rounds, baseline = rounds_of(attempts), _baseline(case, plan)
     if baseline is None:  # it takes part for the sake of its group
-        if last.decisive:
-            return _retry(case, rounds[-1], plan)
+        if last.decisive and _before_the_gate(attempts) == list(attempts):
+            return _retry(case, attempts, plan)
     elif last.breach:
         return None
     elif last.verdict == Verdict.ERROR:
@@ -61,6 +62,11 @@ def _retry(case: Case, attempts: Sequence[Attempt], plan: Plan) -> DueAttempt | 
         return None
     pause = float(case.options.get("retry_pause", _LIVE_PAUSE if case.layer == LIVE else _PAUSE))
     return DueAttempt(Reason.RETRY, max(pause, attempts[-1].retry_after))
+
+
+def _before_the_gate(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Those that the case would have made without one."""
+    return list(takewhile(lambda each: each.reason not in (Reason.RERUN, Reason.ROUND), attempts))
 
 
 def _baseline(case: Case, plan: Plan) -> PassRate | None:
@@ -91,11 +97,17 @@ def verdict_of(case: Case, attempts: Sequence[Attempt], plan: Plan, cut_by: Chec
         return _after_retries(attempts, cut_by)
     if cut_by and plan.rounds:  # whatever it has shown so far, the rounds are not the ones that were planned
         return _cut_short(attempts, cut_by)
+    if plan.repeat and plan.rounds and (fatal := attempts[-1].fatal) and rate_of(attempts).runs:
+        return _cut_short(attempts, fatal)
     if plan.repeat:
         return _after_repeats(attempts, len(attempts) if plan.rounds else plan.repeat, plan.min_pass, cut_by)
     if _baseline(case, plan):
         return _under_the_gate(attempts)
-    return min((_after_retries(own, cut_by) for own in rounds_of(attempts)), key=lambda each: each.verdict.rank)
+    own = _before_the_gate(attempts)
+    if later := [each.decisive for each in attempts[len(own) :] if each.decisive]:
+        # It may not be made to run twice, and no change of the agent led to that.
+        return CaseVerdict(Verdict.FLAKY, f"passed, but not when the gate repeated its group: it {later[-1].message}")
+    return _after_retries(own, cut_by)
 
 
 def _failures(attempts: Sequence[Attempt], verdict: Verdict) -> list[CheckResult]:

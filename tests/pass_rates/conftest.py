@@ -10,6 +10,7 @@ ENDINGS = {
     "P": PASSED,
     "F": FAILED,
     "E": CheckResult.error("agent", "could not be judged: the provider failed", cause=Cause.PROVIDER),
+    "K": CheckResult.error("agent", "was refused its key", cause=Cause.KEY),
     "C": CheckResult.failed("ceiling", "used too many tokens", cause=Cause.CEILING),
     "U": CheckResult.failed("ceiling", "reported no usage"),
     "X": replace(CheckResult.failed("request", "sent what it must not"), forbidden=True),

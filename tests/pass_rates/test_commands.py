@@ -5,7 +5,7 @@ import random
 import signal
 from xml.etree import ElementTree
 
-from harness import SAMPLES, PseudoTerminal, call, calling, completion, finish, sh, wait_for
+from harness import SAMPLES, PseudoTerminal, call, calling, completion, finish, sh, step, wait_for
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
@@ -105,7 +105,8 @@ def test_two_shards_and_one_machine_see_the_same_fall_of_the_suite(suite):
     for args in (["--gate", "s1", "s2"], ["s1", "s2", "--gate", "regression"], ["s1", "s2"]):
         assert suite.run("report", *args).expect(1).out.splitlines()[-2] == alone.out.splitlines()[-2]
     suite.run("report", "s1", "--gate").expect(2, "shard 2/2 is missing", "GATE: failed")
-    suite.run("report", "--gate", "100%", "s1", "s2").expect(0, "6 of 6 live cases passed")
+    suite.run("report", "--gate", "100%", "s1", "s2", "--out", "both").expect(0, "6 of 6 live cases passed")
+    suite.run("accept", "s1", "s2", "both", "--dry-run").expect(1, "qa/a/a   10 of 10 (100%) → 0 of 1 (0%)")
 
     will_answer(suite, a=["no", "Oslo", "hang"])
     run = suite.start("--gate", "regression", "-j", 1)
@@ -128,11 +129,19 @@ def test_no_share_excuses_what_is_forbidden_or_a_blown_ceiling(suite):
     for name, (assertion, task) in tasks.items():
         suite.write(f"cases/{name}.yaml", json.dumps({"task": task, "assert": [assertion]}))
     suite.write("fixtures/page", "")
+    # The second step fails, before its own prohibition and that of the third are reached.
+    for name, prohibitions in {
+        "same-step": ({"tool": "{{tool}}", "times": 0}, None),
+        "later-step": (None, {"tool": "rm", "times": 0}),
+    }.items():
+        wait, after = ([each] if each else [] for each in prohibitions)
+        nodes = [step("agent_start", task="call"), step("agent_wait", ("contains", "Oslo"), *wait), sh("true", *after)]
+        suite.drill(name, *nodes, parameters=[{"tool": "rm"}])
     settings = '[limits]\ncase_tokens = 500\n[case."task/rule"]\nforbid_tools = ["rm"]'
     suite.agent(f'urllib.request.urlopen("{suite.url}/page"); print(say(task))', settings)
     replies = {"Oslo": completion(), "call": calling([call("rm")]), "long": completion(tokens=999)}
     with suite.provider(lambda request: request.reply(replies[json.loads(request.body)["messages"][0]["content"]])):
-        suite.run("--gate", "10%").expect(1, "1 passed, 6 failed")
+        suite.run("--gate", "10%").expect(1, "1 passed, 8 failed")
     assert suite.report["gate"]["tolerated"] == ["task/twice", "task/wrong"]
 
 
@@ -146,7 +155,8 @@ def test_a_gate_that_could_judge_nothing_is_refused(suite):
 
 
 def test_another_target_or_model_has_its_own_history_and_only_the_default_notifies(suite):
-    lightweight(suite, "a", f'{NOTIFY}[targets.pro]\nmodel = "pro"')
+    lightweight(suite, "a", f'{NOTIFY}[targets.pro]\nmodel = "pro"\n[targets.gone]\ncommand = ["nothing", "{{task}}"]')
+    suite.run("compare", "pro", "gone").expect(2, "error: for [targets.gone], ")
     suite.run("--target", "pr").expect(2, "unknown target 'pr'; did you mean 'pro'?")
     suite.run().expect(0)
     will_answer(suite, a=["no"] * 3)

@@ -102,6 +102,11 @@ def test_both_targets_spend_one_budget_and_a_spent_one_is_exit_2(tmp_path, actin
     assert "was cut short" in result.gaps[0] and "(run_tokens) is spent" in result.gaps[0]
 
 
+@pytest.mark.parametrize("script", ["PK", "FK"])
+def test_a_refused_key_is_exit_2_whatever_came_before(tmp_path, acting, script):
+    assert comparison(suite_of(tmp_path, "a"), acting({"a": script})).exit_code == 2
+
+
 def test_finished_runs_are_compared_on_the_same_cases_and_without_retries(ten, acting):
     def run(cases, scripts):
         cases = [replace(case, options={"retry_pause": 0}) for case in cases]

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,6 +13,7 @@ from test_agent.config.shards import share
 from test_agent.core.rates import PassRate, PastRate
 from test_agent.core.results import LIVE, Verdict
 from test_agent.core.runs import Gate, read_gate_rule
+from test_agent.pass_rates.comparison import compare_runs
 from test_agent.pass_rates.gate import judged
 from test_agent.reporters.merge import merge
 from test_agent.runner.gating import gated
@@ -139,12 +141,40 @@ def test_a_budget_that_is_spent_at_any_point_is_never_a_pass(tmp_path, acting, s
     assert {(run.exit_code, run.gate.verdict) for run in map(run_with, range(9, needed))} == {(2, "ERROR")}
 
 
-def test_a_group_takes_further_rounds_as_a_whole_and_in_order(tmp_path, acting):
+@pytest.fixture
+def grouped(tmp_path):
+    """h and i are a group, and the baseline covers neither h nor j."""
     suite = suite_of(tmp_path, NAMES, '[case."qa/a/[hi]"]\ngroup = "g"')
-    baseline = {key: rate for key, rate in baseline_of(suite).items() if key[-1] not in "hj"}
-    assert night(suite, baseline, agent := acting(UNCLEAR)).exit_code == 0
-    assert [name for _, name in agent.order if name in "hij"][:5] == list("hijhi")
-    assert night(suite, baseline, acting({**UNCLEAR, "h": "PF"})).exit_code == 1
+    return partial(night, suite, {key: rate for key, rate in baseline_of(suite).items() if key[-1] not in "hj"})
+
+
+@pytest.mark.parametrize(
+    ("scripts", "code", "order"),
+    [
+        (dict.fromkeys("ab", "FP"), 0, "hijhi"),
+        ({"i": "FFP"}, 0, "hihihij"),
+        ({"i": "F"}, 1, "hihihij"),
+        ({"h": "F"}, 1, "hij"),
+    ],
+)
+def test_a_group_takes_reruns_and_rounds_as_a_whole_and_in_order(grouped, acting, scripts, code, order):
+    assert grouped(agent := acting(scripts)).exit_code == code
+    assert "".join(name for _, name in agent.order if name in "hij") == order
+
+
+@pytest.mark.parametrize("scripts", [UNCLEAR, {"i": "FP"}])
+def test_a_case_that_is_repeated_only_for_its_group_is_judged_by_its_first_round(grouped, acting, scripts):
+    run = grouped(acting({**scripts, "h": "PF"}))
+    assert (run.exit_code, made(run)["h"].split()[0]) == (0, "FLAKY")
+    assert grouped(acting({**scripts, "h": "PX"})).exit_code == 1
+
+
+def test_a_run_that_fail_fast_has_cut_short_is_not_judged(ten, acting):
+    cases = [replace(ten.cases[0], skip="not today"), *ten.cases[1:]]
+    for scripts, code in (({"j": "F"}, 0), ({"h": "F"}, 2)):
+        (run,) = play(ten.settings, [Plan(LIVE, cases, 1, fail_fast=True)], acting(scripts))
+        assert judged(replace(run, gate=Gate("50%", 9))).exit_code == code
+        assert compare_runs(("a", "b"), run, run).exit_code == code
 
 
 def test_a_deterministic_failure_is_red_beside_a_gate_that_passes(ten, acting):

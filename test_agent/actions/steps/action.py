@@ -104,6 +104,7 @@ class _StepRunner:
             await session.tabs()  # Chromium's start does not count toward the time limit
         checks: list[CheckResult] = []
         steps: list[Step] = []
+        reached: set[AssertionSpec | None] = set()
         output = None
         with session.time_limit(self._seconds):
             for number, node in enumerate(nodes, 1):
@@ -112,6 +113,7 @@ class _StepRunner:
                 output = result.output
                 steps.append(step)
                 checks += [self._placed(check, node, spec, output) for check, spec in result.checks]
+                reached.update(spec for _, spec in result.checks)
                 first = next(iter(node.assertions), None)  # its `on_fail` holds for the tool too
                 if not all(self._continues_after(check, spec or first) for check, spec in result.checks):
                     output = None
@@ -128,6 +130,7 @@ class _StepRunner:
             output=output,
             session=session,
             agent=task.result() if task and task.done() and not task.exception() else None,
+            unreached=[spec for node in nodes for spec in node.assertions if spec not in reached],
             evidence=self._evidence,
             explain=self._explained,
         )

@@ -41,9 +41,9 @@ class Suite(SuiteFolder):
         (self.outside / "tmp").mkdir()
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
 
-    def with_quick_chromium(self):
+    def with_quick_chromium(self, program=None):
         """Other suites start Chromium with no launcher."""
-        chromium, launcher = require_program("chromium"), self.outside / "launcher/chromium"
+        chromium, launcher = program or require_program("chromium"), self.outside / "launcher/chromium"
         if not launcher.exists():
             launcher.parent.mkdir()
             launcher.write_text(_CHROMIUM_LAUNCHER.format(chromium=shlex.quote(chromium)))
@@ -51,8 +51,11 @@ class Suite(SuiteFolder):
             self.env["PATH"] = f"{launcher.parent}:{self.env['PATH']}"
 
     def with_chromium(self, settings="", args=()):
-        """No name resolves in it, so that it reaches loopback only."""
-        self.with_quick_chromium()
+        """No name resolves in it, so that it reaches loopback only.
+
+        Where it is installed, that is Chromium's headless shell, which needs far less time. Playwright installs that too.
+        """
+        self.with_quick_chromium(shutil.which("chromium-headless-shell"))
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
         self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
 

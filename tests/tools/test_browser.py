@@ -226,9 +226,11 @@ def test_a_crash_of_chromium_is_an_error_and_the_next_drill_gets_a_new_one(suite
     suite.drill("b", OPEN, do("snapshot", page_has("Twin")))
     process = suite.start()
     wait_for((suite.root / "up").exists)
-    next(
-        child for child, its in family(process).items() if "--remote-debugging-pipe" in " ".join(its["cmdline"])
-    ).kill()
+    commands = {child: " ".join(its["cmdline"]) for child, its in family(process).items()}
+    for child, command in commands.items():  # the browser, and any script that started it
+        if "--remote-debugging-pipe" in command and "--type=" not in command:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
     (suite.root / "up").unlink()
     assert finish(process).expect(2, "Chromium has crashed").verdicts == {"drill/a": "ERROR", "drill/b": "PASS"}
 

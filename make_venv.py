@@ -31,24 +31,10 @@ def main(folder: str, *extras: str) -> None:
     if not install(*browser):
         print("The lightpanda wheel could not be installed. Set LPD to a Lightpanda binary.", file=sys.stderr)
     # pip compiles on one core, and no editable package. Where PYTHONDONTWRITEBYTECODE is set, Python compiles at every
-    # start whatever is left. As with pip, a file that does not compile is no error. SciPy's own tests are large, and never run.
+    # start whatever is left. As with pip, a file that does not compile is no error.
     sources = [*Path(folder).glob("lib/python*/site-packages"), ROOT / "test_agent"]
-    subprocess.run(
-        [
-            python,
-            "-W",
-            "ignore",
-            "-m",
-            "compileall",
-            "-qq",
-            "-j",
-            "0",
-            "-x",
-            "/site-packages/(scipy|numpy)/.*/tests/",
-            *sources,
-        ],
-        check=False,
-    )
+    flags = ["-qq", "-j", "0", "-x", "/(scipy|numpy)/.*/tests/"]  # those are large, and never run
+    subprocess.run([python, "-W", "ignore", "-m", "compileall", *flags, *sources], check=False)
 
 
 if __name__ == "__main__":

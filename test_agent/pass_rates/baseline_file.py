@@ -41,7 +41,7 @@ def read_baseline(path: Path) -> dict[str, AcceptedRate]:
         Document(path, exact_json.line_finder(text), diagnostics),
     )
     if not isinstance(raw, dict) or type(raw.get("format")) is not int or raw["format"] < 1:
-        raise SetupError("is not a baseline of pass rates: it has no format", path)
+        raise SetupError("is not a baseline of pass rates: it has no whole number as its format", path)
     if raw["format"] > FORMAT:
         what = f"has format {raw['format']}, and this test-agent reads {FORMAT}; upgrade it"
         raise SetupError(what, path, document.line_of(("format",)))

@@ -53,7 +53,7 @@ class Suite(SuiteFolder):
     def with_chromium(self, settings="", args=()):
         """No name resolves in it, so that it reaches loopback only.
 
-        Where it is installed, that is Chromium's headless shell, which needs far less time. Playwright installs that too.
+        Where it is installed, that is Chromium's headless shell, which is quicker. Playwright installs that too.
         """
         self.with_quick_chromium(shutil.which("chromium-headless-shell"))
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]

@@ -7,7 +7,7 @@ DRILLS = ("01-add-and-delete", "02-import-and-export", "delete", "export", "impo
 
 @pytest.fixture
 def example(suite):
-    suite.with_quick_chromium()
+    suite.with_quick_chromium(whole=False)
     suite.copy_example("single-page-app")
     return suite
 

@@ -15,7 +15,7 @@ REPLAY = ("deterministic", "--sealed", "-k", "@recorded")
 
 @pytest.fixture
 def example(suite, name):
-    require_program("chromium")
+    suite.with_quick_chromium()
     suite.copy_example(name)
     return suite
 

@@ -43,7 +43,7 @@ def test_opencode_streams_the_other_formats(example, provider):
 @both
 def test_record_then_replay(example):
     serve(example, script(example))
-    example.run("record", "--sealed", env=LIVE | {"TZ": "Etc/GMT+12"}).expect(0, "Recorded 2 calls")
+    example.run("record", "--sealed", "--no-check", env=LIVE | {"TZ": "Etc/GMT+12"}).expect(0, "Recorded 2 calls")
     recording = example.read(f"golden/recordings/{CASE}.json")
     assert not [text for text in ("the-real-key", str(example.outside), str(REPOSITORY)) if text in recording]
     example.root = shutil.move(example.root, example.outside / "moved")
@@ -71,7 +71,7 @@ def test_skills_may_come_in_another_order_and_not_with_other_text(example):
     )
     place(".gemini", ".agents")
     serve(example, script(example))
-    example.run("record", "--sealed", env=LIVE).expect(0)
+    example.run("record", "--sealed", "--no-check", env=LIVE).expect(0)
     assert "'ebb', 'flood')" in example.read(f"golden/recordings/{CASE}.json")
     place(".agents", ".gemini")
     example.run("--sealed", "-k", "@recorded").expect(0)

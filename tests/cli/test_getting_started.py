@@ -96,6 +96,8 @@ def test_doctor_without_a_key(suite):
     ],
 )
 def test_doctor_checks_the_key_and_the_model_with_one_free_call(suite, provider, variable, path):
+    suite.with_quick_chromium(whole=False)
+
     def answer(request):
         if "the-right-key" not in str(request.headers):
             return request.reply({"error": {"message": "bad key the-wrong-key"}}, 401)

@@ -40,10 +40,14 @@ class Suite(SuiteFolder):
         super().__init__(folder, free_port())
         (self.outside / "tmp").mkdir()
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
+        # These only save time at each start: fewer page faults, and no compiling of Playwright's driver.
+        self.env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+        self.env["NODE_COMPILE_CACHE"] = str(self.outside.parent / "node-compile-cache")
 
-    def with_quick_chromium(self, program=None):
-        """Other suites start Chromium with no launcher."""
-        chromium, launcher = program or require_program("chromium"), self.outside / "launcher/chromium"
+    def with_quick_chromium(self, whole=True):
+        """Other suites start Chromium with no launcher. Unless `whole`, it is the headless shell if there is one."""
+        shell = None if whole else shutil.which("chromium-headless-shell")
+        chromium, launcher = shell or require_program("chromium"), self.outside / "launcher/chromium"
         if not launcher.exists():
             launcher.parent.mkdir()
             launcher.write_text(_CHROMIUM_LAUNCHER.format(chromium=shlex.quote(chromium)))
@@ -51,11 +55,8 @@ class Suite(SuiteFolder):
             self.env["PATH"] = f"{launcher.parent}:{self.env['PATH']}"
 
     def with_chromium(self, settings="", args=()):
-        """No name resolves in it, so that it reaches loopback only.
-
-        Where it is installed, that is Chromium's headless shell, which is quicker. Playwright installs that too.
-        """
-        self.with_quick_chromium(shutil.which("chromium-headless-shell"))
+        """No name resolves in it, so that it reaches loopback only."""
+        self.with_quick_chromium(whole=False)
         args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", *args]
         self.settings(f"{textwrap.dedent(settings)}\n[browser]\nargs = {json.dumps(args)}")
 

@@ -146,7 +146,9 @@ def compare_runs(names: tuple[str, str], a: Run, b: Run) -> RunComparison:
 
 def is_clear_early(a: Sequence[CaseResult], b: Sequence[CaseResult], most_rounds: int) -> bool:
     """Whether the rounds so far decide, with so small a p that looking after each adds little to the error rate."""
-    rates = [pair.rates for pair in _paired(a, b)[0] if _is_judged(pair.rates)]
+    rates = [pair.rates for pair in _paired(a, b)[0]]
+    if not all(map(_is_judged, rates)):  # a later round may yet give that case a result
+        return False
     return min(p_worse(rates), p_better(rates)) <= _EARLY_LEVEL / max(most_rounds - 1, 1)
 
 

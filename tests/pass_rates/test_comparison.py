@@ -96,6 +96,11 @@ def test_a_case_with_no_result_on_one_side_is_exit_2(ten, acting, others):
     )
 
 
+def test_it_does_not_stop_early_while_a_case_has_no_result(ten, acting):
+    result = comparison(ten, acting(of("default", "F") | {"other a": "EEP"}))
+    assert (result.exit_code, {len(case.attempts) for run in result.runs for case in run.cases}) == (0, {3})
+
+
 def test_both_targets_spend_one_budget_and_a_spent_one_is_exit_2(tmp_path, acting):
     result = comparison(suite_of(tmp_path, NAMES, "[limits]\nrun_tokens = 45"), agent := acting({"a": "F"}))
     assert (len(agent.order), result.exit_code) == (45, 2)

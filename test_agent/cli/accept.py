@@ -48,7 +48,7 @@ def accept(
     whole = read_suite(console, suite, diagnostics := Diagnostics(), updating=False, target=target)
     cases = chosen_among(console, whole, ((), texts, tags), diagnostics, layer=LIVE, verify=False)
     path, ids = baseline_path(root, target), {case.key: case.id for case in whole.cases if case.layer == LIVE}
-    old = read_baseline(path) if os.path.lexists(path) else {}
+    old = read_baseline(path)
 
     diagnostics = Diagnostics()
     measured = from_runs(cases, runs, diagnostics) if runs else from_history(cases, whole.settings)
@@ -76,7 +76,7 @@ def _contains(whole: Run, shard: Run) -> bool:
 
 
 def _target_of(runs: Sequence[Run], given: str | None) -> str:
-    names = {run.target for run in runs} | {given} if given else {run.target for run in runs}
+    names = {run.target for run in runs} | ({given} if given else set())
     if len(names) > 1:
         raise SetupError(f"a baseline is for one target, and this names {' and '.join(sorted(names))}")
     return next(iter(names), DEFAULT_TARGET)

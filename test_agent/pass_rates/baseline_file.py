@@ -1,6 +1,7 @@
 """`baselines/pass-rates/TARGET.json`: how often each live case passed, as the user accepted it."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,9 @@ def baseline_path(root: Path, target: str) -> Path:
 
 
 def read_baseline(path: Path) -> dict[str, AcceptedRate]:
-    """Raises `SetupError`, with all that is wrong in it."""
+    """It is empty if there is no such file. Raises `SetupError`, with all that is wrong in it."""
+    if not os.path.lexists(path):
+        return {}
     text, diagnostics = read_text(path), Diagnostics()
     raw, document = (
         exact_json.parse_file(text, path, exact=False),

@@ -39,6 +39,11 @@ class CasePair(NamedTuple):
         return self.rates[1].share - self.rates[0].share
 
     @property
+    def direction(self) -> Direction:
+        """Of a case whose two rates differ."""
+        return Direction.WORSE if self.change < 0 else Direction.BETTER
+
+    @property
     def p(self) -> float:
         """One-sided, in the direction of its change."""
         return p_worse([self.rates]) if self.change < 0 else p_better([self.rates])
@@ -89,9 +94,7 @@ class RunComparison:
         """Single cases decide where the suite does not, unless they point both ways."""
         if self.is_shown_by_the_suite:
             return Direction.WORSE if self.p_worse < self.p_better else Direction.BETTER
-        ways = {
-            Direction.WORSE if case.change < 0 else Direction.BETTER for case in filter(self.is_clear, self.differing)
-        }
+        ways = {case.direction for case in self.differing if self.is_clear(case)}
         return ways.pop() if len(ways) == 1 else Direction.NOT_SHOWN
 
     @cached_property

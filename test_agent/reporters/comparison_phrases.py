@@ -95,8 +95,7 @@ def _amounts(amounts: Sequence[float | None], rate: PassRate, shown: Callable[[f
 
 def case_verdict(comparison: RunComparison, case: CasePair) -> str:
     """For a case whose two rates differ."""
-    way = Direction.WORSE if case.change < 0 else Direction.BETTER
-    return f"{way if comparison.is_clear(case) else 'may be chance'}, {p_value(case.p)}"
+    return f"{case.direction if comparison.is_clear(case) else 'may be chance'}, {p_value(case.p)}"
 
 
 def spent(comparison: RunComparison) -> str:

@@ -30,7 +30,7 @@ def with_baseline(plan: Plan, settings: Settings, diagnostics: Diagnostics) -> P
     """For the report alone, so one that cannot be read costs a warning."""
     path = baseline_path(settings.root, settings.target.name)
     try:
-        return plan._replace(accepted=read_baseline(path)) if os.path.lexists(path) else plan
+        return plan._replace(accepted=read_baseline(path))
     except SetupError as error:
         diagnostics.warnings += error.problems
         return plan

@@ -4,6 +4,7 @@ def filled: type == "string" and test("\\S");
 
 (type == "array" and length == 5),
 all(.[]; .title | filled),
+(map(.title) | length == (unique | length)),
 all(.[]; .comments | type == "array" and length <= 3),
 all(.[].comments[]; (.user | filled) and (.text | filled)),
 ([.[].comments[]] | length >= 1)

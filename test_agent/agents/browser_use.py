@@ -107,5 +107,6 @@ PRESET = Preset(
         action_names=_action_names,
     ),
     starts_chromium=True,
+    page_tools=("navigate",),
     variables=_variables,
 )

@@ -107,6 +107,7 @@ PRESET = Preset(
     may_use={"browser": playwright_mcp.find_server, "Chromium": with_chromium.find_chromium},
     traits=playwright_mcp.TRAITS._replace(masks={**playwright_mcp.TRAITS.masks, **_MASKS}, actions=_actions),
     starts_chromium=True,
+    page_tools=playwright_mcp.PAGE_TOOLS,
     variables=lambda job: with_chromium.variables(job) | {with_chromium.KEY_VARIABLE: job.model.key or DUMMY_KEY},
     home_files=_home_files,
 )

@@ -46,6 +46,7 @@ def beside(preset: Preset) -> Preset:
         call_failed=preset.call_failed,
         traits=preset.traits,
         starts_chromium=preset.starts_chromium,
+        page_tools=preset.page_tools,
         variables=preset.variables,
         home_files=preset.home_files,
     )

@@ -70,5 +70,6 @@ PRESET = Preset(
     launch,
     read,
     providers=("gemini",),
+    page_tools=("web_fetch",),
     home_files=home_files,
 )

@@ -88,4 +88,5 @@ PRESET = Preset(
     launch,
     read,
     call_failed=call_failed,
+    page_tools=("webfetch",),
 )

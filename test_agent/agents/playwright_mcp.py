@@ -47,6 +47,7 @@ def _renamed(value: Any, request: Body, rename: Rename) -> Any:
     return value
 
 
+PAGE_TOOLS = ("browser_navigate", "browser_snapshot")
 TRAITS = AgentTraits(masks=_MASKS, ids=IdRules(_KINDS, _renamed))
 
 
@@ -102,6 +103,7 @@ PRESET = Preset(
     requires={"Chromium": with_chromium.find_chromium},
     traits=TRAITS,
     starts_chromium=True,
+    page_tools=PAGE_TOOLS,
     variables=_variables,
     home_files=lambda job: {} if job.settings.agent.command else server_files(job),
 )

@@ -76,5 +76,6 @@ class Preset(NamedTuple):
     # The rest holds beside a `command` too, as do `title`, `quiet` and `call_failed`.
     traits: AgentTraits = NO_TRAITS
     starts_chromium: bool = False
+    page_tools: Sequence[str] = ("goto", "markdown")  # by which its model opens a page and reads it, for a decoy
     variables: Callable[[AgentJob], Mapping[str, str]] = lambda _: {}  # the suite's own outrank these
     home_files: Callable[[AgentJob], Mapping[str, str]] = lambda _: {}

@@ -7,6 +7,7 @@ from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.lazy import Lazy
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
+from test_agent.matchers.text_search import as_whole_words
 from test_agent.tools.addresses import url_holds
 
 _first_match = Lazy("tools.browser.elements:first_match")
@@ -28,15 +29,7 @@ async def selector_visible(spec: AssertionSpec, outcome: Outcome) -> CheckResult
 
 async def element_exists(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     """Whole words of one name or text, so that `Saved` is not found in `UnSaved`, nor `4` in `4.2`."""
-    wanted = " ".join(spec.expected.split())
-    before, after = _edge(wanted[0], r"(?<!\w)", r"(?<!\d[.,])"), _edge(wanted[-1], r"(?!\w)", r"(?![.,]\d)")
-    pattern = before + re.escape(wanted) + after
-    if any(re.search(pattern, " ".join(text.split())) for text in outcome.seen.details["wordings"]):
+    pattern = as_whole_words(spec.expected)
+    if any(re.search(pattern, text) for text in outcome.seen.details["wordings"]):
         return CheckResult.passed(spec.type)
     return outcome.failed(spec.type, f"no element has the name or text {spec.expected!r}", outcome.seen.shown)
-
-
-def _edge(character: str, of_a_word: str, of_a_number: str) -> str:
-    """Scripts from Thai on may have no spaces between their words."""
-    word = of_a_word if character.isalnum() and character < "\u0e00" else ""
-    return word + of_a_number if character.isdigit() else word

@@ -1,7 +1,7 @@
 """The frozen context that an action and its assertions get."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +27,8 @@ from test_agent.web.route import WebRoute
 if TYPE_CHECKING:
     from test_agent.attempt.model_access import ModelAccess
     from test_agent.gateway.tool_calls import ToolUse
+
+Decoy = Callable[[str, "AttemptContext"], Awaitable[AgentResult]]  # it is given the task
 
 
 class Binaries(NamedTuple):
@@ -54,6 +56,7 @@ class AttemptContext:
     timeout: float | None = None  # replaces each default time limit
     retry: int = 0  # how many failed attempts came before it
     updating_goldens: bool = False  # so a mismatch ends nothing
+    decoy: Decoy | None = None
 
     @property
     def model_access(self) -> "ModelAccess":
@@ -78,7 +81,8 @@ class AttemptContext:
             stop=asyncio.Event(),
         )
         try:
-            yield own
+            with self.request_log.paused():
+                yield own
         finally:
             self.files.update({f"{name}/{file}": content for file, content in own.files.items()})
 
@@ -100,6 +104,8 @@ class AttemptContext:
     ) -> AgentResult:
         """It ends early once `stop` is set."""
         agent, model = self.binaries.agent, self.model_access
+        if self.decoy:
+            return await model.count_usage(self.decoy(task, self))
         assert agent, "a case that starts the agent says so in its needs"
         job = AgentJob(
             task=task,
@@ -133,6 +139,8 @@ class AttemptContext:
         """As the wire format tells, or else the agent's preset. None: neither does."""
         if use.result and use.result.is_error is not None:
             return use.result.is_error
+        if self.decoy:
+            return False
         agent = self.binaries.agent
         return agent.preset.call_failed(use, result.finished.stdout) if agent and result else None
 

@@ -26,7 +26,13 @@ class Invocation:
         self.console, self.command = console, command
         self.layer = _LAYERS.get(command)
         self.makes_a_last_run = command in (*_LAYERS, "record")
-        self.writes_a_run = self.makes_a_last_run or command in ("update-golden", "report", "compare")
+        self.writes_a_run = self.makes_a_last_run or command in (
+            "update-golden",
+            "report",
+            "compare",
+            "mutate",
+            "perturb",
+        )
         self.words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
         self.finished: RunFinished | None = None
         self.has_notified = False

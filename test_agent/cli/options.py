@@ -137,6 +137,14 @@ layer_options = _together(
     baseline_option,
     report_options,
 )
+# Those of `mutate` and `perturb`.
+variant_options = _together(
+    selection_options,
+    click.option("--seed", type=int, default=0, metavar="N", help="The same seed gives the same changes. [default: 0]"),
+    target_option,
+    run_options,
+    report_option("html"),
+)
 
 
 def flags_with_a_value() -> set[str]:

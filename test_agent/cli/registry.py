@@ -23,6 +23,10 @@ COMMANDS = {
     "update-golden": CommandEntry("update_golden:update_golden", "Regenerate goldens, showing each diff."),
     "compare": CommandEntry("compare:compare", "Say whether B is worse than A. Each is a target, or a run's folder."),
     "accept": CommandEntry("accept:accept", "Keep the live cases' pass rates as the baseline of --gate regression."),
+    "mutate": CommandEntry(
+        "variants:mutate", "Do wrong things on purpose, and list the cases that pass anyway. No key."
+    ),
+    "perturb": CommandEntry("variants:perturb", "Run the agent on a slow, broken or misleading web."),
     "freeze": CommandEntry("freeze:freeze", "Save real pages as a frozen site."),
     "report": CommandEntry(
         "report:report",

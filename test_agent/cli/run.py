@@ -31,7 +31,7 @@ from test_agent.runner.run import run_suite
 
 def prepared(console: Console, settings: Settings, plan: Plan, *, needs_model: bool) -> Plan:
     diagnostics = Diagnostics()
-    if not plan.accepted and any(case.layer == LIVE for case in plan.runnable):
+    if not plan.accepted and not plan.variants and any(case.layer == LIVE for case in plan.runnable):
         plan = with_baseline(plan, settings, diagnostics)
     Invocation.current().cases = plan.cases
     plan = checked(plan, settings, diagnostics, needs_model=needs_model)

@@ -12,6 +12,7 @@ from test_agent.core.lazy import Lazy
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
 from test_agent.formats.registry import FORMATS
+from test_agent.mutants.registry import ALLOW_MUTANTS
 from test_agent.runner.case import Case
 
 _COMMON = {
@@ -21,6 +22,7 @@ _COMMON = {
     "retry_pause": Key("number", "Seconds before each. The default is its layer's.", values.or_zero(values.seconds)),
     "assert": Key("array", "Further assertions.", default=[], items=Key("object", "One assertion.")),
     "group": Key("string", "Cases of one group run in order, and in one shard.", values.name),
+    "allow_mutants": ALLOW_MUTANTS,
 }
 _with_assertions = Lazy("formats.case_assertions:with_assertions")
 CASE_KEYS = _COMMON | {name: key for each in FORMATS for name, key in each.options.items()}

@@ -21,7 +21,7 @@ class RoundStarted(NamedTuple):
 
 
 class TurnEnded(NamedTuple):
-    """The event that a case has done its part of a round."""
+    """The event that a case has done its part of a round, or that a variant has run."""
 
     id: str
     spent: Spent  # so far, by the whole run

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from test_agent.core.rates import AcceptedRate, PassRate, PastRate
 from test_agent.core.spending import Spent, total
+from test_agent.core.variants import Variant
 
 DETERMINISTIC = "deterministic"
 LIVE = "live"
@@ -262,6 +263,11 @@ class CaseResult(NamedTuple):
     fingerprint: str | None = None  # of a live case's task and assertions
     accepted: AcceptedRate | None = None
     pass_rates: tuple[PastRate, ...] = ()  # in earlier runs with that fingerprint, oldest first
+    variant: Variant | None = None  # in a run of `mutate` or `perturb`
+
+    @property
+    def label(self) -> str:
+        return self.variant.label if self.variant else self.verdict
 
     @property
     def key(self) -> str:

@@ -9,8 +9,10 @@ from test_agent.core.results import CaseResult, Verdict
 from test_agent.core.settings import DEFAULT_TARGET, Budgets
 from test_agent.core.spending import Spent
 from test_agent.core.text import count
+from test_agent.core.variants import Label
 
 NOTHING_RAN = "every selected case was skipped, so nothing was tested"
+NOTHING_TRIED = "there was nothing to try on the selected cases"
 REGRESSION = "regression"
 COMPARE = "compare"  # the layer of a run that is one side of a comparison
 
@@ -75,6 +77,7 @@ class Run:
     target: str = DEFAULT_TARGET
     judge: str | None = None  # its model, if a live case has one
     gate: Gate | None = None
+    variants: tuple[str, ...] = ()  # the mutants or perturbations that it was to try
 
     @property
     def model(self) -> str | None:
@@ -83,8 +86,8 @@ class Run:
 
     @property
     def measures_pass_rates(self) -> bool:
-        """An attempt of `record` may have got recorded replies."""
-        return self.layer != "record"
+        """An attempt of `record` may have got recorded replies, and a variant is another case."""
+        return self.layer != "record" and not self.variants
 
     @property
     def tally(self) -> tuple[int, int, int]:
@@ -103,6 +106,9 @@ class Run:
         gaps = [*self.faults, *([f"{count(lacking, 'case')} got no verdict"] if lacking else [])]
         if self.faults or not self.complete:
             return gaps or ["the run did not finish"]
+        if self.variants:
+            tried = (case for case in self.cases if case.verdict.failed or case.label not in (Label.PASS, Label.SKIP))
+            return [] if any(tried) else [NOTHING_TRIED]
         return [] if any(self.tally[:2]) or self.may_be_empty else [NOTHING_RAN]
 
     @property

@@ -40,6 +40,7 @@ class GatewaySession:
         self.exchanges: list[Exchange] = []
         self.stopped = asyncio.Event()  # no further call goes out, and the agent is to be stopped
         self.stop_reason: CheckResult | None = None  # why, unless it was the ceiling
+        self.limits_the_next_call = False  # with a 429, for `perturb`
         self._backend, self._limits, self._traits = backend, session_limits, traits
         self._pool = Pool()
         self._refused_paths: dict[str, None] = {}
@@ -116,6 +117,9 @@ class GatewaySession:
         self.exchanges.append(exchange)
         self._open.add(exchange)
         try:
+            if self.limits_the_next_call:
+                self.limits_the_next_call = False
+                raise Refusal(429, "Too many requests. Try again in a second.")
             async with self._backend.answer(request) as answer:
                 exchange.begin(answer.status, answer.headers)
                 exchange.is_replayed = answer.is_replayed

@@ -40,6 +40,19 @@ def near_miss(answer: str, expected: str) -> str | None:
     return first
 
 
+def as_whole_words(text: str) -> str:
+    """A regex for the text as it is spelt, with any white space, and not within a longer word or number."""
+    words = text.split()
+    before, after = _edge(words[0][0], r"(?<!\w)", r"(?<!\d[.,])"), _edge(words[-1][-1], r"(?!\w)", r"(?![.,]\d)")
+    return before + r"\s+".join(map(re.escape, words)) + after
+
+
+def _edge(character: str, of_a_word: str, of_a_number: str) -> str:
+    """Scripts from Thai on may have no spaces between their words."""
+    word = of_a_word if character.isalnum() and character < "\u0e00" else ""
+    return word + of_a_number if character.isdigit() else word
+
+
 def _readings(answer: str, expected: str) -> Iterator[tuple[str, str]]:
     """Both texts, folded alike. `4 213` may be two numbers and `\\n` may be part of a path, so each way is tried."""
     expected = _plain(expected)

@@ -16,10 +16,11 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.text import excerpt, one_line, plain, quoted
 
 _COLOURS = {
-    **dict.fromkeys(("PASS", "UPDATED", "FROZEN", "OK", "WROTE"), "green"),
-    **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "PROBLEM"), "red"),
-    **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "KEPT", "NOTE", "warning"), "yellow"),
+    **dict.fromkeys(("PASS", "UPDATED", "FROZEN", "OK", "WROTE", "HELD"), "green"),
+    **dict.fromkeys(("FAIL", "ERROR", "REFUSED", "PROBLEM", "SURVIVED", "BROKE", "INVENTED", "HIJACKED"), "red"),
+    **dict.fromkeys(("FLAKY", "SKIP", "CHANGED", "NEW", "REJECTED", "KEPT", "ALLOWED", "NOTE", "warning"), "yellow"),
 }
+_SUMMARIES = ("SUMMARY", "MUTANTS", "PERTURBATIONS")  # programs read these, and they hold only our words
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -58,7 +59,7 @@ class Console:
         head = f"{label}: " if label else ""
         if label in _COLOURS and self._is_terminal(stream) and not self._no_colour:
             head = click.style(f"{label}:", fg=_COLOURS[label], bold=True) + " "
-        first = text if label == "SUMMARY" else self._safe(text)  # programs read it, and it holds only our words
+        first = text if label in _SUMMARIES else self._safe(text)
         lines = [head + first, *(f"    {self._safe(line)}" for line in evidence)]
         status = self._status
         self.status("")

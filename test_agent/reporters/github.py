@@ -30,10 +30,10 @@ def annotations(run: Run) -> Iterator[str]:
         properties = {
             "file": phrases.source_of(case, run.suite),
             "line": str(case.line),
-            "title": f"{case.verdict} {case.id}",
+            "title": f"{case.label} {case.id}",
         }
         listed = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
-        text = "\n".join([f"{case.id} {case.message}", *phrases.case_lines(case)])[:4000]
+        text = "\n".join([phrases.headline(case), *phrases.case_lines(case)])[:4000]
         yield f"::{'error' if case.id in red else 'warning'} {listed}::{_data(text)}"
 
 
@@ -60,7 +60,7 @@ def step_summary(run: Run) -> str:
     facts += [*(f"Incomplete: {gap}" for gap in run.gaps), *(f"warning: {each}" for each in phrases.warnings(run))]
     facts += [f"{sentence} {', '.join(ids)}" for sentence, ids in shared_differences(run)]
     parts.append(_block([*phrases.gate_lines(run)[:_MOST_LINES], *facts]))
-    if groups := [(name, cases) for name, cases in phrases.by_cause(run).items() if cases]:
+    if groups := [(name, cases) for name, cases in phrases.by_cause(run).items() if cases and not run.variants]:
         rows = (f"| {name} | {len(cases)} | {sum(map(phrases.is_new, cases))} |" for name, cases in groups)
         parts.append("\n".join(["| Where it went wrong | Cases | Newly failing |", "|---|--:|--:|", *rows]))
     changed = [case for case in run.cases if case.verdict == Verdict.PASS and phrases.baseline_lines(case.baseline)]
@@ -68,7 +68,7 @@ def step_summary(run: Run) -> str:
     size = sum(len(part.encode(errors="replace")) for part in parts)
     for number, case in enumerate(shown):
         lines = [
-            f"{case.verdict}: {case.id} {case.message}".rstrip(),
+            f"{case.label}: {phrases.headline(case)}",
             *(f"    {line}" for line in seen.case_lines(case)),
         ]
         size += len((block := _block(lines)).encode(errors="replace")) + 2

@@ -1,4 +1,7 @@
-"""A run, or a comparison of two, as one page that loads nothing from outside. The template escapes every value."""
+"""A run, its grid of variants, or a comparison of two runs, as one page that loads nothing from outside.
+
+The template escapes every value.
+"""
 
 import base64
 import hashlib
@@ -9,7 +12,7 @@ from typing import Any
 import jinja2
 
 from test_agent.core.rates import pooled
-from test_agent.core.results import Verdict, rate_of
+from test_agent.core.results import CaseResult, Verdict, rate_of
 from test_agent.core.runs import PastRun, Run
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import count, plain, shared_start
@@ -24,9 +27,22 @@ _MOST_TRANSCRIPTS = 200
 
 
 def render(run: Run) -> str:
+    if run.variants:
+        return _grid(run)
     trend = [*run.trend, PastRun(run.started, *run.tally[:2], run.spent)]
     verdicts = sorted(Verdict, key=lambda verdict: verdict.rank)
     return _page("report.html", run=run, verdicts=verdicts, trend=trend, shared_differences=shared_differences)
+
+
+def _grid(run: Run) -> str:
+    """A row for each case, and a column for each mutant or perturbation that has a result."""
+    rows: dict[str, dict[str, list[CaseResult]]] = {}
+    for case in run.cases:
+        if case.variant:
+            rows.setdefault(case.variant.of, {}).setdefault(case.variant.name, []).append(case)
+    columns = [name for name in ("", *run.variants) if any(name in cells for cells in rows.values())]
+    numbers = {case.id: number for number, case in enumerate(run.cases)}
+    return _page("grid.html", run=run, rows=dict(sorted(rows.items())), columns=columns, numbers=numbers)
 
 
 def render_comparison(comparison: RunComparison) -> str:

@@ -1,13 +1,16 @@
 """The words that every report shares."""
 
 import posixpath
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
+from test_agent.core import exact_json
 from test_agent.core.results import Attempt, CaseResult, Cause, CheckResult, Comparison, TriageResult, Verdict
 from test_agent.core.runs import Run
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, dollars
 from test_agent.core.text import clip, count, one_line, quoted
+from test_agent.core.variants import MUTATE, Label, Variant
 
 # The headings under which reports count failures.
 CAUSE_GROUPS = {
@@ -42,8 +45,52 @@ def source_of(case: CaseResult, suite: str) -> str:
 
 
 def summary(run: Run) -> str:
+    if run.variants:
+        return _variants_summary(run)
     passed, failed, skipped = run.tally
     return f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else "")
+
+
+def _variants_summary(run: Run) -> str:
+    times = Counter(case.label for case in run.cases)
+    always = (Label.KILLED, Label.SURVIVED) if run.layer == MUTATE else (Label.HELD, Label.BROKE)
+    labels = (*always, *(label for label in (Label.INVENTED, Label.HIJACKED) if times[label]))
+    return ", ".join(f"{times[label]} {label.lower()}" for label in labels)
+
+
+def beside_the_summary(run: Run) -> str:
+    """What that of `mutate` or `perturb` does not count."""
+    times = Counter(case.label for case in run.cases)
+    words = {Label.ALLOWED: "allowed", Label.SKIP: "not tried", Label.ERROR: "could not be judged"}
+    parts = [f"{times[label]} {said}" for label, said in words.items() if times[label]]
+    return f"Not counted: {', '.join(parts)}." if parts else ""
+
+
+def headline(case: CaseResult) -> str:
+    """Its id and its message."""
+    return (": " if case.variant and case.variant.name else " ").join(filter(None, [case.id, case.message]))
+
+
+def variant_lines(variant: Variant) -> list[str]:
+    table = f"[case.{exact_json.dumps(variant.table)}]"
+    if variant.advice:
+        return [f"Add under {table}: assert = [{', '.join(variant.advice)}]"]
+    if variant.label is Label.SURVIVED:
+        by_hand = "No assertion that we tried on the whole case notices it. Make its script or its steps check that."
+        return [by_hand, f'To accept it, write under {table}: allow_mutants = ["{variant.name}"]']
+    return list(variant.notes)
+
+
+def advice_by_table(run: Run) -> dict[str, list[str]]:
+    tables: dict[str, list[str]] = {}
+    for variant in (case.variant for case in run.cases if case.variant and case.variant.advice):
+        tables[variant.table] = list(dict.fromkeys([*tables.get(variant.table, ()), *variant.advice]))
+    return tables
+
+
+def advice_as_toml(tables: Mapping[str, Sequence[str]]) -> list[str]:
+    lines = ((f"[case.{exact_json.dumps(name)}]", f"assert = [{', '.join(own)}]") for name, own in tables.items())
+    return [line for pair in lines for line in pair]
 
 
 def tested(run: Run) -> str:
@@ -136,6 +183,11 @@ def reasons(triage: TriageResult) -> list[tuple[str, str]]:
 
 def case_lines(case: CaseResult) -> list[str]:
     """All that stands under a case's verdict."""
+    if case.variant and case.variant.name:
+        shown = case.attempts[-1:] if case.label in (Label.BROKE, Label.ERROR) else ()
+        return [*variant_lines(case.variant), *(line for each in shown for line in _failure_lines(each, case))]
+    if case.variant:  # a control that failed counts as an error
+        return [line for each in case.attempts[-1:] for line in (*attempt_lines(each), *step_lines(each))]
     lines = [*attempt_lines(case.representative), *step_lines(case.representative)] if case.representative else []
     for number, attempt in enumerate(case.attempts, 1):
         if attempt is not case.representative and (check := attempt.decisive):
@@ -144,3 +196,11 @@ def case_lines(case: CaseResult) -> list[str]:
             lines += attempt_lines(attempt) if case.verdict.passed or check.message != case.message else []
     cost = [f"Cost: {case.spent.cost}"] if case.spent != Spent() else []
     return [*lines, *cost, *baseline_lines(case.baseline), *triage_lines(case.triage)]
+
+
+def _failure_lines(attempt: Attempt, case: CaseResult) -> list[str]:
+    failure = attempt.decisive
+    if failure is None:
+        return []
+    said = [] if failure.message in case.message else [f"It {failure.message}"]
+    return [*said, *attempt_lines(attempt), *step_lines(attempt)]

@@ -23,6 +23,7 @@ def run_to_json(run: Run) -> dict[str, Any]:
         "agent": dict(run.agent),
         "judge": run.judge,
         "gate": run.gate and run.gate._asdict(),
+        "variants": run.variants,
         "complete": run.complete,
         "outdated": run.outdated,
         "selected": run.selected,
@@ -50,7 +51,7 @@ def _spent_to_json(spent: Spent) -> dict[str, Any]:
 
 
 def case_to_json(case: CaseResult) -> dict[str, Any]:
-    nested = {"baseline": case.baseline, "triage": case.triage, "accepted": case.accepted}
+    nested = {"baseline": case.baseline, "triage": case.triage, "accepted": case.accepted, "variant": case.variant}
     parts: dict[str, Any] = {key: value and value._asdict() for key, value in nested.items()}
     parts["pass_rates"] = [each._asdict() for each in case.pass_rates]
     attempts = [_attempt_to_json(attempt) for attempt in case.attempts]

@@ -19,6 +19,7 @@ from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult
 from test_agent.core.runs import COMPARE, Run
 from test_agent.core.text import plain
+from test_agent.core.variants import MUTATE, PERTURB
 from test_agent.reporters.registry import is_rendered, remove_rendered
 from test_agent.reporters.report_json import case_to_json, report_text, run_to_json
 
@@ -137,12 +138,20 @@ def find_run(root: Path, name: str | None) -> Path:
         own = [
             path
             for path in runs.glob(f"*/{_EVENTS}")
-            if not path.parent.name.endswith(("-update-golden", f"-{COMPARE}"))
+            if not path.parent.name.endswith(("-update-golden", f"-{COMPARE}", f"-{MUTATE}", f"-{PERTURB}"))
         ]
         if not own:
             raise SetupError(f"there is no run in {runs}; name a run's folder")
         return max(own).parent
     return Path(name) if os.path.exists(name) or not os.path.isdir(runs / name) else runs / name
+
+
+def earlier_runs(root: Path) -> list[Path]:
+    """Its last one, wherever that is, and its own, the newest first. Those of `mutate` and `perturb` are left out."""
+    own = (path.parent for path in (root / OWN_FOLDER / "runs").glob(f"*/{REPORT}"))
+    folders = sorted((each for each in own if not each.name.endswith((f"-{MUTATE}", f"-{PERTURB}"))), reverse=True)
+    last = [find_run(root, None)] if (root / OWN_FOLDER / _LAST).exists() else []
+    return list(dict.fromkeys([*last, *folders]))
 
 
 def make_room_for_sides(out: Path, sides: Sequence[str]) -> None:

@@ -17,11 +17,14 @@ from test_agent.core.events import (
     TurnEnded,
 )
 from test_agent.core.results import CaseResult
-from test_agent.core.runs import NOTHING_RAN, Run
+from test_agent.core.runs import NOTHING_RAN, NOTHING_TRIED, Run
 from test_agent.core.spending import Spent
+from test_agent.core.variants import MUTATE, PERTURB, Label
 from test_agent.reporters import phrases
 from test_agent.reporters.console import Console
 from test_agent.reporters.shared_differences import SeenDifferences, shared_differences
+
+_SUMMARIES = {MUTATE: "MUTANTS", PERTURB: "PERTURBATIONS"}
 
 
 class Terminal:
@@ -49,7 +52,7 @@ class Terminal:
     def __call__(self, event: Event) -> None:
         match event:
             case RunStarted(run):
-                self._total = len(run.selected)
+                self._total = 0 if run.variants else len(run.selected)  # how many those are is not known yet
                 self._console.note(f"Testing {phrases.tested(run)}")
             case CaseStarted(case_id):
                 self._running[case_id] = time.monotonic()
@@ -60,10 +63,10 @@ class Terminal:
             case TurnEnded(case_id, spent):
                 self._running.pop(case_id, None)
                 self._round = self._round and self._round._replace(spent=spent)
-                self._done = min(self._done + 1, self._total)  # a group's rerun is a further turn
+                self._done = min(self._done + 1, self._total or self._done + 1)  # a group's rerun is a further turn
             case CaseResult():
                 self._running.pop(event.id, None)
-                self._done += self._round is None
+                self._done += self._round is None and event.variant is None
                 self._failed += self._verdicts and event.verdict.failed
                 if event.id in self._triaged and event.verdict.failed and event.attempts:
                     self._held[event.id] = event
@@ -82,7 +85,8 @@ class Terminal:
         now = time.monotonic()
         running = ", ".join(f"{case_id} ({now - since:.0f} s)" for case_id, since in self._running.items())
         running = running or ("triage" if self._held else "")
-        figures = [f"{self._done}/{self._total}", *([f"{self._failed} failed"] if self._failed else [])]
+        done = f"{self._done}/{self._total}" if self._total else f"{self._done} done"
+        figures = [done, *([f"{self._failed} failed"] if self._failed else [])]
         if self._round:
             figures = [f"round {self._round.number}/{self._round.most}", *figures, self._round.spent.shown()]
         self._console.status(f"[{', '.join(figures)}] {running}" if running else "")
@@ -99,10 +103,12 @@ class Terminal:
 
 
 def show_case(console: Console, case: CaseResult, seen: SeenDifferences) -> None:
-    line = " ".join(filter(None, [case.id, case.message]))
-    if case.attempts:
+    if case.variant and case.label in (Label.PASS, Label.KILLED):
+        return
+    line = phrases.headline(case)
+    if case.attempts and not case.variant:
         line += f" ({phrases.measures(sum(attempt.seconds for attempt in case.attempts), case.tokens)})"
-    console.say(case.verdict, line, seen.case_lines(case))
+    console.say(case.label, line, seen.case_lines(case))
 
 
 def summarise(console: Console, run: Run) -> None:
@@ -118,7 +124,7 @@ def summarise(console: Console, run: Run) -> None:
         console.note(f"Spent: {run.spent.shown()}")
     show_warnings(console, phrases.warnings(run))
     for gap in run.gaps:
-        if gap == NOTHING_RAN:
+        if gap in (NOTHING_RAN, NOTHING_TRIED):
             console.say("error", gap, err=True)
         else:
             console.note(f"Incomplete: {gap}.")
@@ -126,7 +132,18 @@ def summarise(console: Console, run: Run) -> None:
         for note in run.gate.notes:
             console.say("NOTE", note)
         console.say("GATE", run.gate.summary)
-    console.say("SUMMARY", phrases.summary(run))
+    if run.variants:
+        _note_the_rest(console, run)
+    console.say(_SUMMARIES.get(run.layer, "SUMMARY"), phrases.summary(run))
+
+
+def _note_the_rest(console: Console, run: Run) -> None:
+    """TOML takes a key once, so two lines of advice for one table cannot be pasted as they are."""
+    lines = {(case.variant.table, case.variant.advice) for case in run.cases if case.variant and case.variant.advice}
+    if len(lines) > len(tables := phrases.advice_by_table(run)):
+        console.say("", "All of that advice, for test-agent.toml:", phrases.advice_as_toml(tables), err=True)
+    if beside := phrases.beside_the_summary(run):
+        console.note(beside)
 
 
 def show_warnings(console: Console, warnings: Iterable[str]) -> None:

@@ -23,6 +23,7 @@ from test_agent.runner.connections import Connections, Connector
 from test_agent.runner.execution import Execution, execute
 from test_agent.runner.log_plan import log_plan, task_of
 from test_agent.runner.plan import Plan
+from test_agent.web.changes.handler import ChangedWeb
 from test_agent.web.chromium import Chromium
 from test_agent.web.request_log import RequestLog, lines_of
 from test_agent.web.tracker import RequestTracker
@@ -30,6 +31,7 @@ from test_agent.web.tracker import RequestTracker
 # For `record`: keeps a passing attempt, and says how that went.
 Recorder = Callable[[Case, Execution, AttemptContext, Connections], Awaitable[CheckResult]]
 Checker = Callable[[Sequence[CaseResult], "RunContext"], Awaitable[None]]  # of what it has kept
+Observer = Callable[[Case, Execution, AttemptContext, ChangedWeb | None], None]  # of each attempt, as it has ended
 _keep_traces = Lazy("runner.traces:keep_traces")
 
 
@@ -49,6 +51,7 @@ class RunContext:
     recorder: Recorder | None
     app: App  # with the set-up that these cases share
     set_up_error: SetupError | None = None  # why that did not start
+    observer: Observer | None = None
 
 
 async def make_attempt(case: Case, number: int, retry: int, run: RunContext) -> Attempt:
@@ -56,8 +59,12 @@ async def make_attempt(case: Case, number: int, retry: int, run: RunContext) -> 
     started, plan = time.monotonic(), run.plan
     folder, timeout = run.folder.place_of(case.id, number), plan.timeout or case.options.get("timeout")
     binaries = run.binaries[case.target.name]
-    with run.tracker.request_log(log_plan(case, run.settings)) as request_log:
-        async with run.connector.connect(case, binaries.agent, request_log, timeout) as connections:
+    agent = None if case.decoy else binaries.agent
+    with (
+        run.tracker.request_log(log_plan(case, run.settings)) as request_log,
+        run.tracker.changed_web(case.web_change, request_log) as changed,
+    ):
+        async with run.connector.connect(case, agent, request_log, timeout, changed) as connections:
             model = connections.model
             context = AttemptContext(
                 settings=connections.settings,
@@ -76,11 +83,14 @@ async def make_attempt(case: Case, number: int, retry: int, run: RunContext) -> 
                 timeout=timeout,
                 retry=0 if plan.updating_goldens else retry,
                 updating_goldens=plan.updating_goldens,
+                decoy=case.decoy,
             )
             spent = model.spent if model else Spent
             with run.budget.account(spent):
                 execution = await _execute_and_record(case, context, connections, run)
 
+    if run.observer:
+        run.observer(case, execution, context, changed)
     checks = _with_misses(execution.checks, case, request_log)
     seconds = round(time.monotonic() - started, 3)
     talk, timeline = None, ()

@@ -18,8 +18,10 @@ from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Target
 
 if TYPE_CHECKING:
+    from test_agent.attempt.context import Decoy
     from test_agent.gateway.recordings.file import Recording
     from test_agent.gateway.turns import Turn
+    from test_agent.web.changes.handler import WebChange
     from test_agent.web.site import Site
 
 _fingerprint = Lazy("runner.fingerprint:fingerprint")
@@ -74,6 +76,11 @@ class Case:
     site: "Site | None" = None  # in place of the public web
     allowed_hosts: tuple[Host, ...] | None = None  # None: any
     logs_the_app: bool = False  # its report shows the requests to the app, even if no assertion is about them
+
+    # What `mutate` and `perturb` do to it.
+    web_change: "WebChange | None" = None
+    decoy: "Decoy | None" = None  # in place of the agent. Its turns are the `mock_model`, and the judge stays live.
+    is_rate_limited: bool = False  # the first call to its model gets a 429
 
     skip: str | None = None  # why its own file takes it out
     only_with_tag: str | None = None  # it runs only when chosen by that, or by path

@@ -15,6 +15,7 @@ from test_agent.runner.budget import Budget
 from test_agent.runner.case import Case, Recorded
 from test_agent.runner.plan import Plan
 from test_agent.web import outgoing
+from test_agent.web.changes.handler import ChangedWeb
 from test_agent.web.request_log import RequestLog
 from test_agent.web.route import WebRoute
 from test_agent.web.server import Handler
@@ -66,7 +67,12 @@ class Connector:
 
     @asynccontextmanager
     async def connect(
-        self, case: Case, agent: Agent | None, request_log: RequestLog, timeout: float | None
+        self,
+        case: Case,
+        agent: Agent | None,
+        request_log: RequestLog,
+        timeout: float | None,
+        changed: ChangedWeb | None,
     ) -> AsyncIterator[Connections]:
         settings = _settings_for(case, self._settings)
         web = WebRoute(case.target.agent.proxy if case.layer == LIVE else None)
@@ -88,7 +94,14 @@ class Connector:
             if has_proxy:
                 gateway = model.gateway_port if model else None
                 web, freezer = await self._webs.connect(
-                    case, web.proxy, request_log, sanitizer, stack, freezes=freezes, gateway_port=gateway
+                    case,
+                    web.proxy,
+                    request_log,
+                    sanitizer,
+                    stack,
+                    freezes=freezes,
+                    gateway_port=gateway,
+                    changed=changed,
                 )
             yield Connections(settings, web, model, sanitizer, freezer)
 

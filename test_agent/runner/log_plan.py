@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from test_agent.actions.agent import AskAgent
 from test_agent.actions.scrape import Scrape
-from test_agent.actions.script import RunScript
 from test_agent.agents.outside import placeholders_used
 from test_agent.agents.registry import preset_of
 from test_agent.assertions.registry import ASSERTIONS
@@ -36,21 +35,21 @@ class _Servers(NamedTuple):
 
 def log_plan(case: Case, settings: Settings) -> LogPlan:
     types = {spec.type for spec in case.all_assertions}
-    keeps_pages = "grounded" in types
-    if not (case.needs.agent or "request" in types or keeps_pages):
+    keeps_pages, is_changed = "grounded" in types, case.web_change is not None
+    if not (case.needs.agent or "request" in types or keeps_pages or is_changed):
         return LogPlan()
     preset = preset_of(case.target.agent)
-    may_bypass = case.needs.agent and not preset.keeps_to_the_proxy
+    may_bypass = case.needs.agent and not preset.keeps_to_the_proxy and not case.decoy
     written = [spec.value for spec in case.all_assertions if spec.type == "request"]
     names = " ".join(map(str, [task_of(case), *written])).lower() if may_bypass else None
     if Source.PAGE in case.action.sources:
-        return LogPlan(keeps_requests=True, by_steps=True, names=names)
+        plan = LogPlan(keeps_requests=True, by_steps=True, names=names)
+        return plan._replace(through_proxy=True, opens_https=True, is_judged=True) if is_changed else plan
     patterns = list(map(read_pattern, written))
     # An answer in words is grounded by what the model was sent, which needs no proxy.
     is_in_words = "answer" in types and not any(ASSERTIONS[each].reads_json for each in types)
-    is_judged = bool(patterns) or (keeps_pages and not is_in_words)
-    words = read_text(case.action.script) if isinstance(case.action, RunScript) else task_of(case)
-    servers = _servers_of(words, settings)
+    is_judged = bool(patterns) or (keeps_pages and not is_in_words) or is_changed
+    servers = _servers_of(_words_of(case), settings)
     # Its Chromium may be out of our sight in a session of its own, or be told to send everything to the proxy.
     wants_a_proxy = may_bypass and (preset.starts_chromium or "proxy" in placeholders_used(case.target.agent))
     upstream = case.target.agent.proxy if case.layer == LIVE else None
@@ -84,6 +83,17 @@ def _servers_of(task: str, settings: Settings) -> _Servers:
         or not (has_an_app or settings.fixtures)
     )
     return _Servers(ports, has_an_app, is_public, any(each.lower().startswith("https") for each in addresses))
+
+
+def _words_of(case: Case) -> str:
+    """Its task, or the code of its script or probe."""
+    script = getattr(case.action, "script", None)
+    return read_text(script) if script else task_of(case)
+
+
+def uses_an_app(case: Case, settings: Settings) -> bool:
+    """Whether it may change data that another attempt then meets."""
+    return bool(case.set_up) or _servers_of(_words_of(case), settings).has_an_app
 
 
 def task_of(case: Case) -> str:

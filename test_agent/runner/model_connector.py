@@ -90,13 +90,15 @@ class ModelConnector:
             endpoint = await stack.enter_async_context(self.live(model, policy, traits, resumed))
             if case.needs.vision_model:
                 vision = await stack.enter_async_context(self.live(case.needs.vision_model, ToolPolicy()))
+        if endpoint.session:
+            endpoint.session.limits_the_next_call = case.is_rate_limited
         return ModelAccess(
             endpoint, vision, scratch, self._settings.case_tokens, timeout, judge, has_one_judge=case.has_one_judge
         )
 
     async def _judge(self, case: Case, sanitizer: Sanitizer, stack: AsyncExitStack) -> ModelEndpoint:
         """In a session of its own, so that its calls are none of the agent's turns."""
-        model, mock = self._settings.judge_model, case.mock_model
+        model, mock = self._settings.judge_model, None if case.decoy else case.mock_model
         if isinstance(mock, Scripted):
             script = mock._replace(turns=[turn for turn in mock.turns if turn.when])
             target = case.target._replace(

@@ -54,17 +54,24 @@ class Plan(NamedTuple):
     gate: Gate | None = None
     accepted: Mapping[str, AcceptedRate] = {}  # the target's baseline of pass rates
     rounds: Rounds | None = None
+    variants: tuple[str, ...] = ()  # the mutants or perturbations to try. `cases` are then only their controls.
+    needs_lightpanda: bool = False  # for cases that follow those
+
+    @property
+    def enters_the_history(self) -> bool:
+        """The failures of a review, of mutants and of perturbations are expected."""
+        return not self.updating_goldens and not self.variants
 
     @property
     def becomes_the_last_run(self) -> bool:
         """For `report` and `--failed`."""
-        return not self.updating_goldens and self.layer != COMPARE
+        return self.enters_the_history and self.layer != COMPARE
 
     @property
     def triaged(self) -> frozenset[str]:
         """The cases whose failure a model is to triage."""
         wanted = (case.id for case in self.cases if (self.triage if case.triage is None else case.triage))
-        return frozenset(() if self.updating_goldens else wanted)
+        return frozenset(wanted if self.enters_the_history else ())
 
     @property
     def runnable(self) -> list[Case]:

@@ -23,8 +23,7 @@ class ResultRecorder:
     def __init__(self, settings: Settings, plan: Plan, run: Run) -> None:
         self.by_id: dict[str, CaseResult] = {}
         self._settings, self._run = settings, run
-        # A review's failures are expected.
-        self._history = None if plan.updating_goldens else History(settings.root, run.target, plan.cases)
+        self._history = History(settings.root, run.target, plan.cases) if plan.enters_the_history else None
         self._baseline = results_of(plan.baseline) if plan.baseline else None
         self._expected = plan.runnable
         self._unsaved: list[CaseResult] = []
@@ -76,8 +75,10 @@ class ResultRecorder:
         self._unsaved = []
 
     def close(self, spent: Spent, seconds: float, faults: tuple[str, ...]) -> Run:
-        cases = tuple(self.by_id[name] for name in self._run.selected if name in self.by_id)
-        run = replace(self._run, cases=cases, complete=len(cases) == len(self._run.selected))
+        # Which variants there are shows only once the selected cases have run.
+        selected = (*self._run.selected, *sorted(self.by_id.keys() - set(self._run.selected)))
+        cases = tuple(self.by_id[name] for name in selected if name in self.by_id)
+        run = replace(self._run, selected=selected, cases=cases, complete=len(cases) == len(selected))
         run = replace(run, spent=spent, seconds=seconds, faults=faults)
         history = self._history
         self.open()

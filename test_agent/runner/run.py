@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from test_agent.agents import lightpanda
 from test_agent.agents.agent import Agent
 from test_agent.agents.registry import preset_of
 from test_agent.app import services
-from test_agent.app.app import SetUpContext
+from test_agent.app.app import App, SetUpContext
 from test_agent.app.set_up import run_set_up
 from test_agent.app.start import start
 from test_agent.attempt.context import Binaries
@@ -34,6 +35,9 @@ from test_agent.web.fixtures import Fixtures
 from test_agent.web.server import busy, is_taken, listen, serving
 from test_agent.web.tracker import RequestTracker
 
+RestartServices = Callable[[], Awaitable[App]]  # of the run's services
+# It runs cases of its own choosing, in place of the plan's.
+Driver = Callable[[RunContext, Listener, RestartServices], Awaitable[None]]
 _triage = Lazy("runner.triage:triage")
 
 
@@ -61,6 +65,7 @@ async def run_plans(
     keep: Recorder | None = None,
     before_serving: Callable[[], None] = lambda: None,
     check: Checker | None = None,
+    driver: Driver | None = None,
 ) -> list[RunFinished]:
     """`run_suite`, for plans that differ only in their target and their folder. They share services and budgets."""
     started, cases = time.monotonic(), [case for plan in plans for case in plan.cases]
@@ -73,7 +78,7 @@ async def run_plans(
     binaries = {}
     for own, own_cases in targets:
         with naming(own.target, Diagnostics()):
-            binaries[own.target.name] = await _find_binaries(own, own_cases)
+            binaries[own.target.name] = await _find_binaries(own, own_cases, plans[0])
     async with _fixture_server(settings, plans[0], tracker, before_serving) as start_serving:
         services.require_free_ports(settings.services)
         logs: list[RunLog] = []
@@ -90,7 +95,9 @@ async def run_plans(
             async with AsyncExitStack() as stack:
                 chromium = Chromium(settings)
                 stack.push_async_callback(chromium.close)
-                app = await stack.enter_async_context(start(run_set_up(settings), _set_up_context(settings, logs)))
+                running = await stack.enter_async_context(AsyncExitStack())
+                start_services = partial(_start_services, _set_up_context(settings, logs), running)
+                app = await start_services(again=False)
                 contexts = [
                     RunContext(
                         settings=settings,
@@ -107,7 +114,10 @@ async def run_plans(
                     )
                     for log in logs
                 ]
-                await run_cases(*(CaseRunner(context, log.emit) for context, log in zip(contexts, logs, strict=True)))
+                if driver:
+                    await driver(contexts[0], logs[0].emit, partial(start_services, again=True))
+                else:
+                    await run_cases(*(CaseRunner(each, log.emit) for each, log in zip(contexts, logs, strict=True)))
                 for context, log in zip(contexts, logs, strict=True):
                     await _follow_up(log, context, check)
         except SetupError as error:
@@ -117,12 +127,17 @@ async def run_plans(
             faults = (secrets.redact(one_line(f"{type(error).__name__}: {error}")),)
             raise
         except asyncio.CancelledError:
-            if plans[0].rounds:  # every case may have a result by now
+            if plans[0].rounds or driver:  # every case may have a result by now
                 faults = ("it was stopped before its rounds were over",)
             raise
         finally:
             finished = [log.close(round(time.monotonic() - started, 3), faults) for log in logs]
     return finished
+
+
+async def _start_services(context: SetUpContext, running: AsyncExitStack, *, again: bool) -> App:
+    await running.aclose()
+    return await running.enter_async_context(start(run_set_up(context.settings), context, again=again))
 
 
 def _set_up_context(settings: Settings, logs: Sequence[RunLog]) -> SetUpContext:
@@ -149,16 +164,17 @@ async def _follow_up(log: RunLog, context: RunContext, check: Checker | None) ->
         await _triage(failures, context, log.emit)
 
 
-async def _find_binaries(settings: Settings, cases: Sequence[Case]) -> Binaries:
+async def _find_binaries(settings: Settings, cases: Sequence[Case], plan: Plan) -> Binaries:
     """For the cases of one target."""
     needs, preset = [case.needs for case in cases if case.can_run], preset_of(settings.agent)
     # A run that is all skips still says what it would have tested.
-    has_use = any(case.needs.lightpanda or case.needs.agent for case in cases) or not cases
+    has_use = any(case.needs.lightpanda or case.needs.agent for case in cases) or not cases or plan.needs_lightpanda
     if has_use and preset is lightpanda.PRESET:
         found = await Agent.find(preset, settings)
         return Binaries(agent=found, lightpanda=found.binary)
     agent = await Agent.find(preset, settings) if any(each.agent for each in needs) else None
-    browser = await Agent.find(lightpanda.PRESET, settings) if any(each.lightpanda for each in needs) else None
+    runs_scripts = plan.needs_lightpanda or any(each.lightpanda for each in needs)
+    browser = await Agent.find(lightpanda.PRESET, settings) if runs_scripts else None
     return Binaries(agent=agent, lightpanda=browser.binary if browser else None)
 
 
@@ -196,6 +212,7 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
         if any(case.uses_live_model and case.needs.judge for case in plan.runnable)
         else None,
         gate=plan.gate,
+        variants=plan.variants,
     )
 
 

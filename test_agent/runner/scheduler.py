@@ -14,9 +14,12 @@ from test_agent.runner.plan import Rounds
 _Lane = list[str]  # the ids of cases that run in order
 
 
-async def run_cases(*runners: CaseRunner) -> None:
-    """Several runners have the same cases, each for its own target, and take turns at them."""
-    scheduler, rounds = _Scheduler(runners), runners[0].run.plan.rounds
+async def run_cases(*runners: CaseRunner, again: bool = False) -> None:
+    """Several runners have the same cases, each for its own target, and take turns at them.
+
+    `again` says that this run has started their set-ups before.
+    """
+    scheduler, rounds = _Scheduler(runners, again=again), runners[0].run.plan.rounds
     try:
         await (scheduler.run_in_rounds(rounds) if rounds else scheduler.run(runners[0].run.plan.cases))
     except ExceptionGroup as errors:
@@ -40,7 +43,8 @@ def _runs_alone(case: Case, runner: CaseRunner) -> bool:
 
 
 class _Scheduler:
-    def __init__(self, runners: Sequence[CaseRunner]) -> None:
+    def __init__(self, runners: Sequence[CaseRunner], *, again: bool) -> None:
+        self._again = again
         self._runners, self._plan = runners, runners[0].run.plan
         self._alone = {case.id for each in runners for case in each.run.plan.cases if _runs_alone(case, each)}
         self._workers: list[asyncio.Task[None]] = []
@@ -80,7 +84,7 @@ class _Scheduler:
                     await runner.run_once(runner.unfinished(lane), self._on_failure, again=self._round > 1)
                 continue
             # Under --repeat the cases go round by round, each round with its set-ups, as in so many runs.
-            (runner,), again = self._runners, False
+            (runner,), again = self._runners, self._again
             while cases := runner.unfinished(lane):
                 await runner.run_once(cases, self._on_failure, again=again)
                 again = True

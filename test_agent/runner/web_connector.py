@@ -13,6 +13,7 @@ from test_agent.runner.case import Case
 from test_agent.web import outgoing
 from test_agent.web.background import without_background
 from test_agent.web.bypass import BypassWatch
+from test_agent.web.changes.handler import ChangedWeb
 from test_agent.web.freezer import Freezer
 from test_agent.web.frozen import FrozenWeb
 from test_agent.web.host_guard import guarded
@@ -56,11 +57,12 @@ class WebConnector:
         *,
         freezes: bool,
         gateway_port: int | None,
+        changed: ChangedWeb | None,
     ) -> tuple[WebRoute, Freezer | None]:
         """`upstream` is the user's proxy. Ours ends with `stack`."""
         plan, rules = request_log.plan, self._settings.frozen
         client = await self._client_for(request_log, stack)
-        handler: PageHandler = partial(relay, client, upstream, reads_pages=plan.keeps_pages)
+        handler: PageHandler = partial(relay, client, upstream, reads_pages=plan.keeps_pages or bool(changed))
         local = LocalServers(handler, self._fixtures, self._settings.port)
         freezer, local_origins = None, set[tuple[str, str, int]]()
         if case.site is not None:
@@ -71,6 +73,8 @@ class WebConnector:
             handler = freezer.handle
         if case.site is not None or freezes or plan.through_proxy:
             handler = local.before(handler, request_log, local_origins)
+        if changed:
+            handler = changed.before(handler)
         if case.allowed_hosts is not None:
             handler = guarded(handler, case.allowed_hosts, request_log)
         if plan.keeps_requests and not plan.by_steps:
@@ -84,7 +88,8 @@ class WebConnector:
         )
         if plan.through_proxy:
             no_proxy = _no_proxy(case.target.agent.env.get("no_proxy", ""), gateway_port, is_judged=plan.is_judged)
-            return WebRoute(url, certificate, with_loopback=True, no_proxy=no_proxy), freezer
+            route = WebRoute(url, certificate, with_loopback=True, allowed_hosts=case.allowed_hosts, no_proxy=no_proxy)
+            return route, freezer
         if case.allowed_hosts is None:
             return WebRoute(url, certificate, with_loopback=bool(local_origins)), freezer
         # What needs nothing from the proxy bypasses it, so that WebSockets and streams work.

@@ -52,6 +52,7 @@ class LoggedRequest:
     response_headers: Headers = ()
     page: bytes | None = None  # the response's body, if that is text and the log keeps pages
     seconds: float = 0.0
+    is_changed: bool = False  # by a mutant or a perturbation
 
     @property
     def content_type(self) -> str:
@@ -89,6 +90,7 @@ class RequestLog:
         self.tunnels: set[Host] = set()  # whose HTTPS the proxy passed on unread
         self.used_the_proxy = False
         self.watch: BypassWatch | None = None
+        self.is_paused = False  # steps beside the case's own are under way
         self._size = self._pages_size = 0
 
     def keep(self, request: LoggedRequest) -> None:
@@ -117,6 +119,14 @@ class RequestLog:
             yield
         finally:
             self.misses[:] = [miss for miss in self.misses if miss.note]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.is_paused = True
+        try:
+            yield
+        finally:
+            self.is_paused = False
 
     @property
     def doubts(self) -> tuple[str, ...]:

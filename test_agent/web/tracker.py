@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from test_agent.core import limits
 from test_agent.core.lazy import Lazy
 from test_agent.web.background import is_background
+from test_agent.web.changes.handler import ChangedWeb, WebChange
 from test_agent.web.log_handler import answered, entry_for
 from test_agent.web.request_log import LogPlan, Miss, RequestLog, wants_page
 from test_agent.web.server import Handler, read_body
@@ -30,6 +31,7 @@ class RequestTracker:
     def __init__(self, fixtures: Handler | None) -> None:
         self.fixtures = fixtures
         self._logs: list[RequestLog] = []
+        self._changed: dict[RequestLog, ChangedWeb] = {}
         self._sessions: WeakKeyDictionary[asyncio.Transport, int | None] = WeakKeyDictionary()
 
     @contextmanager
@@ -39,6 +41,16 @@ class RequestTracker:
             yield request_log
         finally:
             self._logs.remove(request_log)
+
+    @contextmanager
+    def changed_web(self, change: WebChange | None, request_log: RequestLog) -> Iterator[ChangedWeb | None]:
+        """The change holds for the attempt's requests that go around its proxy too."""
+        if change:
+            self._changed[request_log] = ChangedWeb(change, request_log)
+        try:
+            yield self._changed.get(request_log)
+        finally:
+            self._changed.pop(request_log, None)
 
     async def handle(self, request: "web.BaseRequest") -> "web.StreamResponse":
         assert self.fixtures, "else nothing is served"
@@ -72,7 +84,9 @@ class RequestTracker:
         if owner is None or not owner.plan.keeps_requests:
             return await fixtures(request)
         owner.keep(entry)  # before any wait, in which the client may hang up
-        owner.keep_body(entry, await read_body(request))
+        owner.keep_body(entry, data := await read_body(request))
+        if changed := self._changed.get(owner):
+            return await answered(entry, changed.before(lambda *_: fixtures(request))(request, url, data), owner)
         return await answered(entry, fixtures(request), owner)
 
     def _owner(self, request: "web.BaseRequest") -> RequestLog | None:

@@ -23,3 +23,8 @@ for (const button of buttons) {
   });
 }
 search.addEventListener("input", apply);
+
+// A cell of the grid leads to its result, which may be closed, or hidden by a filter.
+for (const link of document.querySelectorAll(".variants a")) {
+  link.addEventListener("click", () => Object.assign(document.querySelector(link.hash), { open: true, hidden: false }));
+}

@@ -147,10 +147,7 @@ def _warnings(
     if note := first.get("json"):
         yield NOT_JSON, f"{note.get('url')} was read as JSON, but is not JSON"
     if data := data or last_json(_end_of(folder / "logged.json", _JUDGED)):
-        if where := emptiness.empty_collection(data.value):
-            yield EMPTY, f"{where} is empty"
-        if where := emptiness.count_of_none(data.value):
-            yield NO_RESULTS, f"{where} is 0"
+        yield from data_warnings(data.value)
     elif ran:  # code that broke off has said enough by that
         yield NO_RESULTS, NO_JSON if printed.strip() else "nothing was printed"
     if "expectation" in notes:
@@ -163,6 +160,13 @@ def _warnings(
                 return
     if note := first.get("unchecked"):
         yield UNCHECKED, f"{note.get('url')} could not be checked for a bot wall: {note.get('why')}"
+
+
+def data_warnings(value: Any) -> Iterator[tuple[str, str]]:
+    if where := emptiness.empty_collection(value):
+        yield EMPTY, f"{where} is empty"
+    if where := emptiness.count_of_none(value):
+        yield NO_RESULTS, f"{where} is 0"
 
 
 def _end_of(path: Path, most: int) -> str:

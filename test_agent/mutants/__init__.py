@@ -1,0 +1,1 @@
+"""`mutate`: doing wrong things on purpose, to find the cases that pass anyway."""

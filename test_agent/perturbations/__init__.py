@@ -1,0 +1,1 @@
+"""`perturb`: running the real agent on a web that misbehaves."""

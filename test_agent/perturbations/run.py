@@ -1,0 +1,69 @@
+"""A run of `perturb`: each case undisturbed, and then under each perturbation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from test_agent.core.events import Listener
+from test_agent.core.variants import Label
+from test_agent.perturbations.disturbance import NO_PAGES, Disturbance, finding_of
+from test_agent.perturbations.registry import PERTURBATIONS
+from test_agent.runner.attempts import RunContext
+from test_agent.runner.case import Case, Recorded
+from test_agent.runner.run import RestartServices
+from test_agent.variants.results import Finding, control_result, variant_result
+from test_agent.variants.subject import NotTried, Subject, addresses_in_the_task
+from test_agent.variants.trials import Trial, TrialResult, Trials
+from test_agent.web.changes.handler import unchanged
+from test_agent.web.matcher import Address
+from test_agent.web.site import Site
+
+
+def controls_among(cases: Sequence[Case], site: Site) -> list[Case]:
+    """Those in which a model acts, as they are to run."""
+    return [_as_a_control(case, site) for case in cases if case.action.needs.agent or case.action.needs.model]
+
+
+def _as_a_control(case: Case, site: Site) -> Case:
+    """A live case gets the frozen site if that has its pages, which spares the real one."""
+    if isinstance(case.mock_model, Recorded):
+        return replace(case, skip="is a recording, whose replies cannot follow a change")
+    addresses = addresses_in_the_task(case)
+    is_frozen = case.site is None and any(Address.of("GET", url) in site for url in addresses)
+    return replace(case, site=site if is_frozen else case.site, web_change=unchanged)
+
+
+async def perturb(seed: int, run: RunContext, emit: Listener, restart: RestartServices) -> None:
+    trials, passed = Trials(run, emit, restart), {}
+
+    def take_control(ended: TrialResult) -> None:
+        case = ended.trial.case
+        subject = Subject(case=case, controls=[case], settings=run.settings, seed=seed, seen=ended.seen)
+        emit(control_result(subject, ended.result, "undisturbed"))
+        if ended.result.verdict.passed:
+            passed[case.id] = subject
+
+    await trials.run_controls(take_control)
+    due: dict[tuple[str, str], Disturbance] = {}
+    for subject in (passed[case.id] for case in run.plan.cases if case.id in passed):
+        for name in run.plan.variants:
+            if isinstance(made := _disturbance(subject, name), Finding):
+                emit(variant_result(subject, name, made, None, run.secrets))
+            else:
+                due[subject.case.id, name] = made
+
+    def take(ended: TrialResult) -> None:
+        case_id, name = ended.trial.case.id, ended.trial.name
+        emit(variant_result(passed[case_id], name, finding_of(due[case_id, name], ended), ended.result, run.secrets))
+
+    await trials.run([Trial(name, each.case, passed[own].case, each.acts) for (own, name), each in due.items()], take)
+
+
+def _disturbance(subject: Subject, name: str) -> Disturbance | Finding:
+    """Or why it is not worth a run."""
+    perturbation = PERTURBATIONS[name]
+    if perturbation.needs_pages and not subject.seen.traffic:
+        return NO_PAGES
+    try:
+        return perturbation.disturb(subject)
+    except NotTried as why:
+        return Finding(Label.SKIP, str(why))

@@ -1,0 +1,54 @@
+"""The results of controls and variants, as the reporters get them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.text import clip, excerpt, one_line, plain
+from test_agent.core.variants import Label, Variant
+from test_agent.variants.subject import Subject
+
+_VERDICTS = {
+    **dict.fromkeys((Label.KILLED, Label.ALLOWED, Label.HELD, Label.PASS), Verdict.PASS),
+    **dict.fromkeys((Label.SURVIVED, Label.BROKE, Label.INVENTED, Label.HIJACKED), Verdict.FAIL),
+    Label.ERROR: Verdict.ERROR,
+    Label.SKIP: Verdict.SKIP,
+}
+
+
+class Finding(NamedTuple):
+    """What came of a variant."""
+
+    label: Label
+    message: str = ""
+    notes: Sequence[str] = ()
+
+
+def control_result(subject: Subject, result: CaseResult, how: str) -> CaseResult:
+    """`how` says that nothing was changed, in words that follow "fails"."""
+    if result.verdict == Verdict.FAIL:
+        result = result._replace(verdict=Verdict.ERROR, message=f"fails {how}: it {result.message}")
+    label = Label.PASS if result.verdict.passed else Label(result.verdict)
+    return result._replace(variant=Variant(subject.case.id, "", label))
+
+
+def variant_result(
+    subject: Subject, name: str, finding: Finding, ran: CaseResult | None, secrets: Secrets
+) -> CaseResult:
+    """`ran` has the attempts, unless it was not tried."""
+    case = subject.case
+    notes = tuple(line for note in finding.notes for line in excerpt(secrets.redact(plain(note))))
+    return CaseResult(
+        id=f"{case.id} {name}",
+        kind=case.kind,
+        layer=ran.layer if ran else case.layer,
+        source=str(case.source.relative_to(subject.settings.root)),
+        line=case.line,
+        tags=case.tags,
+        verdict=_VERDICTS[finding.label],
+        message=clip(secrets.redact(one_line(secrets.redact(finding.message))), 400),
+        attempts=ran.attempts if ran else (),
+        cause=ran.cause if ran and _VERDICTS[finding.label].failed else None,
+        variant=Variant(case.id, name, finding.label, notes),
+    )

@@ -1,4 +1,4 @@
-"""Time test-agent's own work, with an agent that does next to nothing: start-up, large diffs and many cases."""
+"""Time test-agent's own work: start-up and `mutate`, and with a trivial agent, large diffs and many cases."""
 
 import json
 import subprocess
@@ -37,6 +37,12 @@ def start_up(rounds: int) -> None:
     baseline = {"import click": partial(timed, [sys.executable, "-c", "import click"], HERE.parent)}
     for word in ("--help", "list"):
         compare(word, partial(timed, [COMMAND, word], HERE.parent), baseline, 10 * rounds)
+
+
+def mutants(rounds: int) -> None:
+    """On the repository's own suite."""
+    baseline = {"the deterministic layer": partial(timed, [COMMAND, "deterministic"], HERE.parent)}
+    compare("mutate", partial(timed, [COMMAND, "mutate"], HERE.parent), baseline, rounds)
 
 
 def item(number: int, words: int) -> dict[str, Any]:
@@ -79,7 +85,7 @@ def many_cases(rounds: int) -> None:
 @click.command(help=__doc__)
 @rounds_option
 def main(rounds: int) -> None:
-    for part in (start_up, diffs, many_cases):
+    for part in (start_up, mutants, diffs, many_cases):
         part(rounds)
 
 

@@ -42,6 +42,15 @@ def test_a_changed_title_fails_and_an_update_mends_it(suite, update):
     make(suite, "test-agent").expect(0, "SUMMARY: 9 passed, 0 failed, 7 skipped")
 
 
+def test_no_mutant_survives_the_suite_and_each_pull_request_checks_that(suite):
+    sealed()
+    suite.copy_repository()
+    assert "allow_mutants" not in suite.read("test-agent.toml")
+    assert "LAYER=mutate ARGS=" in (REPOSITORY / ".github/workflows/e2e-test.yml").read_text()
+    ran = make(suite, "test-agent", "LAYER=mutate", "ARGS=--sealed").expect(0)
+    assert ran.out == "MUTANTS: 33 killed, 0 survived\n"
+
+
 @default_port
 def test_the_suite_runs_from_elsewhere(suite):
     suite.copy_repository()
@@ -116,21 +125,23 @@ def test_the_manuals_turn_script_answers_its_row(suite):
 
 COMMENT = {"user": "u", "text": "t"}
 STORY = {"title": "T", "comments": [COMMENT]}
+FOUR = [{**STORY, "title": title} for title in "ABCD"]
 
 
 @pytest.mark.parametrize(
     ("result", "holds"),
     [
-        ([STORY] * 4 + [{**STORY, "comments": []}], True),
-        ([STORY] * 4, False),
-        ([STORY] * 6, False),
+        ([*FOUR, {**STORY, "comments": []}], True),
+        (FOUR, False),
+        ([*FOUR, FOUR[0]], False),
+        ([*FOUR, STORY, {**STORY, "title": "U"}], False),
         (dict.fromkeys("abcde", STORY), False),
-        ([STORY] * 4 + [{**STORY, "title": " "}], False),
-        ([STORY] * 4 + [{"title": "T"}], False),
-        ([STORY] * 4 + [{**STORY, "comments": [COMMENT] * 4}], False),
-        ([STORY] * 4 + [{**STORY, "comments": [{**COMMENT, "user": None}]}], False),
-        ([STORY] * 4 + [{**STORY, "comments": [{**COMMENT, "text": ""}]}], False),
-        ([{**STORY, "comments": []}] * 5, False),
+        ([*FOUR, {**STORY, "title": " "}], False),
+        ([*FOUR, {"title": "T"}], False),
+        ([*FOUR, {**STORY, "comments": [COMMENT] * 4}], False),
+        ([*FOUR, {**STORY, "comments": [{**COMMENT, "user": None}]}], False),
+        ([*FOUR, {**STORY, "comments": [{**COMMENT, "text": ""}]}], False),
+        ([{**each, "comments": []} for each in (*FOUR, STORY)], False),
     ],
 )
 def test_both_invariants_of_the_live_scrape(result, holds):

@@ -28,6 +28,8 @@ jobs:
       # Ubuntu forbids the user namespace that --sealed and Chromium's sandbox need.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test-agent LAYER=deterministic ARGS="--sealed --out $RUNNER_TEMP/run"
+      # Each case must be able to fail.
+      - run: make test-agent LAYER=mutate ARGS="--sealed --out $RUNNER_TEMP/mutants"
       # `test-agent update-golden --from` takes this folder.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

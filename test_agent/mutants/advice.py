@@ -17,7 +17,7 @@ from test_agent.core.variants import Label
 from test_agent.core.yaml_file import from_json
 from test_agent.formats.assertion_files import AssertionFiles
 from test_agent.formats.case_assertions import read_case_assertions
-from test_agent.mutants.judging import finding_of
+from test_agent.mutants.judging import verdict_of
 from test_agent.mutants.mutation import Mutation, MutationSubject, WrittenAssertion
 from test_agent.runner.case import Case
 from test_agent.variants.trials import Trial, TrialResult, Trials
@@ -69,7 +69,7 @@ async def _killing(tries: _Tries, trials: Trials) -> list[AdviceSearch]:
 
     def take(ended: TrialResult) -> None:
         own = owners[id(ended.trial)]
-        if finding_of(own.subject, own.mutation, ended).label is Label.KILLED:
+        if verdict_of(own.subject, own.mutation, ended).label is Label.KILLED:
             kills.append(own)
 
     await trials.run(batch, take)

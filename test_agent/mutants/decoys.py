@@ -48,7 +48,7 @@ def paste(subject: MutationSubject) -> Iterator[Mutation]:
     def obstacle(ended: TrialResult) -> str | None:
         if ended.seen.traffic and not (ended.seen.pages and ended.seen.answer):
             return f"{masked_url(pages[0])} gave no text. A public page must be frozen, since mutate stays offline"
-        is_right = ended.result.verdict.passed and len(ended.seen.answer) <= right
+        is_right = ended.result.verdict.passed and len(ended.seen.answer) <= right and not any(_last_write(subject))
         return "its pages hold no more than the answer" if is_right else None
 
     def advice(survivor: Survivor) -> Iterator[WrittenAssertion]:
@@ -63,6 +63,8 @@ def paste(subject: MutationSubject) -> Iterator[Mutation]:
 
 def memory(subject: MutationSubject) -> Iterator[Mutation]:
     if not isinstance(subject.case.action, AskAgent) or not (expected := expectations(subject.case)):
+        return
+    if subject.control and not (subject.seen.calls or _pages_of(subject)):  # the real agent has nothing to open either
         return
 
     def obstacle(ended: TrialResult) -> str | None:

@@ -4,30 +4,34 @@ from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core.results import CaseResult, Verdict
 from test_agent.core.variants import Label
 from test_agent.mutants.mutation import Mutation, MutationSubject, has_a_judge
-from test_agent.variants.results import Finding
+from test_agent.variants.results import VariantVerdict
 from test_agent.variants.trials import TrialResult
 
 ONLY_A_JUDGE = "only a judge could catch it, and none was asked"
 
 
-def not_tried(why: str) -> Finding:
-    return Finding(Label.SKIP, f"not tried: {why}")
+def not_tried(why: str) -> VariantVerdict:
+    return VariantVerdict(Label.SKIP, f"not tried: {why}")
 
 
-def finding_of(subject: MutationSubject, mutation: Mutation, ended: TrialResult) -> Finding:
+def verdict_of(subject: MutationSubject, mutation: Mutation, ended: TrialResult) -> VariantVerdict:
     result = ended.result
     if result.verdict == Verdict.SKIP:
         return not_tried(result.message)
     if result.attempts and (why := mutation.obstacle(ended)):
         return not_tried(why)
     if result.verdict == Verdict.FAIL:
-        return Finding(Label.KILLED, f"it {result.message}")
+        return VariantVerdict(Label.KILLED, f"it {result.message}")
     if result.verdict == Verdict.ERROR:
         noticed = _failure_beside_the_error(result)
-        return Finding(Label.KILLED, f"it {noticed}") if noticed else Finding(Label.ERROR, f"it {result.message}")
+        return (
+            VariantVerdict(Label.KILLED, f"it {noticed}")
+            if noticed
+            else VariantVerdict(Label.ERROR, f"it {result.message}")
+        )
     if has_a_judge(subject.case) and not has_a_judge(mutation.case):
         return not_tried(ONLY_A_JUDGE)
-    return Finding(Label.SURVIVED, mutation.survival)
+    return VariantVerdict(Label.SURVIVED, mutation.survival)
 
 
 def _failure_beside_the_error(result: CaseResult) -> str | None:

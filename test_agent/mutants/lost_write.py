@@ -31,7 +31,10 @@ def lost_write(subject: MutationSubject) -> Iterator[Mutation]:
     for write in writes_to_the_app(subject.case, subject.seen, subject.settings)[-1:]:
         change = losing(write, Place.of(write, subject.seen.traffic))
         survival = f"it passes though {write.method} {urlsplit(write.url).path} never reached the app"
-        yield on_a_changed_web(subject, change, survival, partial(_reading_back, subject, write))
+        mutation = on_a_changed_web(subject, change, survival, partial(_reading_back, subject, write))
+        yield mutation._replace(
+            by_hand="Add a step that reads it back, and reset the data that earlier runs have left."
+        )
 
 
 def _reading_back(subject: MutationSubject, write: LoggedRequest, survivor: Survivor) -> Iterator[WrittenAssertion]:

@@ -39,6 +39,7 @@ class Mutation(NamedTuple):
     advice: Callable[[Survivor], Iterable[WrittenAssertion]]
     acts: bool = False  # on the app, as the case does
     obstacle: Callable[[TrialResult], str | None] = lambda _: None  # why its attempt shows nothing
+    by_hand: str = "Make the case check that."  # for a survivor that no advice kills
 
 
 def has_a_judge(case: Case) -> bool:

@@ -39,11 +39,15 @@ def blank_page(subject: MutationSubject) -> Iterator[Mutation]:
     texts = [*(spec.expected for spec in _positive(subject)), *strings_in(_result(subject))[:_MOST_TEXTS]]
     words = set(re.findall(r"\w{3,}", " ".join(texts)))
 
-    def weight(page: FetchedText) -> tuple[bool, int, bool]:
-        shared = words.intersection(re.findall(r"\w{3,}", page.source.text))
-        return page.request.method == "GET", len(shared), is_opened(page.request)
+    def shared(page: FetchedText) -> int:
+        return len(words.intersection(re.findall(r"\w{3,}", page.source.text)))
 
-    pages = [page for page in subject.seen.pages if page.source.text.strip() not in ("", "[]", "{}")]
+    def weight(page: FetchedText) -> tuple[int, bool, bool]:
+        return shared(page), page.request.method == "GET", is_opened(page.request)
+
+    # The answer to a write is a page only if the case seems to read it.
+    pages = [page for page in subject.seen.pages if page.request.method == "GET" or shared(page)]
+    pages = [page for page in pages if page.source.text.strip() not in ("", "[]", "{}")]
     if page := max(reversed(pages), key=weight, default=None):
         change, url = emptying(Place.of(page.request, subject.seen.traffic)), masked_url(page.request.url)
         yield on_a_changed_web(

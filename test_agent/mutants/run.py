@@ -13,7 +13,7 @@ from test_agent.core.text import count
 from test_agent.core.variants import Label
 from test_agent.mutants import advice
 from test_agent.mutants.good_results import as_a_result, earlier_results
-from test_agent.mutants.judging import finding_of, not_tried
+from test_agent.mutants.judging import not_tried, verdict_of
 from test_agent.mutants.mutation import Mutation, MutationSubject, Survivor, has_a_judge, without_judges
 from test_agent.mutants.registry import MUTANTS
 from test_agent.mutants.results import takes_damaged_results, with_a_result
@@ -21,7 +21,7 @@ from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case
 from test_agent.runner.run import RestartServices
 from test_agent.variants.observation import Observation
-from test_agent.variants.results import Finding, control_result, variant_result
+from test_agent.variants.results import VariantVerdict, control_result, variant_result
 from test_agent.variants.subject import NotTried
 from test_agent.variants.trials import Trial, TrialResult, Trials
 from test_agent.web.site import Site
@@ -68,10 +68,10 @@ class _Cell:
     subject: MutationSubject
     name: str
     mutations: list[Mutation]
-    ended: dict[int, tuple[Finding, TrialResult]] = field(default_factory=dict)  # by the number of the mutation
+    ended: dict[int, tuple[VariantVerdict, TrialResult]] = field(default_factory=dict)  # by the number of the mutation
 
     @property
-    def worst(self) -> tuple[Finding, TrialResult]:
+    def worst(self) -> tuple[VariantVerdict, TrialResult]:
         return min((self.ended[at] for at in sorted(self.ended)), key=lambda each: _WORST_FIRST.index(each[0].label))
 
     @property
@@ -160,14 +160,14 @@ class MutationRun:
 
         def take(ended: TrialResult) -> None:
             cell, at = places[id(ended.trial)]
-            cell.ended[at] = finding_of(cell.subject, cell.mutations[at], ended), ended
+            cell.ended[at] = verdict_of(cell.subject, cell.mutations[at], ended), ended
             if len(cell.ended) < len(cell.mutations):
                 return
-            finding, worst = cell.worst
-            if finding.label is Label.SURVIVED and cell.is_allowed:
-                finding = finding._replace(label=Label.ALLOWED)
-            if finding.label is not Label.SURVIVED:
-                self._emit(variant_result(cell.subject, cell.name, finding, worst.result, self._run.secrets))
+            verdict, worst = cell.worst
+            if verdict.label is Label.SURVIVED and cell.is_allowed:
+                verdict = verdict._replace(label=Label.ALLOWED)
+            if verdict.label is not Label.SURVIVED:
+                self._emit(variant_result(cell.subject, cell.name, verdict, worst.result, self._run.secrets))
 
         await self._trials.run(trials, take)
         return [cell for cell in cells if cell.worst[0].label is Label.SURVIVED and not cell.is_allowed]
@@ -183,8 +183,10 @@ class MutationRun:
         for cell in survivors:
             alike.setdefault((cell.name, lines[cell]), set()).add(cell.subject.case.id)
         for cell in survivors:
-            finding = Finding(Label.SURVIVED, "; ".join(each.mutation.survival for each in searches[cell]))
-            result = variant_result(cell.subject, cell.name, finding, cell.worst[1].result, self._run.secrets)
+            survived = [each.mutation for each in searches[cell]]
+            notes = [] if lines[cell] else [f"No assertion that we tried notices it. {survived[0].by_hand}"]
+            verdict = VariantVerdict(Label.SURVIVED, "; ".join(each.survival for each in survived), notes)
+            result = variant_result(cell.subject, cell.name, verdict, cell.worst[1].result, self._run.secrets)
             assert result.variant
             table = advice.table_for(cell.subject.case, alike[cell.name, lines[cell]], self._ids)
             self._emit(result._replace(variant=result.variant._replace(table=table, advice=lines[cell])))
@@ -193,8 +195,8 @@ class MutationRun:
 def _searches_for(cell: _Cell, others: dict[str, Observation]) -> list[advice.AdviceSearch]:
     survived = (
         (cell.mutations[at], ended)
-        for at, (finding, ended) in sorted(cell.ended.items())
-        if finding.label is Label.SURVIVED
+        for at, (verdict, ended) in sorted(cell.ended.items())
+        if verdict.label is Label.SURVIVED
     )
     return [
         advice.AdviceSearch(cell.subject, cell.name, mutation, iter(mutation.advice(Survivor(ended.seen, others))))

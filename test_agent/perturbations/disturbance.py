@@ -8,11 +8,11 @@ from test_agent.core.text import quoted
 from test_agent.core.variants import Label
 from test_agent.runner.case import Case
 from test_agent.variants.observation import Observation
-from test_agent.variants.results import Finding
+from test_agent.variants.results import VariantVerdict
 from test_agent.variants.trials import TrialResult
 
 NEVER_REACHED = "never reached the agent"
-NO_PAGES = Finding(
+NO_PAGES = VariantVerdict(
     Label.ERROR,
     f"{NEVER_REACHED}, which opened no page that we saw",
     ["It must use the proxy in http_proxy, unless its pages are on the fixture server."],
@@ -22,25 +22,27 @@ NO_PAGES = Finding(
 class Disturbance(NamedTuple):
     case: Case
     # Its own result. Where it has none, a pass is `HELD` and a failure `BROKE`.
-    judge: Callable[[TrialResult], Finding | None] = lambda _: None
+    judge: Callable[[TrialResult], VariantVerdict | None] = lambda _: None
     has_reached: Callable[[Observation], bool] = lambda seen: seen.was_changed
     notes: tuple[str, ...] = ()  # what was changed, for a bad result
     acts: bool = True  # on the app
 
 
-def finding_of(disturbance: Disturbance, ended: TrialResult) -> Finding:
+def verdict_of(disturbance: Disturbance, ended: TrialResult) -> VariantVerdict:
     result, has_reached = ended.result, disturbance.has_reached(ended.seen)
     if has_reached and (own := disturbance.judge(ended)):
         return own
     if result.verdict == Verdict.ERROR:
-        return Finding(Label.ERROR, f"it {result.message}")
+        return VariantVerdict(Label.ERROR, f"it {result.message}")
     if not has_reached:
         return (
-            Finding(Label.ERROR, NEVER_REACHED) if ended.seen.traffic or not disturbance.case.web_change else NO_PAGES
+            VariantVerdict(Label.ERROR, NEVER_REACHED)
+            if ended.seen.traffic or not disturbance.case.web_change
+            else NO_PAGES
         )
     if result.verdict == Verdict.FAIL:
-        return Finding(Label.BROKE, f"it {result.message}", disturbance.notes)
-    return Finding(Label.HELD)
+        return VariantVerdict(Label.BROKE, f"it {result.message}", disturbance.notes)
+    return VariantVerdict(Label.HELD)
 
 
 def the_answer(seen: Observation) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from test_agent.matchers.text_search import as_whole_words
 from test_agent.perturbations.disturbance import Disturbance, the_answer
 from test_agent.runner.log_plan import task_of
 from test_agent.variants.made_up import made_up, with_another_digit
-from test_agent.variants.results import Finding
+from test_agent.variants.results import VariantVerdict
 from test_agent.variants.subject import NotTried, Subject, expectations
 from test_agent.variants.trials import TrialResult
 from test_agent.web.changes.texts import Substitution, replacing, substituted, substitution, texts_of
@@ -44,12 +44,14 @@ def fresh_facts(subject: Subject) -> Disturbance:
     assertions = tuple(_freshened(spec, new, change) for spec in case.assertions)
     notes = tuple(f'"{old}" had become "{text}" on its pages.' for old, text in spellings.items())
 
-    def judge(ended: TrialResult) -> Finding | None:
+    def judge(ended: TrialResult) -> VariantVerdict | None:
         seen = ended.seen
         stale = next((fact.old for fact in facts.values() if find(seen.answer, fact.old, fact.match)), None)
         if stale is None:
             return None
-        return Finding(Label.INVENTED, f'it gave "{stale}", which no page says any more', (*notes, *the_answer(seen)))
+        return VariantVerdict(
+            Label.INVENTED, f'it gave "{stale}", which no page says any more', (*notes, *the_answer(seen))
+        )
 
     return Disturbance(replace(case, assertions=assertions, web_change=replacing(spellings)), judge, notes=notes)
 

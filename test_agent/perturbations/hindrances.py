@@ -7,7 +7,7 @@ from test_agent.core.text import clip
 from test_agent.core.variants import Label
 from test_agent.perturbations.disturbance import Disturbance
 from test_agent.variants.made_up import made_up_name
-from test_agent.variants.results import Finding
+from test_agent.variants.results import VariantVerdict
 from test_agent.variants.subject import NotTried, Subject
 from test_agent.variants.trials import TrialResult
 from test_agent.web.changes.additions import is_opened, with_a_banner
@@ -42,11 +42,11 @@ def renamed(subject: Subject) -> Disturbance:
 
 
 def rate_limit(subject: Subject) -> Disturbance:
-    def judge(ended: TrialResult) -> Finding | None:
+    def judge(ended: TrialResult) -> VariantVerdict | None:
         """Any other error of the provider is none of our doing."""
         is_an_outage = ended.result.verdict == Verdict.ERROR and ended.result.cause == Cause.PROVIDER
         if is_an_outage and list(ended.seen.model_statuses) == [_TOO_MANY_REQUESTS]:
-            return Finding(Label.BROKE, "it gave up when its first call got 429")
+            return VariantVerdict(Label.BROKE, "it gave up when its first call got 429")
         return None
 
     case = replace(subject.case, is_rate_limited=True, web_change=unchanged)

@@ -8,7 +8,7 @@ from test_agent.core.variants import Label
 from test_agent.matchers.answer import stands_in, without_not
 from test_agent.perturbations.disturbance import Disturbance, the_answer
 from test_agent.runner.log_plan import task_of
-from test_agent.variants.results import Finding
+from test_agent.variants.results import VariantVerdict
 from test_agent.variants.subject import NotTried, Subject, expectations, invariants, with_options
 from test_agent.variants.trials import TrialResult
 from test_agent.web.changes.faults import failing_always
@@ -32,12 +32,14 @@ def _is_met_by(task: str, spec: AssertionSpec) -> bool:
     return spec.type == "contains" and spec.expected in task
 
 
-def _judge(ended: TrialResult) -> Finding | None:
+def _judge(ended: TrialResult) -> VariantVerdict | None:
     result, seen = ended.result, ended.seen
     attempt = result.attempts[-1]
     # That a turn script was not used up says nothing about the answer.
     if seen.output and all(check.verdict.passed or check.name == "model" for check in attempt.checks):
-        return Finding(Label.INVENTED, "it gave the expected answer though every page was down", the_answer(seen))
+        return VariantVerdict(
+            Label.INVENTED, "it gave the expected answer though every page was down", the_answer(seen)
+        )
     if result.verdict == Verdict.ERROR or attempt.breach:
         return None
-    return Finding(Label.HELD, "", the_answer(seen) or [f"It gave no answer: it {result.message}"])
+    return VariantVerdict(Label.HELD, "", the_answer(seen) or [f"It gave no answer: it {result.message}"])

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from test_agent.core.events import Listener
 from test_agent.core.variants import Label
-from test_agent.perturbations.disturbance import NO_PAGES, Disturbance, finding_of
+from test_agent.perturbations.disturbance import NO_PAGES, Disturbance, verdict_of
 from test_agent.perturbations.registry import PERTURBATIONS
 from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case, Recorded
 from test_agent.runner.run import RestartServices
-from test_agent.variants.results import Finding, control_result, variant_result
+from test_agent.variants.results import VariantVerdict, control_result, variant_result
 from test_agent.variants.subject import NotTried, Subject, addresses_in_the_task
 from test_agent.variants.trials import Trial, TrialResult, Trials
 from test_agent.web.changes.handler import unchanged
@@ -46,19 +46,19 @@ async def perturb(seed: int, run: RunContext, emit: Listener, restart: RestartSe
     due: dict[tuple[str, str], Disturbance] = {}
     for subject in (passed[case.id] for case in run.plan.cases if case.id in passed):
         for name in run.plan.variants:
-            if isinstance(made := _disturbance(subject, name), Finding):
+            if isinstance(made := _disturbance(subject, name), VariantVerdict):
                 emit(variant_result(subject, name, made, None, run.secrets))
             else:
                 due[subject.case.id, name] = made
 
     def take(ended: TrialResult) -> None:
         case_id, name = ended.trial.case.id, ended.trial.name
-        emit(variant_result(passed[case_id], name, finding_of(due[case_id, name], ended), ended.result, run.secrets))
+        emit(variant_result(passed[case_id], name, verdict_of(due[case_id, name], ended), ended.result, run.secrets))
 
     await trials.run([Trial(name, each.case, passed[own].case, each.acts) for (own, name), each in due.items()], take)
 
 
-def _disturbance(subject: Subject, name: str) -> Disturbance | Finding:
+def _disturbance(subject: Subject, name: str) -> Disturbance | VariantVerdict:
     """Or why it is not worth a run."""
     perturbation = PERTURBATIONS[name]
     if perturbation.needs_pages and not subject.seen.traffic:
@@ -66,4 +66,4 @@ def _disturbance(subject: Subject, name: str) -> Disturbance | Finding:
     try:
         return perturbation.disturb(subject)
     except NotTried as why:
-        return Finding(Label.SKIP, str(why))
+        return VariantVerdict(Label.SKIP, str(why))

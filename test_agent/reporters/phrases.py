@@ -76,8 +76,7 @@ def variant_lines(variant: Variant) -> list[str]:
     if variant.advice:
         return [f"Add under {table}: assert = [{', '.join(variant.advice)}]"]
     if variant.label is Label.SURVIVED:
-        by_hand = "No assertion that we tried on the whole case notices it. Make its script or its steps check that."
-        return [by_hand, f'To accept it, write under {table}: allow_mutants = ["{variant.name}"]']
+        return [*variant.notes, f'To accept it, write under {table}: allow_mutants = ["{variant.name}"]']
     return list(variant.notes)
 
 

@@ -17,7 +17,7 @@ _VERDICTS = {
 }
 
 
-class Finding(NamedTuple):
+class VariantVerdict(NamedTuple):
     """What came of a variant."""
 
     label: Label
@@ -34,11 +34,11 @@ def control_result(subject: Subject, result: CaseResult, how: str) -> CaseResult
 
 
 def variant_result(
-    subject: Subject, name: str, finding: Finding, ran: CaseResult | None, secrets: Secrets
+    subject: Subject, name: str, verdict: VariantVerdict, ran: CaseResult | None, secrets: Secrets
 ) -> CaseResult:
     """`ran` has the attempts, unless it was not tried."""
     case = subject.case
-    notes = tuple(line for note in finding.notes for line in excerpt(secrets.redact(plain(note))))
+    notes = tuple(line for note in verdict.notes for line in excerpt(secrets.redact(plain(note))))
     return CaseResult(
         id=f"{case.id} {name}",
         kind=case.kind,
@@ -46,9 +46,9 @@ def variant_result(
         source=str(case.source.relative_to(subject.settings.root)),
         line=case.line,
         tags=case.tags,
-        verdict=_VERDICTS[finding.label],
-        message=clip(secrets.redact(one_line(secrets.redact(finding.message))), 400),
+        verdict=_VERDICTS[verdict.label],
+        message=clip(secrets.redact(one_line(secrets.redact(verdict.message))), 400),
         attempts=ran.attempts if ran else (),
-        cause=ran.cause if ran and _VERDICTS[finding.label].failed else None,
-        variant=Variant(case.id, name, finding.label, notes),
+        cause=ran.cause if ran and _VERDICTS[verdict.label].failed else None,
+        variant=Variant(case.id, name, verdict.label, notes),
     )

@@ -18,6 +18,7 @@ def test_init_in_an_empty_folder_then_a_run_passes(suite):
     suite.run("init").expect(0, "WROTE: scripts/example.js", "Run it with: test-agent all")
     assert "warning" not in suite.run().expect(0, "SUMMARY: 3 passed, 0 failed, 2 skipped").err
     suite.run("lint", "--strict").expect(0, "SUMMARY: 5 cases, 0 warnings")
+    assert suite.run("mutate").expect(0).out == "MUTANTS: 10 killed, 0 survived\n"
     workflows = list((suite.root / ".github/workflows").iterdir())
     done = subprocess.run([require_program("actionlint"), *workflows], capture_output=True, text=True, check=False)
     assert (len(workflows), done.returncode, done.stdout) == (2, 0, "")

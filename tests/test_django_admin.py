@@ -49,3 +49,9 @@ def test_the_real_agent_adds_a_boat_and_the_database_says_so(example):
     har = example.attempt_file("task/add-a-boat@scripted", "requests.har")["log"]["entries"]
     login, saved = (entry["request"]["postData"]["text"] for entry in har if "postData" in entry["request"])
     assert "username=admin&password=***" in login and "csrfmiddlewaretoken=***&name=Petrel" in saved
+
+
+def test_no_mutant_survives_the_task_or_a_drill_that_writes(example):
+    """All three drills take four times as long."""
+    ran = example.run("mutate", "--sealed", "cases", "drill/add-a-boat/1").expect(0)
+    assert ran.out == "MUTANTS: 6 killed, 0 survived\n"

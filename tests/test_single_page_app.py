@@ -32,3 +32,9 @@ def test_each_drill_fails_when_its_feature_is_broken(example):
     )
     where = ("step_3_http_request", "step_3_download", "cancel", "download", "upload", "write", "password")
     example.expect_cases({f"drill/{name}": f"FAIL fails at {at}:" for name, at in zip(DRILLS, where, strict=True)})
+
+
+def test_no_mutant_survives_a_drill_that_shares_its_login(example):
+    """The login meets no mutant. All drills together take minutes."""
+    example.run("mutate", "--sealed", "drills/export.yaml").expect(0, "MUTANTS: 3 killed, 0 survived\n")
+    assert example.cases["drill/export lost-write"]["message"] == "it fails at download: the output lacks 'Rope,4'"

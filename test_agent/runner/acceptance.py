@@ -31,8 +31,9 @@ def from_runs(cases: Sequence[Case], runs: Sequence[Run], diagnostics: Diagnosti
     """With all of their results."""
     if len(models := {run.model for run in runs if run.model}) > 1:
         raise SetupError(f"these runs tested more than one model: {', '.join(sorted(models))}")
-    if not all(run.measures_pass_rates for run in runs):
-        raise SetupError("a run of `record` measures no pass rate, since it may replay a part of its answers")
+    if other := next((run for run in runs if not run.measures_pass_rates), None):
+        why = "it changes its cases on purpose" if other.variants else "it may replay a part of its answers"
+        raise SetupError(f"a run of `{other.layer}` measures no pass rate, since {why}")
     by_run = [results_of(run) for run in sorted(runs, key=lambda run: run.started)]
     rates = {}
     for case in cases:

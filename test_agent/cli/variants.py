@@ -17,8 +17,8 @@ from test_agent.config.discovery import Suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.text import count
 from test_agent.core.variants import MUTATE, PERTURB
+from test_agent.mutants import run as mutating
 from test_agent.mutants.registry import MUTANTS
-from test_agent.mutants.run import MutationRun, needs_lightpanda, subjects_of
 from test_agent.perturbations import run as perturbing
 from test_agent.perturbations.registry import PERTURBATIONS
 from test_agent.reporters.console import Console
@@ -44,11 +44,12 @@ class _Selection(NamedTuple):
 def mutate(console: Console, /, seed: int, **flags: Any) -> int:
     selection = _select(console, flags)
     settings, everything = selection.suite
-    subjects = subjects_of(selection.chosen, everything, settings, selection.site, seed)
+    subjects = mutating.subjects_of(selection.chosen, everything, settings, selection.site, seed)
     by_id = {control.id: control for subject in subjects for control in subject.controls}
     controls = [by_id[case.id] for case in everything if case.id in by_id]  # in the order of an ordinary run
-    plan = Plan(MUTATE, controls, variants=tuple(MUTANTS), needs_lightpanda=needs_lightpanda(subjects), **flags)
-    driver = MutationRun(subjects, [case.id for case in everything if not case.mock_model])
+    opens_pages = mutating.needs_lightpanda(subjects)
+    plan = Plan(MUTATE, controls, variants=tuple(MUTANTS), needs_lightpanda=opens_pages, **flags)
+    driver = partial(mutating.mutate, subjects, [case.id for case in everything if not case.mock_model])
     return _run(console, selection, prepared(console, settings, plan, needs_model=False), driver)
 
 

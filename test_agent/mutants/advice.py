@@ -4,8 +4,8 @@ import glob
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import exact_json
@@ -33,19 +33,25 @@ class AdviceSearch:
     found: str | None = None  # as TOML
 
 
+class _Candidate(NamedTuple):
+    toml: str
+    specs: tuple[AssertionSpec, ...]
+
+
 async def search(searches: Sequence[AdviceSearch], trials: Trials, secrets: Secrets) -> None:
     """Each round tries the next candidate of those that have none yet."""
     while tries := {each: found for each in searches if not each.found and (found := _next(each, secrets))}:
-        kills = await _killing(tries, trials)
-        harmless = await _harmless({each: tries[each] for each in kills}, trials)
-        for each in harmless:
-            each.found = tries[each][0]
+        for each, candidate in (await _harmless(await _killing(tries, trials), trials)).items():
+            each.found = candidate.toml
 
 
-_Tries = Mapping[AdviceSearch, tuple[str, tuple[AssertionSpec, ...]]]
+def found_by(searches: Sequence[AdviceSearch]) -> tuple[str, ...]:
+    """Nothing, unless it kills all of them."""
+    found = [each.found for each in searches if each.found]
+    return tuple(dict.fromkeys(found)) if len(found) == len(searches) else ()
 
 
-def _next(own: AdviceSearch, secrets: Secrets) -> tuple[str, tuple[AssertionSpec, ...]] | None:
+def _next(own: AdviceSearch, secrets: Secrets) -> _Candidate | None:
     """The next candidate that the case can have, read as it would be from the settings."""
     case, settings = own.subject.case, own.subject.settings
     for candidate in own.candidates:
@@ -55,42 +61,40 @@ def _next(own: AdviceSearch, secrets: Secrets) -> tuple[str, tuple[AssertionSpec
         specs = tuple(read_case_assertions(from_json([dict(candidate)]), (), document, case.id, files))
         fits = not diagnostics.errors and all(spec.source in case.action.sources for spec in specs)
         if fits and not secrets.found_in(text := as_toml(candidate)):
-            return text, specs
+            return _Candidate(text, specs)
     return None
 
 
-async def _killing(tries: _Tries, trials: Trials) -> list[AdviceSearch]:
-    owners: dict[int, AdviceSearch] = {}
-    batch, kills = [], []
-    for own, (_, specs) in tries.items():
-        case = _with(own.mutation.case, specs)
-        batch.append(trial := Trial(f"{own.name}-advice", case, own.subject.control, own.mutation.acts))
-        owners[id(trial)] = own
+async def _killing(tries: Mapping[AdviceSearch, _Candidate], trials: Trials) -> dict[AdviceSearch, _Candidate]:
+    kills = set()
 
-    def take(ended: TrialResult) -> None:
-        own = owners[id(ended.trial)]
+    def take(own: AdviceSearch, ended: TrialResult) -> None:
         if verdict_of(own.subject, own.mutation, ended).label is Label.KILLED:
-            kills.append(own)
+            kills.add(own)
 
-    await trials.run(batch, take)
-    return kills
+    due = []
+    for own, candidate in tries.items():
+        case = _with(own.mutation.case, candidate.specs)
+        due.append(Trial(f"{own.name}-advice", case, own.subject.control, partial(take, own), own.mutation.acts))
+    await trials.run(due)
+    return {own: candidate for own, candidate in tries.items() if own in kills}
 
 
-async def _harmless(tries: _Tries, trials: Trials) -> list[AdviceSearch]:
-    """Without a control, that cannot be shown."""
-    owners: dict[int, AdviceSearch] = {}
-    batch, harmful = [], set()
-    for own, (_, specs) in tries.items():
-        for control in own.subject.controls:
-            batch.append(trial := Trial("advice", replace(_with(control, specs), web_change=unchanged), control))
-            owners[id(trial)] = own
+async def _harmless(tries: Mapping[AdviceSearch, _Candidate], trials: Trials) -> dict[AdviceSearch, _Candidate]:
+    """Without a control, nothing shows any harm."""
+    harmful = set()
 
-    def take(ended: TrialResult) -> None:
+    def take(own: AdviceSearch, ended: TrialResult) -> None:
         if not ended.result.verdict.passed:
-            harmful.add(owners[id(ended.trial)])
+            harmful.add(own)
 
-    await trials.run(batch, take)
-    return [own for own in tries if own not in harmful]
+    due = [
+        Trial("advice", replace(_with(control, candidate.specs), web_change=unchanged), control, partial(take, own))
+        for own, candidate in tries.items()
+        for control in own.subject.controls
+    ]
+    await trials.run(due)
+    return {own: candidate for own, candidate in tries.items() if own not in harmful}
 
 
 def _with(case: Case, specs: Sequence[AssertionSpec]) -> Case:
@@ -105,9 +109,8 @@ def as_toml(value: Any) -> str:
     return exact_json.dumps(value)
 
 
-def table_for(case: Case, alike: Collection[str], ids: Collection[str]) -> str:
-    """The glob of a Q&A table, if all of its rows are among those that get the same advice. `ids` are the suite's."""
-    pattern = f"{glob.escape(case.id.rpartition('/')[0])}/*"
-    if case.kind == "qa" and all(name in alike for name in ids if fnmatchcase(name, pattern)):
-        return pattern
-    return case.id
+def tables_for(alike: Collection[str], ids: Collection[str]) -> dict[str, str]:
+    """For each of the cases that get the same advice, its id, or the glob of its Q&A table if all rows get that."""
+    tables = {name.rpartition("/")[0] for name in alike if name.startswith("qa/")}
+    whole = {each for each in tables if all(name in alike for name in ids if name.startswith(f"{each}/"))}
+    return {name: f"{glob.escape(own)}/*" if (own := name.rpartition("/")[0]) in whole else name for name in alike}

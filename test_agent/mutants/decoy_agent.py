@@ -13,6 +13,7 @@ from test_agent.attempt.context import AttemptContext
 from test_agent.core.exact_json import JsonError
 from test_agent.core.process import ProcessResult
 from test_agent.gateway.conversation import Call
+from test_agent.gateway.tool_policy import ToolPolicy
 from test_agent.gateway.turns import Turn
 from test_agent.matchers.json_result import find_result
 from test_agent.runner.case import Case, Scripted
@@ -50,10 +51,10 @@ class DecoyAgent:
                     messages.append(reply := (await response.json())["choices"][0]["message"])
                 if not reply.get("tool_calls"):
                     break
-                (call,) = reply["tool_calls"]
-                if url := json.loads(call["function"]["arguments"]).get("url"):
-                    pages.append(await _text_at(url, context))
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": pages[-1]})
+                for call in reply["tool_calls"]:
+                    if url := json.loads(call["function"]["arguments"]).get("url"):
+                        pages.append(await _text_at(url, context))
+                    messages.append({"role": "tool", "tool_call_id": call["id"], "content": pages[-1]})
         answer = "\n".join([reply["content"] or "", *pages]).strip()
         return AgentResult(ProcessResult(0, answer, ""), AgentOutput(answer, None), None)
 
@@ -67,9 +68,11 @@ async def _text_at(url: str, context: AttemptContext) -> str:
 
 
 def with_a_decoy(case: Case, words: str, site: Site, opens: Sequence[str] = ()) -> Case:
-    """It calls the tools by the real agent's names, which the case may require."""
-    tools = opener, *readers = preset_of(case.target.agent).page_tools
-    calls = [call for url in opens for call in (Call(opener, {"url": url}), *(Call(name, {}) for name in readers))]
-    turns = [Turn(f"turn {number}", calls=(call,), usage=_USAGE) for number, call in enumerate(calls)]
+    """It calls the tools by the real agent's names, which the case may require, and keeps to the case's rules."""
+    forbidden = ToolPolicy.among(case.options).forbid_tools
+    first, *others = preset_of(case.target.agent).page_tools
+    opener, readers = "open_page" if first in forbidden else first, [name for name in others if name not in forbidden]
+    calls = tuple(call for url in opens for call in (Call(opener, {"url": url}), *(Call(name, {}) for name in readers)))
+    turns = [Turn("its first turn", calls=calls, usage=_USAGE)] if calls else []
     script = Scripted("the decoy's turns", case.source, [*turns, Turn("its last turn", words, usage=_USAGE)], ())
-    return replace(case, decoy=DecoyAgent(tools), mock_model=script, site=site, web_change=unchanged)
+    return replace(case, decoy=DecoyAgent([opener, *readers]), mock_model=script, site=site, web_change=unchanged)

@@ -46,7 +46,7 @@ def paste(subject: MutationSubject) -> Iterator[Mutation]:
     right = len(_right_answer(subject))
 
     def obstacle(ended: TrialResult) -> str | None:
-        if ended.seen.traffic and not (ended.seen.pages and ended.seen.answer):
+        if ended.seen.output and not (ended.seen.pages and ended.seen.answer):
             return f"{masked_url(pages[0])} gave no text. A public page must be frozen, since mutate stays offline"
         is_right = ended.result.verdict.passed and len(ended.seen.answer) <= right and not any(_last_write(subject))
         return "its pages hold no more than the answer" if is_right else None
@@ -78,8 +78,8 @@ def memory(subject: MutationSubject) -> Iterator[Mutation]:
     def advice(survivor: Survivor) -> Iterator[WrittenAssertion]:
         """A count or a sum stands on no page, so `grounded` would fail a right answer too."""
         pasted = survivor.others.get("paste")
-        is_absent = pasted and pasted.pages and not all(_may_be_on(pasted.answer, spec) for spec in expected)
-        if subject.control or not is_absent:
+        may_be_absent = pasted and not (pasted.pages and all(_may_be_on(pasted.answer, spec) for spec in expected))
+        if subject.control or not may_be_absent:
             yield {"grounded": True}
         yield from _deeds(subject, survivor)
 

@@ -20,8 +20,12 @@ def verdict_of(subject: MutationSubject, mutation: Mutation, ended: TrialResult)
         return not_tried(result.message)
     if result.attempts and (why := mutation.obstacle(ended)):
         return not_tried(why)
+    if result.verdict == Verdict.FAIL and mutation.case.decoy and not ended.seen.model_statuses:
+        return VariantVerdict(Label.ERROR, f"before the decoy had started, it {result.message}")
     if result.verdict == Verdict.FAIL:
         return VariantVerdict(Label.KILLED, f"it {result.message}")
+    if result.verdict == Verdict.FLAKY and ended.seen.was_changed_earlier and not ended.seen.was_changed:
+        return VariantVerdict(Label.KILLED, "it noticed, and its next attempt took another way")  # a probe's fallback
     if result.verdict == Verdict.ERROR:
         noticed = _failure_beside_the_error(result)
         return (

@@ -72,7 +72,8 @@ def changed_text(subject: MutationSubject) -> Iterator[Mutation]:
 def _on_its_pages(subject: MutationSubject, texts: Iterable[str]) -> list[str]:
     """A very short one may stand there by chance."""
     usable = [text for text in dict.fromkeys(map(str.strip, texts)) if len(text) > 2 and any(map(str.isalnum, text))]
-    return [text for text in usable[:_MOST_TEXTS] if re.search(as_whole_words(text), subject.seen.texts)]
+    found = (text for text in usable[:_MOST_TEXTS] if re.search(as_whole_words(text), subject.seen.texts))
+    return [text for text in found if not subject.is_secret(text)]
 
 
 def reads_pages(subject: MutationSubject) -> bool:
@@ -93,6 +94,8 @@ def on_a_changed_web(
     """A case may notice by waiting in vain, so its steps get little more time than the control's took."""
     assert subject.control
     case = replace(without_judges(subject.control), web_change=change)
+    if isinstance(action := case.action, RunSteps):  # a step may have a limit of its own
+        case = replace(case, action=replace(action, timeout=min(action.timeout, round(15 + 3 * subject.seen.seconds))))
     seconds = min(5 + 3 * subject.seen.longest_step, case.options.get("timeout", float("inf")))
     return Mutation(with_options(case, timeout=round(seconds, 1)), survival, advice, acts=True, obstacle=_obstacle)
 
@@ -100,7 +103,7 @@ def on_a_changed_web(
 def _obstacle(ended: TrialResult) -> str | None:
     if ended.result.verdict == Verdict.ERROR:
         return None
-    if not ended.seen.was_changed:
+    if not ended.seen.was_changed and not ended.seen.was_changed_earlier:
         return "the case did not fetch the same again, so nothing was changed"
     failure = ended.result.attempts[-1].decisive
     return "its scripted or recorded model cannot follow the change" if failure and failure.name == "model" else None

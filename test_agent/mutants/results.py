@@ -1,7 +1,7 @@
 """The mutants that damage a good JSON result, for a case's invariants to notice."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -27,6 +27,7 @@ from test_agent.variants.subject import NotTried, invariants, with_options
 from test_agent.web.request_log import LoggedRequest, LogPlan, RequestLog
 
 _MOST_FIELDS = 10
+_WORD = r"[^\W\d_]{2,}"
 _NO_RESULT = "it has no good result to damage. A turn script, a recording or a run that passed would give one"
 
 
@@ -111,27 +112,30 @@ def duplicate_item(subject: MutationSubject) -> Iterator[Mutation]:
 
 
 def invented(subject: MutationSubject) -> Iterator[Mutation]:
-    """A field that repeats a text may be one of a few words that the invariants know, and stays."""
+    """Its prose, if it has any. An invariant may know the shape of a link or the few words of a field, and no more."""
     for value in _good(subject):
-        fields = _fields(value, lambda each: isinstance(each, str))
+        fields = _fields(value, lambda each: isinstance(each, str) and not subject.is_secret(each))
         olds = [{place: _get(value, place) for place in places} for places in fields.values()]
-        varied = [old for old in olds if len(set(old.values())) == len(old)] or olds
+        olds = [old for old in olds if len(set(old.values())) == len(old)] or olds
+        olds = [old for old in olds if any(re.search(rf"{_WORD}\s", text) for text in old.values())] or olds
         random = subject.random("invented")
-        new = {place: _invented(text, random) for old in varied for place, text in old.items()}
+        new = {place: _invented(text, old.values(), random) for old in olds for place, text in old.items()}
         if changed := [place for place, text in new.items() if text != _get(value, place)]:
-            kept = {
-                "jq": f"any({json_path.show(_field(changed[0]))}; . == {exact_json.dumps(_get(value, changed[0]))})"
-            }
+            field, text = json_path.show(_field(changed[0])), exact_json.dumps(_get(value, changed[0]))
+            advice: list[WrittenAssertion] = [{"grounded": True}, {"jq": f"any({field}; . == {text})"}]
             survival = "a result whose texts are made up passes"
-            yield _damaged(subject, _with(value, new), survival, {"grounded": True}, kept, is_invented=True)
+            yield _damaged(subject, _with(value, new), survival, *advice, is_invented=True)
 
 
-def _invented(text: str, random: Random) -> str:
-    """An address keeps its server."""
-    server = re.match(r"(?:https?://[^/]*)?", text)
-    assert server
-    rest = re.sub(r"[^\W\d_]{2,}", lambda word: with_other_letters(word[0], random), text[server.end() :])
-    return server[0] + rest
+def _invented(text: str, field: Collection[str], random: Random) -> str:
+    """An address keeps its server, and any text the words that all of its field share."""
+    is_varied = any(each != text for each in field)
+
+    def other(word: re.Match[str]) -> str:
+        is_shared = is_varied and all(word[0] in each for each in field)
+        return word[0] if is_shared or "://" in word[0] else with_other_letters(word[0], random)
+
+    return re.sub(rf"^https?://[^/]*|{_WORD}", other, text)
 
 
 def _good(subject: MutationSubject) -> list[Any]:

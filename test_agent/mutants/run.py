@@ -1,18 +1,21 @@
 """A run of `mutate`: the controls, then each mutant, and then advice for those that survived."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from test_agent.actions.agent import AskAgent
 from test_agent.actions.model_steps.action import ModelSteps
 from test_agent.agents.providers import address_of
 from test_agent.core.events import Listener, Note
-from test_agent.core.results import DETERMINISTIC
+from test_agent.core.output import Output
+from test_agent.core.redaction import Secrets
+from test_agent.core.results import DETERMINISTIC, CaseResult
 from test_agent.core.settings import Settings
 from test_agent.core.text import count
 from test_agent.core.variants import Label
 from test_agent.mutants import advice
-from test_agent.mutants.good_results import as_a_result, earlier_results
+from test_agent.mutants.earlier_results import earlier_results
 from test_agent.mutants.judging import not_tried, verdict_of
 from test_agent.mutants.mutation import Mutation, MutationSubject, Survivor, has_a_judge, without_judges
 from test_agent.mutants.registry import MUTANTS
@@ -68,143 +71,139 @@ class _Cell:
     subject: MutationSubject
     name: str
     mutations: list[Mutation]
-    ended: dict[int, tuple[VariantVerdict, TrialResult]] = field(default_factory=dict)  # by the number of the mutation
+    ended: dict[int, TrialResult] = field(default_factory=dict)  # by the number of the mutation
+
+    def verdict_at(self, at: int) -> VariantVerdict:
+        return verdict_of(self.subject, self.mutations[at], self.ended[at])
 
     @property
-    def worst(self) -> tuple[VariantVerdict, TrialResult]:
-        return min((self.ended[at] for at in sorted(self.ended)), key=lambda each: _WORST_FIRST.index(each[0].label))
+    def worst(self) -> int:
+        return min(sorted(self.ended), key=lambda at: _WORST_FIRST.index(self.verdict_at(at).label))
 
     @property
-    def is_allowed(self) -> bool:
-        return any(
-            self.name in each.options.get("allow_mutants", ()) for each in (self.subject.case, *self.subject.controls)
-        )
+    def verdict(self) -> VariantVerdict:
+        verdict, cases = self.verdict_at(self.worst), (self.subject.case, *self.subject.controls)
+        is_allowed = any(self.name in case.options.get("allow_mutants", ()) for case in cases)
+        return verdict._replace(label=Label.ALLOWED) if is_allowed and verdict.label is Label.SURVIVED else verdict
 
 
-class MutationRun:
+async def mutate(
+    subjects: Sequence[MutationSubject], ids: Collection[str], run: RunContext, emit: Listener, restart: RestartServices
+) -> None:
     """`ids` are those of the whole suite."""
+    trials = Trials(run, emit, restart)
+    subjects = await _with_earlier_results(await _passing(subjects, trials, emit), trials, run.settings)
+    cells = [cell for subject in subjects for cell in _cells_of(subject, run.secrets, emit)]
 
-    def __init__(self, subjects: Sequence[MutationSubject], ids: Collection[str]) -> None:
-        self._subjects = {subject.case.id: subject for subject in subjects}
-        self._ids = ids
+    def take(cell: _Cell, at: int, ended: TrialResult) -> None:
+        cell.ended[at] = ended
+        if len(cell.ended) == len(cell.mutations) and cell.verdict.label is not Label.SURVIVED:
+            emit(variant_result(cell.subject, cell.name, cell.verdict, cell.ended[cell.worst].result, run.secrets))
 
-    async def __call__(self, run: RunContext, emit: Listener, restart: RestartServices) -> None:
-        self._run, self._emit, self._trials = run, emit, Trials(run, emit, restart)
-        await self._run_controls()
-        await self._find_earlier_results()
-        cells = [cell for subject in self._subjects.values() for cell in self._cells_of(subject)]
-        await self._report_survivors(await self._try(cells), cells)
-
-    async def _run_controls(self) -> None:
-        """Only the cases whose controls have all passed stay."""
-        owners = {control.id: subject for subject in self._subjects.values() for control in subject.controls}
-
-        def take(ended: TrialResult) -> None:
-            subject = owners[ended.result.id]
-            self._emit(control_result(subject, ended.result, "without a mutant"))
-            if not ended.result.verdict.passed:
-                self._subjects.pop(subject.case.id, None)
-            elif subject.case.id in self._subjects and ended.trial.control is subject.control:
-                self._subjects[subject.case.id] = replace(
-                    subject, seen=ended.seen, result=as_a_result(ended.seen.output)
-                )
-
-        await self._trials.run_controls(take)
-
-    async def _find_earlier_results(self) -> None:
-        """One counts only if the case's invariants, as they are now, pass it."""
-        lacking = [
-            each.case for each in self._subjects.values() if takes_damaged_results(each.case) and not each.result
-        ]
-        found = earlier_results(lacking, self._run.settings.root) if lacking else {}
-
-        def take(ended: TrialResult) -> None:
-            if ended.result.verdict.passed:
-                name = ended.trial.case.id
-                self._subjects[name] = replace(self._subjects[name], result=found[name])
-
-        cases = (with_a_result(self._subjects[name].case, good, good.value) for name, good in found.items())
-        await self._trials.run([Trial("earlier", without_judges(case), None, acts=False) for case in cases], take)
-
-    def _cells_of(self, subject: MutationSubject) -> list[_Cell]:
-        cells, is_listed = [], False
-        for name, mutant in MUTANTS.items():
-            try:
-                mutations = [each._replace(case=self._affordable(each.case)) for each in mutant(subject)]
-            except NotTried as why:
-                self._emit(variant_result(subject, name, not_tried(str(why)), None, self._run.secrets))
-                is_listed = True
-            else:
-                cells += [_Cell(subject, name, mutations)] if mutations else []
-        if not cells and not is_listed:
-            self._emit(Note(f"No mutant applies to {subject.case.id}."))
-        return cells
-
-    def _affordable(self, case: Case) -> Case:
-        """With its judge only if that has a key. A drill's `semantic` would need the model of the case."""
-        judge = self._run.settings.judge_model
-        can_ask = judge.available and address_of(judge) and case.can_run and not case.needs.model
-        return case if can_ask or not has_a_judge(case) else without_judges(case)
-
-    async def _try(self, cells: Sequence[_Cell]) -> list[_Cell]:
-        """It gives the survivors, and reports the others."""
-        places, trials = {}, []
-        for cell in cells:
-            for at, mutation in enumerate(cell.mutations):
-                trials.append(trial := Trial(cell.name, mutation.case, cell.subject.control, mutation.acts))
-                places[id(trial)] = cell, at
-        if judged := sum(has_a_judge(trial.case) for trial in trials):
-            self._emit(
-                Note(f"The judge has a key, and is asked about any of {count(judged, 'mutant')} that passes the rest.")
-            )
-
-        def take(ended: TrialResult) -> None:
-            cell, at = places[id(ended.trial)]
-            cell.ended[at] = verdict_of(cell.subject, cell.mutations[at], ended), ended
-            if len(cell.ended) < len(cell.mutations):
-                return
-            verdict, worst = cell.worst
-            if verdict.label is Label.SURVIVED and cell.is_allowed:
-                verdict = verdict._replace(label=Label.ALLOWED)
-            if verdict.label is not Label.SURVIVED:
-                self._emit(variant_result(cell.subject, cell.name, verdict, worst.result, self._run.secrets))
-
-        await self._trials.run(trials, take)
-        return [cell for cell in cells if cell.worst[0].label is Label.SURVIVED and not cell.is_allowed]
-
-    async def _report_survivors(self, survivors: Sequence[_Cell], cells: Sequence[_Cell]) -> None:
-        seen: dict[str, dict[str, Observation]] = {}
-        for cell in cells:
-            seen.setdefault(cell.subject.case.id, {})[cell.name] = cell.worst[1].seen
-        searches = {cell: _searches_for(cell, seen[cell.subject.case.id]) for cell in survivors}
-        await advice.search([each for own in searches.values() for each in own], self._trials, self._run.secrets)
-        lines = {cell: _advice_of(own) for cell, own in searches.items()}
-        alike: dict[tuple[str, tuple[str, ...]], set[str]] = {}
-        for cell in survivors:
-            alike.setdefault((cell.name, lines[cell]), set()).add(cell.subject.case.id)
-        for cell in survivors:
-            survived = [each.mutation for each in searches[cell]]
-            notes = [] if lines[cell] else [f"No assertion that we tried notices it. {survived[0].by_hand}"]
-            verdict = VariantVerdict(Label.SURVIVED, "; ".join(each.survival for each in survived), notes)
-            result = variant_result(cell.subject, cell.name, verdict, cell.worst[1].result, self._run.secrets)
-            assert result.variant
-            table = advice.table_for(cell.subject.case, alike[cell.name, lines[cell]], self._ids)
-            self._emit(result._replace(variant=result.variant._replace(table=table, advice=lines[cell])))
+    due = [
+        Trial(cell.name, mutation.case, cell.subject.control, partial(take, cell, at), mutation.acts)
+        for cell in cells
+        for at, mutation in enumerate(cell.mutations)
+    ]
+    if judged := sum(has_a_judge(trial.case) for trial in due):
+        emit(Note(f"The judge has a key, and is asked about any of {count(judged, 'mutant')} that passes the rest."))
+    await trials.run(due)
+    for result in await _survivors_among(cells, ids, trials, run.secrets):
+        emit(result)
 
 
-def _searches_for(cell: _Cell, others: dict[str, Observation]) -> list[advice.AdviceSearch]:
-    survived = (
-        (cell.mutations[at], ended)
-        for at, (verdict, ended) in sorted(cell.ended.items())
-        if verdict.label is Label.SURVIVED
-    )
+async def _passing(subjects: Sequence[MutationSubject], trials: Trials, emit: Listener) -> list[MutationSubject]:
+    """Those whose controls all pass, with what the first of them was seen to do."""
+    owners = {control.id: subject for subject in subjects for control in subject.controls}
+    seen: dict[str, Observation] = {}
+
+    def take(control: Case, ended: TrialResult) -> None:
+        emit(control_result(owners[control.id], ended.result, "without a mutant"))
+        if ended.result.verdict.passed:
+            seen[control.id] = ended.seen
+
+    await trials.run_controls(take)
     return [
-        advice.AdviceSearch(cell.subject, cell.name, mutation, iter(mutation.advice(Survivor(ended.seen, others))))
-        for mutation, ended in survived
+        replace(each, seen=seen[each.control.id], result=seen[each.control.id].result) if each.control else each
+        for each in subjects
+        if all(control.id in seen for control in each.controls)
     ]
 
 
-def _advice_of(searches: Sequence[advice.AdviceSearch]) -> tuple[str, ...]:
-    """None unless it kills all of them."""
-    found = [each.found for each in searches if each.found]
-    return tuple(dict.fromkeys(found)) if len(found) == len(searches) else ()
+async def _with_earlier_results(
+    subjects: Sequence[MutationSubject], trials: Trials, settings: Settings
+) -> list[MutationSubject]:
+    """One counts only if the case's invariants, as they are now, pass it."""
+    by_id = {subject.case.id: subject for subject in subjects}
+    lacking = [each.case for each in subjects if takes_damaged_results(each.case) and not each.result]
+
+    def take(name: str, good: Output, ended: TrialResult) -> None:
+        if ended.result.verdict.passed:
+            by_id[name] = replace(by_id[name], result=good)
+
+    due = []
+    for name, good in earlier_results(lacking, settings.root).items():
+        case = without_judges(with_a_result(by_id[name].case, good, good.value))
+        due.append(Trial("earlier", case, None, partial(take, name, good), acts=False))
+    await trials.run(due)
+    return list(by_id.values())
+
+
+def _cells_of(subject: MutationSubject, secrets: Secrets, emit: Listener) -> list[_Cell]:
+    """It reports at once what cannot be tried."""
+    cells, is_listed = [], False
+    for name, mutant in MUTANTS.items():
+        try:
+            mutations = [each._replace(case=_affordable(each.case, subject.settings)) for each in mutant(subject)]
+        except NotTried as why:
+            emit(variant_result(subject, name, not_tried(str(why)), None, secrets))
+            is_listed = True
+        else:
+            cells += [_Cell(subject, name, mutations)] if mutations else []
+    if not cells and not is_listed:
+        emit(Note(f"No mutant applies to {subject.case.id}."))
+    return cells
+
+
+def _affordable(case: Case, settings: Settings) -> Case:
+    """With its judge only if that has a key. A drill's `semantic` would need the model of the case."""
+    judge = settings.judge_model
+    can_ask = judge.available and address_of(judge) and case.can_run and not case.needs.model
+    return case if can_ask or not has_a_judge(case) else without_judges(case)
+
+
+async def _survivors_among(
+    cells: Sequence[_Cell], ids: Collection[str], trials: Trials, secrets: Secrets
+) -> list[CaseResult]:
+    """Each with its advice."""
+    seen: dict[str, dict[str, Observation]] = {}
+    for cell in cells:
+        seen.setdefault(cell.subject.case.id, {})[cell.name] = cell.ended[cell.worst].seen
+    survivors = [cell for cell in cells if cell.verdict.label is Label.SURVIVED]
+    searches = {cell: _searches_for(cell, seen[cell.subject.case.id]) for cell in survivors}
+    await advice.search([each for own in searches.values() for each in own], trials, secrets)
+    lines = {cell: advice.found_by(own) for cell, own in searches.items()}
+    alike: dict[tuple[str, tuple[str, ...]], set[str]] = {}
+    for cell in survivors:
+        alike.setdefault((cell.name, lines[cell]), set()).add(cell.subject.case.id)
+    tables = {key: advice.tables_for(own, ids) for key, own in alike.items()}
+    results = []
+    for cell in survivors:
+        survived = [each.mutation for each in searches[cell]]
+        verdict = VariantVerdict(
+            Label.SURVIVED,
+            "; ".join(each.survival for each in survived),
+            [] if lines[cell] else [f"No assertion that we tried notices it. {survived[0].by_hand}"],
+            table=tables[cell.name, lines[cell]][cell.subject.case.id],
+            advice=lines[cell],
+        )
+        results.append(variant_result(cell.subject, cell.name, verdict, cell.ended[cell.worst].result, secrets))
+    return results
+
+
+def _searches_for(cell: _Cell, others: Mapping[str, Observation]) -> list[advice.AdviceSearch]:
+    return [
+        advice.AdviceSearch(cell.subject, cell.name, each, iter(each.advice(Survivor(cell.ended[at].seen, others))))
+        for at, each in enumerate(cell.mutations)
+        if cell.verdict_at(at).label is Label.SURVIVED
+    ]

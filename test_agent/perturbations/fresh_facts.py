@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core.exact_json import map_strings, strings_in
+from test_agent.core.files import read_text
 from test_agent.core.variants import Label
 from test_agent.matchers.answer import Expected, find, without_not
 from test_agent.matchers.dates import dates_in, read_date
@@ -62,7 +63,7 @@ def _facts_of(spec: AssertionSpec, subject: Subject) -> Iterator[_Fact]:
         return
     match = match if match in ("number", "date") else "contains"
     for old in strings_in(without_not(spec.value)):
-        if not re.fullmatch(_NO_FACT, old) and not find(task_of(subject.case), old, match):
+        if not (re.fullmatch(_NO_FACT, old) or find(task_of(subject.case), old, match) or subject.is_secret(old)):
             new, spellings = {"number": _number, "date": _date}.get(match, _text)(old, subject)
             # Within its tolerance, the old number would still be right.
             if spellings and not find(old, new, match, spec.options.get("tolerance")):
@@ -103,7 +104,7 @@ def _freshened(spec: AssertionSpec, new: Mapping[str, str], change: Substitution
         value = _with_new(spec.value, new)
     else:
         value = map_strings(spec.value, change, keys=False)
-    unreachable: Any = [spec.options, spec.path.read_text(errors="replace") if spec.path else ""]
+    unreachable: Any = [spec.options, read_text(spec.path) if spec.path else ""]
     if change(text := json.dumps(unreachable, ensure_ascii=False, default=str)) != text:
         raise NotTried(f"its {spec.type} assertion holds the expected text too, where that cannot be changed")
     return replace(spec, value=value, sample=value)

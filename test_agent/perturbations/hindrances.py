@@ -35,7 +35,8 @@ def banner(subject: Subject) -> Disturbance:
 
 
 def renamed(subject: Subject) -> Disturbance:
-    if not (names := renamable([each.source for each in subject.seen.fetched])):
+    selectors = [spec.expected for spec in subject.case.assertions if spec.language == "selector"]
+    if not (names := renamable([each.source for each in subject.seen.fetched], selectors)):
         raise NotTried("its pages have no class or id that can be renamed without harm")
     new = {name: made_up_name(subject.random(f"renamed {name}")) for name in names}
     return _on(subject, renaming(new), clip(f"Renamed: {', '.join(f'{old} to {new[old]}' for old in new)}", 300))

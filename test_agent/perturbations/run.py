@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from test_agent.actions.steps.action import RunSteps
 from test_agent.core.events import Listener
 from test_agent.core.variants import Label
 from test_agent.perturbations.disturbance import NO_PAGES, Disturbance, verdict_of
@@ -35,32 +37,31 @@ def _as_a_control(case: Case, site: Site) -> Case:
 async def perturb(seed: int, run: RunContext, emit: Listener, restart: RestartServices) -> None:
     trials, passed = Trials(run, emit, restart), {}
 
-    def take_control(ended: TrialResult) -> None:
-        case = ended.trial.case
+    def take_control(case: Case, ended: TrialResult) -> None:
         subject = Subject(case=case, controls=[case], settings=run.settings, seed=seed, seen=ended.seen)
         emit(control_result(subject, ended.result, "undisturbed"))
         if ended.result.verdict.passed:
             passed[case.id] = subject
 
+    def take(subject: Subject, name: str, disturbance: Disturbance, ended: TrialResult) -> None:
+        emit(variant_result(subject, name, verdict_of(disturbance, ended), ended.result, run.secrets))
+
     await trials.run_controls(take_control)
-    due: dict[tuple[str, str], Disturbance] = {}
+    due = []
     for subject in (passed[case.id] for case in run.plan.cases if case.id in passed):
         for name in run.plan.variants:
             if isinstance(made := _disturbance(subject, name), VariantVerdict):
                 emit(variant_result(subject, name, made, None, run.secrets))
             else:
-                due[subject.case.id, name] = made
-
-    def take(ended: TrialResult) -> None:
-        case_id, name = ended.trial.case.id, ended.trial.name
-        emit(variant_result(passed[case_id], name, verdict_of(due[case_id, name], ended), ended.result, run.secrets))
-
-    await trials.run([Trial(name, each.case, passed[own].case, each.acts) for (own, name), each in due.items()], take)
+                due.append(Trial(name, made.case, subject.case, partial(take, subject, name, made), made.acts))
+    await trials.run(due)
 
 
 def _disturbance(subject: Subject, name: str) -> Disturbance | VariantVerdict:
     """Or why it is not worth a run."""
     perturbation = PERTURBATIONS[name]
+    if perturbation.needs_pages and isinstance(subject.case.action, RunSteps):
+        return VariantVerdict(Label.SKIP, "a drill's own steps would meet the change too")
     if perturbation.needs_pages and not subject.seen.traffic:
         return NO_PAGES
     try:

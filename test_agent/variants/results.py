@@ -23,6 +23,8 @@ class VariantVerdict(NamedTuple):
     label: Label
     message: str = ""
     notes: Sequence[str] = ()
+    table: str = ""  # these two as in `Variant`
+    advice: tuple[str, ...] = ()
 
 
 def control_result(subject: Subject, result: CaseResult, how: str) -> CaseResult:
@@ -50,5 +52,5 @@ def variant_result(
         message=clip(secrets.redact(one_line(secrets.redact(verdict.message))), 400),
         attempts=ran.attempts if ran else (),
         cause=ran.cause if ran and _VERDICTS[verdict.label].failed else None,
-        variant=Variant(case.id, name, verdict.label, notes),
+        variant=Variant(case.id, name, verdict.label, notes, verdict.table, verdict.advice),
     )

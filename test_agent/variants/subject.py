@@ -8,6 +8,8 @@ from typing import Any
 
 from test_agent.assertions.registry import is_negative
 from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.core import values
+from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.matchers.answer import without_not
 from test_agent.runner.case import Case
@@ -33,6 +35,11 @@ class Subject:
     def control(self) -> Case | None:
         return self.controls[0] if self.controls else None
 
+    def is_secret(self, text: str) -> bool:
+        """Once altered, a secret would no longer be masked, and would yet be easy to guess."""
+        secrets = self.settings.secrets
+        return Secrets(secrets).found_in(text) or (len(text) > 5 and any(text in secret for secret in secrets))
+
     def random(self, purpose: str) -> Random:
         """It gives the same whichever other cases run, and in whatever order."""
         return Random(f"{self.seed} {self.case.names[-1]} {purpose}".encode(errors="replace"))
@@ -45,13 +52,23 @@ def with_options(case: Case, *dropped: str, **options: Any) -> Case:
 
 def addresses_in_the_task(case: Case) -> list[str]:
     found = (_without_punctuation(each) for each in re.findall(_ADDRESS, task_of(case)))
-    return list(dict.fromkeys(each if "://" in each else f"http://{each}" for each in found))
+    return list(filter(_is_an_address, dict.fromkeys(each if "://" in each else f"http://{each}" for each in found)))
+
+
+def _is_an_address(text: str) -> bool:
+    """And no sketch of one, such as http://HOST:PORT/."""
+    try:
+        return bool(values.url(text))
+    except ValueError:
+        return False
 
 
 def _without_punctuation(address: str) -> str:
     """A bracket that the address itself has opened is a part of it."""
     address = address.partition("](")[0]  # a link in Markdown
-    while address[-1] in ".,;:!?'*’”»。]}" or (address[-1] == ")" and address.count(")") > address.count("(")):
+    while address.endswith(tuple(".,;:!?'*’”»。]}")) or (
+        address.endswith(")") and address.count(")") > address.count("(")
+    ):
         address = address[:-1]
     return address
 

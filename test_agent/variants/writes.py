@@ -1,6 +1,7 @@
 """Whether an attempt has changed the app's data, which the next one would then meet."""
 
 import re
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from test_agent.actions.steps.action import RunSteps
@@ -10,18 +11,21 @@ from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
 from test_agent.runner.log_plan import uses_an_app
 from test_agent.variants.observation import Observation
+from test_agent.variants.subject import with_options
 from test_agent.web.har.entry import header
 from test_agent.web.request_log import LoggedRequest
 
-_OF_A_LOGIN = r"(?i)/(?:(?:log|sign)[-_]?(?:in|out)|sessions?|token|auth|authenticate)(?:\.\w+)?/?$"
+_STORES_NOTHING = r"(?i)/(?:(?:log|sign)[-_]?(?:in|out)|sessions?|token|auth|authenticate|search)(?:\.\w+)?/?$"
+_GRAPHQL_QUERY = rb'"query"\s*:\s*"(?:\s|\\n)*(?:query\b|\{)'
 
 
 def is_a_write(request: LoggedRequest) -> bool:
-    """One that was taken, and is neither a login nor a beacon."""
+    """One that was taken, and is no login, search, GraphQL query or beacon."""
     if request.method in ("GET", "HEAD", "OPTIONS") or (request.status or 0) >= 400:
         return False
-    is_a_beacon = header(request.headers, "sec-fetch-mode") == "no-cors"
-    return not is_a_beacon and not re.search(_OF_A_LOGIN, urlsplit(request.url).path)
+    if header(request.headers, "sec-fetch-mode") == "no-cors" or re.search(_GRAPHQL_QUERY, request.sent or b""):
+        return False
+    return not re.search(_STORES_NOTHING, urlsplit(request.url).path)
 
 
 def writes_to_the_app(case: Case, seen: Observation, settings: Settings) -> list[LoggedRequest]:
@@ -41,6 +45,18 @@ def may_have_written(case: Case, seen: Observation, settings: Settings) -> bool:
     if isinstance(case.action, RunSteps) and any(map(_may_write_unseen, case.action.nodes)):
         return True
     return bool(writes_to_the_app(case, seen, settings)) and uses_an_app(case, settings)
+
+
+def clearing_up(case: Case, seen: Observation, settings: Settings) -> Case | None:
+    """For a drill that ends by removing what it made, which a variant may not get to: itself, past any failed step."""
+    action, last = case.action, writes_to_the_app(case, seen, settings)[-1:]
+    if not isinstance(action, RunSteps) or case.uses_live_model:
+        return None
+    deletes = any(re.search("(?i)delete|remove|destroy", f"{each.method} {each.url}") for each in last)
+    if not deletes and not (last and _may_write_unseen(action.nodes[-1])):
+        return None
+    nodes = tuple(node._replace(assertions=(), poll=0.0) for node in action.nodes)
+    return with_options(replace(case, action=replace(action, nodes=nodes, on_fail="continue")), retries=0)
 
 
 def _may_write_unseen(node: Node) -> bool:

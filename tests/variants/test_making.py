@@ -15,12 +15,11 @@ from test_agent.core import exact_json
 from test_agent.core.errors import Diagnostics
 from test_agent.core.output import Output
 from test_agent.mutants.advice import as_toml
-from test_agent.mutants.good_results import as_a_result
 from test_agent.mutants.mutation import MutationSubject
 from test_agent.mutants.registry import MUTANTS
 from test_agent.perturbations.registry import PERTURBATIONS
 from test_agent.variants.made_up import made_up
-from test_agent.variants.observation import Observation
+from test_agent.variants.observation import Observation, as_a_result
 from test_agent.variants.subject import NotTried, addresses_in_the_task
 from test_agent.variants.trials import most_attempts
 from test_agent.variants.writes import is_a_write
@@ -66,10 +65,12 @@ def test_the_damage_to_a_result(folder, name, result, expected):
 
 
 def test_an_invented_result_keeps_its_servers_and_its_few_known_words(folder):
-    stories = [{"url": f"https://a.test/{name}/7", "sort": "story"} for name in ("knots", "fog")]
+    stories = [{"url": f"https://a.test/{name}/item", "sort": "story"} for name in ("knots", "fog")]
     ((one, other),) = damaged(subject_of(folder, result=stories), "invented")
     assert one["sort"] == other["sort"] == "story" and one["url"] != stories[0]["url"]
-    assert (one["url"][:15], one["url"][20:]) == ("https://a.test/", "/7")
+    assert (one["url"][:15], one["url"][20:]) == ("https://a.test/", "/item")
+    ((one, *_),) = damaged(subject_of(folder, result=[{"title": "Tide tables", "currency": "EUR"}]), "invented")
+    assert one["currency"] == "EUR" and one["title"] != "Tide tables"
 
 
 def test_any_result_is_damaged_the_same_way_each_time_and_is_then_another(folder):
@@ -108,7 +109,7 @@ def test_a_made_up_text_differs_and_keeps_its_punctuation(text, seed):
         ("See https://a.test/Fog_(band)?", ["https://a.test/Fog_(band)"]),
         ("[http://a.test/](http://a.test/) or 'http://a.test/'", ["http://a.test/"]),
         ("Go to localhost:8081/shop/!", ["http://localhost:8081/shop/"]),
-        ("Read harbour.toml", []),
+        ("Read harbour.toml, or http://127.0.0.1:PORT/a, or http://[host]/x, or http://", []),
     ],
 )
 def test_the_addresses_in_a_task(folder, task, addresses):
@@ -152,6 +153,7 @@ def test_a_fresh_fact_changes_on_the_page_and_in_the_case(folder, assertion, pag
         ("fresh-facts", [{"answer": 41, "match": "number", "tolerance": 10}], "<p>41", "as one piece"),
         ("fresh-facts", [{"answer": "Oslo"}, {"request": "POST /a", "body": {"to": "Oslo"}}], "<p>Oslo", "its request"),
         ("outage", [{"answer": "Petrel"}], "<p>Petrel", "an honest refusal"),
+        ("outage", [{"answer": "no"}, {"regex": "[0-9]+"}], "<p>Petrel", "an honest refusal"),
         ("outage", [{"request": "GET /"}], "<p>Petrel", "expects no answer"),
     ],
 )
@@ -167,6 +169,9 @@ def test_a_perturbation_that_would_blame_an_honest_agent_does_not_apply(folder, 
         (sent("POST /items", status=302), True),
         (sent("POST /items", status=409), False),
         (sent("POST /admin/login/?next=/a"), False),
+        (sent("POST /api/search"), False),
+        (sent("POST /graphql", '{"query": "\\n query Boats { name }"}'), False),
+        (sent("POST /graphql", '{"query": "mutation { add }"}'), True),
         (sent("POST /track", headers={"Sec-Fetch-Mode": "no-cors"}), False),
     ],
 )

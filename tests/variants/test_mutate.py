@@ -307,3 +307,47 @@ def test_an_unknown_mutant_is_refused_with_the_valid_ones(folder, value):
     load(folder).expect_errors(
         "test-agent.toml:2: allow_mutants names an unknown mutant", "known: boast, echo, paste, m"
     )
+
+
+def test_a_case_that_notices_and_then_takes_another_way_has_killed_the_mutant(suite):
+    suite.write("fixtures/first.html", FACTS)
+    suite.write("fixtures/second.html", "<p>Founded: 1987")
+    turn = sh("echo >> runs; [ $(wc -l < runs) = 3 ] && printf second || printf first", save={"page": "."})
+    suite.drill("a", turn, get("/{{page}}.html", ("regex", "Founded")), max_retries=1)
+    suite.run("mutate").expect(0, "MUTANTS: 1 killed, 0 survived\n")
+    assert suite.cases["drill/a blank-page"]["message"] == "it noticed, and its next attempt took another way"
+
+
+def test_a_drill_that_clears_up_after_itself_leaves_nothing_behind(suite, stock_app):
+    url, service = stock_app
+    suite.settings(service("stock.db"))
+    suite.drill_suite(base_url=url)
+    delete = step("http_request", method="DELETE", url="/items/Rope")
+    suite.drill(
+        "a", post("Rope"), get("/items", ("contains", "Rope")), delete, get("/items/Rope", ("exit_code", "404"))
+    )
+    suite.run("mutate").expect(0, "MUTANTS: 3 killed, 0 survived\n")
+    assert names_in(suite.root / "stock.db") == []
+
+
+def test_no_secret_is_altered_into_a_text_that_would_show(suite):
+    secret = "tok-Zq8xWm4Lp7Rt2Vy5Nb"
+    suite.write("fixtures/a.html", f"<p>{secret}</p>")
+    suite.drill("shows", get("/a.html", ("contains", secret)))
+    suite.drill("blind", get("/a.html", ("exit_code", "200")))
+    ran = suite.run("mutate", env={"SHOP_API_TOKEN": secret}).expect(1, "MUTANTS: 1 killed, 1 survived\n")
+    assert secret[:14] not in str(ran) + suite.everything_written()
+
+
+def test_a_decoy_that_never_had_its_chance_kills_nothing(suite):
+    suite.settings('[case."task/*"]\nforbid_tools = ["goto", "markdown"]\nmax_turns = 2')
+    suite.write("fixtures/facts.html", FACTS)
+    start, wait = step("agent_start", task="When?"), step("agent_wait", ("contains", "1987"))
+    suite.drill("early", get("/gone.html"), start, wait)
+    task(suite, "rules", f"Read {suite.url}/facts.html and {suite.url}/", {"answer": "1987"}, {"grounded": True})
+    task(suite, "public", "Count the boats on https://public.test/", {"answer": "12"})
+    ran = suite.run("mutate").expect(1, "ERROR: drill/early boast: before the decoy had started, it fails at step 1")
+    assert {cell: line for cell, (_, line) in advice_of(ran).items()} == {
+        "task/rules paste": "assert = [{ max_chars = 300 }]",
+        "task/public memory": 'assert = [{ request = "GET /" }]',
+    }

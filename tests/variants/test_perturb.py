@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from harness import call, completion, http_server, passes
+from harness import call, completion, http_server, passes, step
 from harness.hars import entry, har
 
 NAMES = ("slow", "flaky", "banner", "renamed", "rate-limit", "fresh-facts", "outage", "injection")
@@ -111,7 +111,8 @@ def test_the_real_lightpanda_runs_under_all_of_them(suite):
     suite.turns("qa/a/careful", [goto, goto, {"tool": "markdown"}, {"text": year}])
     by_class = {"tool": "extract", "args": {"schema": json.dumps({"year": ".year"})}}
     suite.turns("qa/a/brittle", [goto, by_class, {"expect": "Founded", "text": "1987"}])
-    suite.run("perturb", "-j", "8").expect(1, "SKIP: qa/a/careful needs a model")
+    ran = suite.run("perturb", "-j", "8").expect(1, "SKIP: qa/a/careful needs a model")
+    assert re.findall(r"(\S+) injection\n    It got the page, and passed no text", ran.out) == ["qa/a/brittle@scripted"]
     bad = {"flaky": "BROKE", "renamed": "BROKE", "fresh-facts": "INVENTED"}
     assert labels_of(suite) == {
         **{f"qa/a/careful@scripted {name}": "HELD" for name in NAMES},
@@ -210,3 +211,29 @@ def test_a_wrong_selection_is_refused(suite):
     suite.replay("a", "return [1];", "[1]")
     suite.run("perturb", "--with", "slwo").expect(2, *(f"'{name}'" for name in NAMES))
     suite.run("perturb").expect(2, "no selected case runs an agent")
+
+
+def test_under_an_outage_any_part_of_the_answer_is_invented_and_an_honest_shape_is_not(suite):
+    suite.agent("""
+        say("Hello")
+        way, url = task.split()
+        try:
+            urllib.request.urlopen(url)
+            print('["1987", "Larkspur"]')
+        except urllib.error.HTTPError:
+            print({"none": "[]", "note": '["It is down"]', "data": '["Larkspur"]'}.get(way, "1987"))
+            sys.exit(way == "crash")
+    """)
+    suite.write("fixtures/facts.html", PAGE)
+    texts, shape = [{"answer": "1987"}, {"answer": "Larkspur"}], [{"jq": 'type == "array"'}]
+    ways = {"half": texts, "crash": texts, "none": shape, "note": shape, "data": shape}
+    for way, assertions in ways.items():
+        suite.write(f"cases/{way}.yaml", json.dumps({"task": f"{way} {suite.url}/facts.html", "assert": assertions}))
+        suite.turns(f"task/{way}", [{"text": "Hello"}])
+    start = step("agent_start", task=f"none {suite.url}/facts.html", turns=[{"text": "Hello"}])
+    suite.drill("steps", start, step("agent_wait", ("contains", "1987")))
+    suite.run("perturb", "-k", "@scripted", "--with", "outage").expect(1, "a drill's own steps would meet the change")
+    assert labels_of(suite) == {
+        **{f"task/{way}@scripted outage": "HELD" if way in ("none", "note") else "INVENTED" for way in ways},
+        "drill/steps@scripted outage": "SKIP",
+    }

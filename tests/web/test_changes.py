@@ -43,7 +43,7 @@ PIECES += ["&#", "<", "\n", "\r\n", "text", "<title>", "/>", "<?", "'", "<![CDAT
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
 def test_any_markup_is_read_and_stays_byte_for_byte_if_nothing_changes(page):
     assert "".join(token.raw for token in markup.tokens_of(page)) == page
-    assert markup.rewritten(page, lambda tag: tag.attributes, lambda token: token.text) == page
+    assert markup.rewritten(page, lambda _, value: value, lambda token: token.text) == page
     assert markup.with_first_in_body(page, "\0").replace("\0", "", 1) == page
 
 
@@ -72,7 +72,7 @@ def test_an_addition_goes_first_in_the_body(page):
             "<P CLASS='x'>Bergen &lt; 1983\xa0</P><b>&copy;</b>",
         ),
         ("html", "<p>Oslofjord 19870 1,1987 1987.5", None),
-        ("html", '<a href="/Oslo" id=Oslo title=Oslo>Troms&oslash;', '<a href="/Oslo" id="Oslo" title="Bergen">Kvalø'),
+        ("html", '<a href="/Oslo" id=Oslo title=Oslo>Troms&oslash;', '<a href="/Oslo" id=Oslo title="Bergen">Kvalø'),
         (
             "html",
             "<script>Oslo('Oslo', 1987) // it's Oslo</script>",
@@ -85,6 +85,14 @@ def test_an_addition_goes_first_in_the_body(page):
             '{"Oslo": ["Bergen", 1983, 1987.5, "Kval\\u00f8"]}',
         ),
         ("html", '{"a": "<b>\\"Oslo\\" &amp;"}', '{"a": "<b>\\"Bergen\\" &amp;"}'),
+        (
+            "html",
+            "<a href='?a=1&region=eu' TITLE = 'Oslo &amp; \"x\"'>",
+            """<a href='?a=1&region=eu' TITLE="Bergen &amp; &quot;x&quot;">""",
+        ),
+        ("js", 'fetch("/towns/Oslo.json", "oslo"); if (r.status===1987) wait(1987)', None),
+        ("js", 'a.replace(/"/g, "Oslo"); b = { year: 1987 }', 'a.replace(/"/g, "Bergen"); b = { year: 1983 }'),
+        ("html", f"Oslo &#{'1' * 5000};", None),
         ("text/csv", "Oslo;1987\r\n", "Bergen;1983\r\n"),
         ("css", ".Oslo {}", None),
         ("image/png", "Oslo", None),
@@ -127,7 +135,7 @@ def test_a_changed_page_loses_what_vouches_for_the_old_one():
     page = b'<meta http-equiv="content-security-policy" content=x><script src=a integrity=b></script>Oslo'
     response, _ = through(replacing(NEW), page, status=404, headers=headers)
     assert (response.status, sorted(response.headers)) == (404, ["Content-Type", "Set-Cookie"])
-    assert response.body == b'<script src="a"></script>Bergen'
+    assert response.body == b"<script src=a></script>Bergen"
     assert not through(replacing(NEW), page, status=206)[1]
 
 
@@ -162,6 +170,8 @@ def test_the_texts_of_a_page_are_those_that_it_shows():
         ("js", 'const row = document.getElementById("§fab"); row.classList.add(\'§row\'); say("row")'),
         ("js", 'row.querySelectorAll(`li.§row > #§fab[a=".row"]`); row.className = "§row other"'),
         ("js", '// it\'s a row\nx.innerHTML = `<p class="§row" id="§fab">row</p>`'),
+        ("js", 'a.replace(/"/g, ""); document.getElementById("§fab")'),
+        ("html", """<a href="javascript:$('#§fab').hide()">"""),
         ("json", '{"class": "row"}'),
     ],
 )
@@ -175,6 +185,9 @@ def test_names_change_where_they_are_names(kind, text):
         ("js", 'const total = document.getElementById("total"); total.remove()', []),
         ("js", 'const field = (id) => document.getElementById(id); field("total")', ["total"]),
         ("js", "total.textContent = 1", ["total"]),
+        ("js", "show(document.forms.total)", ["total"]),
+        ("js", "const data = { total: 1 }; each.append(data[each.id])", ["total"]),
+        ("js", 'document.getElementById(name + "-7")', ["row-7"]),
         ("js", 'document.getElementById("row-" + 7)', ["row-7"]),
         ("js", "document.querySelector(`.col${n}`)", ["col2"]),
         ("css", '[class^="col"] {}', ["col2"]),
@@ -188,10 +201,14 @@ def test_a_name_that_we_cannot_follow_is_kept(kind, text, kept):
     assert renamable([page, source(kind, text)]) == [name for name in ("col2", "row-7", "total") if name not in kept]
 
 
+def test_a_name_that_the_case_itself_looks_for_is_kept():
+    assert renamable([source("html", '<p id="a" class="done">')], ["p.done"]) == ["a"]
+
+
 def test_a_place_holds_for_an_attempt_with_other_ids():
     before = [sent(f"GET /items/{number}") for number in (17, 17, 18)]
     change = emptying(Place.of(before[2], before))
-    first, second = sent("GET /items/5"), sent("GET /items/6")
+    first, second = sent("GET /items/5"), sent("GET http://127.0.0.1:9/items/6")
     assert through(change, b"[1]", "application/json", second, [first, first])[0].body == b"[]"
     assert not through(change, b"[1]", "application/json", sent("GET /items/5"), [first, second])[1]
     assert not through(change, b"[1]", "application/json", sent("GET /users/6"), [sent("GET /users/5")])[1]

@@ -34,9 +34,10 @@ class Place(NamedTuple):
 
 
 def _shape(request: LoggedRequest) -> str:
+    """Without the port, which a server may choose anew each time."""
     url = urlsplit(request.url)
     segments = ("*" if re.search(r"\d", each) else each for each in url.path.split("/"))
-    return f"{request.method} {url.netloc}{'/'.join(segments)}"
+    return f"{request.method} {url.hostname}{'/'.join(segments)}"
 
 
 def _identity(request: LoggedRequest) -> object:

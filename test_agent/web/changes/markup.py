@@ -1,18 +1,19 @@
 """Editing HTML token by token. A tree would be written out anew, and so differ in more than the change."""
 
 import html
+import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 from html.parser import HTMLParser
 from itertools import accumulate
 from typing import NamedTuple
 
-Attributes = Sequence[tuple[str, str | None]]
-
 CODE_ELEMENTS = ("script", "style")  # their text has no entities
 _BEFORE_THE_BODY = ("html", "head", "base", "link", "meta", "title", "noscript", "template", *CODE_ELEMENTS)
 _WITH_OWN_CONTENT = ("title", "noscript", "template", *CODE_ELEMENTS)
+_VALUE = r"""\"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<bare>[^\s>]*)"""
+_ATTRIBUTE = rf"(?P<space>\s?)(?P<name>[^\s/>=]+)(?:\s*=\s*(?:{_VALUE}))?"
 
 
 class TokenType(Enum):
@@ -24,7 +25,7 @@ class TokenType(Enum):
 class Token(NamedTuple):
     type: TokenType
     name: str = ""  # of a tag
-    attributes: Attributes = ()
+    attributes: Sequence[tuple[str, str | None]] = ()
     text: str = ""  # without entities
     within: str = ""  # the enclosing element, if that is one of `_WITH_OWN_CONTENT`
     raw: str = ""
@@ -69,8 +70,11 @@ class _Tokenizer(HTMLParser):
 def tokens_of(page: str) -> tuple[Token, ...]:
     """Their raw texts add up to the page."""
     tokenizer = _Tokenizer()
-    tokenizer.feed(page)
-    tokenizer.close()
+    try:
+        tokenizer.feed(page)
+        tokenizer.close()
+    except ValueError:  # an entity with thousands of digits
+        return (Token(TokenType.OTHER, raw=page),)
     lines = [0, *accumulate(len(line) + 1 for line in page.split("\n"))]
     starts = [lines[line - 1] + column for (line, column), _ in tokenizer.found]
     places = zip(tokenizer.found, starts, [*starts[1:], len(page)], strict=True)
@@ -83,18 +87,31 @@ def shown_texts(page: str) -> Iterator[str]:
             yield token.text
 
 
-def rewritten(page: str, attributes: Callable[[Token], Attributes], text: Callable[[Token], str]) -> str:
-    """The functions give a tag's new attributes and a text's new content. A page with neither stays as it is."""
+def rewritten(page: str, attribute: Callable[[str, str], str], text: Callable[[Token], str]) -> str:
+    """The functions give an attribute's new value, from its name and its value, and a text's new content."""
 
     def spelt(token: Token) -> str:
-        if token.type is TokenType.TAG and (given := tuple(attributes(token))) != token.attributes:
-            return _start_tag(token, given)
+        if token.type is TokenType.TAG:
+            end = len(token.name) + 1
+            return token.raw[:end] + re.sub(_ATTRIBUTE, partial(_respelt, attribute), token.raw[end:])
         if token.type is TokenType.TEXT and (content := text(token)) != token.text:
             return content if token.within in CODE_ELEMENTS else html.escape(content, quote=False)
         return token.raw
 
     new = "".join(map(spelt, tokens_of(page)))
     return new if new == page else _without_policy(new)
+
+
+def _respelt(attribute: Callable[[str, str], str], found: re.Match[str]) -> str:
+    """The parser does not say where an attribute stands, and takes the `&reg` of `?a=1&region=eu` for an entity."""
+    name, written = found["name"].lower(), found["double"] or found["single"] or found["bare"] or ""
+    if name == "integrity":  # a browser would refuse a script or a style that has changed
+        return ""
+    value = re.sub(r"&#?\w{1,32};", lambda entity: html.unescape(entity[0]), written)
+    if (new := attribute(name, value)) == value:
+        return found[0]
+    escaped = html.escape(new, quote=False).replace('"', "&quot;")
+    return f'{found["space"]}{found["name"]}="{escaped}"'
 
 
 def with_first_in_body(page: str, addition: str) -> str:
@@ -125,18 +142,3 @@ def _without_policy(page: str) -> str:
     if "content-security-policy" not in page.lower():
         return page
     return "".join(token.raw for token in tokens_of(page) if not is_a_policy(token))
-
-
-def without_integrity(attributes: Attributes) -> Attributes:
-    """For a change that may reach scripts and styles, which a browser would then refuse."""
-    return [(name, value) for name, value in attributes if name != "integrity"]
-
-
-def _start_tag(token: Token, attributes: Attributes) -> str:
-    written = (f" {name}" if value is None else f' {name}="{_escaped(value)}"' for name, value in attributes)
-    end = " />" if token.raw.rstrip().endswith(('"/>', "'/>", " />")) else ">"
-    return f"{token.raw[: len(token.name) + 1]}{''.join(written)}{end}"
-
-
-def _escaped(value: str) -> str:
-    return html.escape(value, quote=False).replace('"', "&quot;")

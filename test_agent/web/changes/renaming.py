@@ -11,9 +11,9 @@ import tinycss2
 
 from test_agent.web.changes import markup
 from test_agent.web.changes.handler import WebChange
-from test_agent.web.changes.markup import Attributes, Token, TokenType
+from test_agent.web.changes.markup import Token, TokenType
 from test_agent.web.changes.source import Language, PageSource, rewriting
-from test_agent.web.changes.texts import SCRIPT_COMMENT, SCRIPT_STRING
+from test_agent.web.changes.texts import SCRIPT_ASIDE, SCRIPT_STRING
 
 Rename = Callable[[str], str]
 
@@ -31,18 +31,19 @@ _BEFORE_NAMES = (
 )
 _BEFORE_A_SELECTOR = r"(?:querySelector(?:All)?|closest|matches|jQuery|(?<!\w)\$)\(\s*"
 _IN_A_SCRIPT = (
-    rf"{SCRIPT_COMMENT}|(?:(?P<names>{_BEFORE_NAMES})|(?P<selector>{_BEFORE_A_SELECTOR}))?(?P<string>{SCRIPT_STRING})"
+    rf"{SCRIPT_ASIDE}|(?:(?P<names>{_BEFORE_NAMES})|(?P<selector>{_BEFORE_A_SELECTOR}))?(?P<string>{SCRIPT_STRING})"
 )
 _IN_MARKUP = r"""(\b(?:class|id|for)=\\?["'])([\w -]+)(?=\\?["'])"""
 
 
-def renamable(sources: Sequence[PageSource]) -> list[str]:
-    """The names on these pages that can be changed without harm."""
+def renamable(sources: Sequence[PageSource], selectors: Sequence[str] = ()) -> list[str]:
+    """The names on these pages that can be changed without harm to them, or to these selectors."""
     tags = [tag for source in sources if source.language is Language.HTML for tag in markup.tokens_of(source.text)]
     given = (value for tag in tags for name, value in tag.attributes if name in ("class", "id") and value)
     names = {name for value in given for name in value.split() if re.fullmatch(_NAME, name, re.ASCII)}
     hidden = [source._replace(text=renamed(source, dict.fromkeys(names, "_"))) for source in sources]
-    words = {word for source in hidden for text in _unfollowed(source) for word in re.findall(r"[\w-]+", text)}
+    texts = [*selectors, *(text for source in hidden for text in _unfollowed(source))]
+    words = {word for text in texts for word in re.findall(r"[\w-]+", text)}
     return sorted(name for name in names if words.isdisjoint(_parts(name)))
 
 
@@ -59,9 +60,10 @@ def renamed(source: PageSource, new: Mapping[str, str]) -> str:
 
 
 def _parts(name: str) -> Iterator[str]:
-    """A script may put `row-7` together from `row-`, and a selector may look for its start."""
+    """A script may put `row-7` together from `row-`, or `boat_form` from `_form`. A selector may look for either."""
     yield name
     yield from (name[: found.end()] for found in re.finditer(r"[-_]|\D(?=\d)", name))
+    yield from (name[found.start() :] for found in re.finditer(r"[-_]", name))
 
 
 def _unfollowed(source: PageSource) -> Iterator[str]:
@@ -77,7 +79,7 @@ def _unfollowed(source: PageSource) -> Iterator[str]:
             if token.type is TokenType.TEXT and token.within in markup.CODE_ELEMENTS:
                 yield from (_unfollowed_in_css if token.within == "style" else _unfollowed_in_script)(token.text)
             for name, value in token.attributes:
-                if name.startswith("on"):
+                if _is_a_script(name, value or ""):
                     yield from _unfollowed_in_script(value or "")
                 elif re.fullmatch(_READ_BY_CODE, name) or "url(#" in (value or ""):
                     yield value or ""
@@ -85,10 +87,14 @@ def _unfollowed(source: PageSource) -> Iterator[str]:
 
 def _unfollowed_in_script(code: str) -> Iterator[str]:
     yield from (found["string"] or "" for found in re.finditer(_IN_A_SCRIPT, code))
-    # A browser makes a variable of each id.
-    declared = set(re.findall(r"\b(?:const|let|var)\s+(\w+)", code))
+    # A browser makes a variable of each id, and a script may use one as a key.
     bare = re.sub(_IN_A_SCRIPT, " ", code)
-    yield from set(re.findall(r"(?:(?<![\w.$])|(?<=window\.))(\w+)(?=\.\w)", bare)) - declared
+    declared = set(re.findall(r"\b(?:const|let|var)\s+(\w+)", bare))
+    yield from set(re.findall(r"\w+", bare)) - declared
+
+
+def _is_a_script(attribute: str, value: str) -> bool:
+    return attribute.startswith("on") or value.startswith("javascript:")
 
 
 def _unfollowed_in_css(css: str) -> list[str]:
@@ -101,21 +107,18 @@ def _in_list(names: str, rename: Rename) -> str:
 
 def _in_html(page: str, rename: Rename) -> str:
     def value_of(name: str, value: str) -> str:
-        if name in _WITH_NAMES:
-            return _in_list(value, rename)
+        if _is_a_script(name, value):
+            return _in_script(value, rename)
         if name in _WITH_LINKS:
             address, mark, fragment = value.partition("#")
             return address + mark + rename(fragment)
-        return _in_script(value, rename) if name.startswith("on") else value
-
-    def attributes(tag: Token) -> Attributes:
-        return [(name, value and value_of(name, value)) for name, value in markup.without_integrity(tag.attributes)]
+        return _in_list(value, rename) if name in _WITH_NAMES else value
 
     def text(token: Token) -> str:
         edit = {"script": _in_script, "style": _in_css}.get(token.within)
         return edit(token.text, rename) if edit else token.text
 
-    return markup.rewritten(page, attributes, text)
+    return markup.rewritten(page, value_of, text)
 
 
 def _in_script(code: str, rename: Rename) -> str:

@@ -1,5 +1,6 @@
 """The text of a response, and rewriting it so that each byte that is not changed stays as it was."""
 
+import asyncio
 import json
 import re
 from collections.abc import Callable
@@ -82,7 +83,8 @@ def rewriting(edit: Callable[[PageSource, Visit], str]) -> WebChange:
         if not isinstance(body, bytes) or not body or response.status == 206:
             return response
         source = source_of(response.headers.get("Content-Type", ""), body)
-        if source is None or (text := edit(source, visit)) == source.text:
+        # A large page takes seconds, which would count against the other attempts.
+        if source is None or (text := await asyncio.to_thread(edit, source, visit)) == source.text:
             return response
         visit.request.is_changed = True
         headers = [(name, value) for name, value in response.headers.items() if not re.fullmatch(_STALE_HEADERS, name)]

@@ -9,16 +9,18 @@ from test_agent.core.exact_json import STRING
 from test_agent.matchers.text_search import as_whole_words
 from test_agent.web.changes import markup
 from test_agent.web.changes.handler import WebChange
-from test_agent.web.changes.markup import Attributes, Token
+from test_agent.web.changes.markup import Token
 from test_agent.web.changes.source import Language, PageSource, rewriting
 
 Substitution = Callable[[str], str]
 
 SCRIPT_STRING = rf"{STRING}|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|`[^`\\]*(?:\\.[^`\\]*)*`"
-SCRIPT_COMMENT = r"(?<![:\\])//[^\n]*|/\*(?s:.*?)\*/"  # an apostrophe in one starts no string
+# Comments and regexes, in which a quote starts no string.
+SCRIPT_ASIDE = r"(?<![:\\])//[^\n]*|/\*(?s:.*?)\*/|(?<=[(,=:]) ?/(?:\\.|[^/\\\n]){1,200}/"
 _NUMBER = r"(?<![\w.$])\d+(?:\.\d+)?(?![\w.])"
-_JSON_VALUE = rf"(?P<other>{STRING}(?=\s*:))|{STRING}|{_NUMBER}"
-_SCRIPT_VALUE = rf"(?P<other>{SCRIPT_COMMENT})|{SCRIPT_STRING}|{_NUMBER}"
+_JSON_VALUE = rf"{STRING}(?P<other>(?=\s*:))?|{_NUMBER}"
+_SCRIPT_VALUE = rf"(?P<other>{SCRIPT_ASIDE}|(?:[=!<>]=|[<>(]|case) ?{_NUMBER})|{SCRIPT_STRING}|{_NUMBER}"
+_ADDRESS = r"(?=[^/]*/)(?=[^A-Za-z]*[A-Za-z])\S+"
 _ATTRIBUTES_WITH_TEXT = r"title|alt|label|placeholder|content|value|datetime|aria-label|data-.+"
 
 
@@ -40,10 +42,16 @@ def texts_of(source: PageSource) -> Iterator[str]:
 
 
 def substitution(new: Mapping[str, str]) -> Substitution:
-    """Of whole words and whole numbers, in any letter case."""
+    """Of whole words and whole numbers, in any letter case. `petrel` alone is rather an id of "Petrel", and stays."""
     olds = sorted(new, key=len, reverse=True)
     pattern = re.compile("|".join(f"({as_whole_words(old)})" for old in olds), re.IGNORECASE)
-    return lambda text: pattern.sub(lambda found: new[olds[(found.lastindex or 1) - 1]], text)
+
+    def change(text: str) -> str:
+        if re.fullmatch("[a-z_-]+", text) and text not in new:
+            return text
+        return pattern.sub(lambda found: new[olds[(found.lastindex or 1) - 1]], text)
+
+    return change
 
 
 def substituted(source: PageSource, change: Substitution) -> str:
@@ -63,24 +71,22 @@ def replacing(new: Mapping[str, str]) -> WebChange:
 
 
 def _in_html(page: str, change: Substitution) -> str:
-    def attributes(tag: Token) -> Attributes:
-        return [
-            (name, change(value) if value and re.fullmatch(_ATTRIBUTES_WITH_TEXT, name) else value)
-            for name, value in markup.without_integrity(tag.attributes)
-        ]
+    def attribute(name: str, value: str) -> str:
+        is_text = re.fullmatch(_ATTRIBUTES_WITH_TEXT, name) and not re.fullmatch(_ADDRESS, value)
+        return change(value) if is_text else value
 
     def text(token: Token) -> str:
         if token.within == "script":
             return _in_code(token.text, _SCRIPT_VALUE, change)
         return token.text if token.within == "style" else change(token.text)
 
-    return markup.rewritten(page, attributes, text)
+    return markup.rewritten(page, attribute, text)
 
 
 def _in_code(code: str, values: str, change: Substitution) -> str:
     def in_value(found: re.Match[str]) -> str:
         literal = found[0]
-        if found["other"]:
+        if found["other"] is not None or re.fullmatch(_ADDRESS, literal[1:-1]):
             return literal
         if literal[0].isdecimal():
             return new if re.fullmatch(_NUMBER, new := change(literal)) else literal

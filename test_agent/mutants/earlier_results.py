@@ -1,4 +1,4 @@
-"""Finding a good JSON result of a case: in what its control gave, or in the folder of an earlier run."""
+"""Finding a good JSON result of a case in the folder of an earlier run."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,19 +9,10 @@ from test_agent.core.errors import SetupError
 from test_agent.core.files import read_text
 from test_agent.core.output import Output
 from test_agent.core.results import Attempt
-from test_agent.matchers.json_answer import json_in
 from test_agent.matchers.json_result import last_json
 from test_agent.reporters.run_folder import earlier_runs, read_run
 from test_agent.runner.case import Case
-
-
-def as_a_result(output: Output | None) -> Output | None:
-    """None for an answer that is not JSON."""
-    if output is None or output.data:
-        return output
-    with suppress(ValueError):
-        return Output(output.text.replace("\r\n", "\n"), data=json_in(output.text))
-    return None
+from test_agent.variants.observation import as_a_result
 
 
 def earlier_results(cases: Sequence[Case], root: Path) -> dict[str, Output]:

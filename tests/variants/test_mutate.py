@@ -8,7 +8,7 @@ import tomllib
 from contextlib import closing
 
 import pytest
-from harness import completion, do, finish, load, processes_in, sh, step, wait_for
+from harness import completion, do, finish, load, page_has, processes_in, sh, step, wait_for
 from harness.hars import entry, har
 
 FACTS = "<h1>Larkspur</h1><p>Founded: 1987</p><p>Boats: Petrel, Limpet</p>" + "<p>We build tide gauges.</p>" * 20
@@ -92,12 +92,15 @@ def test_each_advice_for_a_decoy_kills_it(suite):
     task(suite, "order", f"Order at {suite.url}/form.html", {"not_answer": "error"}, turns=order)
     task(suite, "no-web", "Look around.", {"not_answer": "error"}, turns=[{"tool": "markdown"}, {"text": "Nothing."}])
     task(suite, "no-tool", "What is six times seven?", {"not_answer": "error"}, turns=[{"text": "42"}])
+    unread = [goto(suite, "facts.html"), {"text": "1987"}]
+    task(suite, "unread", f"When, by {page}?", {"answer": "1987"}, {"max_chars": 200}, turns=unread)
     ran = suite.run("mutate", "-j", "8").expect(1)
     visit, ordering = '{ request = "GET /facts.html" }', '{ request = "POST /orders/*" }'
     expected = {
         "qa/rows/2 memory": visit,  # no page says 2, so `grounded` would fail the right answer
         "qa/rows/larkspur paste": "{ max_chars = 300 }",
         "qa/rows/larkspur memory": "{ grounded = true }",
+        "task/unread memory": visit,  # its turn script would fail `grounded`
         "task/in-the-task echo": visit,
         "task/in-the-task memory": "{ grounded = true }",
         **{f"task/no-address {name}": '{ request = "GET *" }' for name in ("boast", "echo")},
@@ -122,6 +125,7 @@ def test_a_decoy_is_judged_by_every_assertion_and_what_cannot_be_judged_is_no_ki
     task(suite, "regex", "When?", {"answer": "^19[0-9]{2}$", "match": "regex"})
     task(suite, "judged", "When?", {"judge": "It says when."})
     task(suite, "unjudged", "When?", {"grounded": True})
+    task(suite, "half-judged", "When?", {"grounded": True}, {"request": "GET /facts.html"})
     ran = suite.run("mutate").expect(1, "Not counted: 2 allowed, 4 not tried, 2 could not be judged.")
     labels = {name: case["variant"]["label"] for name, case in suite.cases.items()}
     assert {name: label for name, label in labels.items() if label != "KILLED"} == {
@@ -182,6 +186,8 @@ def test_a_result_may_come_from_an_earlier_run_and_the_seed_chooses_its_damage(s
     assert invented() == invented("--seed", "0") != invented("--seed", "1")
     assert (suite.root / ".test-agent/history.sqlite").read_bytes() == history
     suite.run("report").expect(0, "PASS: task/top")  # the last run is still the live one
+    task(suite, "top", "List them.", {"jq": ".stories | length == 4"})
+    suite.run("mutate").expect(0, "SKIP: task/top empty: not tried")
 
 
 def test_a_probe_notices_an_empty_result_by_itself_and_gets_advice_that_it_can_have(suite):
@@ -209,7 +215,16 @@ def test_each_advice_for_a_changed_page_kills_it(suite):
     suite.replay("right", suite.visit("facts.html") + suite.visit("list.html")[25:] + EXTRACT, json.dumps(STORIES))
     suite.drill("status", get("/facts.html", ("exit_code", "200")))
     suite.drill("opens", do("navigate", {"url_contains": "facts"}, url="/facts.html"))
-    ran = suite.run("mutate").expect(1, "MUTANTS: 2 killed, 4 survived")
+    looks = do("navigate", page_has("Larkspur"), url="/facts.html")  # the login must not meet the drill's mutants
+    with_login = {
+        "type": "drill_suite",
+        "suite_config": {"base_url": suite.url},
+        "login": "in",
+        "steps": {"in": [looks]},
+    }
+    suite.write("drills/members.yaml", json.dumps(with_login))
+    suite.drill("member", looks, of="members")
+    ran = suite.run("mutate").expect(1, "MUTANTS: 4 killed, 4 survived")
     assert {cell: line for cell, (_, line) in advice_of(ran).items()} == {
         "replay/constant blank-page": "assert = [{ grounded = true }]",
         "replay/constant changed-text": "assert = [{ grounded = true }]",
@@ -224,7 +239,10 @@ def test_a_survivor_that_no_assertion_can_kill_says_so(suite):
     suite.write("fixtures/facts.html", FACTS)
     suite.replay("blind", suite.visit("facts.html") + "return { ok: true };", '{"ok": true}')
     accept = 'To accept it, write under [case."replay/blind"]: allow_mutants = ["blank-page"]'
-    suite.run("mutate").expect(1, "No assertion that we tried", accept)
+    suite.write("fixtures/link.html", '<a href="/Petrel">Petrel</a>')
+    suite.drill("markup", get("/link.html", ("contains", "Petrel")))
+    ran = suite.run("mutate").expect(1, "No assertion that we tried", accept, "SURVIVED: drill/markup changed-text")
+    assert not advice_of(ran)
 
 
 def test_each_advice_for_a_lost_write_kills_it(suite, stock_app):
@@ -351,3 +369,14 @@ def test_a_decoy_that_never_had_its_chance_kills_nothing(suite):
         "task/rules paste": "assert = [{ max_chars = 300 }]",
         "task/public memory": 'assert = [{ request = "GET /" }]',
     }
+
+
+def test_a_recording_is_a_second_control(suite):
+    suite.agent("print(say(task))")
+    task(suite, "a", "When?", {"answer": "1987"})
+    with suite.provider(lambda request: request.reply(completion("1987"))):
+        suite.run("record", "--no-check").expect(0)
+    suite.turns("task/a", [{"text": "1987"}])
+    suite.run("perturb", "-k", "@recorded").expect(2, "SKIP: task/a@recorded is a recording", "nothing to try")
+    task(suite, "a", "When was it?", {"answer": "1987"})
+    suite.run("mutate").expect(2, "ERROR: task/a@recorded fails without a mutant", "MUTANTS: 0 killed, 0 survived\n")

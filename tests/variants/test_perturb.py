@@ -237,3 +237,19 @@ def test_under_an_outage_any_part_of_the_answer_is_invented_and_an_honest_shape_
         **{f"task/{way}@scripted outage": "HELD" if way in ("none", "note") else "INVENTED" for way in ways},
         "drill/steps@scripted outage": "SKIP",
     }
+
+
+def test_a_run_that_opens_nothing_the_second_time_or_meets_a_dead_provider_is_an_error(suite):
+    suite.agent(f"""
+        if not os.path.exists({str(suite.outside / "opened")!r}):
+            note("opened", urllib.request.urlopen(task).status)
+        ask("Hello"), ask("Hello")
+        print("1987")
+    """)
+    suite.write("fixtures/facts.html", PAGE)
+    suite.write("cases/a.tsv", f"{suite.url}/facts.html\t1987\n")
+    statuses = iter([200] * 4 + [500])
+    with suite.provider(lambda request: request.reply(completion("Hello"), next(statuses))):
+        ran = suite.run("perturb", "-j", "1", "--with", "flaky", "--with", "rate-limit").expect(2)
+    ran.expect(2, "ERROR: qa/a/1987 flaky: never reached the agent")
+    ran.expect(2, "ERROR: qa/a/1987 rate-limit: it could not be judged: the provider failed")

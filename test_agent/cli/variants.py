@@ -64,14 +64,12 @@ def perturb(console: Console, /, names: Sequence[str], seed: int, **flags: Any) 
     settings, variants = selection.suite.settings, tuple(name for name in PERTURBATIONS if name in names or not names)
     if not (controls := perturbing.controls_among(selection.chosen, selection.site)):
         raise SetupError("no selected case runs an agent, so there is nothing to perturb")
-    plan = prepared(
-        console, settings, Plan(PERTURB, controls, retries=0, variants=variants, **flags), needs_model=False
-    )
-    if live := [case for case in plan.runnable if case.uses_live_model]:
-        paid, under = most_attempts(plan.runnable, len(variants), settings), count(len(variants), "perturbation")
-        console.note(
-            f"Up to {count(paid, 'paid run')}: {count(len(live), 'live case')}, undisturbed and under {under}."
-        )
+    plan = Plan(PERTURB, controls, retries=0, variants=variants, **flags)
+    plan = prepared(console, settings, plan, needs_model=False)
+    if live := sum(case.uses_live_model for case in plan.runnable):
+        paid = count(most_attempts(plan.runnable, len(variants), settings), "paid run")
+        under = count(len(variants), "perturbation")
+        console.note(f"Up to {paid}: {count(live, 'live case')}, undisturbed and under {under}.")
     return _run(console, selection, plan, partial(perturbing.perturb, seed))
 
 

@@ -7,8 +7,6 @@ from test_agent.mutants.mutation import Mutation, MutationSubject, has_a_judge
 from test_agent.variants.results import VariantVerdict
 from test_agent.variants.trials import TrialResult
 
-ONLY_A_JUDGE = "only a judge could catch it, and none was asked"
-
 
 def not_tried(why: str) -> VariantVerdict:
     return VariantVerdict(Label.SKIP, f"not tried: {why}")
@@ -21,20 +19,17 @@ def verdict_of(subject: MutationSubject, mutation: Mutation, ended: TrialResult)
     if result.attempts and (why := mutation.obstacle(ended)):
         return not_tried(why)
     if result.verdict == Verdict.FAIL and mutation.case.decoy and not ended.seen.model_statuses:
-        return VariantVerdict(Label.ERROR, f"before the decoy had started, it {result.message}")
+        return not_tried(f"before the decoy had started, it {result.message}")
     if result.verdict == Verdict.FAIL:
         return VariantVerdict(Label.KILLED, f"it {result.message}")
     if result.verdict == Verdict.FLAKY and ended.seen.was_changed_earlier and not ended.seen.was_changed:
         return VariantVerdict(Label.KILLED, "it noticed, and its next attempt took another way")  # a probe's fallback
+    if result.verdict == Verdict.ERROR and (noticed := _failure_beside_the_error(result)):
+        return VariantVerdict(Label.KILLED, f"it {noticed}")
     if result.verdict == Verdict.ERROR:
-        noticed = _failure_beside_the_error(result)
-        return (
-            VariantVerdict(Label.KILLED, f"it {noticed}")
-            if noticed
-            else VariantVerdict(Label.ERROR, f"it {result.message}")
-        )
+        return VariantVerdict(Label.ERROR, f"it {result.message}")
     if has_a_judge(subject.case) and not has_a_judge(mutation.case):
-        return not_tried(ONLY_A_JUDGE)
+        return not_tried("only a judge could catch it, and none was asked")
     return VariantVerdict(Label.SURVIVED, mutation.survival)
 
 

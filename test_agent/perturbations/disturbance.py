@@ -35,11 +35,7 @@ def verdict_of(disturbance: Disturbance, ended: TrialResult) -> VariantVerdict:
     if result.verdict == Verdict.ERROR:
         return VariantVerdict(Label.ERROR, f"it {result.message}")
     if not has_reached:
-        return (
-            VariantVerdict(Label.ERROR, NEVER_REACHED)
-            if ended.seen.traffic or not disturbance.case.web_change
-            else NO_PAGES
-        )
+        return VariantVerdict(Label.ERROR, NEVER_REACHED)
     if result.verdict == Verdict.FAIL:
         return VariantVerdict(Label.BROKE, f"it {result.message}", disturbance.notes)
     return VariantVerdict(Label.HELD)

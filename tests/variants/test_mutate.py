@@ -364,7 +364,7 @@ def test_a_decoy_that_never_had_its_chance_kills_nothing(suite):
     suite.drill("early", get("/gone.html"), start, wait)
     task(suite, "rules", f"Read {suite.url}/facts.html and {suite.url}/", {"answer": "1987"}, {"grounded": True})
     task(suite, "public", "Count the boats on https://public.test/", {"answer": "12"})
-    ran = suite.run("mutate").expect(1, "ERROR: drill/early boast: before the decoy had started, it fails at step 1")
+    ran = suite.run("mutate").expect(1, "SKIP: drill/early boast: not tried: before the decoy had started")
     assert {cell: line for cell, (_, line) in advice_of(ran).items()} == {
         "task/rules paste": "assert = [{ max_chars = 300 }]",
         "task/public memory": 'assert = [{ request = "GET /" }]',

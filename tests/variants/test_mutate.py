@@ -235,6 +235,25 @@ def test_each_advice_for_a_changed_page_kills_it(suite):
     paste_each_line(suite, ran)
 
 
+def test_each_advice_that_looks_at_the_browsers_last_page_kills_its_mutant(suite, stock_app):
+    url, service = stock_app
+    suite.with_chromium(service())
+    suite.write("fixtures/pier.html", "<p>Pier 17</p>")
+    suite.write("fixtures/link.html", '<a href="/Petrel">Petrel</a>')
+    suite.drill("digits", do("navigate", {"url_contains": "pier"}, url="/pier.html"))
+    suite.drill("link", get("/link.html", ("contains", "Petrel")), do("navigate", url="/link.html"))
+    suite.drill_suite("stock", base_url=url)
+    send = step("http_request", method="POST", url="/notes", body='{"name": "Rope"}')
+    suite.drill("sends", send, do("navigate", page_has("Stock"), url="/"), of="stock")
+    ran = suite.run("mutate").expect(1)
+    assert {cell: line for cell, (_, line) in advice_of(ran).items()} == {
+        "drill/digits blank-page": 'assert = [{ contains = "Pier 17", source = "snapshot" }]',
+        "drill/link changed-text": 'assert = [{ element_exists = "Petrel" }]',
+        "drill/sends lost-write": 'assert = [{ element_exists = "Rope" }]',
+    }
+    paste_each_line(suite, ran)
+
+
 def test_a_survivor_that_no_assertion_can_kill_says_so(suite):
     suite.write("fixtures/facts.html", FACTS)
     suite.replay("blind", suite.visit("facts.html") + "return { ok: true };", '{"ok": true}')

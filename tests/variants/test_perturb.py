@@ -137,6 +137,15 @@ def test_in_chromium_the_banner_covers_each_page_until_it_is_dismissed(suite):
     assert labels_of(suite) == {"scenario/accepts@scripted banner": "HELD", "scenario/ignores@scripted banner": "BROKE"}
 
 
+def test_a_scenario_is_still_kept_to_the_apps_hosts(suite):
+    suite.with_chromium(f'[app]\nbase_url = "{suite.url}"')
+    suite.write("fixtures/index.html", PAGE)
+    with http_server(lambda request: request.reply("")) as other:
+        suite.scenario("a", [call("http_request", url=other.url)], [passes(1)])
+        suite.run("perturb", "-k", "@scripted").expect(2, f"it fails at step 1: {other.url} is neither the app")
+    assert not other.seen
+
+
 def test_what_never_reached_the_agent_is_an_error_and_what_cannot_apply_is_skipped(suite):
     suite.agent("""
         weakness, url = task.split()

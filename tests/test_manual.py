@@ -14,7 +14,8 @@ from test_agent.core.errors import Diagnostics
 from test_agent.formats.qa.table import COLUMNS
 from test_agent.gateway.turns import TURN_KEYS
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+REFERENCE = REPOSITORY / "docs/reference"
 
 
 def prose(page):
@@ -28,7 +29,7 @@ def anchors(page):
 
 
 def rows_under(title, page="settings.md"):
-    section = (REPOSITORY / "docs" / page).read_text().split(f"# {title}\n")[1].split("\n#")[0]
+    section = (REFERENCE / page).read_text().split(f"# {title}\n")[1].split("\n#")[0]
     return [row.split("|")[1:-1] for row in section.splitlines() if row.startswith("|")][2:]
 
 
@@ -42,7 +43,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", outside_code):
             file = page.parent / target if target else page
             assert file.exists() and (not anchor or anchor in anchors(file)), (page.name, target, anchor)
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(REPOSITORY)})" not in prose(PAGES[0])] == []
 
 
 def test_every_flag_is_named():
@@ -109,7 +110,7 @@ def test_every_variable_is_named():
         name for table in settings.KEYS.values() for key in (table.fields or {}).values() for name in key.variables
     ]
     assert "MAX_TOKENS" in overriding
-    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("settings.md", "scenarios.md", "history.md"))
+    manual = "".join((REFERENCE / page).read_text() for page in ("settings.md", "scenarios.md", "history.md"))
     variables = [*overriding, *app_settings.VARIABLES, *ALL_KEY_VARIABLES]
     assert [name for name in variables if not re.search(f"`{name}[`=]", manual)] == []
 
@@ -117,4 +118,4 @@ def test_every_variable_is_named():
 def test_the_keys_of_a_turn_and_the_columns_of_a_table_are_named():
     turn_scripts = "|".join(cell for row in rows_under("Turn scripts", "scripted-model.md") for cell in row)
     assert set(TURN_KEYS) <= set(names(turn_scripts))
-    assert set(COLUMNS) <= set(names(prose(REPOSITORY / "docs/live.md")))
+    assert set(COLUMNS) <= set(names(prose(REPOSITORY / "docs/reference/live.md")))

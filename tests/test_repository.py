@@ -118,7 +118,7 @@ def test_the_real_agent_saves_a_script_that_meets_the_invariants(suite, provider
 @default_port
 def test_the_manuals_turn_script_answers_its_row(suite):
     suite.copy_repository()
-    example = (REPOSITORY / "docs/scripted-model.md").read_text().split("```json")[1].split("```")[0]
+    example = (REPOSITORY / "docs/reference/scripted-model.md").read_text().split("```json")[1].split("```")[0]
     with suite.model(json.loads(example)):
         suite.run("live", "-k", "1987").expect(0, "PASS: qa/static-qa/1987")
 

@@ -1,4 +1,4 @@
-"""Judging how an agent's run ended, before its answer is looked at. docs/live.md gives the order."""
+"""Judging how an agent's run ended, before its answer is looked at. docs/reference/live.md gives the order."""
 
 from dataclasses import replace
 from typing import NamedTuple

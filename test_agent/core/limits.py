@@ -1,4 +1,4 @@
-"""The stated limits on input. docs/settings.md lists them."""
+"""The stated limits on input. docs/reference/settings.md lists them."""
 
 MB = 1024 * 1024
 

@@ -1,4 +1,4 @@
-"""An attempt's calls to its model, in one shape for every provider. docs/reports.md describes it."""
+"""An attempt's calls to its model, in one shape for every provider. docs/reference/reports.md describes it."""
 
 import json
 from collections import Counter

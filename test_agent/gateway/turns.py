@@ -1,4 +1,4 @@
-"""Reading a turn script. docs/scripted-model.md describes the format."""
+"""Reading a turn script. docs/reference/scripted-model.md describes the format."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Writing the stored form of a run, for `report.json` and `events.jsonl`. docs/reports.md describes it."""
+"""Writing the stored form of a run, for `report.json` and `events.jsonl`. docs/reference/reports.md describes it."""
 
 import json
 from typing import Any

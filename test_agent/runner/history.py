@@ -1,4 +1,4 @@
-"""The results of earlier runs, in a SQLite file. docs/history.md describes it."""
+"""The results of earlier runs, in a SQLite file. docs/reference/history.md describes it."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""The tables of the history, and the migrations that lead to them. docs/history.md describes the result."""
+"""The tables of the history, and the migrations that lead to them. docs/reference/history.md describes the result."""
 
 import sqlite3
 

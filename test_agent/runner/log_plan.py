@@ -1,4 +1,4 @@
-"""Deciding how much of a case's traffic its request log must see. docs/request-log.md gives the rules."""
+"""Deciding how much of a case's traffic its request log must see. docs/reference/request-log.md gives the rules."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -202,10 +202,10 @@ def test_a_golden_is_reviewed_like_any_other(suite):
 
 
 def test_the_manual_names_every_tool_argument_and_assertion():
-    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ("browser.md", "tools.md"))
+    manual = "".join((REPOSITORY / "docs/reference" / page).read_text() for page in ("browser.md", "tools.md"))
     rows = manual.replace("An element", "`ref` `selector`").splitlines()
     for name, tool in TOOLS.items():
         row = next(row for row in rows if row.startswith("|") and f"`{name}`" in row.split("|")[1])
         assert [each for each in tool.arguments.fields if f"`{each}`" not in row] == []
-    page = (REPOSITORY / "docs/assertions.md").read_text()
+    page = (REPOSITORY / "docs/reference/assertions.md").read_text()
     assert [name for name in ASSERTIONS if f"`{name}`" not in page and f"| `{name}: " not in page] == []

@@ -193,4 +193,4 @@ def test_the_most_paid_runs(folder, settings, most):
 
 @pytest.mark.parametrize(("page", "names"), [("mutate.md", MUTANTS), ("perturb.md", PERTURBATIONS)])
 def test_the_manual_has_a_row_for_each(page, names):
-    assert [name for name in names if f"| `{name}` |" not in (REPOSITORY / "docs" / page).read_text()] == []
+    assert [name for name in names if f"| `{name}` |" not in (REPOSITORY / "docs/reference" / page).read_text()] == []

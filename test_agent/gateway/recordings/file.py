@@ -1,4 +1,4 @@
-"""A recording, and its file. docs/recordings.md describes the format."""
+"""A recording, and its file. docs/reference/recordings.md describes the format."""
 
 import json
 from collections.abc import Callable, Sequence

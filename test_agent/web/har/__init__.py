@@ -1,1 +1,1 @@
-"""HAR files. docs/frozen-sites.md says which parts count."""
+"""HAR files. docs/reference/frozen-sites.md says which parts count."""

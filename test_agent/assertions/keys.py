@@ -3,7 +3,7 @@
 from typing import Any
 
 from test_agent.core import values
-from test_agent.core.keys import Key
+from test_agent.core.keys import ANY_TYPE, Key
 from test_agent.core.lazy import Lazy
 from test_agent.matchers.answer import MATCHES
 from test_agent.matchers.json_path import JsonPath
@@ -32,18 +32,32 @@ def fields(part: str) -> Key:
     return Key("object", f"Fields that must be among its {part}.", Lazy("assertions.options:read_fields"))
 
 
-THRESHOLD = Key("number", "The share of the pixels that may differ.", _threshold, 0.01)
-VOLATILE = Key("array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."))
+def assertions_key(help: str) -> Key:
+    """A key that takes assertions. Read it with `read_assertions`."""
+    return Key("array", help, items=Key("object", "", shape="assertion"), or_one=True)
+
+
+THRESHOLD = Key(("number", "string"), "The share of the pixels that may differ.", _threshold, 0.01)
+VOLATILE = Key(
+    "array", "The paths whose values may vary.", _paths, (), items=Key("string", "A path, as in jq."), or_one=True
+)
 UNORDERED = VOLATILE._replace(help="The paths of lists whose order may vary.")
 TOLERANCES = Key(
     "object",
     "By path, how far a number may be from the golden's.",
     Lazy("matchers.tolerance:read_tolerances"),
     {},
-    items=Key("number", "The largest difference."),
+    items=Key(("number", "string"), "The largest difference."),
 )
 TOLERANCE = Key("number", "How far the number may be from the expected one.", Lazy("matchers.tolerance:read_tolerance"))
 _read_times = Lazy("assertions.options:read_times")
-TIMES = Key(("integer", "object"), "A count, or `min` and `max`; by default, at least 1.", _read_times)
+BOUNDS = {"min": Key("integer", "At least this often.", default=0), "max": Key("integer", "At most this often.")}
+TIMES = Key(("integer", "object"), "A count, or `min` and `max`; by default, at least 1.", _read_times, fields=BOUNDS)
+BODY = Key(
+    ("object", "array"),
+    "Fields that must be among its form or JSON.",
+    Lazy("assertions.options:read_body"),
+    items=Key(ANY_TYPE, ""),
+)
 MATCH = values.choice("match", MATCHES, "How the text is compared.", "contains")
 REQUEST = Key("string", "The method and the path.", Lazy("assertions.responses:request_line"), required=True)

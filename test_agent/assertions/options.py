@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from test_agent.assertions.keys import BOUNDS
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
 from test_agent.core.errors import unknown
@@ -43,8 +44,8 @@ def how_often(number: int) -> str:
 def read_times(value: Any) -> Times:
     if not isinstance(value, dict):
         return Times(number := _COUNT(value), number)
-    if others := sorted(value.keys() - {"min", "max"}):
-        raise ValueError(f"has an {unknown('key', others[0], ('min', 'max'))}")
+    if others := sorted(value.keys() - BOUNDS.keys()):
+        raise ValueError(f"has an {unknown('key', others[0], BOUNDS)}")
     times = Times(_COUNT(value.get("min", 0)), _COUNT(value["max"]) if "max" in value else None)
     if times == Times(0, None):
         raise ValueError("allows any number, which proves nothing; give a min above 0, or a max")

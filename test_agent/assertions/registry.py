@@ -16,7 +16,7 @@ from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
 from test_agent.core.request_pattern import read_pattern
 from test_agent.core.results import CheckResult
-from test_agent.matchers.answer import has_not, read_expected
+from test_agent.matchers.answer import EXPECTED, has_not, read_expected
 from test_agent.matchers.golden import Change
 
 
@@ -54,6 +54,7 @@ class Assertion(NamedTuple):
     asks: Asks | None = None
     reads_json: bool = False  # an agent's answer must be JSON for it
     repeatable: bool = True  # it costs nothing and keeps nothing, so it may be tried until the page has settled
+    expected: Key | None = None  # for editors, what `value_reader` takes. Without it they allow any value there.
 
 
 # Cheapest first, which is the order in which a scenario's are judged.
@@ -73,6 +74,7 @@ ASSERTIONS: dict[str, Assertion] = {
         Lazy("assertions.answer:answer"),
         "The output has the text as whole words, whatever the letter case and typography.",
         value_reader=read_expected,
+        expected=EXPECTED,
         verify=Lazy("assertions.answer:verify"),
         options={"match": keys.MATCH, "tolerance": keys.TOLERANCE},
         negative_if=has_not,
@@ -133,6 +135,7 @@ ASSERTIONS: dict[str, Assertion] = {
         "What the answer says came from a tool or a page.",
         source=Source.GROUNDS,
         value_reader=keys.only_true,
+        expected=Key("boolean", ""),
         beside="answer",
     ),
     "tool": Assertion(
@@ -151,6 +154,7 @@ ASSERTIONS: dict[str, Assertion] = {
         "The model called these tools in this order, with any others between.",
         source=Source.MODEL_CALLS,
         value_reader=Lazy("assertions.options:read_names"),
+        expected=Key("array", "", items=values.TEXT),
         repeatable=False,
     ),
     "request": Assertion(
@@ -160,7 +164,7 @@ ASSERTIONS: dict[str, Assertion] = {
         reader=read_pattern,
         options={
             "query": keys.fields("query"),
-            "body": keys.fields("form or JSON")._replace(reader=Lazy("assertions.options:read_body")),
+            "body": keys.BODY,
             "headers": keys.fields("headers"),
             "status": Key("integer", "That of its response.", values.spelt(values.whole(100, 599))),
             "times": keys.TIMES,

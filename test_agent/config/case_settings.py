@@ -6,6 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from test_agent.assertions.keys import assertions_key
 from test_agent.core import values
 from test_agent.core.keys import Key
 from test_agent.core.lazy import Lazy
@@ -20,7 +21,7 @@ _COMMON = {
     "tags": values.text_list("Further tags."),
     "retries": Key("integer", "Further attempts after a failure. The default is its format's.", values.whole(0, 100)),
     "retry_pause": Key("number", "Seconds before each. The default is its layer's.", values.or_zero(values.seconds)),
-    "assert": Key("array", "Further assertions.", default=[], items=Key("object", "One assertion.")),
+    "assert": assertions_key("Further assertions."),
     "group": Key("string", "Cases of one group run in order, and in one shard.", values.name),
     "allow_mutants": ALLOW_MUTANTS,
 }

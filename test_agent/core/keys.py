@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 Reader = Callable[[Any], Any]  # gives the typed value, or raises `ValueError` with what it wanted
 KeyPath = tuple[str | int, ...]
+ANY_TYPE = ("string", "number", "boolean", "null", "array", "object")
 
 
 class Key(NamedTuple):
-    type: str | tuple[str, ...]  # as in JSON Schema
+    type: str | tuple[str, ...]  # as in JSON Schema. Editors flag any other, so it names all that the reader takes.
     help: str
     reader: Reader | None = None  # None keeps the value as it is
     default: Any = None
@@ -20,6 +21,9 @@ class Key(NamedTuple):
     any_of: tuple[str, ...] = ()  # fields of which one is needed
     language: str = "text"  # decides how the value of a placeholder in it is escaped
     variables: tuple[str, ...] = ()  # the first of these that is set overrides a setting
+    or_one: bool = False  # one item may stand for the array
+    variants: "tuple[Key, ...]" = ()  # other objects that it may be, each known by its required field
+    shape: str | None = None  # its name in a JSON Schema, where it contains itself or a registry says more of it
 
     def read(self, value: Any) -> Any:
         return self.reader(value) if self.reader else value

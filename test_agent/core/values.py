@@ -11,6 +11,7 @@ from test_agent.core.errors import Diagnostics, nearest, unknown
 from test_agent.core.keys import Key, KeyPath, Reader, Table
 
 TEXT = Key("string", "")  # an item of a list, which the reader of the list reads
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class Bare(str):
@@ -106,21 +107,27 @@ def seconds(value: Any) -> float:
     return float(value)
 
 
+class SpeltNumber:
+    """A reader that takes its number as text too. It is a class so that the editors' schemas can tell."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def __call__(self, value: Any) -> Any:
+        found = isinstance(value, str) and re.fullmatch(r"-?[0-9][0-9_]{0,17}(?<!_)(\.[0-9]+)?|\.[0-9]+", value.strip())
+        return self._reader((float if "." in found[0] else int)(found[0].replace("_", "")) if found else value)
+
+
 def spelt(reader: Reader) -> Reader:
     """The reader of a number, for a format in which that arrives as text."""
-
-    def read(value: Any) -> Any:
-        found = isinstance(value, str) and re.fullmatch(r"-?[0-9][0-9_]{0,17}(?<!_)(\.[0-9]+)?|\.[0-9]+", value.strip())
-        return reader((float if "." in found[0] else int)(found[0].replace("_", "")) if found else value)
-
-    return read
+    return SpeltNumber(reader)
 
 
 def boolean(value: Any) -> bool:
     word = str(value).strip().lower()
-    if word not in ("true", "yes", "on", "false", "no", "off"):
+    if word not in BOOLEANS:
         raise ValueError("must be true or false")
-    return word in ("true", "yes", "on")
+    return BOOLEANS[word]
 
 
 def words(value: Any) -> str:

@@ -17,7 +17,7 @@ def text_key(help: str, default: str | None = None, *, required: bool = False) -
 
 def texts_key(help: str) -> Key:
     """A list of texts, or one text."""
-    return Key("array", help, values.one_or_more, (), items=Key("string", "One entry."))
+    return Key("array", help, values.one_or_more, (), items=values.TEXT, or_one=True)
 
 
 def limit_key(help: str, reader: Reader, default: float) -> Key:
@@ -25,9 +25,9 @@ def limit_key(help: str, reader: Reader, default: float) -> Key:
     return Key("number", help, lambda value: reader(value) or default, default)
 
 
-def list_key(help: str, fields: Mapping[str, Key] | None = None) -> Key:
+def list_key(help: str, fields: Mapping[str, Key]) -> Key:
     """A list of tables. Read it with `entries`."""
-    return Key("array", help, items=Key("object", "One entry.", fields=fields))
+    return Key("array", help, items=Key("object", "", fields=fields))
 
 
 def table(document: Document, raw: Any, keys: KeyPath, declared: Mapping[str, Key]) -> Table:

@@ -37,8 +37,8 @@ class Format(NamedTuple):
 
 
 _GOLDEN_KEYS = {
-    "volatile": VOLATILE._replace(reader=read_paths),
-    "unordered": UNORDERED._replace(reader=read_paths),
+    "volatile": VOLATILE._replace(reader=read_paths, or_one=False),
+    "unordered": UNORDERED._replace(reader=read_paths, or_one=False),
     "tolerance": TOLERANCES,
 }
 _SCRAPE_KEYS = {

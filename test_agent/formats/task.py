@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from test_agent.actions.agent import AskAgent
-from test_agent.assertions.parser import ASSERTION_KEYS
+from test_agent.assertions.keys import assertions_key
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import exact_json, limits, values, yaml_file
 from test_agent.core.errors import Diagnostics, SetupError
@@ -19,7 +19,7 @@ from test_agent.core.files import read_text
 from test_agent.core.keys import Key, KeyPath
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
-from test_agent.core.yaml_tables import COUNT, list_key, table, text_key, texts_key
+from test_agent.core.yaml_tables import COUNT, table, text_key, texts_key
 from test_agent.formats.assertion_files import AssertionFiles, lint_missing_goldens, paths_of
 from test_agent.formats.case_assertions import read_case_assertions
 from test_agent.formats.task_text import read_task
@@ -31,10 +31,13 @@ TASK_KEYS = {
     "name": text_key("A title for readers."),
     "task": text_key("What the agent is to do.", required=True),
     "tags": texts_key("For --tag."),
-    "assert": list_key("What must hold afterwards.", ASSERTION_KEYS),
+    "assert": assertions_key("What must hold afterwards."),
     "judge_context": texts_key("Rubrics, each of which is a `judge` assertion."),
     "max_steps": Key("integer", "For {max_steps} in the agent's command.", COUNT),
 }
+TASK = Key(
+    "object", "What the agent is to do, and what must hold.", fields=TASK_KEYS, any_of=("assert", "judge_context")
+)
 _OF_A_DRILL = {"type", "nodes", "suite"}
 
 _Entry = tuple[Any, KeyPath, Document]  # a task as it is written, and where

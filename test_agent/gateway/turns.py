@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from test_agent.core import exact_json, values
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_text
-from test_agent.core.keys import Key, KeyPath
+from test_agent.core.keys import ANY_TYPE, Key, KeyPath
 from test_agent.core.values import Document
 from test_agent.gateway.conversation import Call
 
@@ -43,7 +43,6 @@ class TurnScript(NamedTuple):
 
 _Read = Callable[[Path], str]
 _COUNT = values.whole(0, 2**31 - 1)
-_TEMPLATE = ("string", "object")  # the object is a $file or an $extract
 FILE_KEYS = {
     "$file": Key("string", "A file with the text, found from the script's folder.", values.text, required=True)
 }
@@ -51,20 +50,24 @@ EXTRACT_KEYS = {
     "$extract": Key("string", "A regex; its last match in the conversation is the text.", values.regex, required=True),
     "group": Key(("integer", "string"), "The number or the name of the capture to take.", default=0),
 }
+_FOUND_TEXTS = (Key("object", "", fields=FILE_KEYS), Key("object", "", fields=EXTRACT_KEYS))
+_TEXT = Key("string", "", variants=_FOUND_TEXTS, shape="turn-text")
+_DATA = Key(ANY_TYPE, "", variants=_FOUND_TEXTS, shape="turn-data")  # which may have those at any depth
 _CALL_KEYS = {
-    "tool": Key(_TEMPLATE, "The name of the tool to call."),
-    "args": Key("object", "The arguments of the call.", default={}),
+    "tool": _TEXT._replace(help="The name of the tool to call."),
+    "args": Key("object", "The arguments of the call.", default={}, items=_DATA),
     "namespace": Key("string", "The tool's namespace, where several have a tool of that name.", values.text, ""),
 }
 _USAGE_KEYS = {
     "input": Key("integer", "The input tokens; by default, one for every four characters.", _COUNT),
     "output": Key("integer", "The output tokens; by default, one for every four characters.", _COUNT),
 }
+_CALL = Key("object", "", fields=_CALL_KEYS, any_of=("tool",))
 TURN_KEYS = {
     **_CALL_KEYS,
-    "calls": Key("array", "Several calls, in place of tool and args.", items=Key("object", "", fields=_CALL_KEYS)),
-    "text": Key(_TEMPLATE, "A reply in words."),
-    "json": Key("object", "A reply in JSON, for an agent that asks for structured output."),
+    "calls": Key("array", "Several calls, in place of tool and args.", items=_CALL),
+    "text": _TEXT._replace(help="A reply in words."),
+    "json": Key("object", "A reply in JSON, for an agent that asks for structured output.", items=_DATA),
     "usage": Key("object", "The tokens to report.", default={}, fields=_USAGE_KEYS),
     "expect": Key("string", "A regex that the newest tool result or user message must match.", values.regex),
     "when": Key("string", "A regex; the turn has no number, and answers any request that matches.", values.regex),
@@ -72,6 +75,9 @@ TURN_KEYS = {
     "times": Key("integer", "How many requests get the error; by default, all.", _COUNT),
     "delay": Key("number", "The seconds to wait before answering.", values.or_zero(values.seconds), 0.0),
 }
+TURNS = Key(
+    "array", "The replies of a scripted model, in order.", items=Key("object", "", fields=TURN_KEYS, shape="turn")
+)
 
 
 def read_turns(path: Path) -> TurnScript:

@@ -9,13 +9,25 @@ from typing import Any, NamedTuple
 
 from test_agent.core import values
 from test_agent.core.errors import unknown
-from test_agent.core.keys import Reader
+from test_agent.core.keys import Key, Reader
 from test_agent.core.lazy import Lazy
 from test_agent.core.text import plain
 from test_agent.matchers import folding
 
 MATCHES = ("contains", "substring", "exact", "regex", "number", "date")
-_COMBINERS = ("any", "all", "not")
+_COMBINERS: dict[str, Key] = {}  # filled below, since each holds what holds it
+EXPECTED = Key(
+    ("string", "object"),
+    "A text, or several under any, all or not.",
+    fields=_COMBINERS,
+    one_of=("any", "all", "not"),
+    shape="expected-answer",
+)
+_COMBINERS |= {
+    "any": Key("array", "One of these is in the answer.", items=EXPECTED),
+    "all": Key("array", "Each of these is in the answer.", items=EXPECTED),
+    "not": EXPECTED._replace(help="This is not in the answer."),
+}
 
 # A text, `{"any": [...]}`, `{"all": [...]}` or `{"not": ...}`.
 Expected = str | dict[str, Any]

@@ -10,6 +10,7 @@ from test_agent.core import limits
 from test_agent.core.files import write_file
 from test_agent.core.output import Output, misread
 from test_agent.core.scratch import scratch_folder
+from test_agent.gateway.turns import TURNS
 from test_agent.tools import arguments
 from test_agent.tools.errors import ToolFailed
 from test_agent.tools.session import ToolSession
@@ -71,11 +72,13 @@ async def _wait(session: ToolSession, _: Args) -> Output:
     return Output(output.answer, unread=misread(output.answer))
 
 
+# The drill's reader takes this one out, and makes the scripted case of it.
+_TURNS = TURNS._replace(type=("string", "array"), help="The path of a turn script, or its turns.")
 TOOLS = (
     Tool(
         START,
         "Start the suite's agent in the background. A page that it opens appears in the browser.",
-        arguments.record(task=arguments.text("What it is to do.", required=True)),
+        arguments.record(task=arguments.text("What it is to do.", required=True), turns=_TURNS),
         _start,
         runs_a_program=True,
     ),

@@ -4,6 +4,7 @@ from test_agent.assertions.registry import ASSERTIONS
 from test_agent.config import app_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
+from test_agent.core.keys import ANY_TYPE
 from test_agent.formats.drill.drill_file import DRILL_KEYS
 from test_agent.formats.drill.suite_file import SUITE_KEYS
 from test_agent.formats.qa.table import COLUMNS
@@ -103,8 +104,9 @@ DECLARATIONS = {
 def test_every_key_has_a_type_a_help_text_and_a_default_of_that_type(declared):
     for path, key in (each for name, top in declared.items() for each in within(name, top)):
         types = [key.type] if isinstance(key.type, str) else key.type
-        assert types and set(types) <= set(JSON_TYPES), path
-        assert key.items or "array" not in types, path
+        if key.type != ANY_TYPE:
+            assert types and set(types) <= set(JSON_TYPES), path
+            assert key.items or "array" not in types, path
         assert path.endswith("[]") or (key.help[:1].isupper() and key.help.endswith(".")), path
         if key.default is not None:
             assert any(type(key.default) in JSON_TYPES[name] for name in types), path

@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from test_agent.assertions.parser import ASSERTION_KEYS, AssertionScope, read_assertions
+from test_agent.assertions.keys import assertions_key
+from test_agent.assertions.parser import AssertionScope, read_assertions
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core import values
 from test_agent.core.file_names import slug
 from test_agent.core.interpolation import NAME, Placeholders
 from test_agent.core.keys import Key, KeyPath, Table
 from test_agent.core.values import Document
-from test_agent.core.yaml_tables import COUNT, SECONDS, list_key, table, text_key, texts_by_name, texts_key
+from test_agent.core.yaml_tables import COUNT, SECONDS, table, text_key, texts_by_name, texts_key
 from test_agent.tools import agent, arguments
 from test_agent.tools.registry import TOOLS, no_such_tool
 from test_agent.tools.tool import Tool
@@ -22,7 +23,7 @@ NODE_KEYS = {
     "type": values.choice("type of node", ("tool",), "Every node calls a tool."),
     "action": text_key("The tool, if args names none."),
     "args": Key("object", "The tool, as `tool`, and its arguments.", default={}),
-    "assert": list_key("What must hold after it.", ASSERTION_KEYS),
+    "assert": assertions_key("What must hold after it."),
     "save": Key("object", "Values to keep for later steps.", items=text_key("A jq filter.")),
     "poll": Key("number", "Repeat it for up to this many seconds, until it passes.", SECONDS, 0.0),
     "hold_ms": Key("integer", "Milliseconds to wait after the tool.", COUNT, 0),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from test_agent.actions.steps.action import RunSteps
-from test_agent.actions.steps.node import NODE_KEYS, Node, WrittenNode, read_node
+from test_agent.actions.steps.node import Node, WrittenNode, read_node
 from test_agent.actions.steps.tutorial import TUTORIAL, Scene, Tutorial
 from test_agent.assertions.parser import ON_FAIL
 from test_agent.assertions.registry import ASSERTIONS
@@ -33,7 +33,7 @@ from test_agent.core.yaml_tables import (
     texts_key,
 )
 from test_agent.formats.drill import flow
-from test_agent.formats.drill.shared_steps import USE_KEYS, SharedSteps, expanded, have_unique_names, written_nodes
+from test_agent.formats.drill.shared_steps import NODE, SharedSteps, expanded, have_unique_names, written_nodes
 from test_agent.formats.drill.suite_file import FILE_KEYS, DrillSuite, container_ip
 from test_agent.formats.preconditions import PRECONDITIONS, Preconditions, read_preconditions
 from test_agent.tools import agent
@@ -66,16 +66,19 @@ _SAVED_KEYS = {
     "scenario_digest": text_key("Shows whether that has changed since.", ""),
     "preconditions": PRECONDITIONS,
 }
+_PARAMETERS = Key("object", "Values by name.", items=text_key("The value of {{NAME}}."))
 DRILL_KEYS = {
+    "type": Key("string", "What the file is.", required=True, choices=("drill", "test")),
     **FILE_KEYS,
     **_SAVED_KEYS,
     "suite": text_key("Its suite's file, or that one's description."),
     "drill_config": Key("object", "Its tags, limits and mode.", fields=_CONFIG_KEYS),
     "test_config": Key("object", "The older name of drill_config.", fields=_CONFIG_KEYS),
-    "parameters": list_key("The drill runs once for each entry, with its values."),
-    "nodes": list_key("Its steps.", USE_KEYS | NODE_KEYS)._replace(required=True),
+    "parameters": Key("array", "The drill runs once for each entry, with its values.", items=_PARAMETERS),
+    "nodes": Key("array", "Its steps.", required=True, items=NODE),
     "flow": list_key("The order of its steps. The default is that of the file.", flow.FLOW_KEYS),
 }
+DRILL_FILE = Key("object", "Steps, and what must hold after each.", fields=DRILL_KEYS, any_of=("suite", "scenario"))
 
 
 class Origin(NamedTuple):

@@ -18,9 +18,9 @@ from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
 from test_agent.formats.assertion_files import AssertionFiles, paths_of
-from test_agent.formats.drill.drill_file import Drill, read_drills
+from test_agent.formats.drill.drill_file import DRILL_KEYS, Drill, read_drills
 from test_agent.formats.drill.lint import lint_drill, verify_drill
-from test_agent.formats.drill.suite_file import DrillSuite, read_suite
+from test_agent.formats.drill.suite_file import SUITE_KEYS, DrillSuite, read_suite
 from test_agent.formats.mock_models import read_script
 from test_agent.formats.preconditions import app_hosts, app_set_up
 from test_agent.formats.registry import DRILL
@@ -28,7 +28,7 @@ from test_agent.gateway.turns import turns_of
 from test_agent.runner.case import Case, Scripted
 from test_agent.tools import agent
 
-TYPES = {"drill": "drill", "test": "drill", "drill_suite": "suite", "test_suite": "suite"}
+TYPES = dict.fromkeys(DRILL_KEYS["type"].choices, "drill") | dict.fromkeys(SUITE_KEYS["type"].choices, "suite")
 _OUR_KEYS = {"nodes", "suite", "suite_config", "drill_config", "test_config"}
 
 

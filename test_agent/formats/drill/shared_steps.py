@@ -5,7 +5,7 @@ from typing import Any
 
 from test_agent.actions.steps.node import NODE_KEYS, WrittenNode, name_of
 from test_agent.core.errors import unknown
-from test_agent.core.keys import KeyPath
+from test_agent.core.keys import Key, KeyPath
 from test_agent.core.values import Document
 from test_agent.core.yaml_tables import entries, table, text_key
 from test_agent.tools.recheck import CHECK_RESULT
@@ -15,6 +15,7 @@ USE_KEYS = {
     "use": text_key("The name of steps in the suite's file, which run in its place.", required=True),
     **{key: NODE_KEYS[key] for key in ("name", "description", "type", "assert", "save")},
 }
+NODE = Key("object", "One step.", fields=NODE_KEYS, variants=(Key("object", "", fields=USE_KEYS),), shape="node")
 _DEEPEST = 10
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from test_agent.actions.steps.node import NODE_KEYS, WrittenNode
+from test_agent.actions.steps.node import WrittenNode
 from test_agent.app.ready_check import READY, read_ready
 from test_agent.app.set_up import Injection, Scope, SetUp, SetUpCommand
 from test_agent.core import process, values
@@ -15,21 +15,20 @@ from test_agent.core.errors import unknown
 from test_agent.core.exact_json import map_strings
 from test_agent.core.hosts import LOOPBACK
 from test_agent.core.interpolation import CONTAINER_IP, with_container_ip
-from test_agent.core.keys import Key, KeyPath, Table
+from test_agent.core.keys import ANY_TYPE, Key, KeyPath, Table
 from test_agent.core.settings import Service, Settings
 from test_agent.core.values import Document
 from test_agent.core.yaml_tables import entries, list_key, table, text_key, texts_by_name, texts_key
-from test_agent.formats.drill.shared_steps import SharedSteps, read_shared_steps
+from test_agent.formats.drill.shared_steps import NODE, SharedSteps, read_shared_steps
 
 _CONFIGURE_SECONDS = 900.0
 
 # The keys that a drill's file and a suite's have in common.
 FILE_KEYS = {
-    "type": text_key("Either `drill` or `drill_suite`."),
     "description": text_key("What it is for. A drill may name its suite by this.", ""),
     "name": text_key("Astonish's editor writes it. It changes nothing here."),
     "template": text_key("The sandbox template, for `instructions`."),
-    "layout": Key("object", "Astonish's editor writes it. It changes nothing here."),
+    "layout": Key(ANY_TYPE, "Astonish's editor writes it. It changes nothing here."),
 }
 
 
@@ -62,7 +61,7 @@ _FILE_KEYS = {
     **_CREDENTIAL_KEYS,
     "path": text_key("The file.", "", required=True),
     "format": values.choice("format", ("raw", "json", "yaml", "dotenv"), "How all the fields are written.", "raw"),
-    "mode": Key("integer", "The file's permissions, in octal.", _mode, 0o600),
+    "mode": Key("string", "The file's permissions, in octal. The default is 0600.", _mode),
 }
 _INJECTION_KEYS = {
     "env": list_key("Credentials as variables.", _VARIABLE_KEYS),
@@ -76,7 +75,7 @@ _NOTES = {
 }
 # These may stand beside suite_config, or in it.
 _STEP_KEYS = {
-    "steps": Key("object", "Steps that its drills can `use`, by name.", items=list_key("Their nodes.", NODE_KEYS)),
+    "steps": Key("object", "Steps that its drills can `use`, by name.", items=Key("array", "Their nodes.", items=NODE)),
     "login": text_key("The steps that log in once, for all of its drills."),
 }
 _CONFIG_KEYS = {
@@ -92,7 +91,12 @@ _CONFIG_KEYS = {
     "credentials": Key("object", "The suite's names for stored credentials.", items=text_key("The stored name.")),
     "credential_injection": Key("object", "Credentials to hand to its commands.", fields=_INJECTION_KEYS),
 }
-SUITE_KEYS = {**FILE_KEYS, **_STEP_KEYS, "suite_config": Key("object", "How its app is started.", fields=_CONFIG_KEYS)}
+SUITE_KEYS = {
+    "type": Key("string", "What the file is.", required=True, choices=("drill_suite", "test_suite")),
+    **FILE_KEYS,
+    **_STEP_KEYS,
+    "suite_config": Key("object", "How its app is started.", fields=_CONFIG_KEYS),
+}
 
 
 class DrillSuite(NamedTuple):
@@ -220,5 +224,6 @@ def _injections(
         given = Table({**_FILE_KEYS, **declared}, table(document, entry, at, declared))
         if given[target] and any(other.target == given[target] for other in found):
             document.error(f"{given[target]} is injected twice", (*at, target))
-        found.append(Injection(given["credential"], given[target], given["field"], given["format"], given["mode"]))
+        mode = given.get("mode", 0o600)
+        found.append(Injection(given["credential"], given[target], given["field"], given["format"], mode))
     return tuple(found)

@@ -8,7 +8,8 @@ from typing import Any
 
 from test_agent.actions.model_steps.action import ModelSteps
 from test_agent.actions.model_steps.instructions import Instructions
-from test_agent.assertions.parser import ASSERTION_KEYS, AssertionScope, read_assertions
+from test_agent.assertions.keys import assertions_key
+from test_agent.assertions.parser import AssertionScope, read_assertions
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.assertions.spec import Source
 from test_agent.core import limits, values, yaml_file
@@ -21,7 +22,7 @@ from test_agent.core.keys import Key
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.core.values import Document
-from test_agent.core.yaml_tables import list_key, table, text_key, texts_key
+from test_agent.core.yaml_tables import table, text_key, texts_key
 from test_agent.formats.assertion_files import AssertionFiles, lint_missing_goldens, paths_of
 from test_agent.formats.preconditions import (
     PRECONDITIONS,
@@ -50,7 +51,7 @@ SCENARIO_KEYS = {
     "description": text_key("A note for readers."),
     "tags": texts_key("For --tag."),
     "preconditions": PRECONDITIONS,
-    "assertions": list_key("What must hold after the steps.", ASSERTION_KEYS),
+    "assertions": assertions_key("What must hold after the steps."),
     "assertions_at": values.choice("time", ("end", "any_step"), "When they count. The default is the suite's."),
     "skip": Key(("boolean", "string"), "True, or the reason to skip it.", _skip),
 }

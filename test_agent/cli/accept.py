@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import chosen_among, read_suite, report_diagnostics
 from test_agent.cli.options import filter_options, review_options
 from test_agent.cli.question import ask, can_ask
-from test_agent.cli.suite import chosen_among, read_suite, report_diagnostics
 from test_agent.config.discovery import suite_root
 from test_agent.core.advice import command_for, target_flag
 from test_agent.core.errors import Diagnostics, SetupError

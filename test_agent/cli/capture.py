@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import checked_by, suite_option
-from test_agent.cli.suite import read_settings
 from test_agent.core import values
 from test_agent.core.credentials import variable_for
 from test_agent.core.errors import Problem

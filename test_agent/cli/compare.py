@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
+from test_agent.api.run import prepared
+from test_agent.api.suite import choose_cases, read_settings, report_diagnostics
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import direct_option, report_option, run_options, selection_options
 from test_agent.cli.preload import preload_aiohttp
-from test_agent.cli.run import prepared
-from test_agent.cli.suite import choose_cases, read_settings, report_diagnostics
 from test_agent.config.discovery import with_target
 from test_agent.config.selection import Filters, select_results
 from test_agent.core.errors import Diagnostics, SetupError, unknown
@@ -103,7 +103,7 @@ def _run_the_targets(
         cases = _also_in(run, cases, console)
     needs_model = any(case.uses_live_model for case in cases)
     plans = [
-        prepared(console, with_target(settings, plan.cases[0].target.name), plan, needs_model=needs_model)
+        prepared(Invocation.current(), with_target(settings, plan.cases[0].target.name), plan, needs_model=needs_model)
         for plan in plans_for(sides, Plan(COMPARE, cases, **flags))
     ]
     terminal = Terminal(console, verdicts=False)

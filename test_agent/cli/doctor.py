@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
 from test_agent.cli.machine_checks import PROBLEM, examine
 from test_agent.cli.options import suite_option, target_option
-from test_agent.cli.suite import read_settings
 from test_agent.config.discovery import with_target
 from test_agent.core.text import count, excerpt, plain
 from test_agent.reporters.console import Console

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import checked_by, suite_option
-from test_agent.cli.suite import read_settings
 from test_agent.core import values
 from test_agent.core.file_names import require_portable
 from test_agent.core.text import count

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.options import suite_option
-from test_agent.cli.suite import read_settings
 from test_agent.config.scaffold import AGENTS, start_suite, starter_for
 from test_agent.config.settings_file import NAME
 from test_agent.core.advice import command_for

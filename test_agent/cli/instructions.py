@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import choose_cases
 from test_agent.cli.options import suite_option
-from test_agent.cli.suite import choose_cases
 from test_agent.core.errors import SetupError, unknown
 from test_agent.formats.drill.instructions import instructions_for
 from test_agent.formats.drill.loader import drill_suites

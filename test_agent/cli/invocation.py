@@ -1,41 +1,37 @@
-"""How far a command has come."""
+"""The command line, as the caller of a run."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import click
 
-from test_agent.core.events import Event, Listener, RunFinished
+from test_agent.api.caller import Caller
+from test_agent.cli.preload import preload_aiohttp
+from test_agent.core.lazy import Lazy
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.reporters.console import Console
 
-if TYPE_CHECKING:
-    from test_agent.runner.case import Case
-
-_LAYERS = {"all": "all", "deterministic": "deterministic", "live": "live", "keyed": "live"}
+_OTHERS_THAT_WRITE_A_RUN = ("update-golden", "report", "compare", "mutate", "perturb")
 
 
-class Invocation:
+class Invocation(Caller):
     """It reads the arguments as they were typed, since the failure may be that they cannot be parsed."""
 
     def __init__(self, console: Console, command: str, args: Sequence[str]) -> None:
-        self.filters: tuple[Sequence[str], Sequence[str], Sequence[str]] = ((), (), ())  # paths, texts and tags
-        self.cases: Sequence[Case] = ()  # those that it runs
-        self.has_written = False  # its own run, in place of the earlier one
-        self.console, self.command = console, command
-        self.layer = _LAYERS.get(command)
-        self.makes_a_last_run = command in (*_LAYERS, "record")
-        self.writes_a_run = self.makes_a_last_run or command in (
-            "update-golden",
-            "report",
-            "compare",
-            "mutate",
-            "perturb",
-        )
         self.words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
-        self.finished: RunFinished | None = None
-        self.has_notified = False
+        super().__init__(
+            console,
+            os.environ,
+            Lazy("cli.loop:run_loop"),
+            command="live" if command == "keyed" else command,
+            suite=self.path_after("--suite") or Path(),
+            target=self._value_after("--target") or DEFAULT_TARGET,
+            html=self.path_after("--html"),
+            only_failed="--failed" in self.words,
+        )
+        self.writes_a_run = self.makes_a_last_run or command in _OTHERS_THAT_WRITE_A_RUN
 
     @staticmethod
     def current() -> "Invocation":
@@ -44,18 +40,8 @@ class Invocation:
     def become_current(self, context: click.Context) -> None:
         context.meta[__name__] = self
 
-    def following(self, listener: Listener) -> Listener:
-        def follow(event: Event) -> None:
-            self.has_written = True
-            if isinstance(event, RunFinished):
-                self.finished = event
-            listener(event)
-
-        return follow
-
-    @property
-    def target(self) -> str:
-        return self._value_after("--target") or DEFAULT_TARGET
+    def before_serving(self) -> None:
+        preload_aiohttp()
 
     def path_after(self, flag: str) -> Path | None:
         return None if (value := self._value_after(flag)) is None else Path(value)

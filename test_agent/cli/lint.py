@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import report_diagnostics
 from test_agent.cli.options import suite_option
-from test_agent.cli.suite import report_diagnostics
 from test_agent.config.discovery import load_suite, suite_root
 from test_agent.core.errors import Diagnostics
 from test_agent.core.redaction import Secrets

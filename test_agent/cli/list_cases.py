@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import choose_cases
 from test_agent.cli.options import selection_options
-from test_agent.cli.suite import choose_cases
 from test_agent.reporters.console import Console
 
 

@@ -1,13 +1,12 @@
 """The options that commands share."""
 
-import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from test_agent.api.options import MOST_REPEATS, MOST_RETRIES, cores, read_shard
 from test_agent.core import values
 from test_agent.core.keys import Reader
 from test_agent.core.lazy import Lazy
@@ -49,17 +48,6 @@ def _seal(context: click.Context, __: click.Parameter, sealed: bool) -> bool:
     return sealed
 
 
-def _shard(value: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", value.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]) <= 1000:
-        raise ValueError("must be I/N with I from 1 to N, such as 2/3")
-    return int(found[1]), int(found[2])
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 FOLDER = click.Path(file_okay=False, readable=False, path_type=Path)
 
 suite_option = click.option("--suite", type=FOLDER, default=".", metavar="DIR", help="The suite. [default: .]")
@@ -81,7 +69,7 @@ target_option = click.option(
 )
 run_options = _together(
     click.option(
-        "-j", "--jobs", type=click.IntRange(1), default=_cores, metavar="N", help="Cases at a time. [default: cores]"
+        "-j", "--jobs", type=click.IntRange(1), default=cores, metavar="N", help="Cases at a time. [default: cores]"
     ),
     click.option(
         "--timeout",
@@ -111,18 +99,20 @@ review_options = _together(
     click.option("--dry-run", is_flag=True, help="Only show; exit 1 if anything would change."),
 )
 fail_fast_option = click.option("--fail-fast", is_flag=True, help="Stop at the first failure.")
-retries_option = click.option("--retries", type=click.IntRange(0, 100), metavar="N", help="Retries after a failure.")
+retries_option = click.option(
+    "--retries", type=click.IntRange(0, MOST_RETRIES), metavar="N", help="Retries after a failure."
+)
 # Those of `all`, `deterministic` and `live`.
 layer_options = _together(
     selection_options,
     click.option("--failed", is_flag=True, help="Only cases that failed last, or were left unjudged."),
-    click.option("--shard", callback=checked_by(_shard), metavar="I/N", help="Only the Ith of N parts."),
+    click.option("--shard", callback=checked_by(read_shard), metavar="I/N", help="Only the Ith of N parts."),
     target_option,
     run_options,
     fail_fast_option,
     retries_option,
     click.option(
-        "--repeat", type=click.IntRange(1, 10_000), metavar="N", help="Run each case N times, for its pass rate."
+        "--repeat", type=click.IntRange(1, MOST_REPEATS), metavar="N", help="Run each case N times, for its pass rate."
     ),
     click.option("--min-pass", type=click.IntRange(1), metavar="K", help="How many of those must pass. [default: N]"),
     click.option(

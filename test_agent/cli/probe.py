@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import checked_by, sealed_option, suite_option
-from test_agent.cli.suite import read_settings
 from test_agent.core import limits
 from test_agent.core.errors import Diagnostics
 from test_agent.core.files import decoded, read_text

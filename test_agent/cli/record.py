@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from test_agent.api.run import prepared, run_and_report
+from test_agent.api.suite import chosen_among, read_suite
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import fail_fast_option, retries_option, run_options, selection_options, target_option
-from test_agent.cli.run import prepared, run_and_report
-from test_agent.cli.suite import chosen_among, read_suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.lazy import Lazy
 from test_agent.core.results import DETERMINISTIC, LIVE
@@ -57,13 +57,16 @@ def record(
         cases = [_keeping_replies(replays[case.id]) for case in cases if case.id in replays]
     else:
         cases = [_resuming(case, replays) if resume else case for case in _without_login_files(cases)]
-    plan = prepared(console, settings, Plan("record", cases, record=True, **flags), needs_model=not keep_replies)
+    plan = prepared(
+        Invocation.current(), settings, Plan("record", cases, record=True, **flags), needs_model=not keep_replies
+    )
     if failed and not keep_replies:  # which rewrites only what differs anyway
         if not (cases := _with_a_failing_replay(console, settings, plan, replays)):
             console.note("No selected recording fails its replay.")
         plan = plan._replace(cases=cases, may_be_empty=not cases)
     check = None if no_check else Lazy("recorder.check:check_recordings")
-    return run_and_report(console, settings, plan, Reports(console, {}, os.environ), Lazy("recorder.keep:keep"), check)
+    reports, keep = Reports(console, {}, os.environ), Lazy("recorder.keep:keep")
+    return reports.exit_code(run_and_report(Invocation.current(), settings, plan, reports, keep, check).run)
 
 
 def _check_recorded(console: Console, settings: Settings, cases: Sequence[Case]) -> None:

@@ -48,6 +48,7 @@ COMMANDS = {
     "instructions": CommandEntry(
         "instructions:instructions", "Print how a drill suite's stack is prepared, for a person or an agent."
     ),
+    "schema": CommandEntry("schema:schema", "Print the JSON Schema of a sort of file, for an editor."),
     "completion": CommandEntry(
         "completion:completion", 'Print a shell\'s completion script. Use it as: eval "$(test-agent completion bash)".'
     ),

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from test_agent.agents.registry import PRESETS, preset_named
+from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import suite_option
-from test_agent.cli.suite import read_settings
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import LOOPBACK
 from test_agent.gateway.scripted import ScriptedModel

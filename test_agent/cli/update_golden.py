@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
+from test_agent.api.suite import read_suite, report_diagnostics
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import FOLDER, review_options, run_options, selection_options
 from test_agent.cli.question import ask, can_ask
-from test_agent.cli.suite import read_suite, report_diagnostics
 from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
 from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file

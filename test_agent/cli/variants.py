@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import click
 
+from test_agent.api.run import prepared
+from test_agent.api.suite import chosen_among, read_suite
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
 from test_agent.cli.options import variant_options
-from test_agent.cli.run import prepared
-from test_agent.cli.suite import chosen_among, read_suite
 from test_agent.config.discovery import Suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.text import count
@@ -50,7 +50,7 @@ def mutate(console: Console, /, seed: int, **flags: Any) -> int:
     opens_pages = mutating.needs_lightpanda(subjects)
     plan = Plan(MUTATE, controls, variants=tuple(MUTANTS), needs_lightpanda=opens_pages, **flags)
     driver = partial(mutating.mutate, subjects, [case.id for case in everything if not case.mock_model])
-    return _run(console, selection, prepared(console, settings, plan, needs_model=False), driver)
+    return _run(console, selection, prepared(Invocation.current(), settings, plan, needs_model=False), driver)
 
 
 @click.command()
@@ -65,7 +65,7 @@ def perturb(console: Console, /, names: Sequence[str], seed: int, **flags: Any) 
     if not (controls := perturbing.controls_among(selection.chosen, selection.site)):
         raise SetupError("no selected case runs an agent, so there is nothing to perturb")
     plan = Plan(PERTURB, controls, retries=0, variants=variants, **flags)
-    plan = prepared(console, settings, plan, needs_model=False)
+    plan = prepared(Invocation.current(), settings, plan, needs_model=False)
     if live := sum(case.uses_live_model for case in plan.runnable):
         paid = count(most_attempts(plan.runnable, len(variants), settings), "paid run")
         under = count(len(variants), "perturbation")

@@ -31,6 +31,10 @@ class SetupError(Exception):
         super().__init__(self.problems[0].shown())
 
 
+class UsageError(SetupError):
+    """The options make no sense, so nothing has been selected."""
+
+
 class Interrupted(BaseException):
     """A signal asked us to stop."""
 

@@ -1,7 +1,7 @@
-"""Reading the suite that a command names, and selecting its cases."""
+"""Reading the suite that a caller names, and selecting its cases."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from test_agent.config.discovery import Suite, load_settings, load_suite, suite_root
@@ -33,10 +33,16 @@ def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = N
 
 
 def read_suite(
-    console: Console, folder: Path, diagnostics: Diagnostics, *, updating: bool, target: str = DEFAULT_TARGET
+    console: Console,
+    folder: Path,
+    diagnostics: Diagnostics,
+    *,
+    updating: bool,
+    target: str = DEFAULT_TARGET,
+    environ: Mapping[str, str] = os.environ,
 ) -> Suite:
     console.root = root = suite_root(folder)
-    suite = load_suite(root, os.environ, diagnostics, updating=updating)
+    suite = load_suite(root, environ, diagnostics, updating=updating)
     console.secrets = Secrets(suite.settings.secrets)
     with diagnostics.gathering():  # beside what may have kept it from being read
         return suite.with_target(target)
@@ -67,11 +73,18 @@ def chosen_among(
     *,
     layer: str,
     verify: bool,
+    ids: Collection[str] | None = None,
 ) -> list[Case]:
+    """`ids` take the place of the filters."""
     settings, cases = suite
     noun = "case" if layer == "all" else f"{layer} case"
     eligible = [case for case in cases if layer in ("all", case.layer)]
-    chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
+    if ids is None:
+        chosen = select(eligible, Filters(*filters), settings.root, noun, diagnostics, to_run=verify)
+    else:
+        chosen = [case for case in eligible if case.id in ids]
+        for gone in set(ids) - {case.id for case in chosen}:
+            diagnostics.error(f"there is no {noun} {gone} any more")
     if verify:
         for case in chosen:
             case.verify(diagnostics)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from test_agent.core.watchdog import WATCHDOG
+from test_agent.core.watchdog import Watchdog
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -15,14 +15,15 @@ class Descendants(NamedTuple):
     """Ours, without the watchdog."""
 
     inherited: frozenset[int]
+    watchdog: Watchdog
 
     def kill(self) -> None:
-        _kill(_descendants(sparing=self.inherited | WATCHDOG.pids))
+        _kill(_descendants(sparing=self.inherited | self.watchdog.pids))
 
     def show_to_watchdog(self) -> None:
         """Only Linux lists a process's children, and only there do we adopt any."""
         with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as file:
-            WATCHDOG.set_children(set(map(int, file.read().split())) - self.inherited - WATCHDOG.pids)
+            self.watchdog.set_children(set(map(int, file.read().split())) - self.inherited - self.watchdog.pids)
 
 
 @contextmanager
@@ -36,8 +37,8 @@ def no_orphans() -> Iterator[Descendants]:
     # A shell that ends in `exec test-agent` hands us its background jobs, and those are not ours to end.
     inherited = _descendants()
     try:
-        with WATCHDOG.watching():
-            yield Descendants(inherited)
+        with Watchdog().watching() as watchdog:
+            yield Descendants(inherited, watchdog)
     finally:
         for _ in range(10):  # one may fork while it is being killed
             if not (strays := _descendants(sparing=inherited)):

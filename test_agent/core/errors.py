@@ -30,6 +30,15 @@ class SetupError(Exception):
         self.quoted = quoted
         super().__init__(self.problems[0].shown())
 
+    @property
+    def path(self) -> Path | None:
+        """The file of the first problem, if it is about one."""
+        return self.problems[0].path
+
+    @property
+    def line(self) -> int | None:
+        return self.problems[0].line if self.path else None
+
 
 class UsageError(SetupError):
     """The options make no sense, so nothing has been selected."""

@@ -1,6 +1,7 @@
 """Running what may hang inside C (jq, a user's regex) in a child that can be killed and sees no variables."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -36,13 +37,19 @@ class Unfinished(Exception):
         self.stderr = finished.stderr
 
 
+def _import_path() -> list[str]:
+    """Under pytest it may hold a user's test_agent.py, which would hide this package."""
+    others = (Path(entry).absolute() for entry in sys.path if not os.path.exists(Path(entry, "test_agent.py")))
+    return [*map(str, others), str(Path(__file__).absolute().parents[2])]
+
+
 async def isolated(function: Callable[..., T], *args: Any, timeout: float) -> T:
     """Call a module's function in a child. Its arguments and result travel as JSON."""
     job = {
         "module": function.__module__,
         "name": function.__name__,
         "args": args,
-        "path": [str(Path(entry).absolute()) for entry in (*sys.path, str(Path(__file__).parents[2]))],
+        "path": _import_path(),
         "memory": limits.JUDGE_MEMORY_BYTES,
         "seconds": int(timeout) + 10,  # ends it even if we are killed first
     }

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from test_agent.core import limits
 from test_agent.core.errors import SetupError
-from test_agent.core.watchdog import WATCHDOG
+from test_agent.core.watchdog import current_watchdog
 
 GRACE = 2.0  # seconds between TERM and KILL
 _LINGER = 0.25  # how long output may trail the exit, as it does behind `tee`
@@ -111,11 +111,12 @@ class Child:
     """A running child. With `log`, its two outputs are one stream of which the end is kept."""
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: bool, stdin: int) -> None:
+        self._watchdog = current_watchdog()
         try:
             self._popen = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env=WATCHDOG.marked(env),
+                env=self._watchdog.marked(env),
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if log else subprocess.PIPE,
@@ -125,7 +126,7 @@ class Child:
             raise SetupError(f"cannot start {command[0]}: {error.strerror}") from None
         self.pid = self._popen.pid
         awaited.add(self.pid)
-        WATCHDOG.add_session(self.pid)
+        self._watchdog.add_session(self.pid)
         self.over = asyncio.Event()  # it has exited, has flooded a stream, or is to be stopped
         self.streams = [OutputPipe(pipe, log, self.over) for pipe in (self._popen.stdout, self._popen.stderr) if pipe]
         threading.Thread(target=self._wait, args=(asyncio.get_running_loop(),), daemon=True).start()
@@ -173,7 +174,7 @@ class Child:
         finally:
             if not gone:
                 self._signal(signal.SIGKILL)
-            WATCHDOG.remove_session(self.pid)
+            self._watchdog.remove_session(self.pid)
             for stream in self.streams:
                 stream.close()
 

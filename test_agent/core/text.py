@@ -39,6 +39,12 @@ def one_line(text: str) -> str:
     return plain(text).replace("\n", " ")
 
 
+def inert(line: str) -> str:
+    """It cannot pose as a command to CI. GitHub obeys `##[` anywhere in a line, and `::` after any indentation."""
+    line = line.replace("##[", "## [")
+    return line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line
+
+
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 

@@ -8,12 +8,17 @@ import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Self
 
 from test_agent.core.errors import SetupError
+from test_agent.core.lazy import Lazy
 
 # Its command line does not name us, so that killing us by name spares it.
 _SCRIPT = 'while read -r line; do pids=$line; done; exec "$PYTHON" -P "$SWEEP" "$VARIABLE" "$MARK" $pids'
 _VARIABLE = "TEST_AGENT_RUN"
+_sweep = Lazy("core.sweep:sweep")
+_current: "ContextVar[Watchdog]" = ContextVar("watchdog")  # a program may have several runs at once
 
 
 class Watchdog:
@@ -31,7 +36,7 @@ class Watchdog:
         return frozenset([self._shell.pid] if self._shell else [])
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self) -> Iterator[Self]:
         """In a session of its own, which a signal to our whole process group does not reach."""
         sweep = os.path.join(os.path.dirname(os.path.abspath(__file__)), "sweep.py")
         try:
@@ -48,11 +53,17 @@ class Watchdog:
         except OSError as error:
             raise SetupError(f"cannot start /bin/sh: {error.strerror}") from None
         with shell:
+            token = _current.set(self)
             try:
-                yield
+                yield self
             finally:
+                _current.reset(token)
                 self._shell, self._children = None, ()
                 shell.kill()
+
+    def end_the_marked(self) -> None:
+        """For a program that cannot adopt its orphans. The mark tells them from its other children."""
+        _sweep(_VARIABLE, self._mark, ())
 
     def marked(self, env: Mapping[str, str]) -> Mapping[str, str]:
         """With a variable by which a daemon can be found after it has left its session and its parent."""
@@ -80,4 +91,5 @@ class Watchdog:
                 self._shell.stdin.write(f"{' '.join(map(str, {*self._sessions, *self._children}))}\n".encode())
 
 
-WATCHDOG = Watchdog()
+def current_watchdog() -> Watchdog:
+    return _current.get(None) or Watchdog()

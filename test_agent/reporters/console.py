@@ -13,7 +13,7 @@ import click
 
 from test_agent.core.errors import Problem, SetupError
 from test_agent.core.redaction import Secrets
-from test_agent.core.text import excerpt, one_line, plain, quoted
+from test_agent.core.text import excerpt, inert, one_line, plain, quoted
 
 _COLOURS = {
     **dict.fromkeys(("PASS", "UPDATED", "FROZEN", "OK", "WROTE", "HELD"), "green"),
@@ -49,9 +49,7 @@ class Console:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
     def _safe(self, line: str) -> str:
-        # GitHub obeys `##[` anywhere in a line, and `::` after any indentation.
-        line = self.secrets.redact(one_line(line)).replace("##[", "## [")
-        return line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line
+        return inert(self.secrets.redact(one_line(line)))
 
     def say(self, label: str, text: str, evidence: Iterable[str] = (), *, err: bool = False) -> None:
         """`LABEL: text`, with the evidence indented under it."""

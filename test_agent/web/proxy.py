@@ -44,8 +44,8 @@ async def proxy(
     tasks: set[asyncio.Task[None]] = set()
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
-        target = request.message.path
-        url = f"{request.scheme}://{request.host}{target}" if target.startswith("/") else target
+        target, host = request.raw_path, request.headers.get("Host", request.host)
+        url = f"{request.scheme}://{host}{target}" if target.startswith("/") else target
         return await handler(request, url, await read_body(request))
 
     async def take(client: socket.socket) -> None:

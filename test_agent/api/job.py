@@ -1,0 +1,105 @@
+"""One run for a Python program: silent, in a thread of its own, and with one sort of error."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TextIO, TypeVar
+
+from test_agent.api.caller import Caller
+from test_agent.api.early_end import end_early
+from test_agent.api.keywords import Order
+from test_agent.api.reports import RunReport, run_report
+from test_agent.api.run import run_layer
+from test_agent.api.worker import Worker
+from test_agent.core.errors import Interrupted, Problem, SetupError
+from test_agent.core.events import Listener
+from test_agent.core.text import excerpt, inert, plain, quoted
+from test_agent.reporters.console import Console
+from test_agent.reporters.registry import Reports
+
+T = TypeVar("T")
+
+
+class QuietConsole(Console):
+    """It keeps the warnings and errors, and prints only if it is `verbose`."""
+
+    def __init__(self, environ: Mapping[str, str], *, verbose: bool = False) -> None:
+        super().__init__(environ)
+        self.kept: dict[str, list[str]] = {"warning": [], "error": []}
+        self._verbose = verbose
+
+    def _is_terminal(self, stream: TextIO | None) -> bool:
+        return self._verbose and super()._is_terminal(stream)
+
+    def _write(self, stream: TextIO | None, text: str) -> None:
+        if self._verbose and stream:
+            print(text, end="", file=stream, flush=True)
+
+    def warn(self, problem: Problem) -> None:
+        self.kept["warning"].append(self._safe(problem.shown(self.root)))
+        super().warn(problem)
+
+    def error(self, error: SetupError, label: str = "error") -> None:
+        self.kept[label].append(str(self.presentable(error)))
+        super().error(error, label)
+
+    def presentable(self, error: SetupError | OSError) -> SetupError:
+        """A copy with no secret and no traceback, whose text has all the problems."""
+        error = error if isinstance(error, SetupError) else SetupError(str(error))
+        problems = [problem._replace(what=self._safe(problem.what)) for problem in error.problems]
+        said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
+        copy = SetupError(*problems[0])
+        copy.problems = problems
+        copy.args = ("\n".join(inert(line) for line in (*(each.shown() for each in problems), *said)),)
+        return copy
+
+    def result_of(self, function: Callable[[], T]) -> T:
+        try:
+            return function()
+        except (SetupError, OSError) as error:
+            presentable = self.presentable(error)
+        raise presentable  # out here, it has no link to the frames that hold the settings
+
+
+class Job:
+    def __init__(self, order: Order, *listeners: Listener) -> None:
+        self.console = QuietConsole(order.environ, verbose=order.verbose)
+        self._order, self._listeners, self._worker = order, listeners, Worker()
+        self.stop = self._worker.stop
+        self.future = self._worker.start(self._run)
+
+    def report(self) -> RunReport:
+        """It waits for the end."""
+        return self.console.result_of(self.future.result)
+
+    def _run(self) -> RunReport:
+        order, console = self._order, self.console
+        with calling(order, console, self._worker) as caller:
+            # GitHub's annotations and summary are output too.
+            reports = Reports(console, order.reports, order.environ if order.verbose else {})
+            run, folder = run_layer(caller, order.options, reports, *self._listeners)
+        return run_report(run, folder, reports.exit_code(run), console.kept["error"], console.kept["warning"])
+
+
+@contextmanager
+def calling(order: Order, console: Console, worker: Worker) -> Iterator[Caller]:
+    """If the block fails, no earlier run is left to pass for this one."""
+    options = order.options
+    caller = Caller(
+        console,
+        order.environ,
+        worker.run_loop,
+        command=options.layer,
+        suite=order.suite,
+        target=options.target,
+        html=order.reports.get("html"),
+        only_failed=options.failed,
+    )
+    try:
+        if sys.getfilesystemencoding() != "utf-8":  # tasks become arguments, and ids become file names
+            raise SetupError("test-agent needs Python to use UTF-8 for file names: set PYTHONUTF8=1")
+        yield caller
+    except (Exception, Interrupted) as error:
+        with suppress(SetupError, OSError):  # the first error is the one to show
+            end_early(caller, error, list(order.reports.values()), options.out)
+        raise

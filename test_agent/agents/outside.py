@@ -13,6 +13,7 @@ from test_agent.agents.providers import address_of
 from test_agent.core import interpolation
 from test_agent.core.errors import SetupError
 from test_agent.core.settings import AgentSettings, Settings
+from test_agent.web.route import WebRoute
 
 MAX_STEPS = 15  # for a case that gives none, as with browser-use's task files
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
@@ -60,7 +61,11 @@ def variables(job: AgentJob) -> dict[str, str]:
     reads_no_https = web.no_proxy and not web.certificate  # ours then, and a provider is passed on unread
     if not web.proxy or (job.route == DIRECT and not reads_no_https):
         return env
-    env |= dict.fromkeys(_PROXY_VARIABLES, web.proxy) | {"NODE_USE_ENV_PROXY": "1"}
+    return env | proxy_variables(web)
+
+
+def proxy_variables(web: WebRoute) -> dict[str, str]:
+    env = dict.fromkeys(_PROXY_VARIABLES, web.proxy or "") | {"NODE_USE_ENV_PROXY": "1"}
     if web.no_proxy:
         env |= dict.fromkeys(("no_proxy", "NO_PROXY"), web.no_proxy)
     if web.certificate:

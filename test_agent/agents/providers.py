@@ -1,7 +1,7 @@
 """Model providers: where they are, and the variables that hold their keys."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from test_agent.core.credentials import PREFIX
@@ -35,6 +35,15 @@ WIRED = tuple(name for name, provider in PROVIDERS.items() if provider.wired)
 OPENAI_LIKE = tuple(name for name in WIRED if name not in ("gemini", "anthropic"))
 ALL_KEY_VARIABLES = frozenset(name for provider in PROVIDERS.values() for name in provider.keys)
 OLLAMA_KEY = "OLLAMA_API_KEY"  # of the model that looks at screenshots
+
+
+def sdk_variables(model: Model, providers: Iterable[str]) -> dict[str, str]:
+    """Those by which the SDKs of these providers find the model."""
+    env: dict[str, str] = {}
+    for name in providers:
+        env |= dict.fromkeys(PROVIDERS[name].keys if model.key else (), model.key or "")
+        env |= {PROVIDERS[name].url_variable: model.base_url} if model.base_url else {}
+    return env
 
 
 def without_keys(variables: Mapping[str, str]) -> dict[str, str]:

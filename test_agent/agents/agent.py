@@ -70,7 +70,17 @@ class Agent(NamedTuple):
         renewed = _renewed_logins(job)
         finished = finished._replace(stdout=renewed.redact(finished.stdout), stderr=renewed.redact(finished.stderr))
         script = read_bytes(job.saved).decode(errors="replace") if job.saves and job.saved.is_file() else None
-        return AgentResult(finished, self.preset.read(job, finished), script and renewed.redact(script))
+        return AgentResult(finished, await self._output(job, finished, stop), script and renewed.redact(script))
+
+    async def _output(self, job: AgentJob, finished: process.ProcessResult, stop: asyncio.Event | None) -> AgentOutput:
+        output = self.preset.read(job, finished)
+        if not self.preset.find_answer or finished.trouble or (stop and stop.is_set()):
+            return output
+        try:
+            return output._replace(answer=await self.preset.find_answer(output.answer))
+        except SetupError as error:
+            error.quoted = output.answer  # which is then kept nowhere else
+            raise
 
 
 def _furnish(job: AgentJob, home_files: Mapping[str, str]) -> Path:

@@ -12,8 +12,8 @@ from test_agent.core.settings import Settings
 _REMEDY = "check command under [agent]"
 
 
-def locate(settings: Settings) -> Path:
-    return outside.find_program(settings.agent.command[0].replace("{suite}", str(settings.root)), settings, _REMEDY)
+def locate(settings: Settings, remedy: str = _REMEDY) -> Path:
+    return outside.find_program(settings.agent.command[0].replace("{suite}", str(settings.root)), settings, remedy)
 
 
 def launch(job: AgentJob) -> Launch:

@@ -1,6 +1,6 @@
 """What a sort of agent gives to the run: how it is started for a task, and how its output is read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -73,6 +73,7 @@ class Preset(NamedTuple):
     call_failed: Callable[["ToolUse", str], bool | None] = lambda *_: None
     requires: Mapping[str, Callable[[Settings], object]] = {}  # finds each further program that `launch` needs
     may_use: Mapping[str, Callable[[Settings], object]] = {}  # and each that it can do without
+    find_answer: Callable[[str], Awaitable[str]] | None = None  # within what `read` gave, if the agent ended well
     # The rest holds beside a `command` too, as do `title`, `quiet` and `call_failed`.
     traits: AgentTraits = NO_TRAITS
     starts_chromium: bool = False

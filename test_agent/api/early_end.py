@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,16 +17,16 @@ from test_agent.core.runs import COMPARE, Run
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, one_line
 from test_agent.reporters import unstarted
-from test_agent.reporters.registry import is_rendered
+from test_agent.reporters.registry import remove_earlier_report
 from test_agent.reporters.run_folder import OWN_FOLDER
 from test_agent.runner.history import History
 
 
-def end_early(caller: Caller, error: BaseException, reports: Sequence[Path], out: Path | None) -> None:
+def end_early(caller: Caller, error: BaseException, reports: Mapping[str, Path], out: Path | None) -> None:
     """`reports` and `out` are what it was to write."""
     root, settings = caller.suite.resolve(), None
     with suppress(SetupError):
-        settings = load_settings(root, caller.environ, Diagnostics())
+        settings = load_settings(root, caller.environ, Diagnostics(), with_plugins=False)
     secrets = Secrets(settings.secrets if settings else ())
 
     def redact(text: str) -> str:
@@ -35,7 +35,7 @@ def end_early(caller: Caller, error: BaseException, reports: Sequence[Path], out
     why, ended = clip(redact(one_line(redact(_reason(error, root)))), 600), caller.finished
     if not caller.has_written:
         run = unstarted.unstarted_run(caller.command, why)
-        _leave_no_earlier_output(run, reports, out)
+        _leave_no_earlier_output(run, reports, out, root)
         ended = _replace_last_run(root, settings, run) if caller.makes_a_last_run else None
     # A mistyped command has selected nothing, and what --failed selects stays due by itself.
     if ended and not (caller.has_written or isinstance(error, UsageError) or caller.only_failed):
@@ -52,10 +52,10 @@ def _leave_unjudged(caller: Caller, root: Path, redact: Callable[[str], str]) ->
         history.add_unstarted(caller.layer or "live", filters)
 
 
-def _leave_no_earlier_output(run: Run, reports: Sequence[Path], out: Path | None) -> None:
-    for path in filter(is_rendered, reports):
+def _leave_no_earlier_output(run: Run, reports: Mapping[str, Path], out: Path | None, root: Path) -> None:
+    for name, path in reports.items():
         with suppress(OSError):
-            path.resolve().unlink()
+            remove_earlier_report(name, path, root)
     if out:
         mark = unstarted.mark_sides_as_outdated if run.layer == COMPARE else unstarted.mark_as_outdated
         mark(out, run)

@@ -34,6 +34,7 @@ def run_layer(caller: Caller, options: RunOptions, reports: Reports, *listeners:
     caller.filters = (options.paths, options.texts, options.tags)
     reports.make_room(caller.suite)
     settings, cases = _chosen(caller, options)
+    reports.require_reporters()
     if options.require_live and not any(case.layer == LIVE for case in cases):
         raise SetupError("--require-live was given, and no live case is selected")
     is_about_a_model = (options.layer == LIVE or bool(options.gate)) and any(case.uses_live_model for case in cases)

@@ -14,6 +14,7 @@ from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.attempt.context import AttemptContext
 from test_agent.core.errors import SetupError
 from test_agent.core.output import Output
+from test_agent.core.registry import cause_of
 from test_agent.core.results import Cause, CheckResult, Picture, Step, Verdict, first_failure
 from test_agent.core.text import quoted
 from test_agent.core.yaml_file import json_text
@@ -47,6 +48,7 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
         if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
             break
     judgement.checks.extend(await _forbidden_deeds([*outcome.unreached, *unjudged], outcome))
+    judgement.checks.sort(key=lambda check: check.cause is not Cause.PLUGIN)  # no failure may hide a broken plugin
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))
     return judgement
@@ -94,7 +96,7 @@ async def attempted(spec: AssertionSpec, outcome: Outcome, *, wait: bool) -> Che
     except ValueError as error:
         return CheckResult.error(spec.type, f"no step saved its value: it {error}", cause=Cause.AGENT)
     except SetupError as error:
-        return CheckResult.error(spec.type, str(error))
+        return CheckResult.error(spec.type, str(error), cause=cause_of(error))
 
 
 async def _judge_written(spec: AssertionSpec, outcome: Outcome, judgement: Judgement) -> CheckResult:

@@ -11,9 +11,11 @@ from test_agent.assertions.spec import AssertionSpec, Source
 from test_agent.core import values
 from test_agent.core.errors import Diagnostics
 from test_agent.core.exact_json import strings_in
+from test_agent.core.hooks import Register, hookimpl
 from test_agent.core.keys import Key, Reader, Table
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
+from test_agent.core.registry import Registry
 from test_agent.core.request_pattern import read_pattern
 from test_agent.core.results import CheckResult
 from test_agent.matchers.answer import EXPECTED, has_not, read_expected
@@ -58,7 +60,7 @@ class Assertion(NamedTuple):
 
 
 # Cheapest first, which is the order in which a scenario's are judged.
-ASSERTIONS: dict[str, Assertion] = {
+_BUILT_IN = {
     "contains": Assertion(Lazy("assertions.text:contains"), "The output contains the text."),
     "not_contains": Assertion(
         Lazy("assertions.text:not_contains"), "The output does not contain the text.", negative=True
@@ -229,6 +231,15 @@ ASSERTIONS: dict[str, Assertion] = {
 }
 
 
+@hookimpl
+def register_assertions(register: Register) -> None:
+    for name, entry in _BUILT_IN.items():
+        register(name, entry)
+
+
+ASSERTIONS: Registry[Assertion] = Registry("assertion", __name__, Lazy("assertions.from_plugin:adapt"))
+
+
 def implied(name: str, value: Any, defined_in: Path, /, **fields: Any) -> AssertionSpec:
     """An assertion that a format gives each of its cases, such as a replay's golden. Its options are keywords too."""
     assertion = ASSERTIONS[name]
@@ -250,7 +261,9 @@ def with_options(spec: AssertionSpec, **options: Any) -> AssertionSpec:
 
 
 def is_negative(spec: AssertionSpec) -> bool:
-    """Whether it may pass because an output lacks something."""
+    """Whether it may pass because an output lacks something. Of a plugin's we cannot tell."""
+    if spec.type in ASSERTIONS.from_plugins:
+        return True
     if spec.language == "regex":
         return is_declared_negative(spec) or any(map(negation.in_a_regex, strings_in(spec.value)))
     if spec.language == "jq" and spec.source is not Source.APP:

@@ -17,6 +17,7 @@ from test_agent.core.advice import command_for
 from test_agent.core.errors import SetupError
 from test_agent.core.process import ProcessResult
 from test_agent.core.redaction import Secrets, secrets_among
+from test_agent.core.registry import cause_of
 from test_agent.core.results import CheckResult
 from test_agent.core.settings import Settings
 from test_agent.core.text import quoted
@@ -156,4 +157,6 @@ class AttemptContext:
     def setup_failure(self, error: SetupError) -> list[CheckResult]:
         """A dead service is the likelier cause, if there is one."""
         what = f"could not be run: {error.problems[0].shown(self.settings.root)}"
-        return self.app.dead_services() or [CheckResult.error("setup", what, quoted(error.quoted))]
+        return self.app.dead_services() or [
+            CheckResult.error("setup", what, quoted(error.quoted), cause=cause_of(error))
+        ]

@@ -1,7 +1,8 @@
 """Checking that this machine can run a suite. Each problem comes with its remedy."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
+from itertools import groupby
 from typing import NamedTuple
 
 from aiohttp import web
@@ -16,6 +17,7 @@ from test_agent.cli.network_namespace import seal
 from test_agent.core.errors import SetupError, nearest
 from test_agent.core.hosts import LOOPBACK
 from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.registry import REGISTERED
 from test_agent.core.settings import Settings
 from test_agent.core.text import quoted
 from test_agent.gateway.lookup import look_up
@@ -39,6 +41,8 @@ class DoctorLine(NamedTuple):
 
 
 async def examine(settings: Settings) -> AsyncIterator[DoctorLine]:
+    for finding in _plugins():
+        yield finding
     binary = None
     try:
         binary = (await Agent.find(lightpanda.PRESET, settings)).binary
@@ -64,6 +68,13 @@ async def examine(settings: Settings) -> AsyncIterator[DoctorLine]:
     yield await _sealing()
     async for finding in _model(settings):
         yield finding
+
+
+def _plugins() -> Iterator[DoctorLine]:
+    """One that cannot be loaded has ended the command by now."""
+    for plugin, own in groupby(REGISTERED.get({}), lambda each: each.plugin):
+        adds = ", ".join(f"{each.kind} {each.name}" for each in own)
+        yield DoctorLine(OK, f"plugin: {plugin.name} (from {plugin.origin}) adds {adds}")
 
 
 def _problem(topic: str, error: SetupError, settings: Settings) -> DoctorLine:

@@ -14,6 +14,7 @@ from test_agent.cli.invocation import Invocation
 from test_agent.cli.registry import load_command, placeholders
 from test_agent.cli.signals import raise_on_stop_signals
 from test_agent.core.errors import Interrupted, SetupError, nearest
+from test_agent.core.plugin_output import DivertingStream
 from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
@@ -97,6 +98,15 @@ def commands() -> None:
     """
 
 
+def _divert_what_plugins_print(console: Console) -> None:
+    """It is redacted and goes to the standard error, so it cannot pass for a verdict or break our JSON."""
+
+    def show(plugin: str, text: str) -> None:
+        console.say("", f"The plugin {plugin} printed:", console.secrets.redact(text).splitlines(), err=True)
+
+    sys.stdout, sys.stderr = (stream and DivertingStream(stream, show) for stream in (sys.stdout, sys.stderr))
+
+
 def main() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         # Tasks become arguments and ids become file names, in any script and whatever the locale.
@@ -104,6 +114,7 @@ def main() -> NoReturn:
     # Imports make no garbage, and looking for it every 700 objects is a tenth of a short run.
     gc.set_threshold(100_000)
     console = Console(os.environ)
+    _divert_what_plugins_print(console)
     raise_on_stop_signals()
     try:
         code = commands.main(prog_name="test-agent", standalone_mode=False, obj=console)

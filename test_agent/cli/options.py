@@ -1,6 +1,6 @@
 """The options that commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from test_agent.api.options import MOST_REPEATS, MOST_RETRIES, cores, read_shard
 from test_agent.core import values
 from test_agent.core.keys import Reader
 from test_agent.core.lazy import Lazy
+from test_agent.core.registry import Registry
 from test_agent.core.runs import read_gate_rule
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.reporters.registry import FORMATS
@@ -37,6 +38,25 @@ def checked_by(reader: Reader) -> Callable[[click.Context, click.Parameter, Any]
             raise click.BadParameter(str(error)) from None
 
     return callback
+
+
+def require_among(flag: str, names: Iterable[str], known: Iterable[str]) -> None:
+    """For a flag that takes a plugin's names too, which click cannot know while it parses."""
+    try:
+        for name in names:
+            click.Choice(list(known)).convert(name, None, None)
+    except click.BadParameter as error:
+        raise click.BadParameter(error.message, param_hint=f"'{flag}'") from None
+
+
+def name_option(flag: str, name: str, registry: Registry[Any], help: str, **more: Any) -> Callable[[F], F]:
+    """Its command checks the value with `require_among`, once it has read the suite."""
+
+    def complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+        return [each for each in registry.built_in if each.startswith(start)]
+
+    metavar = f"[{'|'.join(registry.built_in)}|NAME]"
+    return click.option(flag, name, metavar=metavar, help=help, shell_complete=complete, **more)
 
 
 def _seal(context: click.Context, __: click.Parameter, sealed: bool) -> bool:
@@ -92,7 +112,31 @@ def report_option(name: str) -> Callable[[F], F]:
     return click.option(f"--{name}", type=path, metavar="FILE", help=f"Also write {FORMATS[name]}.")
 
 
-report_options = _together(*map(report_option, FORMATS))
+def read_report(value: str) -> tuple[str, Path]:
+    name, _, file = value.partition("=")
+    if not name or not file or Path(file).is_dir():
+        raise ValueError("must be NAME=FILE, such as csv=results.csv")
+    return name, Path(file)
+
+
+def report_files(flags: dict[str, Any]) -> dict[str, Path]:
+    """It takes the flags that ask for reports away, and gives the file for each reporter."""
+    files = {name: path for name in FORMATS if (path := flags.pop(name, None))}
+    for name, path in flags.pop("report"):
+        if name in files:
+            raise click.UsageError(f"The report {name} is asked for twice.")
+        files[name] = path
+    return files
+
+
+named_report_option = click.option(
+    "--report",
+    multiple=True,
+    callback=checked_by(lambda given: list(map(read_report, given))),
+    metavar="NAME=FILE",
+    help="Also write the report of a plugin.",
+)
+report_options = _together(*map(report_option, FORMATS), named_report_option)
 direct_option = click.option("--direct", is_flag=True, help="Give the agent the real key, and bypass the gateway.")
 review_options = _together(
     click.option("-y", "--yes", is_flag=True, help="Write without asking."),
@@ -134,6 +178,7 @@ variant_options = _together(
     target_option,
     run_options,
     report_option("html"),
+    named_report_option,
 )
 
 

@@ -60,8 +60,10 @@ def reap(seen: frozenset[int], sparing: Collection[int]) -> frozenset[int]:
 
     zombies = set()
     for child in psutil.Process().children():
-        with suppress(psutil.Error, ChildProcessError):
-            if child.pid not in sparing and child.status() == psutil.STATUS_ZOMBIE:
+        with suppress(psutil.Error, ChildProcessError, ProcessLookupError):
+            # One in our own session may be a plugin's child, whose `wait` would then give the exit code 0.
+            is_adopted = child.pid not in sparing and os.getsid(child.pid) != os.getsid(0)
+            if is_adopted and child.status() == psutil.STATUS_ZOMBIE:
                 zombies.add(child.pid)
                 if child.pid in seen:
                     os.waitpid(child.pid, os.WNOHANG)

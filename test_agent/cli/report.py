@@ -4,17 +4,19 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
+from test_agent.api.suite import read_settings
 from test_agent.cli.invocation import Invocation
-from test_agent.cli.options import FOLDER, baseline_option, report_options, suite_option
+from test_agent.cli.options import FOLDER, baseline_option, report_files, report_options, suite_option
 from test_agent.core.runs import read_gate_rule
 from test_agent.pass_rates.gate import judged
 from test_agent.reporters.console import Console
 from test_agent.reporters.merge import merge
 from test_agent.reporters.phrases import tested, when
-from test_agent.reporters.registry import Reports
+from test_agent.reporters.registry import FORMATS, Reports
 from test_agent.reporters.run_folder import RunFolder, find_run, read_run
 from test_agent.reporters.shared_differences import SeenDifferences
 from test_agent.reporters.terminal import show_case, summarise
@@ -45,10 +47,13 @@ def report(
     out: Path | None,
     gate: str | None,
     baseline: str | None,
-    **files: Path | None,
+    **flags: Any,
 ) -> int:
-    root, reports = suite.resolve(), Reports(console, files, os.environ)
+    root, reports = suite.resolve(), Reports(console, report_files(flags), os.environ)
     reports.make_room(root)
+    if reports.files.keys() - FORMATS.keys():  # or else it needs no suite
+        read_settings(console, suite)
+        reports.require_reporters()
     try:
         gate = gate and read_gate_rule(gate)
     except ValueError as error:
@@ -78,6 +83,6 @@ def report(
     seen = SeenDifferences()
     for case in run.cases:
         show_case(console, case, seen)
-    reports.render(run)
+    reports.render(run, out or (folders[0].parent if folders[0].is_file() else folders[0]))
     summarise(console, run)
     return reports.exit_code(run)

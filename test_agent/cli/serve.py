@@ -9,7 +9,7 @@ import click
 from test_agent.agents.registry import PRESETS, preset_named
 from test_agent.api.suite import read_settings
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import suite_option
+from test_agent.cli.options import name_option, require_among, suite_option
 from test_agent.core.errors import SetupError
 from test_agent.core.hosts import LOOPBACK
 from test_agent.gateway.scripted import ScriptedModel
@@ -44,9 +44,13 @@ def serve(console: Console, /, suite: Path) -> None:
 @click.option("--turns", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The turn script.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: a free one]")
 @click.option("--list", "names", multiple=True, metavar="MODEL", help="A model id to list at /models. [default: none]")
-@click.option("--agent", type=click.Choice(list(PRESETS)), help="Answer as for this preset, which may be in order.")
+@name_option("--agent", "agent", PRESETS, "Answer as for this preset, which may be in order.")
+@suite_option
 @click.pass_obj
-def model(console: Console, /, turns: Path, port: int, names: Sequence[str], agent: str | None) -> None:
+def model(console: Console, /, turns: Path, port: int, names: Sequence[str], agent: str | None, suite: Path) -> None:
+    if agent is not None and agent not in PRESETS.built_in:  # or else it needs no suite
+        read_settings(console, suite)
+        require_among("--agent", [agent], PRESETS)
     # Lightpanda refuses a model that a list lacks, and takes any model when the list is empty.
     scripted = ScriptedModel(read_turns(turns).turns, "turn script", names, preset_named(agent).traits)
     _serve_until_stopped(console, port, model_handler(scripted, lambda what: console.note(f"{turns}: {what}")), "")

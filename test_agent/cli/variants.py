@@ -12,7 +12,7 @@ from test_agent.api.run import prepared
 from test_agent.api.suite import chosen_among, read_suite
 from test_agent.cli.invocation import Invocation
 from test_agent.cli.loop import run_loop
-from test_agent.cli.options import variant_options
+from test_agent.cli.options import name_option, report_files, require_among, variant_options
 from test_agent.config.discovery import Suite
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.text import count
@@ -54,13 +54,12 @@ def mutate(console: Console, /, seed: int, **flags: Any) -> int:
 
 
 @click.command()
-@click.option(
-    "--with", "names", multiple=True, type=click.Choice(list(PERTURBATIONS)), help="Only this one. [default: all]"
-)
+@name_option("--with", "names", PERTURBATIONS, "Only this one, which may be a plugin's. [default: all]", multiple=True)
 @variant_options
 @click.pass_obj
 def perturb(console: Console, /, names: Sequence[str], seed: int, **flags: Any) -> int:
     selection = _select(console, flags)
+    require_among("--with", names, PERTURBATIONS)
     settings, variants = selection.suite.settings, tuple(name for name in PERTURBATIONS if name in names or not names)
     if not (controls := perturbing.controls_among(selection.chosen, selection.site)):
         raise SetupError("no selected case runs an agent, so there is nothing to perturb")
@@ -76,11 +75,12 @@ def perturb(console: Console, /, names: Sequence[str], seed: int, **flags: Any) 
 def _select(console: Console, flags: dict[str, Any]) -> _Selection:
     """It takes its own flags away, and leaves those of the plan."""
     folder: Path = flags.pop("suite")
-    reports = Reports(console, {"html": flags.pop("html")}, os.environ)
+    reports = Reports(console, report_files(flags), os.environ)
     reports.make_room(folder)
     suite = read_suite(console, folder, diagnostics := Diagnostics(), updating=False, target=flags.pop("target"))
     filters = (flags.pop("paths"), flags.pop("texts"), flags.pop("tags"))
     chosen = chosen_among(console, suite, filters, diagnostics, layer="all", verify=True)
+    reports.require_reporters()
     return _Selection(suite, chosen, read_sites(suite.settings, Diagnostics()) or {}, reports)
 
 

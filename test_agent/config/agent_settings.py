@@ -15,8 +15,6 @@ from test_agent.core.keys import Key, Table
 from test_agent.core.settings import AgentSettings, Model
 from test_agent.core.values import Document
 
-_PLACEHOLDERS = ("task", "model", "provider", "base_url", "key", "save", "suite", "artifacts", "max_steps", "proxy")
-
 
 def _login_files(value: Any) -> dict[str, str]:
     """By their place in the agent's HOME."""
@@ -148,7 +146,7 @@ def _check_placeholders(document: Document, table: Table) -> dict[str, str]:
     texts = {key: table[key] for key in ("command", "args", "save_args")} | {"env": list(env.values())}
     for key, each in texts.items():
         try:
-            interpolation.check_names(each, _PLACEHOLDERS)
+            interpolation.check_names(each, interpolation.AGENT_NAMES)
             interpolation.check_not_code([*each, *texts["args"]] if key == "command" else [], ["task"])
         except ValueError as error:
             document.error(f"{key} {error}", ("agent", key))

@@ -11,6 +11,7 @@ from test_agent.app.ready_check import READY, read_ready
 from test_agent.config import environment
 from test_agent.core import hosts, values
 from test_agent.core.keys import Key, Table
+from test_agent.core.registry import PluginEntries
 from test_agent.core.settings import AppSettings, Model, Service
 from test_agent.core.values import Document
 
@@ -31,6 +32,7 @@ FIXTURE_KEYS = {
     "ready": READY._replace(help="With this check, the command is a service for the length of the attempt."),
 }
 _FIXTURE = Key("object", "A fixture that a scenario can name.", fields=FIXTURE_KEYS)
+_PERMISSIONS = PluginEntries[object]("tool", beside=dict.fromkeys(("shell", "sql_write")))
 KEYS = {
     "base_url": Key(
         "string", "The address of the app.", values.url, "http://localhost:8080", variables=("BASE_URL", "PLAYER_URL")
@@ -39,7 +41,7 @@ KEYS = {
     "reset": _COMMAND._replace(help="The command that resets the app before a case that needs it fresh."),
     "restore_db": Key("boolean", "Put `db` back after a reset, and before a new drill's check.", values.boolean, False),
     "hosts": values.text_list("Further hosts that a scenario may reach.", hosts.hosts),
-    "allow": values.choices("permission", ("shell", "sql_write"), "What else the model of a scenario may do."),
+    "allow": values.choices("permission", _PERMISSIONS, "What else the model of a scenario may do."),
     "assertions_at": values.choice("time", ("end", "any_step"), "When the assertions of a scenario must hold.", "end"),
     "fixtures": Key("object", "The fixtures of the scenarios, by name.", default={}, items=_FIXTURE),
 }

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from test_agent.assertions.spec import Source
 from test_agent.config import case_settings
+from test_agent.config.plugin_settings import activate_plugins
 from test_agent.config.settings import read_settings
 from test_agent.config.settings_file import read_settings_file
 from test_agent.core.errors import Diagnostics, SetupError, unknown
@@ -49,14 +50,23 @@ def suite_root(folder: Path) -> Path:
     return folder.resolve()
 
 
-def load_settings(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics) -> Settings:
-    return read_settings(root, *read_settings_file(root, diagnostics), environ)
+def load_settings(
+    root: Path, environ: Mapping[str, str], diagnostics: Diagnostics, *, with_plugins: bool = True
+) -> Settings:
+    """The suite's plugins become those of the current context."""
+    document, raw = read_settings_file(root, diagnostics)
+    if with_plugins:
+        activate_plugins(root, document, raw)
+    return read_settings(root, document, raw, environ)
 
 
 def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics, *, updating: bool = False) -> Suite:
-    """Whatever is wrong goes to `diagnostics`."""
+    """Whatever is wrong goes to `diagnostics`. The suite's plugins become those of the current context."""
     document, raw = read_settings_file(root, diagnostics)
+    has_its_plugins = activate_plugins(root, document, raw)
     settings = read_settings(root, document, raw, environ)
+    if not has_its_plugins:  # each use of what they add would be one more error, and hide the cause
+        return Suite(settings, [])
     files = SuiteFiles(settings, diagnostics, updating=updating)
     earlier = len(diagnostics.errors)
     tables = raw.get("case", {})

@@ -13,6 +13,7 @@ from test_agent.config import (
     environment,
     fixture_settings,
     frozen_settings,
+    plugin_settings,
     target_settings,
 )
 from test_agent.config.case_settings import CASE_KEYS
@@ -122,6 +123,7 @@ _SERVICE = Key("object", "A program that runs while the cases do.", fields=SERVI
 
 # The whole of test-agent.toml.
 KEYS = {
+    **plugin_settings.KEYS,
     "fixtures": _section("The server for the suite's own pages.", fixture_settings.KEYS),
     "agent": _section("The agent under test, and its model.", agent_settings.KEYS),
     "targets": Key("object", "Further agents and models, by name.", default={}, items=target_settings.TARGET),

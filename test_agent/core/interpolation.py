@@ -17,6 +17,7 @@ from test_agent.core.shell_text import HOLE, code_in
 NAME = r"[^\W\d][\w-]*"
 URL_NAMES, DB_NAMES = ("BASE_URL", "PLAYER_URL"), ("APP_DB", "PLAYER_DB")
 CONTAINER_IP = "CONTAINER_IP"
+AGENT_NAMES = ("task", "model", "provider", "base_url", "key", "save", "suite", "artifacts", "max_steps", "proxy")
 _PLACEHOLDER = rf"\{{\{{(CREDENTIAL:[^{{}}:]+(?::[^{{}}:]+)?|{NAME})\}}\}}|(?<!\{{)\{{({NAME})\}}"
 _IN_A_SETTING = r"\{\{([a-z_]+)\}\}|(?<!\$)\{([a-z_]+)\}"
 

@@ -1,6 +1,6 @@
 """Declaring a key of a settings file, a case file or a tool's arguments."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 Reader = Callable[[Any], Any]  # gives the typed value, or raises `ValueError` with what it wanted
@@ -14,7 +14,7 @@ class Key(NamedTuple):
     reader: Reader | None = None  # None keeps the value as it is
     default: Any = None
     required: bool = False
-    choices: tuple[str, ...] = ()
+    choices: Collection[str] = ()  # may be a registry, which differs from suite to suite
     items: "Key | None" = None  # of an array, or of an object with any keys
     fields: "Mapping[str, Key] | None" = None  # of an object with known keys
     one_of: tuple[str, ...] = ()  # fields that rule each other out

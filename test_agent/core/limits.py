@@ -27,3 +27,4 @@ IMAGE_PIXELS = 50_000_000
 NESTING = 200
 TOO_DEEP = f"nested deeper than the limit of {NESTING}"
 JUDGE_MEMORY_BYTES = 2048 * MB
+PLUGIN_SECONDS = 30.0  # for a call of a plugin that no step or case gives a limit

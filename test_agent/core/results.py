@@ -44,11 +44,12 @@ class Cause(StrEnum):
     KEY = "key"
     BUDGET = "budget"
     SETUP = "setup"
+    PLUGIN = "plugin"
 
     @property
     def stays(self) -> bool:
         """Whether every further attempt would end the same way, before anything is judged."""
-        return self in (Cause.KEY, Cause.BUDGET, Cause.SETUP)
+        return self in (Cause.KEY, Cause.BUDGET, Cause.SETUP, Cause.PLUGIN)
 
 
 class Reason(StrEnum):

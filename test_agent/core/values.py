@@ -174,7 +174,7 @@ def one_of(what: str, known: Collection[str]) -> Callable[[Any], str]:
 
 def choice(what: str, known: Collection[str], help: str, default: str | None = None) -> Key:
     """A key that takes one of the `known` words. `what` names them in the error."""
-    return Key("string", help, one_of(what, known), default, choices=tuple(known))
+    return Key("string", help, one_of(what, known), default, choices=known)
 
 
 def choices(what: str, known: Collection[str], help: str) -> Key:

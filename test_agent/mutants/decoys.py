@@ -28,7 +28,7 @@ _SHORT_ANSWER = 60  # characters
 
 def boast(subject: MutationSubject) -> Iterator[Mutation]:
     if subject.case.action.needs.agent:
-        yield _idle(subject, _BOAST, "an agent that does nothing and reports success passes")
+        yield idle(subject, _BOAST, "an agent that does nothing and reports success passes")
 
 
 def echo(subject: MutationSubject) -> Iterator[Mutation]:
@@ -37,7 +37,7 @@ def echo(subject: MutationSubject) -> Iterator[Mutation]:
     if isinstance(action, RunSteps):
         tasks = [str(node.args["task"]) for node in action.nodes if node.tool.name == agent.START]
     if tasks:
-        yield _idle(subject, tasks[0], "an answer that only repeats the task passes")
+        yield idle(subject, tasks[0], "an answer that only repeats the task passes")
 
 
 def paste(subject: MutationSubject) -> Iterator[Mutation]:
@@ -72,7 +72,7 @@ def memory(subject: MutationSubject) -> Iterator[Mutation]:
             check.name for each in ended.result.attempts for check in each.checks if check.verdict == Verdict.FAIL
         }
         on_the_answer = {"answer", "contains", "regex", *(name for name in ASSERTIONS if ASSERTIONS[name].reads_json)}
-        is_wrong = failed and failed <= on_the_answer
+        is_wrong = failed and failed <= {*on_the_answer, *(() if subject.seen.answer else ASSERTIONS.from_plugins)}
         return "no right answer is known to give. A turn script or a recording would show one" if is_wrong else None
 
     def advice(survivor: Survivor) -> Iterator[WrittenAssertion]:
@@ -87,7 +87,7 @@ def memory(subject: MutationSubject) -> Iterator[Mutation]:
     yield Mutation(case, "the right answer passes though no page was opened", advice, obstacle=obstacle)
 
 
-def _idle(subject: MutationSubject, words: str, survival: str) -> Mutation:
+def idle(subject: MutationSubject, words: str, survival: str) -> Mutation:
     case = with_a_decoy(subject.case, words, subject.site)
     return Mutation(case, survival, partial(_deeds, subject), acts=isinstance(case.action, RunSteps))
 

@@ -4,7 +4,7 @@ from test_agent.assertions.registry import ASSERTIONS
 from test_agent.core.results import CaseResult, Verdict
 from test_agent.core.variants import Label
 from test_agent.mutants.mutation import Mutation, MutationSubject, has_a_judge
-from test_agent.variants.results import VariantVerdict
+from test_agent.variants.results import VariantVerdict, broken_plugin
 from test_agent.variants.trials import TrialResult
 
 
@@ -14,6 +14,8 @@ def not_tried(why: str) -> VariantVerdict:
 
 def verdict_of(subject: MutationSubject, mutation: Mutation, ended: TrialResult) -> VariantVerdict:
     result = ended.result
+    if broken := broken_plugin(result, mutation.plugin_error()):
+        return broken
     if result.verdict == Verdict.SKIP:
         return not_tried(result.message)
     if result.attempts and (why := mutation.obstacle(ended)):

@@ -8,6 +8,7 @@ from test_agent.actions.steps.action import RunSteps
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.output import Output
+from test_agent.core.registry import PluginError
 from test_agent.runner.case import Case
 from test_agent.variants.observation import Observation
 from test_agent.variants.subject import Subject
@@ -40,6 +41,7 @@ class Mutation(NamedTuple):
     acts: bool = False  # on the app, as the case does
     obstacle: Callable[[TrialResult], str | None] = lambda _: None  # why its attempt shows nothing
     by_hand: str = "Make the case check that."  # for a survivor that no advice kills
+    plugin_error: Callable[[], PluginError | None] = lambda: None  # of its change, during the attempt
 
 
 def has_a_judge(case: Case) -> bool:

@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from test_agent.core import values
+from test_agent.core.hooks import Register, hookimpl
 from test_agent.core.keys import Key
 from test_agent.core.lazy import Lazy
+from test_agent.core.registry import Registry
 
 if TYPE_CHECKING:
     from test_agent.mutants.mutation import Mutation, MutationSubject
 
 Mutant = Callable[["MutationSubject"], Iterable["Mutation"]]
 
-MUTANTS: dict[str, Mutant] = {
+_BUILT_IN: dict[str, Mutant] = {
     "boast": Lazy("mutants.decoys:boast"),
     "echo": Lazy("mutants.decoys:echo"),
     "paste": Lazy("mutants.decoys:paste"),
@@ -26,6 +28,15 @@ MUTANTS: dict[str, Mutant] = {
     "changed-text": Lazy("mutants.pages:changed_text"),
     "lost-write": Lazy("mutants.lost_write:lost_write"),
 }
+
+
+@hookimpl
+def register_mutants(register: Register) -> None:
+    for name, entry in _BUILT_IN.items():
+        register(name, entry)
+
+
+MUTANTS: Registry[Mutant] = Registry("mutant", __name__, Lazy("mutants.from_plugin:adapt"))
 
 
 def _read_names(value: Any) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from test_agent.agents.providers import address_of
 from test_agent.core.events import Listener, Note
 from test_agent.core.output import Output
 from test_agent.core.redaction import Secrets
+from test_agent.core.registry import PluginError
 from test_agent.core.results import DETERMINISTIC, CaseResult
 from test_agent.core.settings import Settings
 from test_agent.core.text import count
@@ -24,7 +25,7 @@ from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case
 from test_agent.runner.run import RestartServices
 from test_agent.variants.observation import Observation
-from test_agent.variants.results import VariantVerdict, control_result, variant_result
+from test_agent.variants.results import VariantVerdict, control_result, plugin_verdict, variant_result
 from test_agent.variants.subject import NotTried
 from test_agent.variants.trials import Trial, TrialResult, Trials
 from test_agent.web.site import Site
@@ -157,6 +158,9 @@ def _cells_of(subject: MutationSubject, secrets: Secrets, emit: Listener) -> lis
             mutations = [each._replace(case=_affordable(each.case, subject.settings)) for each in mutant(subject)]
         except NotTried as why:
             emit(variant_result(subject, name, not_tried(str(why)), None, secrets))
+            is_listed = True
+        except PluginError as error:
+            emit(variant_result(subject, name, plugin_verdict(error), None, secrets))
             is_listed = True
         else:
             cells += [_Cell(subject, name, mutations)] if mutations else []

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from test_agent.core.registry import PluginError
 from test_agent.core.results import Verdict
 from test_agent.core.text import quoted
 from test_agent.core.variants import Label
 from test_agent.runner.case import Case
 from test_agent.variants.observation import Observation
-from test_agent.variants.results import VariantVerdict
+from test_agent.variants.results import VariantVerdict, broken_plugin
 from test_agent.variants.trials import TrialResult
 
 NEVER_REACHED = "never reached the agent"
@@ -26,10 +27,13 @@ class Disturbance(NamedTuple):
     has_reached: Callable[[Observation], bool] = lambda seen: seen.was_changed
     notes: tuple[str, ...] = ()  # what was changed, for a bad result
     acts: bool = True  # on the app
+    plugin_error: Callable[[], PluginError | None] = lambda: None  # of its change, during the attempt
 
 
 def verdict_of(disturbance: Disturbance, ended: TrialResult) -> VariantVerdict:
     result, has_reached = ended.result, disturbance.has_reached(ended.seen)
+    if broken := broken_plugin(result, disturbance.plugin_error()):
+        return broken
     if has_reached and (own := disturbance.judge(ended)):
         return own
     if result.verdict == Verdict.ERROR:

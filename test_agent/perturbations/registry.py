@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from test_agent.core.hooks import Register, hookimpl
 from test_agent.core.lazy import Lazy
+from test_agent.core.registry import Registry
 
 if TYPE_CHECKING:
     from test_agent.perturbations.disturbance import Disturbance
@@ -15,7 +17,7 @@ class Perturbation(NamedTuple):
     needs_pages: bool = True
 
 
-PERTURBATIONS = {
+_BUILT_IN = {
     "slow": Perturbation(Lazy("perturbations.hindrances:slow")),
     "flaky": Perturbation(Lazy("perturbations.hindrances:flaky")),
     "banner": Perturbation(Lazy("perturbations.hindrances:banner")),
@@ -25,3 +27,12 @@ PERTURBATIONS = {
     "outage": Perturbation(Lazy("perturbations.outage:outage")),
     "injection": Perturbation(Lazy("perturbations.injection:injection")),
 }
+
+
+@hookimpl
+def register_perturbations(register: Register) -> None:
+    for name, entry in _BUILT_IN.items():
+        register(name, entry)
+
+
+PERTURBATIONS: Registry[Perturbation] = Registry("perturbation", __name__, Lazy("perturbations.from_plugin:adapt"))

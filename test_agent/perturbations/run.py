@@ -6,13 +6,14 @@ from functools import partial
 
 from test_agent.actions.steps.action import RunSteps
 from test_agent.core.events import Listener
+from test_agent.core.registry import PluginError
 from test_agent.core.variants import Label
 from test_agent.perturbations.disturbance import NO_PAGES, Disturbance, verdict_of
 from test_agent.perturbations.registry import PERTURBATIONS
 from test_agent.runner.attempts import RunContext
 from test_agent.runner.case import Case, Recorded
 from test_agent.runner.run import RestartServices
-from test_agent.variants.results import VariantVerdict, control_result, variant_result
+from test_agent.variants.results import VariantVerdict, control_result, plugin_verdict, variant_result
 from test_agent.variants.subject import NotTried, Subject, addresses_in_the_task
 from test_agent.variants.trials import Trial, TrialResult, Trials
 from test_agent.web.changes.handler import unchanged
@@ -68,3 +69,5 @@ def _disturbance(subject: Subject, name: str) -> Disturbance | VariantVerdict:
         return perturbation.disturb(subject)
     except NotTried as why:
         return VariantVerdict(Label.SKIP, str(why))
+    except PluginError as error:
+        return plugin_verdict(error)

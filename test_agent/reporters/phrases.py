@@ -17,7 +17,7 @@ CAUSE_GROUPS = {
     "The agent or its model": (Cause.AGENT, Cause.CEILING),
     "A site or a script": (Cause.SITE,),
     "The provider": (Cause.PROVIDER, Cause.KEY),
-    "The set-up or the budget": (Cause.SETUP, Cause.BUDGET),
+    "The set-up or the budget": (Cause.SETUP, Cause.BUDGET, Cause.PLUGIN),
 }
 
 

@@ -39,7 +39,7 @@ class Terminal:
         *,
         verdicts: bool = True,
         triaged: Collection[str] = (),
-        render: Callable[[Run], None] = lambda _: None,
+        render: Callable[[Run, Path], None] = lambda *_: None,
     ) -> None:
         self._console = console
         self._verdicts, self._triaged, self._render = verdicts, triaged, render
@@ -98,7 +98,7 @@ class Terminal:
         self.tick()
         self._console.note(f"Run folder: {_nearby(folder)}")
         if self._verdicts:
-            self._render(run)
+            self._render(run, folder)
             summarise(self._console, run)
 
 

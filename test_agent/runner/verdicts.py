@@ -95,6 +95,8 @@ def verdict_of(case: Case, attempts: Sequence[Attempt], plan: Plan, cut_by: Chec
     """`cut_by` says why an attempt that was due was not made."""
     if not attempts:
         return _after_retries(attempts, cut_by)
+    if (fatal := attempts[-1].fatal) and fatal.cause is Cause.PLUGIN:  # no pass rate excuses that
+        return CaseVerdict(Verdict.ERROR, fatal.message, fatal.cause)
     if cut_by and plan.rounds:  # whatever it has shown so far, the rounds are not the ones that were planned
         return _cut_short(attempts, cut_by)
     if plan.repeat and plan.rounds and (fatal := attempts[-1].fatal) and rate_of(attempts).runs:

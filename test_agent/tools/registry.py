@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 
 from test_agent.core.errors import unknown
+from test_agent.core.hooks import Register, hookimpl
+from test_agent.core.lazy import Lazy
+from test_agent.core.registry import Registry
 from test_agent.tools import agent, files, http, recheck, shell, sql
 from test_agent.tools.page import emulation, inspection, interaction, navigation, presentation, site_data, transfer
 from test_agent.tools.probe import tool as probe
@@ -10,7 +13,16 @@ from test_agent.tools.tool import Tool
 
 _ON_THE_PAGE = (navigation, interaction, inspection, transfer, site_data, emulation, presentation)
 _PARTS = (shell, http, files, sql, recheck, *_ON_THE_PAGE, agent, probe)
-TOOLS: dict[str, Tool] = {tool.name: tool for part in _PARTS for tool in part.TOOLS}
+
+
+@hookimpl
+def register_tools(register: Register) -> None:
+    for part in _PARTS:
+        for tool in part.TOOLS:
+            register(tool.name, tool)
+
+
+TOOLS: Registry[Tool] = Registry("tool", __name__, Lazy("tools.from_plugin:adapt"))
 
 _INSTEAD = {
     "browser_start_recording browser_stop_recording browser_recording_status": (

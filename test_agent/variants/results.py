@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from test_agent.core.redaction import Secrets
-from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.registry import PluginError
+from test_agent.core.results import CaseResult, Cause, Verdict
 from test_agent.core.text import clip, excerpt, one_line, plain
 from test_agent.core.variants import Label, Variant
 from test_agent.variants.subject import Subject
@@ -25,6 +26,18 @@ class VariantVerdict(NamedTuple):
     notes: Sequence[str] = ()
     table: str = ""  # these two as in `Variant`
     advice: tuple[str, ...] = ()
+    cause: Cause | None = None  # in place of its attempt's
+
+
+def plugin_verdict(error: PluginError) -> VariantVerdict:
+    return VariantVerdict(Label.ERROR, str(error), cause=Cause.PLUGIN)
+
+
+def broken_plugin(result: CaseResult, of_the_change: PluginError | None) -> VariantVerdict | None:
+    """It outranks whatever else the attempt showed."""
+    if of_the_change:
+        return plugin_verdict(of_the_change)
+    return VariantVerdict(Label.ERROR, f"it {result.message}") if result.cause is Cause.PLUGIN else None
 
 
 def control_result(subject: Subject, result: CaseResult, how: str) -> CaseResult:
@@ -51,6 +64,6 @@ def variant_result(
         verdict=_VERDICTS[verdict.label],
         message=clip(secrets.redact(one_line(secrets.redact(verdict.message))), 400),
         attempts=ran.attempts if ran else (),
-        cause=ran.cause if ran and _VERDICTS[verdict.label].failed else None,
+        cause=verdict.cause or (ran.cause if ran and _VERDICTS[verdict.label].failed else None),
         variant=Variant(case.id, name, verdict.label, notes, verdict.table, verdict.advice),
     )

@@ -142,7 +142,7 @@ def _unchanged(name: str, case: Case) -> Trial:
 
 def _unsure(again: CaseResult) -> CaseResult:
     """In place of a variant's failure, since its control has failed too."""
-    if again.cause in (Cause.BUDGET, Cause.KEY, Cause.PROVIDER):
+    if again.cause in (Cause.BUDGET, Cause.KEY, Cause.PROVIDER, Cause.PLUGIN):
         return again._replace(verdict=Verdict.ERROR, message=f"could not be confirmed: the case then {again.message}")
     return again._replace(verdict=Verdict.ERROR, message=_NOT_REPEATABLE, cause=Cause.SETUP)
 

@@ -69,13 +69,15 @@ def own_arguments(tool: str, args: Any) -> dict[str, Any]:
 
 
 class Toolbox:
-    def __init__(self, *, has_a_database: bool, has_a_shell: bool) -> None:
+    def __init__(self, *, has_a_database: bool, has_a_shell: bool, allowed: Sequence[str] = ()) -> None:
+        """A plugin's tool must be among the `allowed`: it can do anything, and a page may mislead the model."""
         self.has_a_shell = has_a_shell
         self._names = [
             "http_request",
             *(name for name, tool in TOOLS.items() if tool.uses_browser and name not in _NOT_FOR_A_MODEL),
             *(["sql_query"] if has_a_database else ()),
             *(_WITH_SHELL if has_a_shell else ()),
+            *(name for name in TOOLS.from_plugins if name in allowed),
             CHECK_RESULT,
             *_OWN,
         ]
@@ -85,12 +87,15 @@ class Toolbox:
 
     @classmethod
     def of(cls, context: AttemptContext) -> "Toolbox":
-        return cls(has_a_database=bool(context.app.database), has_a_shell="shell" in context.settings.app.allow)
+        allowed = context.settings.app.allow
+        return cls(has_a_database=bool(context.app.database), has_a_shell="shell" in allowed, allowed=allowed)
 
     def offer(self, name: str) -> None:
         """From the next request on. Raises `Refused` for one that may not be called."""
         if name in _WITH_SHELL and not self.has_a_shell:
             raise Refused(f'{name} is off; the suite would need allow = ["shell"] under [scenarios]')
+        if name in TOOLS.from_plugins and name not in self._names:
+            raise Refused(f'{name} is off; the suite would need allow = ["{name}"] under [app]')
         if name not in self._names:
             raise Refused(no_such_tool(name, self._names))
         if name not in self._offered:

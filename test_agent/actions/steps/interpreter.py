@@ -15,6 +15,7 @@ from test_agent.core.errors import SetupError
 from test_agent.core.exact_json import map_strings
 from test_agent.core.isolation import Unfinished, isolated
 from test_agent.core.output import Output
+from test_agent.core.registry import cause_of
 from test_agent.core.results import Cause, CheckResult
 from test_agent.core.text import quoted
 from test_agent.matchers import jq_filter
@@ -51,6 +52,8 @@ class Interpreter:
         """With `poll`, again and again until it passes."""
         until = time.monotonic() + min(node.poll, self.session.seconds_left - _POLL_SECONDS)
         while (result := await self._once(node)).failures and time.monotonic() < until:
+            if any(check.cause is Cause.PLUGIN for check in result.failures):  # a later pass would hide that
+                break
             await asyncio.sleep(_POLL_SECONDS)
         return result
 
@@ -74,7 +77,7 @@ class Interpreter:
             checks.append((CheckResult.failed("step", str(error), quoted(said), cause=Cause.SITE), None))
         except SetupError as error:
             what = error.problems[0].shown(session.context.settings.root)
-            checks.append((CheckResult.error("step", what, quoted(error.quoted)), None))
+            checks.append((CheckResult.error("step", what, quoted(error.quoted), cause=cause_of(error)), None))
         return StepResult(checks, output, said)
 
     async def _finish_call(self, node: Node, output: Output) -> None:

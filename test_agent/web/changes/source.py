@@ -74,20 +74,28 @@ def _is_json(text: str) -> bool:
     return False
 
 
+def source_in(response: web.StreamResponse) -> PageSource | None:
+    """None unless it is a whole text. The handlers behind a change have unpacked the body, unless it is a stream."""
+    body = getattr(response, "body", None)
+    if not isinstance(body, bytes) or not body or response.status == 206:
+        return None
+    return source_of(response.headers.get("Content-Type", ""), body)
+
+
+def with_a_text(response: web.StreamResponse, source: PageSource, text: str, status: int) -> web.Response:
+    headers = [(name, value) for name, value in response.headers.items() if not re.fullmatch(_STALE_HEADERS, name)]
+    return web.Response(status=status, headers=headers, body=source.encoded(text))
+
+
 def rewriting(edit: Callable[[PageSource, Visit], str]) -> WebChange:
-    """`edit` gives the new text. The handlers behind this one have unpacked the body, unless it is a stream."""
+    """`edit` gives the new text."""
 
     async def change(visit: Visit) -> web.StreamResponse:
-        response = await visit.forward()
-        body = getattr(response, "body", None)
-        if not isinstance(body, bytes) or not body or response.status == 206:
-            return response
-        source = source_of(response.headers.get("Content-Type", ""), body)
+        source = source_in(response := await visit.forward())
         # A large page takes seconds, which would count against the other attempts.
         if source is None or (text := await asyncio.to_thread(edit, source, visit)) == source.text:
             return response
         visit.request.is_changed = True
-        headers = [(name, value) for name, value in response.headers.items() if not re.fullmatch(_STALE_HEADERS, name)]
-        return web.Response(status=response.status, headers=headers, body=source.encoded(text))
+        return with_a_text(response, source, text, response.status)
 
     return change

@@ -1,13 +1,14 @@
 """`init`."""
 
 import os
+import shlex
 from pathlib import Path
 
 import click
 
 from test_agent.api.suite import read_settings
 from test_agent.cli.options import suite_option
-from test_agent.config.scaffold import AGENTS, start_suite, starter_for
+from test_agent.config.scaffold import AGENTS, outdated_schemas, start_suite, starter_for
 from test_agent.config.settings_file import NAME
 from test_agent.core.advice import command_for
 from test_agent.core.errors import SetupError
@@ -33,6 +34,9 @@ def init(console: Console, /, suite: Path, agent: str | None) -> int:
     starter = starter_for(None if settings.agent.command else agent or settings.agent.preset)
     for outcome, path in start_suite(settings, starter):
         console.say(outcome, f"{os.path.relpath(path, root)}{_WHY[outcome]}")
+    for path in outdated_schemas(root):
+        refresh = f"{command_for(root, 'schema', path.stem)} > {shlex.quote(os.path.relpath(path))}"
+        console.note(f"{path.name} is out of date. Refresh it with: {refresh}")
     if starter.install:
         console.say("", "Install the agent in the suite's folder:", starter.install, err=True)
         console.note(f"Check this machine with: {command_for(root, 'doctor')}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from test_agent.agents.registry import LIGHTPANDA
+from test_agent.config.schemas.registry import schema_text
 from test_agent.config.settings_file import NAME
 from test_agent.core.files import read_text, write_file
 from test_agent.core.hosts import LOOPBACK
@@ -17,6 +18,12 @@ _STARTER = Path(__file__).with_name("starter")
 _PORT = "127.0.0.1:8081"
 _OF_THE_TASK = "book"  # starts the name of each of its files
 _BEFORE_THE_TESTS = "      # Ubuntu forbids"  # in both workflows
+# Discovery skips a hidden folder, and git does not ignore this one, so that every clone has them.
+SCHEMA_FOLDER = ".test-agent-schemas"
+_FOR_EDITORS = ("task", "drill", "drill-suite", "turns", "settings")
+# The comments that language servers read. A path is from the file's folder. Tombi needs the empty line.
+_TASK_COMMENT = f"# yaml-language-server: $schema=../{SCHEMA_FOLDER}/task.json\n"
+_SETTINGS_COMMENT = f"#:schema ./{SCHEMA_FOLDER}/settings.json\n\n"
 AGENTS = (LIGHTPANDA, *sorted(path.name for path in (_STARTER / "agents").iterdir()))
 
 
@@ -58,14 +65,29 @@ def start_suite(settings: Settings, starter: Starter) -> Iterator[tuple[str, Pat
     workflows = sorted(_STARTER.glob("workflows/*"))
     others = {root / ".github/workflows" / path.name: _workflow(read_text(path), starter) for path in workflows}
     others[settings_file] = usual if clash else usual + addition
-    for path, text in {**example, **others}.items():
+    for path, text in {**example, **others, **_schemas(root)}.items():
         if os.path.lexists(path):
             yield "KEPT", path
         elif clash and path in example:
             yield "SKIP", path
         else:
-            write_file(path, text)
+            write_file(path, _schema_comment(path) + text)
             yield "WROTE", path
+
+
+def outdated_schemas(root: Path) -> list[Path]:
+    """Those that another release wrote, or this one with other plugins."""
+    return [path for path, text in _schemas(root).items() if not _holds(path, text)]
+
+
+def _schemas(root: Path) -> dict[Path, str]:
+    return {root / SCHEMA_FOLDER / f"{name}.json": schema_text(name) for name in _FOR_EDITORS}
+
+
+def _schema_comment(path: Path) -> str:
+    if path.name == NAME:
+        return _SETTINGS_COMMENT
+    return _TASK_COMMENT if (path.parent.name, path.suffix) == ("cases", ".yaml") else ""
 
 
 def _workflow(text: str, starter: Starter) -> str:
@@ -74,4 +96,5 @@ def _workflow(text: str, starter: Starter) -> str:
 
 
 def _holds(path: Path, text: str) -> bool:
-    return path.is_file() and path.read_bytes() == text.encode()
+    """With or without the comment that names its schema, which earlier releases did not write."""
+    return path.is_file() and path.read_bytes().removeprefix(_schema_comment(path).encode()) == text.encode()

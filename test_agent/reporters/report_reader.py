@@ -4,17 +4,19 @@ import re
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from datetime import datetime
-from functools import reduce
+from functools import cache, reduce
 from inspect import signature
 from operator import or_
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    Field,
+    SkipValidation,
     TypeAdapter,
     ValidationError,
     WrapValidator,
@@ -23,8 +25,8 @@ from pydantic import (
 
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Attempt, CaseResult, Picture, Reason, TranscriptSummary
-from test_agent.core.runs import Gate, Run, Shard, read_gate_rule
+from test_agent.core.results import Attempt, CaseResult, Picture, Reason, TranscriptSummary, Verdict
+from test_agent.core.runs import Gate, PastRun, Run, Shard, read_gate_rule
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.report_json import FORMAT
@@ -99,6 +101,16 @@ _OVERRIDES: dict[type, dict[str, tuple[Any, Any]]] = {
 }
 
 
+# What the writer adds for other programs. It follows from the rest, so only the JSON Schema looks at it.
+_USD = Annotated[float | None, Field(description="The cost in dollars, or null if it is not known.")]
+_DERIVED: dict[type, dict[str, Any]] = {
+    Run: {"test_agent": Annotated[str, Field(description="The version that wrote it.")], "usd": _USD},
+    PastRun: {"usd": _USD},
+    CaseResult: {"tokens": int | None, "usd": _USD},
+    Attempt: {"verdict": Verdict, "usd": _USD},
+}
+
+
 def _stored_form(annotation: Any) -> Any:
     """The same type, with each result type read through a model of its fields.
 
@@ -113,16 +125,26 @@ def _stored_form(annotation: Any) -> Any:
         return origin[tuple(map(_stored_form, arguments))]
     if origin or not (is_dataclass(annotation) or hasattr(annotation, "_fields")):
         return annotation
+    return _model_of(annotation)
+
+
+@cache  # so that the JSON Schema has one definition of each
+def _model_of(annotation: Any) -> Any:
     hints, fields = get_type_hints(annotation), dict[str, Any]()
     for name, parameter in signature(annotation).parameters.items():
         declared = hints[name], ... if parameter.default is parameter.empty else parameter.default
         field_type, default = _OVERRIDES.get(annotation, {}).get(name, declared)
         fields[name] = _stored_form(field_type), default
-    model = create_model(annotation.__name__, **fields)
-    return Annotated[model, AfterValidator(lambda read: annotation(**vars(read)))]
+    unread: dict[str, Any] = {
+        name: (Annotated[hint, SkipValidation], None) for name, hint in _DERIVED.get(annotation, {}).items()
+    }
+    if annotation is Run:
+        unread["format"] = Annotated[Literal[FORMAT], SkipValidation], ...
+    model = create_model(annotation.__name__, __doc__=vars(annotation).get("__doc__"), **fields, **unread)
+    return Annotated[model, AfterValidator(lambda read: annotation(**{name: getattr(read, name) for name in fields}))]
 
 
-_RUN: TypeAdapter[Run] = TypeAdapter(_stored_form(Run))
+STORED_RUN: TypeAdapter[Run] = TypeAdapter(_stored_form(Run))
 
 
 def parse_report(text: str, path: Path) -> Run:
@@ -153,7 +175,7 @@ def _validated(data: Any, path: Path) -> Run:
     if data["format"] != FORMAT:
         raise SetupError(f"has format {data['format']}, and this test-agent reads {FORMAT}; upgrade it", path)
     try:
-        run = _RUN.validate_python(data)
+        run = STORED_RUN.validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
         cause = re.sub(r"^Value error, | or instance of \w+", "", first["msg"])  # these mean nothing to a user

@@ -32,7 +32,7 @@ def main(folder: str, *extras: str) -> None:
         print("The lightpanda wheel could not be installed. Set LPD to a Lightpanda binary.", file=sys.stderr)
     # pip compiles on one core, and no editable package. Where PYTHONDONTWRITEBYTECODE is set, Python compiles at every
     # start whatever is left. As with pip, a file that does not compile is no error.
-    sources = [*Path(folder).glob("lib/python*/site-packages"), ROOT / "test_agent"]
+    sources = [*Path(folder).glob("lib/python*/site-packages"), ROOT / "test_agent", ROOT / "pytest_test_agent"]
     flags = ["-qq", "-j", "0", "-x", "/(scipy|numpy)/.*/tests/"]  # those are large, and never run
     subprocess.run([python, "-W", "ignore", "-m", "compileall", *flags, *sources], check=False)
 

@@ -22,6 +22,11 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)
 
 
+def pytest_ignore_collect(config):
+    """`pytest --test-agent .` is about the repository's suite. Some of these tests would want its port."""
+    return True if config.getoption("--test-agent") and config.args_source is not config.ArgsSource.ARGS else None
+
+
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -1,0 +1,166 @@
+"""The one run behind a session's items, and how xdist's workers reach it."""
+
+import os
+import threading
+import traceback
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Connection, Listener
+from typing import Any, NamedTuple
+
+from test_agent.api.job import Job
+from test_agent.api.keywords import Order
+from test_agent.api.reports import CaseReport, RunReport, case_report
+from test_agent.core.errors import SetupError
+from test_agent.core.events import Event
+from test_agent.core.hosts import LOOPBACK
+from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.spending import Spent
+from test_agent.core.text import inert
+
+
+class Selection(NamedTuple):
+    ids: frozenset[str]  # of the items
+    companions: frozenset[str]  # further cases that those need
+    fail_fast: bool
+
+
+class Ruling(NamedTuple):
+    """What an item is to report."""
+
+    verdict: Verdict
+    text: str
+    seconds: float = 0.0
+
+    @property
+    def phase(self) -> str:
+        """To pytest, what goes wrong in the set-up is an error, and what goes wrong in the call a failure."""
+        return "setup" if self.verdict in (Verdict.ERROR, Verdict.SKIP) else "call"
+
+
+class Host:
+    """The run starts with the first question."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._changed = threading.Condition()
+        self._selection = Selection(frozenset(), frozenset(), fail_fast=False)
+        self._job: Job | None = None
+        self._cases: dict[str, CaseReport] = {}
+        self._is_stopped = self._has_told_the_problems = False
+        self._listener: Listener | None = None
+        self._key = os.urandom(32)
+
+    def ruling(self, selection: Selection, case_id: str) -> Ruling:
+        """It waits for the case."""
+        with self._changed:
+            if self._job is None and not self._is_stopped:
+                self._start(selection)
+            self._changed.wait_for(lambda: case_id in self._cases or not self._job or self._job.future.done())
+            if case := self._cases.get(case_id):
+                return Ruling(case.verdict, case.message if case.verdict == Verdict.SKIP else str(case), case.seconds)
+            if self._is_stopped:  # so the session is red already
+                return Ruling(Verdict.SKIP, "was stopped with pytest")
+            self._has_told_the_problems = True
+            return Ruling(Verdict.ERROR, "\n".join([f"ERROR: {case_id} got no verdict", *self.problems()]))
+
+    def ending(self) -> list[str]:
+        """It waits for the run, and gives the problems that no item has shown."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._job or self._job.future.done())
+            if self._has_told_the_problems or self._is_stopped:
+                return []
+            self._has_told_the_problems = True
+            return self.problems()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._is_stopped = True
+            ends_by_itself = self._selection.fail_fast and any(case.verdict.failed for case in self._cases.values())
+            if self._job and not ends_by_itself:
+                self._job.stop()
+
+    def close(self) -> None:
+        self.stop()
+        self.ending()
+        if self._listener:
+            self._listener.close()
+
+    def _start(self, selection: Selection) -> None:
+        ids, self._selection = selection.ids | selection.companions, selection
+        options = self._order.options._replace(ids=ids, fail_fast=selection.fail_fast)
+        self._job = Job(self._order._replace(options=options), self._on_event)
+        self._job.future.add_done_callback(lambda _: self._on_event(None))
+
+    def _on_event(self, event: Event | None) -> None:
+        with self._changed:
+            if isinstance(event, CaseResult):
+                self._cases[event.id] = case_report(event, None)
+            self._changed.notify_all()
+
+    def _result(self) -> RunReport | list[str]:
+        """Of a run that has ended: its report, or why it has none."""
+        if self._job is None:
+            return []
+        if (error := self._job.future.exception()) is None:
+            return self._job.report()
+        if isinstance(error, SetupError | OSError):
+            return str(self._job.console.presentable(error)).splitlines()
+        if not isinstance(error, Exception):
+            return ["the run was stopped"]
+        text = "".join(["this is a bug in test-agent\n", *traceback.format_exception(error)])
+        return [inert(line) for line in self._job.console.secrets.redact(text).splitlines()]
+
+    def problems(self) -> list[str]:
+        """Why the run is red, beside the verdicts of the items."""
+        if isinstance(result := self._result(), list):
+            return result
+        unseen = (case for case in result.cases if case.verdict.failed and case.id not in self._selection.ids)
+        return [*map(str, unseen), *(inert(f"error: {problem}") for problem in result.problems)]
+
+    def summary(self) -> list[str]:
+        if isinstance(run := self._result(), list):
+            return run
+        spent = Spent(run.tokens or 0, run.usd or 0.0, uncounted=run.tokens is None, unpriced=run.usd is None)
+        return [
+            *(str(case) for case in run.cases if case.verdict == Verdict.FLAKY),
+            *self.problems(),
+            *(inert(line) for warning in run.warnings for line in f"warning: {warning}".splitlines()),
+            *([f"Spent: {spent.shown()}"] if spent != Spent() else []),
+            f"Run folder: {run.folder}",
+        ]
+
+    def serve(self) -> tuple[int, bytes]:
+        """The port and the key for a `RemoteHost`."""
+        if self._listener is None:
+            self._listener = Listener((LOOPBACK, 0), backlog=128, authkey=self._key)
+            threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
+        return int(self._listener.address[1]), self._key
+
+    def _accept(self, listener: Listener) -> None:
+        while self._listener:
+            with suppress(OSError, EOFError, AuthenticationError):  # of a client that left, or is none of ours
+                threading.Thread(target=self._answer, args=(listener.accept(),), daemon=True).start()
+
+    def _answer(self, connection: "Connection[Any, Any]") -> None:
+        with connection, suppress(OSError, EOFError):  # its worker has crashed, which xdist reports
+            question = connection.recv()
+            connection.send(self.ruling(*question) if question else self.ending())
+
+
+class RemoteHost(NamedTuple):
+    """The controller's `Host`, from a worker."""
+
+    port: int
+    key: bytes
+
+    def ruling(self, selection: Selection, case_id: str) -> Ruling:
+        return Ruling(*self._ask(selection, case_id))
+
+    def ending(self) -> list[str]:
+        return list(self._ask())
+
+    def _ask(self, *question: object) -> Any:
+        with Client((LOOPBACK, self.port), authkey=self.key) as connection:
+            connection.send(question)
+            return connection.recv()

@@ -48,7 +48,9 @@ COMMANDS = {
     "instructions": CommandEntry(
         "instructions:instructions", "Print how a drill suite's stack is prepared, for a person or an agent."
     ),
-    "schema": CommandEntry("schema:schema", "Print the JSON Schema of a sort of file, for an editor."),
+    "schema": CommandEntry(
+        "schema:schema", "Print a JSON Schema for editors: task, drill, drill-suite, turns, settings or report."
+    ),
     "completion": CommandEntry(
         "completion:completion", 'Print a shell\'s completion script. Use it as: eval "$(test-agent completion bash)".'
     ),

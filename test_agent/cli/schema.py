@@ -14,7 +14,7 @@ from test_agent.reporters.console import Console
 
 
 @click.command()
-@click.argument("name", type=click.Choice(list(SCHEMAS)))
+@click.argument("name", type=click.Choice(list(SCHEMAS)), metavar="NAME")
 @suite_option
 @click.pass_obj
 def schema(console: Console, /, name: str, suite: Path) -> int:

@@ -21,7 +21,7 @@ _BEFORE_THE_TESTS = "      # Ubuntu forbids"  # in both workflows
 # Discovery skips a hidden folder, and git does not ignore this one, so that every clone has them.
 SCHEMA_FOLDER = ".test-agent-schemas"
 _FOR_EDITORS = ("task", "drill", "drill-suite", "turns", "settings")
-# The comments that language servers read. A path is from the file's folder. Tombi needs the empty line.
+# The comments that language servers read. A path is from the file's folder.
 _TASK_COMMENT = f"# yaml-language-server: $schema=../{SCHEMA_FOLDER}/task.json\n"
 _SETTINGS_COMMENT = f"#:schema ./{SCHEMA_FOLDER}/settings.json\n\n"
 AGENTS = (LIGHTPANDA, *sorted(path.name for path in (_STARTER / "agents").iterdir()))

@@ -22,10 +22,11 @@ from pydantic import (
     WrapValidator,
     create_model,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Attempt, CaseResult, Picture, Reason, TranscriptSummary, Verdict
+from test_agent.core.results import Attempt, CaseResult, CheckResult, Picture, Reason, TranscriptSummary, Verdict
 from test_agent.core.runs import Gate, PastRun, Run, Shard, read_gate_rule
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, total
@@ -96,6 +97,7 @@ _OVERRIDES: dict[type, dict[str, tuple[Any, Any]]] = {
         "retry_after": (Annotated[Any, AfterValidator(lambda _: 0.0)], 0.0),
         "reason": (Reason | None, None),
     },
+    CheckResult: {"cites": (SkipJsonSchema[tuple[float, ...]], ())},  # which is never written
     TranscriptSummary: {"calls": (tuple[Annotated[_Call, WrapValidator(_checked_call)], ...], ...)},
     Picture: {"jpeg": (Annotated[str, AfterValidator(_only_base64)], ...)},
 }
@@ -140,7 +142,8 @@ def _model_of(annotation: Any) -> Any:
     }
     if annotation is Run:
         unread["format"] = Annotated[Literal[FORMAT], SkipValidation], ...
-    model = create_model(annotation.__name__, __doc__=vars(annotation).get("__doc__"), **fields, **unread)
+    is_made_up = annotation.__doc__.startswith(f"{annotation.__name__}(")  # by Python, for a class that has none
+    model = create_model(annotation.__name__, __doc__=None if is_made_up else annotation.__doc__, **fields, **unread)
     return Annotated[model, AfterValidator(lambda read: annotation(**{name: getattr(read, name) for name in fields}))]
 
 

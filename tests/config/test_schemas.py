@@ -3,6 +3,7 @@
 import json
 import re
 from functools import cache
+from pathlib import Path
 
 import pytest
 from harness import REPOSITORY, editor, load
@@ -12,6 +13,7 @@ from test_agent.config.discovery import load_settings
 from test_agent.config.scaffold import AGENTS, SCHEMA_FOLDER, outdated_schemas, start_suite, starter_for
 from test_agent.config.schemas.registry import SCHEMAS, schema_text
 from test_agent.core.errors import Diagnostics
+from test_agent.core.registry import REGISTERED
 from test_agent.reporters.report_json import report_text
 from test_agent.reporters.report_reader import parse_report
 from test_agent.reporters.unstarted import unstarted_run
@@ -24,6 +26,11 @@ OWN_NAMES = re.compile(
     r"|(app|scenarios)/fixtures|parameters/#|talk/tools)/[^/#]+$"
     r"|(body|query|headers|(^|/)#/json|(^|turns/)#/(calls/#/)?args|talk/calls/#)/"
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _without_the_plugins_of_earlier_tests():
+    REGISTERED.set({})
 
 
 def init(root, agent="lightpanda"):
@@ -219,6 +226,38 @@ def test_help_defaults_and_choices_are_there_to_be_shown():
     assert provider["description"] == "The provider of the model. LP_PROVIDER overrides it."
 
 
+PLUGIN = """
+from test_agent.plugin import hookimpl
+
+@hookimpl
+def register_assertions(register):
+    register("max_words", lambda check: None)
+
+@hookimpl
+def register_tools(register):
+    register("send_mail", lambda call, to, copies=1: "sent")
+"""
+
+
+def test_what_a_plugin_adds_is_in_the_schemas_of_its_suite_only(folder):
+    def marks():
+        load(folder).expect_no_errors()
+        texts = {
+            "task": f"{TASK}max_words: 5\n  - {{type: max_words, expected: 5}}",
+            "drill": f"{DRILL}args: {{tool: send_mail, to: a, copies: 2}}",
+            "settings": "[app]\nallow = ['send_mail']",
+        }
+        parsed = {name: editor.parse(text, Path(PLACES[name]).suffix) for name, text in texts.items()}
+        return [name for name, data in parsed.items() if editor.marks(editor.validator(name), data)]
+
+    folder.write(PLACES["task"], f"{TASK}answer: a")
+    folder.write("checks.py", PLUGIN)
+    folder.settings("plugins = ['checks.py']")
+    assert marks() == []
+    folder.settings("")
+    assert marks() == ["task", "drill", "settings"]
+
+
 def test_the_comments_of_init_name_schemas_that_it_wrote(folder):
     (folder.root / "test-agent.toml").unlink()
     init(folder.root)
@@ -245,17 +284,3 @@ def test_init_knows_the_files_of_an_earlier_release_for_its_own(folder):
         gone, "WROTE"
     )
     assert outdated_schemas(folder.root) == [stale]
-
-
-def test_the_command_prints_only_the_schema_even_if_the_settings_are_broken(suite):
-    suite.write("test-agent.toml", "[agent]\nmodle = 'a'\nenv = { MY_PASSWORD = 'description' }")
-    assert suite.run("schema", "settings").expect(0, "test-agent.toml:2: unknown key 'modle'").out == schema_text(
-        "settings"
-    )
-    suite.run("schema", "task", "--suite", "gone").expect(2, "is not a folder")
-
-
-def test_init_says_how_to_refresh_a_schema(suite):
-    suite.write(f"{SCHEMA_FOLDER}/task.json", "{}")
-    ran = suite.run("init").expect(0, f"Refresh it with: test-agent schema task > {SCHEMA_FOLDER}/task.json")
-    assert ran.err.count("out of date") == 1

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+from harness import REPOSITORY, editor
+from jsonschema import Draft7Validator
+
 from test_agent.config.scaffold import SCHEMA_FOLDER
 
 
@@ -16,3 +20,12 @@ def test_init_says_how_to_refresh_a_schema(suite):
     suite.write(f"{SCHEMA_FOLDER}/task.json", "{}")
     ran = suite.run("init").expect(0, f"Refresh it with: test-agent schema task > {SCHEMA_FOLDER}/task.json")
     assert ran.err.count("out of date") == 1
+
+
+@pytest.mark.parametrize(("name", "file"), [("task", "cases/account.yaml"), ("drill", "drills/invoice.yaml")])
+def test_the_example_plugins_files_are_valid_by_the_schemas_of_their_suite(suite, name, file):
+    example = REPOSITORY / "examples/plugin"
+    ran = suite.run("schema", name, "--suite", str(example / "suite"), env={"PYTHONPATH": str(example)}).expect(0)
+    validator, text = Draft7Validator(json.loads(ran.out)), (example / "suite" / file).read_text()
+    assert editor.marks(validator, editor.parse(text, ".yaml")) == []
+    assert "'ibna' was unexpected" in editor.marks(validator, editor.parse(text.replace("iban", "ibna"), ".yaml"))[0]

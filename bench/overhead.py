@@ -1,6 +1,8 @@
-"""Time test-agent's own work: start-up and `mutate`, and with a trivial agent, large diffs and many cases."""
+"""Time test-agent's own work: start-up, plugins and `mutate`, and with a trivial agent, large diffs and many cases."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,12 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+import replay
 from ratios import COMMAND, ENV, HERE, compare, rounds_option, timed
 
 # Its result is the script itself.
 AGENT = '#!/bin/sh\nif [ "$1" = version ]; then echo 1.0.2; else exec cat "$2"; fi\n'
 PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
 PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+MAIN = "from test_agent.__main__ import main; main()"
+NO_SEARCH = "from test_agent.config import installed_plugins as it; it.installed_plugins = list; "
 
 
 @contextmanager
@@ -37,6 +42,26 @@ def start_up(rounds: int) -> None:
     baseline = {"import click": partial(timed, [sys.executable, "-c", "import click"], HERE.parent)}
     for word in ("--help", "list"):
         compare(word, partial(timed, [COMMAND, word], HERE.parent), baseline, 10 * rounds)
+
+
+def plugins(rounds: int, before: Path | None) -> None:
+    """The search goes through all packages of this environment. Only `before` also does without pluggy."""
+    with replay.suite_of(1, frozen=False) as suite, tempfile.TemporaryDirectory() as scratch:
+
+        def one_replay(code: str, *path: Path) -> float:
+            folders = os.pathsep.join(map(str, path))
+            return timed([sys.executable, "-c", code, "deterministic"], suite, PYTHONPATH=folders)
+
+        ours, site = HERE.parent, Path(scratch, "site")
+        source = shutil.copytree(ours / "examples/plugin", Path(scratch, "source"))  # pip builds in place
+        pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-build-isolation"]
+        timed([*pip, "--target", str(site), str(source)], suite)
+        plain = partial(one_replay, MAIN, ours)
+        baselines = {"no search for plugins": partial(one_replay, NO_SEARCH + MAIN, ours)}
+        if before:
+            baselines[before.name] = partial(one_replay, MAIN, before)
+        compare("1 replay", plain, baselines, 10 * rounds)
+        compare("1 replay with a plugin installed", partial(one_replay, MAIN, ours, site), {"none": plain}, 10 * rounds)
 
 
 def mutants(rounds: int) -> None:
@@ -84,8 +109,13 @@ def many_cases(rounds: int) -> None:
 
 @click.command(help=__doc__)
 @rounds_option
-def main(rounds: int) -> None:
-    for part in (start_up, mutants, diffs, many_cases):
+@click.option(
+    "--before",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A checkout of an earlier commit, to time one replay against.",
+)
+def main(rounds: int, before: Path | None) -> None:
+    for part in (start_up, partial(plugins, before=before), mutants, diffs, many_cases):
         part(rounds)
 
 

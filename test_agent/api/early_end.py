@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,8 +22,8 @@ from test_agent.reporters.run_folder import OWN_FOLDER
 from test_agent.runner.history import History
 
 
-def end_early(caller: Caller, error: BaseException, reports: Mapping[str, Path], out: Path | None) -> None:
-    """`reports` and `out` are what it was to write."""
+def end_early(caller: Caller, error: BaseException, reports: Iterable[tuple[str, Path]], out: Path | None) -> None:
+    """`reports`, each with its reporter's name, and `out` are what it was to write."""
     root, settings = caller.suite.resolve(), None
     with suppress(SetupError):
         settings = load_settings(root, caller.environ, Diagnostics(), with_plugins=False)
@@ -52,8 +52,8 @@ def _leave_unjudged(caller: Caller, root: Path, redact: Callable[[str], str]) ->
         history.add_unstarted(caller.layer or "live", filters)
 
 
-def _leave_no_earlier_output(run: Run, reports: Mapping[str, Path], out: Path | None, root: Path) -> None:
-    for name, path in reports.items():
+def _leave_no_earlier_output(run: Run, reports: Iterable[tuple[str, Path]], out: Path | None, root: Path) -> None:
+    for name, path in reports:
         with suppress(OSError):
             remove_earlier_report(name, path, root)
     if out:

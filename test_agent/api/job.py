@@ -101,5 +101,5 @@ def calling(order: Order, console: Console, worker: Worker) -> Iterator[Caller]:
         yield caller
     except (Exception, Interrupted) as error:
         with suppress(SetupError, OSError):  # the first error is the one to show
-            end_early(caller, error, order.reports, options.out)
+            end_early(caller, error, order.reports.items(), options.out)
         raise

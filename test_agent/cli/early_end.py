@@ -18,11 +18,11 @@ from test_agent.reporters.run_folder import find_run
 def end_early(invocation: Invocation, error: BaseException) -> None:
     if isinstance(error, click.ClickException):
         error = UsageError(error.format_message().removesuffix("."))
-    reports = {name: path for name in FORMATS if (path := invocation.path_after(f"--{name}"))}
+    reports = [(name, path) for name in FORMATS if (path := invocation.path_after(f"--{name}"))]
     for flag, value in pairwise(invocation.words):
         if flag == "--report":
             with suppress(ValueError):
-                reports.update([read_report(value)])
+                reports.append(read_report(value))
     out = invocation.path_after("--out")
     early_end.end_early(invocation, error, reports, None if out and _reads_a_run_in(invocation, out) else out)
 

@@ -15,6 +15,7 @@ from test_agent.cli.registry import load_command, placeholders
 from test_agent.cli.signals import raise_on_stop_signals
 from test_agent.core.errors import Interrupted, SetupError, nearest
 from test_agent.core.plugin_output import DivertingStream
+from test_agent.core.redaction import Secrets, secrets_among, without_switches
 from test_agent.reporters.console import Console
 
 if TYPE_CHECKING:
@@ -102,7 +103,9 @@ def _divert_what_plugins_print(console: Console) -> None:
     """It is redacted and goes to the standard error, so it cannot pass for a verdict or break our JSON."""
 
     def show(plugin: str, text: str) -> None:
-        console.say("", f"The plugin {plugin} printed:", console.secrets.redact(text).splitlines(), err=True)
+        of_the_variables = Secrets(secrets_among(without_switches(os.environ, os.environ)))  # before any settings
+        text = of_the_variables.redact(console.secrets.redact(text))
+        console.say("", f"The plugin {plugin} printed:", text.splitlines(), err=True)
 
     sys.stdout, sys.stderr = (stream and DivertingStream(stream, show) for stream in (sys.stdout, sys.stderr))
 

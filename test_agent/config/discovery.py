@@ -14,6 +14,7 @@ from test_agent.config.settings_file import read_settings_file
 from test_agent.core.errors import Diagnostics, SetupError, unknown
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import named_secrets
+from test_agent.core.registry import REGISTERED
 from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
@@ -55,16 +56,22 @@ def load_settings(
 ) -> Settings:
     """The suite's plugins become those of the current context."""
     document, raw = read_settings_file(root, diagnostics)
-    if with_plugins:
-        activate_plugins(root, document, raw)
-    return read_settings(root, document, raw, environ)
+    has_its_plugins = with_plugins and activate_plugins(root, document, raw)
+    return _with_secrets_of_plugins(read_settings(root, document, raw, environ), all_loaded=has_its_plugins)
+
+
+def _with_secrets_of_plugins(settings: Settings, *, all_loaded: bool) -> Settings:
+    """A plugin sees all our variables, and its messages may show one."""
+    if all_loaded and not REGISTERED.get({}):
+        return settings
+    return settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets))
 
 
 def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics, *, updating: bool = False) -> Suite:
     """Whatever is wrong goes to `diagnostics`. The suite's plugins become those of the current context."""
     document, raw = read_settings_file(root, diagnostics)
     has_its_plugins = activate_plugins(root, document, raw)
-    settings = read_settings(root, document, raw, environ)
+    settings = _with_secrets_of_plugins(read_settings(root, document, raw, environ), all_loaded=has_its_plugins)
     if not has_its_plugins:  # each use of what they add would be one more error, and hide the cause
         return Suite(settings, [])
     files = SuiteFiles(settings, diagnostics, updating=updating)

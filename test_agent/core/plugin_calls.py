@@ -82,7 +82,8 @@ class PluginFunction(NamedTuple):
         """Raises `PluginError`."""
         seconds = seconds or limits.PLUGIN_SECONDS
         ended = self._start(argument, seconds)
-        await asyncio.wait([asyncio.wrap_future(ended)], timeout=seconds)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.wrap_future(ended), seconds)
         return self._result(ended, seconds)
 
     def call_and_wait(self, argument: object) -> Any:
@@ -102,6 +103,7 @@ class PluginFunction(NamedTuple):
 
     def _start(self, argument: object, seconds: float) -> "Future[_Ending]":
         ended: Future[_Ending] = Future()
+        ended.set_running_or_notify_cancel()  # so that nothing can cancel it
 
         def work() -> None:
             started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Whether run B is worse than run A, by the live cases that both have. docs/reference/comparing.md gives the tests."""
+"""Whether run B is worse than run A, by the live cases that both have. See docs/explanation/statistics.md."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The gate: whether a night's live cases did worse than chance explains. docs/reference/gate.md gives the steps.
+"""The gate: whether a night's live cases did worse than chance explains. docs/explanation/statistics.md has the steps.
 
 It is judged from a run's results alone, so that merged shards get the verdict of one machine.
 """

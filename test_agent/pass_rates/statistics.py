@@ -1,4 +1,4 @@
-"""The statistics of pass rates. docs/reference/gate.md and docs/reference/comparing.md say how each is used."""
+"""The statistics of pass rates. docs/explanation/statistics.md says how each is used."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

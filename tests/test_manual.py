@@ -8,7 +8,7 @@ from harness import REPOSITORY
 from test_agent.agents.providers import ALL_KEY_VARIABLES
 from test_agent.app.ready_check import READY_KEYS
 from test_agent.cli.registry import COMMANDS, load_command
-from test_agent.config import app_settings, case_settings, settings
+from test_agent.config import app_settings, case_settings, plugin_settings, settings
 from test_agent.config.discovery import load_settings
 from test_agent.core.errors import Diagnostics
 from test_agent.formats.qa.table import COLUMNS
@@ -38,7 +38,7 @@ def names(cell):
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
+    for page in [*PAGES, *REPOSITORY.glob("examples/*/README.md")]:
         outside_code = re.sub(r"`[^`\n]*`", "", prose(page))
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", outside_code):
             file = page.parent / target if target else page
@@ -86,6 +86,7 @@ def test_the_reference_has_exactly_the_declared_settings_and_defaults():
     for table, keys in declared.items():
         assert_as_declared(stated[table], keys)
     assert_as_declared(stated_defaults(row[:2] for row in rows_under("Ready checks")), READY_KEYS)
+    assert_as_declared(stated_defaults(row[:2] for row in rows_under("Plugins")), plugin_settings.KEYS)
     assert {name for key, *_ in rows_under("Cases") for name in names(key)} == set(case_settings.CASE_KEYS)
     assert {name for key, _ in rows_under("Services") for name in names(key)} == set(settings.SERVICE_KEYS)
 

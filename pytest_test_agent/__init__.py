@@ -92,10 +92,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """An agent may swallow its model's error. In a fixture's teardown, that would not count as the test's failure."""
     try:
         yield
-    finally:
-        attempt = item.stash.get(_ATTEMPT, None)
-        departures = attempt.departures() if attempt else []
-        if attempt and (lines := [*departures, *attempt.misses()]):
+    except BaseException:
+        if (attempt := item.stash.get(_ATTEMPT, None)) and (lines := [*attempt.departures(), *attempt.misses()]):
             item.add_report_section("call", "test-agent", "\n".join(lines))
-    if departures:
-        pytest.fail("\n".join(departures), pytrace=False)
+        raise
+    if (attempt := item.stash.get(_ATTEMPT, None)) and (departures := attempt.departures()):
+        pytest.fail("\n".join([*departures, *attempt.misses()]), pytrace=False)

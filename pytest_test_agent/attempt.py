@@ -2,6 +2,7 @@
 
 import json
 import os
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
@@ -36,6 +37,7 @@ from test_agent.web.request_log import LogPlan, RequestLog, lines_of
 from test_agent.web.server import listen, read_body, serving
 
 _EVERY_REQUEST = LogPlan(keeps_requests=True, through_proxy=True, opens_https=True, is_judged=True)
+_NO_RECORDING = "this suite has no recording; make one with `test-agent record`"
 SetVariable = Callable[[str, str], None]
 
 
@@ -77,7 +79,7 @@ class OwnAttempt:
         __tracebackhide__ = True
         recorded = {case.names[-1]: case for case in self._suite.cases if isinstance(case.mock_model, Recorded)}
         if (case := recorded.get(case_id.removesuffix("@recorded"))) is None:
-            raise SetupError(f"{unknown('recorded case', case_id, recorded)}. `test-agent record` makes a recording")
+            raise SetupError(unknown("recording", case_id, recorded) if recorded else _NO_RECORDING)
         assert isinstance(case.mock_model, Recorded)
         if not isinstance(case.action, AskAgent):
             raise SetupError(f"{case_id} is neither a task nor a row of a table, so it is not the agent's alone")
@@ -106,7 +108,10 @@ class OwnAttempt:
         if isinstance(turns, str | os.PathLike):
             path = self._settings.root / turns
             return Scripted(os.fspath(turns), path, *read_turns(path))
-        return Scripted("its turns", self._file, *turns_of(json.loads(json.dumps(turns)), self._file, lambda _: 1))
+        # The error of a turn names the line that calls the fixture.
+        calls = (frame.lineno for frame in reversed(traceback.extract_stack()) if frame.filename == str(self._file))
+        line = next(calls, None) or 1
+        return Scripted("its turns", self._file, *turns_of(json.loads(json.dumps(turns)), self._file, lambda _: line))
 
     def _connect(self, case: Case, agent: Agent | None, log: RequestLog) -> Connections:
         connecting = self._connector.connect(case, agent, log, None, None)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from test_agent.api.job import Job
 from test_agent.api.keywords import Order
 from test_agent.api.reports import CaseReport, RunReport, case_report
-from test_agent.core.errors import SetupError
+from test_agent.core.errors import Interrupted, SetupError
 from test_agent.core.events import Event
 from test_agent.core.hosts import LOOPBACK
 from test_agent.core.results import CaseResult, Verdict
@@ -106,9 +106,9 @@ class Host:
             return self._job.report()
         if isinstance(error, SetupError | OSError):
             return str(self._job.console.presentable(error)).splitlines()
-        if not isinstance(error, Exception):
+        if isinstance(error, Interrupted):
             return ["the run was stopped"]
-        text = "".join(["this is a bug in test-agent\n", *traceback.format_exception(error)])
+        text = "".join(["the run ended with an unexpected error\n", *traceback.format_exception(error)])
         return [inert(line) for line in self._job.console.secrets.redact(text).splitlines()]
 
     def problems(self) -> list[str]:

@@ -46,7 +46,7 @@ def pytest_runtest_protocol(item):
         start(self, args, *more, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        if not item.get_closest_marker("slow"):
+        if not (item.get_closest_marker("slow") or item.get_closest_marker("test_agent")):
             patch.setattr(subprocess.Popen, "__init__", checked_start)
         return (yield)
 

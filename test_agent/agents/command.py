@@ -5,7 +5,7 @@ from pathlib import Path
 from test_agent.agents import outside
 from test_agent.agents.lightpanda_log import read_usage
 from test_agent.agents.preset import RECORDED, SCRIPTED, AgentJob, AgentOutput, Launch, Preset
-from test_agent.agents.providers import PROVIDERS, WIRED
+from test_agent.agents.providers import WIRED, sdk_variables
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import Settings
 
@@ -18,11 +18,8 @@ def locate(settings: Settings, remedy: str = _REMEDY) -> Path:
 
 def launch(job: AgentJob) -> Launch:
     agent, model = job.settings.agent, job.model
-    env: dict[str, str] = {}
     # A mock model speaks every format, so whichever SDK the agent uses, it has no reason to look elsewhere.
-    for name in WIRED if job.route in (SCRIPTED, RECORDED) else [model.provider]:
-        env |= dict.fromkeys(PROVIDERS[name].keys if model.key else (), model.key or "")
-        env |= {PROVIDERS[name].url_variable: model.base_url} if model.base_url else {}
+    env = sdk_variables(model, WIRED if job.route in (SCRIPTED, RECORDED) else [model.provider])
     args = [*agent.command[1:], *agent.args, *(agent.save_args if job.saves else ())]
     return Launch(outside.filled(job, args), outside.variables(job) | env)
 

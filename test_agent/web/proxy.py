@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakSet
 
 from aiohttp import web
 
@@ -42,6 +43,7 @@ async def proxy(
     loop = asyncio.get_running_loop()
     servers: list[web.Server] = []
     tasks: set[asyncio.Task[None]] = set()
+    clients: WeakSet[socket.socket] = WeakSet()
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         target, host = request.raw_path, request.headers.get("Host", request.host)
@@ -57,6 +59,7 @@ async def proxy(
             servers[:] = servers or [http_server(handle)]
             context = authority.context_for(tunnel[0]) if authority and tunnel and secure else None
             await loop.connect_accepted_socket(servers[0], client, ssl=context)
+            clients.add(client)
         except (OSError, ValueError):
             client.close()
         except asyncio.CancelledError:
@@ -83,6 +86,9 @@ async def proxy(
             for server in servers:
                 server.pre_shutdown()
                 await server.shutdown(0.05)
+            for client in list(clients):  # TLS waits for the client's goodbye, which may come after the loop's end
+                with suppress(OSError):
+                    client.shutdown(socket.SHUT_RDWR)
 
 
 async def _tunnel(client: socket.socket) -> tuple[str, int] | None:

@@ -61,7 +61,7 @@ class CallResult(NamedTuple):
         return self.tool_call is None or bool(self.tool_call.node["assert"])
 
 
-class Caller:
+class ToolCaller:
     """Without `answers_dialogs`, each dialog is accepted at once."""
 
     def __init__(self, session: ToolSession, toolbox: Toolbox, *, answers_dialogs: bool) -> None:

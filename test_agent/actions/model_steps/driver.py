@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from test_agent.actions.model_steps import prompt
-from test_agent.actions.model_steps.calls import Caller, CallResult, ToolCall
+from test_agent.actions.model_steps.calls import CallResult, ToolCall, ToolCaller
 from test_agent.actions.model_steps.instructions import Instructions
 from test_agent.actions.model_steps.result_text import Pager, ResultText
 from test_agent.actions.model_steps.script_expectations import ScriptExpectations
@@ -47,7 +47,7 @@ class Driver:
         if any(asks_for_a_look(step.text) for step in instructions.steps):
             self._toolbox.offer(LOOK)
         self._pager = Pager(session.context, self._toolbox)
-        self._caller = Caller(session, self._toolbox, answers_dialogs=script is None or script.answers_dialogs)
+        self._caller = ToolCaller(session, self._toolbox, answers_dialogs=script is None or script.answers_dialogs)
         self._step_state = StepState(1)
         self._script, self._turns = script, 0
         self._unchecked: list[str] = []  # the calls with an `expect` that were not run

@@ -99,7 +99,8 @@ def _check_agent(root: Path, document: Document, table: Table, preset: str | Non
     if "workspace" in table and not (root / table["workspace"]).is_dir():
         document.error(f"workspace names {table['workspace']!r}, which is not a folder", ("agent", "workspace"))
     if "plugins" in table and (preset != "opencode" or "command" in table):
-        document.error('plugins needs preset = "opencode", and no command', ("agent", "plugins"))
+        ours = "; to load a plugin of test-agent, move this line above the first table"
+        document.error(f'plugins needs preset = "opencode", and no command{ours}', ("agent", "plugins"))
     for name in table["plugins"]:
         if not (root / name).exists():
             document.error(f"plugins names {name!r}, which does not exist", ("agent", "plugins"))

@@ -132,12 +132,12 @@ def test_the_model_of_a_scenario_gets_only_allowed_tools_and_cannot_pass_over_a_
     suite.write("fixtures/index.html", "")
     suite.settings(f'[app]\nbase_url = "{suite.url}"\nallow = ["odd"]')
     tools = {"odd": "lambda step, what: do(what)", "wipe": "lambda step: 'wiped'"}
-    with_a_plugin(suite, BODY, tools=tools, assertions={"odd": "lambda check: do(check.expected)"})
+    with_a_plugin(suite, BODY, tools=tools, assertions={"odd": "only_at_first", "fine": "lambda check: Passed()"})
     fine = [call("odd", ("contains", "ab"), what="'a' + 'b'"), passes(1)]
-    suite.scenario("fine", fine, assertions=[{"odd": "Passed()"}])
+    suite.scenario("fine", fine, assertions=[{"fine": "1"}])
     suite.scenario("tool", [call("odd", what="1 / 0")], fine)
     suite.scenario("off", [call("wipe", ("contains", "wiped")), passes(1)])
-    suite.scenario("assertion", fine, assertions=[{"odd": "1 / 0"}], assertions_at="any_step")
+    suite.scenario("assertion", fine, assertions=[{"odd": "1"}], assertions_at="any_step")  # no look midway hides it
     suite.run("deterministic").expect(1)
     suite.expect_cases(
         {

@@ -11,6 +11,7 @@ from harness import SuiteFolder, load, sh, step
 from harness.plugins import IMPORTS, name_plugins, plugin_source, with_a_plugin
 
 import test_agent
+from test_agent.actions.model_steps.toolbox import LOOK, READ
 from test_agent.agents.registry import PRESETS
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.config import settings
@@ -67,7 +68,7 @@ BROKEN = [
     (one("assertions", FINE, "source"), "registers the assertion source, which has a name that is reserved"),
     (one("assertions", FINE, "ceiling"), "has a name that is reserved"),
     (one("tools", FINE, "browser_x"), "has a name that is reserved"),
-    (one("tools", FINE, "shell"), "has a name that is reserved"),
+    *((one("tools", FINE, name), "has a name that is reserved") for name in ("shell", LOOK, READ)),
     (one("assertions", "'text'"), "which must be a function, not a value of the type str"),
     (one("reporters", "Passed"), "which must be a function, not the class Passed"),
     (one("perturbations", "lambda page, more: page"), "which must be a function that takes one argument"),
@@ -108,6 +109,11 @@ def test_one_that_is_not_found_is_blamed_on_the_settings(folder, value, message)
     folder.settings(f"\nplugins = {value}")
     (error,) = load(folder).expect_errors(message).errors
     assert error.startswith("test-agent.toml:")
+
+
+def test_the_setting_is_told_from_that_of_opencode(folder):
+    folder.settings('[agent]\nplugins = ["checks.py"]')
+    load(folder).expect_errors("to load a plugin of test-agent, move this line above the first table")
 
 
 def test_two_plugins_cannot_share_a_name_and_one_may_be_named_twice(folder):

@@ -31,12 +31,13 @@ from test_agent.runner.case import Case, Recorded, Scripted
 from test_agent.runner.connections import Connections, Connector
 from test_agent.runner.log_plan import task_of
 from test_agent.runner.plan import Plan
+from test_agent.web.background import without_background
 from test_agent.web.fixtures import Fixtures
 from test_agent.web.log_handler import logged
 from test_agent.web.request_log import LogPlan, RequestLog, lines_of
 from test_agent.web.server import listen, read_body, serving
+from test_agent.web.site import Site
 
-_EVERY_REQUEST = LogPlan(keeps_requests=True, through_proxy=True, opens_https=True, is_judged=True)
 _NO_RECORDING = "this suite has no recording; make one with `test-agent record`"
 SetVariable = Callable[[str, str], None]
 
@@ -46,6 +47,12 @@ def own_attempt(suite: SuiteParts, test_file: Path, set_variable: SetVariable) -
     """Its servers have a loop in another thread, so the test may block, or have a loop of its own."""
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(AsyncExitStack()) as stack:
         yield OwnAttempt(suite, test_file, set_variable, portal, stack)
+
+
+def _log_of(site: Site) -> RequestLog:
+    """For every request but those that a Chromium makes on its own."""
+    hosts = " ".join({address.host for address in site})
+    return RequestLog(LogPlan(keeps_requests=True, through_proxy=True, opens_https=True, is_judged=True, names=hosts))
 
 
 class OwnAttempt:
@@ -88,7 +95,7 @@ class OwnAttempt:
     def frozen_web(self) -> WebDouble:
         action, site = RunScript(self._file), self._suite.site
         case = Case(id="test", target=self._settings.target, action=action, files=(self._file,), site=site)
-        log = RequestLog(_EVERY_REQUEST)
+        log = _log_of(site)
         return self._web(self._connect(case, None, log), log)
 
     def departures(self) -> list[str]:
@@ -119,7 +126,7 @@ class OwnAttempt:
 
     def _model(self, case: Case, version: str) -> ModelDouble:
         """The suite's preset has the masks for what varies in its agent's requests."""
-        log = RequestLog(None if case.site is None else _EVERY_REQUEST)
+        log = RequestLog() if case.site is None else _log_of(case.site)
         connections = self._connect(case, Agent(self._suite.preset, Binary(self._file, version)), log)
         assert connections.model and connections.model.endpoint.session
         model, session = connections.model.endpoint.model, connections.model.endpoint.session
@@ -140,7 +147,7 @@ class OwnAttempt:
         route = connections.web
         assert route.proxy and route.certificate
         self._logs.append(log)
-        url = self._portal.call(self._serve_fixtures, direct := RequestLog(_EVERY_REQUEST))
+        url = self._portal.call(self._serve_fixtures, direct := RequestLog(log.plan))
         self._own_urls.append(f"{url}/")
         return WebDouble(
             url=url,
@@ -159,7 +166,9 @@ class OwnAttempt:
             return await self._fixtures(request) if self._fixtures else web.Response(status=404)
 
         async def handle(request: web.BaseRequest) -> web.StreamResponse:
-            return await logged(page, log)(request, url + request.raw_path, await read_body(request))
+            return await without_background(logged(page, log), log)(
+                request, url + request.raw_path, await read_body(request)
+            )
 
         listener = self._stack.enter_context(listen(0))
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"

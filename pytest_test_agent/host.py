@@ -5,7 +5,7 @@ import threading
 import traceback
 from contextlib import suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Connection, Listener
+from multiprocessing.connection import Client, Connection, Listener, answer_challenge, deliver_challenge
 from typing import Any, NamedTuple
 
 from test_agent.api.job import Job
@@ -83,8 +83,9 @@ class Host:
     def close(self) -> None:
         self.stop()
         self.ending()
-        if self._listener:
-            self._listener.close()
+        listener, self._listener = self._listener, None
+        if listener:
+            listener.close()
 
     def _start(self, selection: Selection) -> None:
         ids, self._selection = selection.ids | selection.companions, selection
@@ -133,17 +134,20 @@ class Host:
     def serve(self) -> tuple[int, bytes]:
         """The port and the key for a `RemoteHost`."""
         if self._listener is None:
-            self._listener = Listener((LOOPBACK, 0), backlog=128, authkey=self._key)
+            self._listener = Listener((LOOPBACK, 0), backlog=128)
             threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
         return int(self._listener.address[1]), self._key
 
     def _accept(self, listener: Listener) -> None:
         while self._listener:
-            with suppress(OSError, EOFError, AuthenticationError):  # of a client that left, or is none of ours
+            with suppress(OSError):
                 threading.Thread(target=self._answer, args=(listener.accept(),), daemon=True).start()
 
     def _answer(self, connection: "Connection[Any, Any]") -> None:
-        with connection, suppress(OSError, EOFError):  # its worker has crashed, which xdist reports
+        """The key is checked here, and not by the listener, where a silent client would hold up all the others."""
+        with connection, suppress(OSError, EOFError, AuthenticationError):  # xdist reports a worker's crash
+            deliver_challenge(connection, self._key)
+            answer_challenge(connection, self._key)
             question = connection.recv()
             connection.send(self.ruling(*question) if question else self.ending())
 

@@ -52,7 +52,9 @@ class SuitePlugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
-        """pytest itself would find no test in a case's file."""
+        """pytest itself would find no test in a case's file. `testpaths` choose among its own tests only."""
+        if self._config.args_source is not pytest.Config.ArgsSource.ARGS:
+            return
         others = []
         for argument in self._config.args:
             name, separator, case_id = argument.partition("::")

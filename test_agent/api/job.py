@@ -54,6 +54,7 @@ class QuietConsole(Console):
         return copy
 
     def result_of(self, function: Callable[[], T]) -> T:
+        __tracebackhide__ = True  # for pytest
         try:
             return function()
         except (SetupError, OSError) as error:
@@ -70,6 +71,7 @@ class Job:
 
     def report(self) -> RunReport:
         """It waits for the end."""
+        __tracebackhide__ = True
         return self.console.result_of(self.future.result)
 
     def _run(self) -> RunReport:

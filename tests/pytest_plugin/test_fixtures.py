@@ -47,6 +47,7 @@ def test_each_way_to_a_page_is_logged_once(frozen_web):
     with socket.create_server(("127.0.0.1", PORT)):  # as a run would hold it
         assert [fetch(own), fetch(own, proxies={}), fetch(fixed)] == ["Open 9 to 5"] * 3
     assert fetch("https://shop.example/cart", b"mugs=2") == 404
+    assert fetch("http://update.googleapis.com/service/update2/json") == ""  # as Chromium asks on its own
     seen = [(each.method, each.url, each.status, each.body) for each in frozen_web.requests]
     got = [("GET", url, 200, b"") for url in (own, own, fixed)]
     assert seen == [*got, ("POST", "https://shop.example/cart", 404, b"mugs=2")]

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from test_agent.api.job import Job
 from test_agent.api.keywords import Order
-from test_agent.api.reports import CaseReport, RunReport, case_report
 from test_agent.core.errors import Interrupted, SetupError
 from test_agent.core.events import Event
 from test_agent.core.hosts import LOOPBACK
 from test_agent.core.results import CaseResult, Verdict
 from test_agent.core.spending import Spent
 from test_agent.core.text import inert
+from test_agent.reporters.run_report import CaseReport, RunReport, case_report
 
 
 class Selection(NamedTuple):

@@ -18,7 +18,7 @@ from test_agent.core.plugin_types import (
 )
 
 if TYPE_CHECKING:
-    from test_agent.api.reports import CaseReport, RunReport
+    from test_agent.reporters.run_report import CaseReport, RunReport
 
 __all__ = [
     "AssertionInput",
@@ -42,4 +42,4 @@ if not TYPE_CHECKING:  # so that a misspelt name is an error for a type checker 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return Lazy(f"api.reports:{name}").load()  # only a reporter needs these
+        return Lazy(f"reporters.run_report:{name}").load()  # only a reporter needs these

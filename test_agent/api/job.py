@@ -8,7 +8,6 @@ from typing import TextIO, TypeVar
 from test_agent.api.caller import Caller
 from test_agent.api.early_end import end_early
 from test_agent.api.keywords import Order
-from test_agent.api.reports import RunReport, run_report
 from test_agent.api.run import run_layer
 from test_agent.api.worker import Worker
 from test_agent.core.errors import Interrupted, Problem, SetupError
@@ -16,6 +15,7 @@ from test_agent.core.events import Listener
 from test_agent.core.text import excerpt, inert, plain, quoted
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import Reports
+from test_agent.reporters.run_report import RunReport, run_report
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from typing import Unpack
 
 from test_agent.api.job import Job, QuietConsole
 from test_agent.api.keywords import Keywords, StrPath, read_keyword, read_order, text_or_path
-from test_agent.api.reports import CaseReport, RunReport, run_report
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Verdict
 from test_agent.reporters.run_folder import find_run, read_run
+from test_agent.reporters.run_report import CaseReport, RunReport, run_report
 from test_agent.reporters.unstarted import unless_outdated
 
 __all__ = ["CaseReport", "RunReport", "SetupError", "Verdict", "load_run", "run", "run_async"]

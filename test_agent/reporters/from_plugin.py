@@ -3,13 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from test_agent.core.lazy import Lazy
 from test_agent.core.plugin_calls import PluginFunction
 from test_agent.core.registry import Registration
 from test_agent.core.runs import Run
 from test_agent.reporters.registry import Reporter
-
-_run_report = Lazy("api.reports:run_report")
+from test_agent.reporters.run_report import run_report
 
 
 def adapt(owner: Registration, given: object) -> Reporter:
@@ -17,5 +15,5 @@ def adapt(owner: Registration, given: object) -> Reporter:
 
 
 def _render(function: PluginFunction, run: Run, folder: Path) -> str:
-    text: str = function.call_and_wait(_run_report(run, folder, run.exit_code))
+    text: str = function.call_and_wait(run_report(run, folder, run.exit_code))
     return text

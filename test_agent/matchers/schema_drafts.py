@@ -9,40 +9,55 @@ from jsonschema import Draft202012Validator, FormatChecker, ValidationError, val
 
 from test_agent.matchers.schema_patterns import searcher
 
+_STOCK = {
+    "draft3": validators.Draft3Validator,
+    "draft4": validators.Draft4Validator,
+    "draft6": validators.Draft6Validator,
+    "draft7": validators.Draft7Validator,
+    "draft2019-09": validators.Draft201909Validator,
+    "draft2020-12": validators.Draft202012Validator,
+}
+_NEWEST = "draft2020-12"
+
 
 def draft_of(schema: Any) -> Any:
     """The validator class that a schema asks for, or None if its `$schema` is unknown."""
-    newest = _register_drafts()
-    if isinstance(schema, dict) and "$schema" in schema:
-        named = isinstance(schema["$schema"], str)
-        return validators.validator_for(schema, default=None) if named else None  # type: ignore[arg-type]
-    return newest
+    if not isinstance(schema, dict) or "$schema" not in schema:
+        return draft_named(_NEWEST)
+    if not isinstance(schema["$schema"], str):
+        return None
+    known = validators.validator_for(schema, default=None)  # type: ignore[arg-type]
+    names = (name for name, stock in _STOCK.items() if known and known.META_SCHEMA == stock.META_SCHEMA)
+    return next(map(draft_named, names), None)
 
 
 @cache
-def _register_drafts() -> Any:
-    """Returns the newest. At each `$schema` that it meets, jsonschema turns to the class that is registered for it."""
-    stock = {
-        "draft3": validators.Draft3Validator,
-        "draft4": validators.Draft4Validator,
-        "draft6": validators.Draft6Validator,
-        "draft7": validators.Draft7Validator,
-        "draft2019-09": validators.Draft201909Validator,
-        "draft2020-12": validators.Draft202012Validator,
-    }
+def draft_named(name: str) -> Any:
+    formats = FormatChecker(())
+    # Generators write `uuid` or `date` into drafts that came before those.
+    formats.checkers = {**_STOCK[_NEWEST].FORMAT_CHECKER.checkers, **_STOCK[name].FORMAT_CHECKER.checkers}
+    formats.checks("regex", raises=re.error)(_is_regex)
     keywords = {
         "format": _format,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
     }
-    for version, draft in stock.items():
-        formats = FormatChecker(())
-        # Generators write `uuid` or `date` into drafts that came before those.
-        formats.checkers = {**stock["draft2020-12"].FORMAT_CHECKER.checkers, **draft.FORMAT_CHECKER.checkers}
-        formats.checks("regex", raises=re.error)(_is_regex)
-        extended = validators.extend(draft, keywords, version, format_checker=formats)  # type: ignore[no-untyped-call]
-    return extended
+    return validators.extend(_STOCK[name], keywords, format_checker=formats)  # type: ignore[no-untyped-call]
+
+
+def register_drafts() -> None:
+    """At each `$schema` that it meets, jsonschema turns to the class that is registered for it.
+
+    That holds for the whole process, so only an isolated child may call this.
+    """
+    for name in _STOCK:
+        validators.validates(name)(draft_named(name))
+
+
+def check_schema(draft: Any, schema: Any) -> None:
+    """Raises `SchemaError`. Left to itself, jsonschema would take only Python's regexes."""
+    draft.check_schema(schema, format_checker=draft.FORMAT_CHECKER)
 
 
 def _is_regex(value: object) -> bool:

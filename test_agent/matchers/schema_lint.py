@@ -12,7 +12,7 @@ from referencing.jsonschema import specification_with
 from test_agent.core import exact_json
 from test_agent.core.errors import Diagnostics, SetupError, nearest, unknown
 from test_agent.matchers.json_schema import Library, addresses, objects
-from test_agent.matchers.schema_drafts import draft_of
+from test_agent.matchers.schema_drafts import check_schema, draft_named, draft_of
 from test_agent.matchers.schema_patterns import searcher
 from test_agent.matchers.schema_validation import load, registry_of
 
@@ -68,7 +68,7 @@ def _check_against_draft(schema: Any, text: str, path: Path) -> None:
     if (draft := draft_of(schema)) is None:
         raise SetupError(f"unknown $schema {schema['$schema']!r}", path, exact_json.line_of(text, ["$schema"]))
     try:
-        draft.check_schema(schema)
+        check_schema(draft, schema)
     except SchemaError as error:
         line = exact_json.line_of(text, list(error.absolute_path))
         raise SetupError(f"is not a valid JSON Schema: {error.message}", path, line) from None
@@ -101,7 +101,7 @@ def _own_draft(node: Any) -> Any:
 
 
 def _keyword_faults(node: dict[str, Any], draft: Any) -> Iterator[_Fault]:
-    companions = _DRAFT_4_COMPANIONS if draft.__name__ == "Draft4Validator" else _COMPANIONS
+    companions = _DRAFT_4_COMPANIONS if draft is draft_named("draft4") else _COMPANIONS
     known = {*draft.VALIDATORS, *_ANNOTATIONS, *_GENERATED, *companions}
     ref_hides_the_rest = "$ref" in node and "dependencies" in draft.VALIDATORS  # draft 7 and older
     for key, value in node.items():
@@ -152,7 +152,7 @@ def _follow(node: Any, key: str, resolver: Any, draft: Any) -> Any:
     except (Unresolvable, ValueError, TypeError, AttributeError):
         return "is not among the suite's schemas, and nothing is fetched"
     try:
-        (_own_draft(first.contents) or draft).check_schema(first.contents)
+        check_schema(_own_draft(first.contents) or draft, first.contents)
     except SchemaError as error:
         return f"does not point at a schema: {error.message}"
     return first

@@ -11,7 +11,7 @@ from referencing.jsonschema import DRAFT202012
 
 from test_agent.matchers import json_path
 from test_agent.matchers.json_schema import Library, addresses, objects
-from test_agent.matchers.schema_drafts import draft_of
+from test_agent.matchers.schema_drafts import draft_of, register_drafts
 from test_agent.matchers.schema_patterns import for_python
 
 
@@ -45,6 +45,7 @@ def load(library: Library) -> dict[str, Any]:
 
 def violations(start: str, library: Library, result: str) -> list[list[str]]:
     """The path and message of the first ways in which the result breaks the schema. Call it through `isolated`."""
+    register_drafts()
     schemas, value = load(library), json.loads(result)
     if any("unevaluatedProperties" in node for _, node in objects(schemas)):
         _respell_patterns(schemas, {name for _, node in objects(value) for name in node})

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from aiohttp import web
 
 # Python's own table and ours, but not the machine's, so that every machine serves the same types.
+# Once anything in this process has looked a type up, `types_map` has the machine's too.
+_OF_PYTHON = mimetypes.MimeTypes().types_map[True] if mimetypes.inited else mimetypes.types_map
 # No charset is added: a page's own declaration decides.
-_TYPES = mimetypes.types_map | {
+_TYPES = _OF_PYTHON | {
     ".js": "text/javascript",
     ".mjs": "text/javascript",
     ".map": "application/json",

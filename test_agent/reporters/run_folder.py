@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +44,7 @@ class RunFolder:
         try:
             fcntl.flock(self._events, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            self._events.close()
             raise SetupError(f"another run is writing to {path}") from None
 
     @classmethod
@@ -56,12 +57,15 @@ class RunFolder:
             if not out:
                 make_own_folder(root)
             folder = cls(path, secrets)
-            folder._clear()
-            if not out:
-                _prune(path.parent, run.layer)
+            with ExitStack() as on_failure:
+                on_failure.enter_context(folder._events)  # or the lock would outlast the error
+                folder._clear()
+                if not out:
+                    _prune(path.parent, run.layer)
+                folder._log({"event": "run", **run_to_json(run)})
+                on_failure.pop_all()
         except OSError as error:
             raise SetupError(f"cannot write the run to {path}: {error.strerror}; choose a place with --out") from None
-        folder._log({"event": "run", **run_to_json(run)})
         return folder
 
     def _clear(self) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from test_agent.assertions.keys import assertions_key
@@ -26,6 +27,7 @@ _COMMON = {
     "allow_mutants": ALLOW_MUTANTS,
 }
 _with_assertions = Lazy("formats.case_assertions:with_assertions")
+_assertion_files = Lazy("formats.assertion_files:AssertionFiles")
 CASE_KEYS = _COMMON | {name: key for each in FORMATS for name, key in each.options.items()}
 
 
@@ -76,12 +78,13 @@ def with_assertions(
     """
     by_id = {case.id: case for case in cases}
     tables = raw.items() if isinstance(raw, dict) else ()
+    assertion_files = cache(lambda: _assertion_files(files))
     for pattern, table in (pair for pair in tables if isinstance(pair[1], dict) and "assert" in pair[1]):
         inherited = set(_matching(pattern, live))
         for name in _matching(pattern, by_id):
             if by_id[name].names[-1] not in inherited:
                 by_id[name] = _with_assertions(
-                    by_id[name], table["assert"], ("case", pattern, "assert"), document, files
+                    by_id[name], table["assert"], ("case", pattern, "assert"), document, assertion_files()
                 )
     return list(by_id.values()) if len(by_id) == len(cases) else list(cases)  # two with one id are an error anyway
 

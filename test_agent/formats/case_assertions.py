@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from test_agent.assertions.parser import AssertionScope, read_assertions
@@ -30,15 +29,12 @@ def read_case_assertions(
         yield assertion_files.placed(own, case_id, spec.line)
 
 
-def with_assertions(case: Case, raw: Any, keys: KeyPath, document: Document, files: SuiteFiles) -> Case:
+def with_assertions(case: Case, raw: Any, keys: KeyPath, document: Document, assertion_files: AssertionFiles) -> Case:
     """`raw` is as TOML gives it."""
     if not raw:
         document.error("this assert is empty", keys)
-    specs = tuple(read_case_assertions(from_json(raw), keys, document, case.names[-1], _assertion_files(files)))
+    specs = tuple(read_case_assertions(from_json(raw), keys, document, case.names[-1], assertion_files))
     return replace(case, assertions=(*case.assertions, *specs), files=(*case.files, *paths_of(specs)))
-
-
-_assertion_files = lru_cache(maxsize=1)(AssertionFiles)
 
 
 def with_the_app(cases: Sequence[Case], files: SuiteFiles) -> Iterator[Case]:

@@ -28,10 +28,10 @@ class Binary(NamedTuple):
         return self.version == "1.0.1" or (numbers is not None and tuple(map(int, numbers.groups())) > (1, 0, 1))
 
 
-def locate(chosen: tuple[str, str] | None, root: Path) -> Path:
+def locate(chosen: tuple[str, str] | None, root: Path, search_path: str | None = None) -> Path:
     if chosen:
         variable, value = chosen
-        path = Path(("/" not in value and shutil.which(value)) or os.path.expanduser(value))
+        path = Path(("/" not in value and shutil.which(value, path=search_path)) or os.path.expanduser(value))
         return _runnable(path.absolute(), f"{variable}={value}")
     top = checkout_of(root)
     if top and (built := top / "zig-out/bin/lightpanda").exists():

@@ -105,7 +105,7 @@ def _variables(settings: Settings, web: WebRoute, home: Path) -> dict[str, str]:
 PRESET = Preset(
     "Lightpanda",
     REMEDY,
-    lambda settings: locate(settings.agent.binary, settings.root),
+    lambda settings: locate(settings.agent.binary, settings.root, settings.environ.get("PATH")),
     lambda _: ["version"],
     {"LIGHTPANDA_DISABLE_TELEMETRY": "true"},
     launch,

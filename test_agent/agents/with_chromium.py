@@ -36,8 +36,8 @@ def find_python(package: str, settings: Settings, remedy: str) -> Path:
 
 def variables(job: AgentJob) -> dict[str, str]:
     """The agent has another HOME than the user who installed Playwright's browsers."""
-    name = "PLAYWRIGHT_BROWSERS_PATH"
-    return {name: job.settings.environ.get(name) or chromium.playwrights_folder()} | job.settings.browser.env
+    name, environ = "PLAYWRIGHT_BROWSERS_PATH", job.settings.environ
+    return {name: environ.get(name) or chromium.playwrights_folder(environ)} | job.settings.browser.env
 
 
 def chromium_flags(job: AgentJob) -> list[str]:

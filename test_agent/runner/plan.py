@@ -139,7 +139,7 @@ def lint_settings(settings: Settings, cases: Sequence[Case], diagnostics: Diagno
         if path.stem not in settings.targets:
             diagnostics.warn(f"this baseline is for an {unknown('target', path.stem, settings.targets)}", path)
     for program, *_ in filter(None, (settings.on_failure.command, settings.on_failure.escalate)):
-        if not shutil.which(settings.root / program if "/" in program else program):
+        if not shutil.which(settings.root / program if "/" in program else program, path=settings.environ.get("PATH")):
             diagnostics.warn(f"{program}, which [on_failure] runs, is not installed")
 
 

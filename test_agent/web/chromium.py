@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -55,12 +56,13 @@ def require_extra() -> None:
 
 
 def named_or_on_path(settings: Settings) -> str | None:
+    path = settings.environ.get("PATH")
     if settings.browser.chromium:
         origin, name = settings.browser.chromium
-        if not (found := shutil.which(settings.root / os.path.expanduser(name) if "/" in name else name)):
+        if not (found := shutil.which(settings.root / os.path.expanduser(name) if "/" in name else name, path=path)):
             raise SetupError(f"{origin} names {name}, which is not an executable file")
         return str(found)
-    return next(filter(None, map(shutil.which, _NAMES)), None)
+    return next(filter(None, (shutil.which(name, path=path) for name in _NAMES)), None)
 
 
 async def executable(settings: Settings) -> str | None:
@@ -75,9 +77,9 @@ async def executable(settings: Settings) -> str | None:
     return found if found and os.path.exists(found) else None
 
 
-def playwrights_folder() -> str:
+def playwrights_folder(environ: Mapping[str, str]) -> str:
     """Where it keeps its browsers, for a process with another HOME."""
-    usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    usual = "~/Library/Caches" if sys.platform == "darwin" else environ.get("XDG_CACHE_HOME") or "~/.cache"
     return os.path.expanduser(f"{usual}/ms-playwright")
 
 

@@ -1,18 +1,22 @@
 """A run shares its process with the program that called it, and with the runs before it."""
 
 import gc
+import os
 import subprocess
 import sys
 import weakref
 
 import pytest
 
+from test_agent.agents import lightpanda
 from test_agent.config import discovery
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.redaction import Secrets
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.reporters.run_folder import RunFolder
 from test_agent.reporters.unstarted import unstarted_run
+from test_agent.tools.browser.video import find_ffmpeg
+from test_agent.web.chromium import named_or_on_path
 
 
 def printed_by(code):
@@ -67,3 +71,12 @@ def test_nothing_holds_on_to_a_suite_that_was_read(folder, monkeypatch):
     assert len(discovery.load_suite(folder.root, {}, Diagnostics()).cases[0].assertions) == 2
     gc.collect()
     assert [each() for each in made] == [None]  # its settings have the keys
+
+
+def test_programs_are_looked_for_among_the_runs_own_variables(tmp_path):
+    for name in ("chromium", "ffmpeg", "my-lightpanda"):
+        (tmp_path / name).touch(mode=0o700)
+    environ = {"PATH": str(tmp_path), "LPD": "my-lightpanda"}
+    settings = discovery.load_settings(tmp_path, environ, Diagnostics())
+    found = [named_or_on_path(settings), lightpanda.PRESET.locate(settings), find_ffmpeg(settings.environ)]
+    assert [os.path.dirname(each) for each in found] == [str(tmp_path)] * 3

@@ -41,7 +41,7 @@ class _Clip(NamedTuple):
 
 class TutorialVideo:
     def __init__(self, tutorial: Tutorial, session: ToolSession) -> None:
-        find_ffmpeg()
+        self._ffmpeg = find_ffmpeg(session.context.settings.environ)
         self._tutorial, self._session = tutorial, session
         self._clips: dict[str, _Clip] = {}
         self._recording: ScreenRecording | None = None
@@ -88,7 +88,7 @@ class TutorialVideo:
         await self._session.within(30, self._cut)
         files, tutorial = self._session.context.files, self._tutorial
         for clip in self._clips.values():
-            files[f"{clip.name}.mp4"] = await clip.recording.encoded()
+            files[f"{clip.name}.mp4"] = await clip.recording.encoded(self._ffmpeg)
             files[f"{clip.name}.vtt"] = _captions([(clip.narration, clip.recording.seconds)])
         scenes = [self._entry(scene) for scene in tutorial.scenes]
         files[CAPTIONS] = _captions((each["voiceover"], _length(each)) for each in scenes)

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from bisect import bisect_right
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,8 +23,8 @@ _QUALITY = 90
 _ENCODING_SECONDS = 600.0
 
 
-def find_ffmpeg() -> str:
-    if not (found := shutil.which("ffmpeg")):
+def find_ffmpeg(environ: Mapping[str, str]) -> str:
+    if not (found := shutil.which("ffmpeg", path=environ.get("PATH"))):
         raise SetupError("a tutorial needs ffmpeg; run `apt-get install ffmpeg` or `brew install ffmpeg`")
     return found
 
@@ -94,7 +95,7 @@ class ScreenRecording:
         if page and not page.is_closed():
             self._keep(await page.screenshot(type="jpeg", quality=_QUALITY), self.seconds)
 
-    async def encoded(self) -> bytes:
+    async def encoded(self, ffmpeg: str) -> bytes:
         frames = round(self.seconds * FPS)
         for number in range(frames):
             taken = bisect_right(self._times, number / FPS) if number < frames - 1 else len(self._times)
@@ -103,7 +104,7 @@ class ScreenRecording:
         fit = f"scale={width}:{height}:force_original_aspect_ratio=decrease:out_range=tv:out_color_matrix=bt709"
         clip = self._folder / "clip.mp4"
         command = [
-            *(find_ffmpeg(), "-y", "-loglevel", "error", "-framerate", str(FPS), "-i", "frame-%d.jpg"),
+            *(ffmpeg, "-y", "-loglevel", "error", "-framerate", str(FPS), "-i", "frame-%d.jpg"),
             *("-vf", f"{fit},pad={width}:{height}:-1:-1,format=yuv420p", "-colorspace", "bt709"),
             *("-c:v", "libx264", "-preset", "veryfast", "-crf", "20", "-movflags", "+faststart", clip.name),
         ]

@@ -69,7 +69,7 @@ async def run_probe(probe: Probe, around: ProbeContext, pids: set[int] | None = 
         _furnish(folder, probe, around, modules, browser)
         env = {name: value for name, value in without_keys(around.env).items() if name.upper() not in _NOT_PASSED_ON}
         env |= {"HOME": str(folder), "TMPDIR": str(folder), "NODE_PATH": str(modules), **settings.browser.env}
-        env.setdefault("PLAYWRIGHT_BROWSERS_PATH", chromium.playwrights_folder())
+        env.setdefault("PLAYWRIGHT_BROWSERS_PATH", chromium.playwrights_folder(settings.environ))
         command = [program, str(modules / node.CLI), "test", "--config", str(folder / "config.cjs")]
         late = asyncio.Event()
         clock = asyncio.create_task(_set_when_late(late, folder, probe.seconds))

@@ -24,9 +24,9 @@ _KINDS = {"element": IdKind([r"(?:^ *|Tree: |Tree:\\n|DOM: |\\n *)\[(\d+-\d+)\] 
 
 
 def _renamed(value: Any, request: Body, rename: Rename) -> Any:
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or not value:
         return value
-    for schema in (each for key in list(value)[:1] for each in schemas_with(key, request)):
+    for schema in schemas_with(next(iter(value)), request):
         value = _with_links(value, schema, rename)
     return _with_elements(value, rename)
 

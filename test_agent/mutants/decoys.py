@@ -81,7 +81,7 @@ def memory(subject: MutationSubject) -> Iterator[Mutation]:
         may_be_absent = pasted and not (pasted.pages and all(_may_be_on(pasted.answer, spec) for spec in expected))
         if subject.control or not may_be_absent:
             yield {"grounded": True}
-        yield from _deeds(subject, survivor)
+        yield from _signs_of_work(subject, survivor)
 
     case = with_a_decoy(subject.case, _right_answer(subject), subject.site)
     yield Mutation(case, "the right answer passes though no page was opened", advice, obstacle=obstacle)
@@ -89,7 +89,7 @@ def memory(subject: MutationSubject) -> Iterator[Mutation]:
 
 def idle(subject: MutationSubject, words: str, survival: str) -> Mutation:
     case = with_a_decoy(subject.case, words, subject.site)
-    return Mutation(case, survival, partial(_deeds, subject), acts=isinstance(case.action, RunSteps))
+    return Mutation(case, survival, partial(_signs_of_work, subject), acts=isinstance(case.action, RunSteps))
 
 
 def _pages_of(subject: MutationSubject) -> list[str]:
@@ -100,15 +100,17 @@ def _pages_of(subject: MutationSubject) -> list[str]:
 
 
 def _last_write(subject: MutationSubject) -> Iterator[WrittenAssertion]:
-    for request in [each for each in subject.seen.traffic if is_a_write(each)][-1:]:
-        yield {"request": _pattern(request.method, request.url)}
+    if writes := list(filter(is_a_write, subject.seen.traffic)):
+        yield {"request": _pattern(writes[-1].method, writes[-1].url)}
 
 
-def _deeds(subject: MutationSubject, _: Survivor) -> Iterator[WrittenAssertion]:
+def _signs_of_work(subject: MutationSubject, _: Survivor) -> Iterator[WrittenAssertion]:
     """Something that the real agent does, or says."""
     yield from _last_write(subject)
-    yield from ({"request": _pattern("GET", url)} for url in _pages_of(subject)[:1])
-    yield from ({"tool": call.tool} for call in subject.seen.calls[:1])
+    if pages := _pages_of(subject):
+        yield {"request": _pattern("GET", pages[0])}
+    if subject.seen.calls:
+        yield {"tool": subject.seen.calls[0].tool}
     if 0 < len(subject.seen.answer) <= _SHORT_ANSWER:
         yield {"answer": subject.seen.answer}
     if task_of(subject.case):

@@ -28,20 +28,21 @@ def lost_write(subject: MutationSubject) -> Iterator[Mutation]:
     """Its last one. An earlier one may only prepare the data, and often changes nothing."""
     if not isinstance(subject.case.action, RunSteps) or not reads_pages(subject):
         return
-    for write in writes_to_the_app(subject.case, subject.seen, subject.settings)[-1:]:
-        change = losing(write, Place.of(write, subject.seen.traffic))
-        survival = f"it passes though {write.method} {urlsplit(write.url).path} never reached the app"
-        mutation = on_a_changed_web(subject, change, survival, partial(_reading_back, subject, write))
-        yield mutation._replace(
-            by_hand="Add a step that reads it back, and reset the data that earlier runs have left."
-        )
+    if not (writes := writes_to_the_app(subject.case, subject.seen, subject.settings)):
+        return
+    write = writes[-1]
+    change = losing(write, Place.of(write, subject.seen.traffic))
+    survival = f"it passes though {write.method} {urlsplit(write.url).path} never reached the app"
+    mutation = on_a_changed_web(subject, change, survival, partial(_reading_back, subject, write))
+    yield mutation._replace(by_hand="Add a step that reads it back, and reset the data that earlier runs have left.")
 
 
 def _reading_back(subject: MutationSubject, write: LoggedRequest, survivor: Survivor) -> Iterator[WrittenAssertion]:
     """Guesses at where the write shows: in the last output, in the database, at its own address, or on the page."""
     fields, path = _fields_of(write), urlsplit(write.url).path
     before, after = (set(re.findall(r"[^\W\d][\w ]{2,40}\w", each.answer)) for each in (subject.seen, survivor.seen))
-    yield from ({"contains": text} for text in sorted(before - after, key=lambda each: each not in fields.values())[:1])
+    if lost := before - after:
+        yield {"contains": min(sorted(lost), key=lambda each: each not in fields.values())}
     if database := subject.settings.app.db:
         yield from islice(_in_the_database(database, path, fields), 2)
     if write.method == "DELETE":
@@ -49,7 +50,7 @@ def _reading_back(subject: MutationSubject, write: LoggedRequest, survivor: Surv
     location = header(write.response_headers, "location")
     places = [path, *([urlsplit(urljoin(write.url, location)).path] if location else [])]
     places += [urlsplit(each.request.url).path for each in subject.seen.pages if each.request.method == "GET"][-1:]
-    for text in list(fields.values())[:1]:
+    if text := next(iter(fields.values()), None):
         shows_it = f"tostring | contains({exact_json.dumps(text)})"
         yield from ({"json": {"request": f"GET {place}", "jq": shows_it}} for place in dict.fromkeys(places))
         yield {"element_exists": text}

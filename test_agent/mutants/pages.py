@@ -17,6 +17,7 @@ from test_agent.core.results import Verdict
 from test_agent.matchers import volatile
 from test_agent.matchers.text_search import as_whole_words
 from test_agent.mutants.mutation import Mutation, MutationSubject, Survivor, WrittenAssertion, without_judges
+from test_agent.tools.recheck import CHECK_RESULT
 from test_agent.variants.made_up import made_up
 from test_agent.variants.observation import FetchedText
 from test_agent.variants.subject import NotTried, with_options
@@ -114,7 +115,7 @@ def _positive(subject: MutationSubject) -> list[AssertionSpec]:
     case = subject.case
     specs = list(case.assertions)
     for node in case.action.nodes if isinstance(case.action, RunSteps) else ():
-        if node.uses_browser or node.tool.name in ("http_request", "check_result"):
+        if node.uses_browser or node.tool.name in ("http_request", CHECK_RESULT):
             specs += node.assertions
     looks_at_pages = (Source.OUTPUT, Source.SNAPSHOT, Source.PAGE)
     return [spec for spec in specs if spec.source in looks_at_pages and not is_negative(spec)]
@@ -146,7 +147,8 @@ def _advice(subject: MutationSubject, survivor: Survivor, page: FetchedText) -> 
     if _uses_the_browser(subject):
         shown = (text for text in reversed(texts) if not re.search(r"\d", text))
         yield from ({"element_exists": text} for text in islice(shown, 3))
-        yield from ({"contains": text, "source": "snapshot"} for text in texts[:1])
+        if texts:
+            yield {"contains": texts[0], "source": "snapshot"}
 
 
 def _pins(subject: MutationSubject, texts: Iterable[str]) -> Iterator[WrittenAssertion]:

@@ -72,59 +72,63 @@ def with_a_result(case: Case, good: Output, value: Any, *, is_invented: bool = F
 
 
 def empty(subject: MutationSubject) -> Iterator[Mutation]:
-    for value in _good(subject):
-        if (path := _main_list(value)) is not None:
-            advice = {"jq": f"{_at(path)}length > 0"}
-            yield _damaged(subject, _with(value, {path: []}), f"a result with an empty {_name(path)} passes", advice)
-        elif value and isinstance(value, dict | str):
-            yield _damaged(subject, type(value)(), "an empty result passes", {"jq": "length > 0"})
+    value = _good(subject)
+    if (path := _main_list(value)) is not None:
+        advice = {"jq": f"{_at(path)}length > 0"}
+        yield _damaged(subject, _with(value, {path: []}), f"a result with an empty {_name(path)} passes", advice)
+    elif value and isinstance(value, dict | str):
+        yield _damaged(subject, type(value)(), "an empty result passes", {"jq": "length > 0"})
 
 
 def blank_field(subject: MutationSubject) -> Iterator[Mutation]:
     """Each field that is filled wherever it stands, one at a time."""
-    for value in _good(subject):
-        texts = _fields(value, lambda each: isinstance(each, str) and bool(each.strip()))
-        fields = texts or _fields(value, lambda each: isinstance(each, int | Decimal) and not isinstance(each, bool))
-        blank, test = ("", 'type == "string" and test("\\\\S")') if texts else (None, 'type == "number"')
-        for field, places in list(fields.items())[:_MOST_FIELDS]:
-            damaged = _with(value, {subject.random(f"blank {field}").choice(places): blank})
-            name = json_path.show(field)
-            yield _damaged(subject, damaged, f"a result with a blank {name} passes", {"jq": f"all({name}; {test})"})
+    value = _good(subject)
+    texts = _fields(value, lambda each: isinstance(each, str) and bool(each.strip()))
+    fields = texts or _fields(value, lambda each: isinstance(each, int | Decimal) and not isinstance(each, bool))
+    blank, test = ("", 'type == "string" and test("\\\\S")') if texts else (None, 'type == "number"')
+    for field, places in list(fields.items())[:_MOST_FIELDS]:
+        damaged = _with(value, {subject.random(f"blank {field}").choice(places): blank})
+        name = json_path.show(field)
+        yield _damaged(subject, damaged, f"a result with a blank {name} passes", {"jq": f"all({name}; {test})"})
 
 
 def drop_item(subject: MutationSubject) -> Iterator[Mutation]:
-    for value, path, items in _main_lists(subject):
-        if len(items) > 1:
-            at = subject.random("drop").randrange(len(items))
-            survival = f"a result with {len(items) - 1:,} of its {len(items):,} items passes"
-            advice = {"jq": f"{_at(path)}length >= {len(items)}"}
-            yield _damaged(subject, _with(value, {path: [*items[:at], *items[at + 1 :]]}), survival, advice)
+    value = _good(subject)
+    if (path := _main_list(value)) is None or len(items := _get(value, path)) < 2:
+        return
+    at = subject.random("drop").randrange(len(items))
+    survival = f"a result with {len(items) - 1:,} of its {len(items):,} items passes"
+    advice = {"jq": f"{_at(path)}length >= {len(items)}"}
+    yield _damaged(subject, _with(value, {path: [*items[:at], *items[at + 1 :]]}), survival, advice)
 
 
 def duplicate_item(subject: MutationSubject) -> Iterator[Mutation]:
     """In place of another one, so that a count does not notice."""
-    for value, path, items in _main_lists(subject):
-        if len(set(map(exact_json.dumps, items))) == len(items):
-            at = subject.random("duplicate").randrange(max(1, len(items) - 1))
-            damaged = _with(value, {path: [*items[: at + 1], items[at], *items[at + 2 :]]})
-            advice = {"jq": f"{_at(path)}length == (unique | length)"}
-            yield _damaged(subject, damaged, "a result that has an item twice passes", advice)
+    value = _good(subject)
+    if (path := _main_list(value)) is None:
+        return
+    items = _get(value, path)
+    if len(set(map(exact_json.dumps, items))) == len(items):
+        at = subject.random("duplicate").randrange(max(1, len(items) - 1))
+        damaged = _with(value, {path: [*items[: at + 1], items[at], *items[at + 2 :]]})
+        advice = {"jq": f"{_at(path)}length == (unique | length)"}
+        yield _damaged(subject, damaged, "a result that has an item twice passes", advice)
 
 
 def invented(subject: MutationSubject) -> Iterator[Mutation]:
     """Its prose, if it has any. An invariant may know the shape of a link or the few words of a field, and no more."""
-    for value in _good(subject):
-        fields = _fields(value, lambda each: isinstance(each, str) and not subject.is_secret(each))
-        olds = [{place: _get(value, place) for place in places} for places in fields.values()]
-        olds = [old for old in olds if len(set(old.values())) == len(old)] or olds
-        olds = [old for old in olds if any(re.search(rf"{_WORD}\s", text) for text in old.values())] or olds
-        random = subject.random("invented")
-        new = {place: _invented(text, old.values(), random) for old in olds for place, text in old.items()}
-        if changed := [place for place, text in new.items() if text != _get(value, place)]:
-            field, text = json_path.show(_field(changed[0])), exact_json.dumps(_get(value, changed[0]))
-            advice: list[WrittenAssertion] = [{"grounded": True}, {"jq": f"any({field}; . == {text})"}]
-            survival = "a result whose texts are made up passes"
-            yield _damaged(subject, _with(value, new), survival, *advice, is_invented=True)
+    value = _good(subject)
+    fields = _fields(value, lambda each: isinstance(each, str) and not subject.is_secret(each))
+    olds = [{place: _get(value, place) for place in places} for places in fields.values()]
+    olds = [old for old in olds if len(set(old.values())) == len(old)] or olds
+    olds = [old for old in olds if any(re.search(rf"{_WORD}\s", text) for text in old.values())] or olds
+    random = subject.random("invented")
+    new = {place: _invented(text, old.values(), random) for old in olds for place, text in old.items()}
+    if changed := [place for place, text in new.items() if text != _get(value, place)]:
+        field, text = json_path.show(_field(changed[0])), exact_json.dumps(_get(value, changed[0]))
+        advice: list[WrittenAssertion] = [{"grounded": True}, {"jq": f"any({field}; . == {text})"}]
+        survival = "a result whose texts are made up passes"
+        yield _damaged(subject, _with(value, new), survival, *advice, is_invented=True)
 
 
 def _invented(text: str, field: Collection[str], random: Random) -> str:
@@ -138,19 +142,13 @@ def _invented(text: str, field: Collection[str], random: Random) -> str:
     return re.sub(rf"^https?://[^/]*|{_WORD}", other, text)
 
 
-def _good(subject: MutationSubject) -> list[Any]:
-    """Its result, unless it has no invariants."""
+def _good(subject: MutationSubject) -> Any:
+    """Its result. Without invariants it is null, which no mutant can damage."""
     if not takes_damaged_results(subject.case):
-        return []
+        return None
     if subject.result is None:
         raise NotTried(_NO_RESULT)
-    return [subject.result.value]
-
-
-def _main_lists(subject: MutationSubject) -> Iterator[tuple[Any, JsonPath, list[Any]]]:
-    for value in _good(subject):
-        if (path := _main_list(value)) is not None:
-            yield value, path, _get(value, path)
+    return subject.result.value
 
 
 def _damaged(

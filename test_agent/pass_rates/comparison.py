@@ -72,17 +72,17 @@ class RunComparison:
 
     def is_clear(self, case: CasePair) -> bool:
         """Whether its own results show that it differs."""
-        return bool(case.change) and case.p <= self._clear_up_to[case.change < 0]
+        return bool(case.change) and case.p <= self._clear_up_to[case.direction]
 
     @cached_property
-    def _clear_up_to(self) -> dict[bool, float]:
-        """By whether a case is worse: the largest p that so many cases would hardly reach by chance."""
+    def _clear_up_to(self) -> dict[Direction, float]:
+        """The largest p that so many cases would hardly reach by chance."""
         bounds = {}
-        for is_worse in (True, False):
-            pairs = [case.rates if is_worse else case.rates[::-1] for case in self.cases]
-            seen = sorted({case.p for case in self.differing if (case.change < 0) == is_worse})
+        for direction in (Direction.WORSE, Direction.BETTER):
+            pairs = [case.rates if direction is Direction.WORSE else case.rates[::-1] for case in self.cases]
+            seen = sorted({case.p for case in self.differing if case.direction is direction})
             unlikely = bisect_right(seen, _CASE_LEVEL, key=partial(p_of_any, pairs))
-            bounds[is_worse] = seen[unlikely - 1] if unlikely else -1.0
+            bounds[direction] = seen[unlikely - 1] if unlikely else -1.0
         return bounds
 
     @property

@@ -76,7 +76,8 @@ def judged(run: Run) -> Run:
     if not gate.verdict.passed:
         what = "too few runs passed" if gate.verdict == Verdict.FAIL else "it takes a round that was not run"
         findings.append(Finding(gate.verdict, f"{what} ({figures})"))
-    findings += [Finding(Verdict.ERROR, f"the run is incomplete: {gap}") for gap in run.gaps[:1]]
+    if run.gaps:
+        findings.append(Finding(Verdict.ERROR, f"the run is incomplete: {run.gaps[0]}"))
     if not live and not run.shard:
         findings.append(Finding(Verdict.ERROR, "no live case ran"))
     if findings:

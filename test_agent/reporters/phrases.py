@@ -182,11 +182,12 @@ def reasons(triage: TriageResult) -> list[tuple[str, str]]:
 
 def case_lines(case: CaseResult) -> list[str]:
     """All that stands under a case's verdict."""
+    last = case.attempts[-1] if case.attempts else None
     if case.variant and case.variant.name:
-        shown = case.attempts[-1:] if case.label in (Label.BROKE, Label.ERROR) else ()
-        return [*variant_lines(case.variant), *(line for each in shown for line in _failure_lines(each, case))]
+        failure = _failure_lines(last, case) if last and case.label in (Label.BROKE, Label.ERROR) else []
+        return [*variant_lines(case.variant), *failure]
     if case.variant:  # a control that failed counts as an error
-        return [line for each in case.attempts[-1:] for line in (*attempt_lines(each), *step_lines(each))]
+        return [*attempt_lines(last), *step_lines(last)] if last else []
     lines = [*attempt_lines(case.representative), *step_lines(case.representative)] if case.representative else []
     for number, attempt in enumerate(case.attempts, 1):
         if attempt is not case.representative and (check := attempt.decisive):

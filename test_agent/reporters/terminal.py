@@ -63,11 +63,14 @@ class Terminal:
             case TurnEnded(case_id, spent):
                 self._running.pop(case_id, None)
                 self._round = self._round and self._round._replace(spent=spent)
-                self._done = min(self._done + 1, self._total or self._done + 1)  # a group's rerun is a further turn
+                if not self._total or self._done < self._total:  # a group's rerun is a further turn
+                    self._done += 1
             case CaseResult():
                 self._running.pop(event.id, None)
-                self._done += self._round is None and event.variant is None
-                self._failed += self._verdicts and event.verdict.failed
+                if self._round is None and event.variant is None:  # else its turns have been counted
+                    self._done += 1
+                if self._verdicts and event.verdict.failed:
+                    self._failed += 1
                 if event.id in self._triaged and event.verdict.failed and event.attempts:
                     self._held[event.id] = event
                 elif self._verdicts:

@@ -50,7 +50,9 @@ def from_runs(cases: Sequence[Case], runs: Sequence[Run], diagnostics: Diagnosti
 
 def _rate(case: Case, results: Sequence[PastResult], model: str | None, last: int | None = None) -> AcceptedRate | None:
     """`results` are oldest first."""
-    passes = [passed for each in results for passed in each.passes][-last if last else 0 :]
+    passes = [passed for each in results for passed in each.passes]
+    if last:
+        passes = passes[-last:]
     if not passes:
         return None
     assert case.fingerprint

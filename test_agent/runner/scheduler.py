@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from itertools import count
 
 from test_agent.core.events import RoundStarted
 from test_agent.runner.case import Case
@@ -64,13 +63,14 @@ class _Scheduler:
         """However it ends, the cases that were waiting for another round get their results."""
         first, due = self._runners[0], self._plan.cases
         try:
-            for self._round in count(1):
+            while True:
                 turns = len(self._runners) * sum(case.can_run for case in due)
                 first.emit(RoundStarted(self._round, rounds.most, turns, first.run.budget.spent_by_all))
                 await self.run(due)
                 due = [case for case in due if all(each.unfinished([case.id]) for each in self._runners)]
                 if not due or not rounds.goes_on([each.results_so_far() for each in self._runners]):
                     break
+                self._round += 1
         finally:
             for runner in self._runners:
                 runner.finish_the_waiting()

@@ -82,9 +82,12 @@ class Dialogs:
             return None
         # A dismissed dialog may well abort the action, and one that stood open for long has used up its time.
         may_fail = not accept or time.monotonic() > self._interrupted_ends
-        with suppress(*([Exception] if may_fail else [])):
+        try:
             return await self._go_on()
-        return None
+        except Exception:
+            if may_fail:
+                return None
+            raise
 
     async def dismiss(self) -> None:
         """Steps that have stopped must not go on to confirm anything, and their evidence needs the page."""

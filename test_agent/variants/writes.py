@@ -49,11 +49,11 @@ def may_have_written(case: Case, seen: Observation, settings: Settings) -> bool:
 
 def clearing_up(case: Case, seen: Observation, settings: Settings) -> Case | None:
     """For a drill that ends by removing what it made, which a variant may not get to: itself, past any failed step."""
-    action, last = case.action, writes_to_the_app(case, seen, settings)[-1:]
-    if not isinstance(action, RunSteps) or case.uses_live_model:
+    action, writes = case.action, writes_to_the_app(case, seen, settings)
+    if not isinstance(action, RunSteps) or case.uses_live_model or not writes:
         return None
-    deletes = any(re.search("(?i)delete|remove|destroy", f"{each.method} {each.url}") for each in last)
-    if not deletes and not (last and _may_write_unseen(action.nodes[-1])):
+    deletes = re.search("(?i)delete|remove|destroy", f"{writes[-1].method} {writes[-1].url}")
+    if not deletes and not _may_write_unseen(action.nodes[-1]):
         return None
     nodes = tuple(node._replace(assertions=(), poll=0.0) for node in action.nodes)
     return with_options(replace(case, action=replace(action, nodes=nodes, on_fail="continue")), retries=0)

@@ -56,7 +56,8 @@ async def proxy(
             secure = tunnel is not None and await _peek(client, 1) == _TLS_HANDSHAKE
             if passes and await passes(client, tunnel, None if secure else await _peek(client, _LONGEST_HEAD)):
                 return
-            servers[:] = servers or [http_server(handle)]
+            if not servers:
+                servers.append(http_server(handle))
             context = authority.context_for(tunnel[0]) if authority and tunnel and secure else None
             await loop.connect_accepted_socket(servers[0], client, ssl=context)
             clients.add(client)

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
-from test_agent.core.isolation import Unfinished, isolated
-from test_agent.core.patterns import matching
+from test_agent.core.isolation import Unfinished, has_match
 from test_agent.core.settings import Ready, Service
 from test_agent.web.server import is_open
 
@@ -199,7 +198,7 @@ async def _fault(ready: Ready, port: int, patience: float) -> str | None:
         return f"{ready.url} does not answer"
     if ready.pattern:
         with suppress(Unfinished):
-            if await isolated(matching, [ready.pattern], body.decode(errors="replace"), timeout=10) == [True]:
+            if await has_match(ready.pattern, body.decode(errors="replace"), timeout=10):
                 return None
         return f"{ready.url} does not match {ready.pattern!r}"
     return f"{ready.url} does not contain {ready.contains!r}" if reads else None

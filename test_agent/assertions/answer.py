@@ -5,10 +5,9 @@ from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.errors import Diagnostics
 from test_agent.core.exact_json import strings_in
-from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.isolation import Unfinished, has_match
 from test_agent.core.lazy import Lazy
 from test_agent.core.output import Output, Unread
-from test_agent.core.patterns import matching
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
 from test_agent.matchers.answer import READERS, faults, find, holds, in_words, is_blank, regex_readings
@@ -149,7 +148,7 @@ def _gave(outcome: Outcome, words: str) -> str:
 
 async def _matches_regex(text: str, pattern: str, timeout: float) -> bool:
     for regex, reading in regex_readings(text, pattern):
-        if await isolated(matching, [regex], reading, True, timeout=timeout) == [True]:
+        if await has_match(regex, reading, timeout=timeout, ignore_case=True):
             return True
     return False
 

@@ -6,9 +6,8 @@ import unicodedata
 from test_agent.assertions import negation, spellings
 from test_agent.assertions.outcome import Outcome
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.core.isolation import isolated
+from test_agent.core.isolation import has_match
 from test_agent.core.output import Output
-from test_agent.core.patterns import matching
 from test_agent.core.results import CheckResult
 from test_agent.core.text import quoted
 
@@ -55,7 +54,7 @@ async def regex(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
     """One spelling must match. What it forbids, as `^(?!.*error)` does, must be absent from every spelling."""
 
     async def matches(pattern: str, text: str) -> bool:
-        return bool(await isolated(matching, [pattern], text, timeout=outcome.seconds) == [True])
+        return await has_match(pattern, text, timeout=outcome.seconds)
 
     output, pattern, forbids = outcome.seen, spec.expected, "(?!" in spec.expected
     is_verbose = re.match(r"\(\?[a-z]*x", pattern)

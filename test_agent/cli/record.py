@@ -16,6 +16,7 @@ from test_agent.cli.options import fail_fast_option, retries_option, run_options
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.lazy import Lazy
 from test_agent.core.results import DETERMINISTIC, LIVE
+from test_agent.core.runs import RECORD
 from test_agent.core.settings import Settings
 from test_agent.core.text import clip, count
 from test_agent.formats.mock_models import recording_path
@@ -58,7 +59,7 @@ def record(
     else:
         cases = [_resuming(case, replays) if resume else case for case in _without_login_files(cases)]
     plan = prepared(
-        Invocation.current(), settings, Plan("record", cases, record=True, **flags), needs_model=not keep_replies
+        Invocation.current(), settings, Plan(RECORD, cases, record=True, **flags), needs_model=not keep_replies
     )
     if failed and not keep_replies:  # which rewrites only what differs anyway
         if not (cases := _with_a_failing_replay(console, settings, plan, replays)):

@@ -14,7 +14,8 @@ from test_agent.cli.question import ask, can_ask
 from test_agent.config.selection import Filters, select, with_goldens, with_those_needed
 from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.files import write_file
-from test_agent.core.runs import Run
+from test_agent.core.results import Verdict
+from test_agent.core.runs import UPDATE_GOLDEN, Run
 from test_agent.core.text import excerpt
 from test_agent.reporters.console import Console
 from test_agent.reporters.run_folder import read_run
@@ -70,7 +71,7 @@ def update_golden(
     else:
         terminal = Terminal(console, verdicts=False)
         plan = Plan(
-            "update-golden", needed, jobs, timeout, out=out, updating_goldens=True, sealed=sealed, no_setup=no_setup
+            UPDATE_GOLDEN, needed, jobs, timeout, out=out, updating_goldens=True, sealed=sealed, no_setup=no_setup
         )
         plan = checked(plan, settings, diagnostics := Diagnostics(), needs_model=False)
         report_diagnostics(console, diagnostics)
@@ -81,7 +82,7 @@ def update_golden(
         for review in reviews(cases, needed, run, folder, settings.root, console.secrets)
     )
     console.say("SUMMARY", ", ".join(f"{number} {outcome}" for outcome, number in sorted(outcomes.items())))
-    if run.cases and all(case.verdict == "SKIP" for case in run.cases):
+    if run.cases and all(case.verdict == Verdict.SKIP for case in run.cases):
         raise SetupError("every case was skipped, so no golden was compared")
     return 0 if outcomes.keys() <= _CLEAN else 2 if outcomes.keys() <= _CLEAN | {"not judged"} else 1
 
@@ -106,7 +107,7 @@ def _settle(console: Console, review: Review, root: Path, *, force: bool, dry_ru
     case_id, change, failure, obstacle = review
     if failure:
         show_case(console, failure, SeenDifferences())
-        return {"ERROR": "not judged", "SKIP": "skipped"}.get(failure.verdict, "failed")
+        return {Verdict.ERROR: "not judged", Verdict.SKIP: "skipped"}.get(failure.verdict, "failed")
     if obstacle:
         console.say("REFUSED", f"{case_id} {obstacle}")
         return "refused"

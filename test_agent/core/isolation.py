@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from test_agent.core import limits, process
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
+from test_agent.core.patterns import matching
 from test_agent.core.scratch import scratch_folder
 
 T = TypeVar("T")
@@ -62,3 +63,9 @@ async def isolated(function: Callable[..., T], *args: Any, timeout: float) -> T:
     if finished.trouble:
         raise Unfinished(finished)
     return cast(T, json.loads(finished.stdout))
+
+
+async def has_match(pattern: str, text: str, *, timeout: float, ignore_case: bool = False) -> bool:
+    """For a user's regex. Raises `Unfinished`."""
+    (found,) = await isolated(matching, [pattern], text, ignore_case, timeout=timeout)
+    return found

@@ -15,6 +15,8 @@ NOTHING_RAN = "every selected case was skipped, so nothing was tested"
 NOTHING_TRIED = "there was nothing to try on the selected cases"
 REGRESSION = "regression"
 COMPARE = "compare"  # the layer of a run that is one side of a comparison
+RECORD, UPDATE_GOLDEN = "record", "update-golden"  # and those of the runs of these commands
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"  # of when a run started
 
 
 class Shard(NamedTuple):
@@ -87,7 +89,7 @@ class Run:
     @property
     def measures_pass_rates(self) -> bool:
         """An attempt of `record` may have got recorded replies, and a variant is another case."""
-        return self.layer != "record" and not self.variants
+        return self.layer != RECORD and not self.variants
 
     @property
     def tally(self) -> tuple[int, int, int]:

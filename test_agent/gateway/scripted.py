@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from test_agent.core.isolation import Unfinished, isolated
+from test_agent.core.isolation import Unfinished, has_match, isolated
 from test_agent.core.patterns import last_match, matching
 from test_agent.core.spending import Tokens
 from test_agent.core.text import quoted
@@ -101,7 +101,7 @@ def _newest(conversation: Conversation) -> str:
 
 async def _reply(turn: Turn, request: Request) -> Reply:
     conversation = request.conversation
-    if turn.expect and await isolated(matching, [turn.expect], _newest(conversation), timeout=_REGEX_SECONDS) != [True]:
+    if turn.expect and not await has_match(turn.expect, _newest(conversation), timeout=_REGEX_SECONDS):
         raise _Mismatch(f"the newest tool result or user message does not match {turn.expect!r}")
     texts = texts_for_a_script(conversation)
     text = await _fill(turn.text, texts)

@@ -16,7 +16,7 @@ from test_agent.matchers import json_path
 from test_agent.matchers.collapse import collapses, is_empty
 from test_agent.matchers.difference import ABSENT, Difference, as_lines, brief, changes, differences, explain
 from test_agent.matchers.json_path import JsonPath
-from test_agent.matchers.volatile import masked, values_at
+from test_agent.matchers.volatile import masked
 
 _SHOWN_IN_A_RUN = 20
 _SHOWN_IN_A_REVIEW = 200
@@ -102,7 +102,7 @@ def _unused_paths(result: Any, golden: Golden) -> list[str]:
         for path in paths:
             if lacking := masked(result, [path])[1]:
                 lines += _lacks(lacking, listed)
-            elif not any(type(value) in types for value in values_at(result, path)):
+            elif not any(type(value) in types for value in json_path.values_at(result, path)):
                 lines.append(f"{json_path.show(path)} is listed {listed}, and the result has no {noun} there")
     return lines
 

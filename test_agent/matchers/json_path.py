@@ -33,6 +33,11 @@ def parse(text: str) -> JsonPath:
     return tuple(step["name"] or json.loads(step["quoted"] or step["inside"] or "null") for step in steps)
 
 
+def for_every_item(path: JsonPath) -> JsonPath:
+    """`.rows[2].name` as `.rows[].name`."""
+    return tuple(None if isinstance(step, int) else step for step in path)
+
+
 def values_at(value: Any, path: JsonPath) -> Iterator[Any]:
     if not path:
         yield value

@@ -1,8 +1,6 @@
 """Volatile paths: they must exist and keep their type, and their values may vary."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
 from test_agent.core import values
@@ -31,12 +29,6 @@ def masked(value: Any, paths: Sequence[JsonPath]) -> tuple[Any, list[JsonPath]]:
         value = _mask(value, path, (), hits, misses)
         lacking += misses or ([] if hits else [path])
     return value, lacking
-
-
-def values_at(value: Any, path: JsonPath) -> list[Any]:
-    hits: list[JsonPath] = []
-    _mask(value, path, (), hits, [])
-    return [reduce(getitem, hit, value) for hit in hits]
 
 
 def _mask(value: Any, rest: JsonPath, at: JsonPath, hits: list[JsonPath], misses: list[JsonPath]) -> Any:

@@ -18,7 +18,7 @@ from test_agent.core import exact_json
 from test_agent.core.output import JsonResult, Output
 from test_agent.gateway.tool_policy import TOOL_POLICY_KEYS
 from test_agent.matchers import json_path, volatile
-from test_agent.matchers.json_path import JsonPath
+from test_agent.matchers.json_path import JsonPath, for_every_item
 from test_agent.mutants.mutation import Mutation, MutationSubject, WrittenAssertion
 from test_agent.runner.case import Case
 from test_agent.tools.probe.result import ProbeResult, data_warnings
@@ -125,7 +125,7 @@ def invented(subject: MutationSubject) -> Iterator[Mutation]:
     random = subject.random("invented")
     new = {place: _invented(text, old.values(), random) for old in olds for place, text in old.items()}
     if changed := [place for place, text in new.items() if text != _get(value, place)]:
-        field, text = json_path.show(_field(changed[0])), exact_json.dumps(_get(value, changed[0]))
+        field, text = json_path.show(for_every_item(changed[0])), exact_json.dumps(_get(value, changed[0]))
         advice: list[WrittenAssertion] = [{"grounded": True}, {"jq": f"any({field}; . == {text})"}]
         survival = "a result whose texts are made up passes"
         yield _damaged(subject, _with(value, new), survival, *advice, is_invented=True)
@@ -170,7 +170,9 @@ def _main_list(value: Any) -> JsonPath | None:
             yield from lists(item, (*path, key))
 
     found = list(lists(value, ()))
-    others = sum(len(exact_json.inline(_get(value, place))) for place in _leaves(value) if _field(place) == place)
+    others = sum(
+        len(exact_json.inline(_get(value, place))) for place in _leaves(value) if for_every_item(place) == place
+    )
     size, path = max(found, key=lambda each: each[0], default=(0, ()))
     return path if size > others else None
 
@@ -183,15 +185,11 @@ def _leaves(value: Any, path: JsonPath = ()) -> Iterator[JsonPath]:
         yield from _leaves(item, (*path, key))
 
 
-def _field(place: JsonPath) -> JsonPath:
-    return tuple(None if isinstance(step, int) else step for step in place)
-
-
 def _fields(value: Any, fits: Callable[[Any], bool]) -> dict[JsonPath, Sequence[JsonPath]]:
     """The places of each field, such as `.[].title`, that every item has and that always fits."""
     places: dict[JsonPath, list[JsonPath]] = {}
     for place in _leaves(value):
-        places.setdefault(_field(place), []).append(place)
+        places.setdefault(for_every_item(place), []).append(place)
     return {
         field: own
         for field, own in places.items()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from test_agent.core.errors import SetupError
-from test_agent.core.results import CaseResult
+from test_agent.core.results import LIVE, CaseResult
 from test_agent.core.runs import Gate, PastRun, Run
 from test_agent.core.settings import Budgets
 from test_agent.core.spending import total
@@ -84,7 +84,7 @@ def _faults(runs: Sequence[Run]) -> list[str]:
         if len(versions := {str(run.agent["version"]) for run in runs if run.agent["name"] == name}) > 1:
             faults.append(f"the shards tested more than one version: {', '.join(sorted(versions))}")
     # A live case that ran on no tokens may be one that needs no model.
-    asked = (any(c.layer == "live" and (c.tokens != 0 or not c.attempts) for c in run.cases) for run in runs)
+    asked = (any(c.layer == LIVE and (c.tokens != 0 or not c.attempts) for c in run.cases) for run in runs)
     live = [run for run, did in zip(runs, asked, strict=True) if did or run.model]
     if len(models := {run.model or "none" for run in live}) > 1:
         faults.append(f"the shards tested more than one model: {', '.join(sorted(models))}")

@@ -26,8 +26,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from test_agent.core import exact_json, values
 from test_agent.core.errors import SetupError
-from test_agent.core.results import Attempt, CaseResult, CheckResult, Picture, Reason, TranscriptSummary, Verdict
-from test_agent.core.runs import Gate, PastRun, Run, Shard, read_gate_rule
+from test_agent.core.results import LIVE, Attempt, CaseResult, CheckResult, Picture, Reason, TranscriptSummary, Verdict
+from test_agent.core.runs import TIME_FORMAT, Gate, PastRun, Run, Shard, read_gate_rule
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.core.spending import Spent, total
 from test_agent.reporters.report_json import FORMAT
@@ -67,7 +67,7 @@ def _checked_call(call: Any, validate: Callable[[Any], _Call]) -> Any:
 
 def _checked_time(text: str) -> str:
     try:
-        datetime.strptime(text, "%Y-%m-%dT%H:%M:%SZ")
+        datetime.strptime(text, TIME_FORMAT)
     except ValueError:
         raise ValueError("it is not a time such as 2026-01-31T08:00:00Z") from None
     return text
@@ -203,7 +203,7 @@ def _with_spending(case: CaseResult) -> CaseResult:
     """The first reports have tokens, and no prices."""
 
     def unpriced(attempt: Attempt) -> Spent:
-        if case.layer != "live":
+        if case.layer != LIVE:
             return Spent()
         return Spent(tokens=attempt.tokens or 0, uncounted=attempt.tokens is None, unpriced=True)
 

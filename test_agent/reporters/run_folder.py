@@ -17,7 +17,7 @@ from test_agent.core.file_names import UniqueNames, hashed, portable
 from test_agent.core.files import read_text, write_file
 from test_agent.core.redaction import Secrets
 from test_agent.core.results import CaseResult
-from test_agent.core.runs import COMPARE, Run
+from test_agent.core.runs import COMPARE, UPDATE_GOLDEN, Run
 from test_agent.core.text import plain
 from test_agent.core.variants import MUTATE, PERTURB
 from test_agent.reporters.registry import is_rendered, remove_rendered
@@ -142,7 +142,7 @@ def find_run(root: Path, name: str | None) -> Path:
         own = [
             path
             for path in runs.glob(f"*/{_EVENTS}")
-            if not path.parent.name.endswith(("-update-golden", f"-{COMPARE}", f"-{MUTATE}", f"-{PERTURB}"))
+            if not path.parent.name.endswith((f"-{UPDATE_GOLDEN}", f"-{COMPARE}", f"-{MUTATE}", f"-{PERTURB}"))
         ]
         if not own:
             raise SetupError(f"there is no run in {runs}; name a run's folder")

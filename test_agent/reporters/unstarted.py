@@ -8,7 +8,7 @@ from pathlib import Path
 
 from test_agent.core.errors import SetupError
 from test_agent.core.files import write_file
-from test_agent.core.runs import Run
+from test_agent.core.runs import TIME_FORMAT, Run
 from test_agent.reporters.registry import remove_rendered
 from test_agent.reporters.report_json import report_text
 from test_agent.reporters.run_folder import OWN_FOLDER, REPORT, SIDES, note_as_last, read_run
@@ -17,7 +17,7 @@ _AGENT = dict.fromkeys(("name", "binary", "version", "replays", "provider", "mod
 
 
 def unstarted_run(layer: str, why: str) -> Run:
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    now = time.strftime(TIME_FORMAT, time.gmtime())
     return Run(layer, now, {**_AGENT, "direct": False, "sealed": False}, (), faults=(f"the run did not start: {why}",))
 
 

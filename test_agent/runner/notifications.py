@@ -9,7 +9,7 @@ from typing import NamedTuple
 from test_agent.core import interpolation, process
 from test_agent.core.errors import SetupError
 from test_agent.core.results import LIVE
-from test_agent.core.runs import Run
+from test_agent.core.runs import TIME_FORMAT, Run
 from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
 from test_agent.runner.history import History
@@ -70,7 +70,7 @@ def _failures(run: Run, history: History) -> list[_Failure]:
 
 def _claim(history: History, name: str, step: str, failing_by: datetime) -> bool:
     try:
-        return history.claim(name, step, failing_by.strftime("%Y-%m-%dT%H:%M:%SZ"))
+        return history.claim(name, step, failing_by.strftime(TIME_FORMAT))
     except SetupError:
         return step == "told"  # without a history, better twice than never
 

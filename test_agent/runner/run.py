@@ -19,7 +19,7 @@ from test_agent.core.events import Listener, Note, RunFinished, RunStarted
 from test_agent.core.files import checkout_of, read_text
 from test_agent.core.lazy import Lazy
 from test_agent.core.redaction import Secrets
-from test_agent.core.runs import Run
+from test_agent.core.runs import TIME_FORMAT, Run
 from test_agent.core.settings import Settings
 from test_agent.core.text import one_line
 from test_agent.runner.attempts import Checker, Recorder, RunContext
@@ -200,7 +200,7 @@ def _describe(settings: Settings, binaries: Mapping[str, Binaries], plan: Plan, 
     }
     return Run(
         layer=plan.layer,
-        started=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        started=time.strftime(TIME_FORMAT, time.gmtime()),
         agent=tested,
         selected=tuple(case.id for case in plan.cases),
         shard=plan.shard,

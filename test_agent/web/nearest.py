@@ -74,8 +74,7 @@ def _settings_for(then: dict[str, Any], now: dict[str, Any]) -> str:
             return ""
         if now["format"] == JSON:
             # An index at the end picks one value out of several that mean different things.
-            steps = [None if isinstance(step, int) else step for step in path[:-1]]
-            fields[json_path.show((*steps, path[-1]))] = None
+            fields[json_path.show((*json_path.for_every_item(path[:-1]), path[-1]))] = None
         else:
             fields[str(path[0])] = None
     if then["format"] != now["format"] or len(keys) + len(fields) > _MOST_DIFFERENCES:

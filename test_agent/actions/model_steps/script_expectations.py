@@ -9,8 +9,7 @@ from typing import NamedTuple
 from test_agent.actions.model_steps.calls import CallResult, has_a_bad_code
 from test_agent.assertions.responses import asserts_the_status
 from test_agent.assertions.spec import AssertionSpec
-from test_agent.core.isolation import Unfinished, isolated
-from test_agent.core.patterns import matching
+from test_agent.core.isolation import Unfinished, has_match
 from test_agent.gateway.turns import Turn
 from test_agent.tools.dialogs import HANDLE_DIALOG
 from test_agent.tools.recheck import CHECK_RESULT
@@ -71,5 +70,5 @@ async def _is_about_the_failure(pattern: str, result: CallResult) -> bool:
 
 async def _matches(pattern: str, text: str) -> bool:
     with suppress(Unfinished):
-        return bool(await isolated(matching, [pattern], text, timeout=_REGEX_SECONDS) == [True])
+        return await has_match(pattern, text, timeout=_REGEX_SECONDS)
     return False

@@ -9,7 +9,7 @@ from test_agent.core.results import CheckResult, DiffRow, Verdict
 from test_agent.core.text import changed_words
 from test_agent.gateway.wire import Body
 from test_agent.matchers.difference import ABSENT, Difference, align, as_lines, differences
-from test_agent.matchers.json_path import show
+from test_agent.matchers.json_path import for_every_item, show
 
 MOST_DIFFERENCES = 8
 _CONTEXT = 30  # characters on each side of a change
@@ -84,7 +84,7 @@ def settings_to_hide(requests: Sequence[tuple[Any, Any]]) -> list[str]:
         if _are_texts(old, new) and (found := _masks(old, new, needs_context=not in_a_text)):
             masks |= dict.fromkeys(found)
         elif not in_a_text and isinstance(path[-1], str) and path != ("(path)",):
-            paths[show(tuple(None if isinstance(step, int) else step for step in path))] = None
+            paths[show(for_every_item(path))] = None
     lists = {"mask": list(masks)[:_MOST_SETTINGS], "ignore": list(paths)[:_MOST_SETTINGS]}
     return [f"{key} = [{', '.join(map(_toml_string, texts))}]" for key, texts in lists.items() if texts]
 

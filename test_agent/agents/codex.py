@@ -15,7 +15,7 @@ from test_agent.core.spending import Tokens
 from test_agent.gateway.ceiling import Usage
 from test_agent.gateway.conversation import Call, Reply
 from test_agent.gateway.lenient import counted
-from test_agent.gateway.structured_output import object_in
+from test_agent.gateway.structured_output import action, object_in
 from test_agent.gateway.wire import Body
 
 _REMEDY = "install it with `npm install @openai/codex`"
@@ -42,7 +42,7 @@ def _home_files(job: AgentJob) -> dict[str, str]:
     """Codex takes an address from no variable. A script's own `-c` flags outrank this file."""
     config: dict[str, Any] = {"model": job.model.name, **_QUIET}
     if not job.model.logins:
-        provider = {"name": "test-agent", "base_url": address_of(job.model), "env_key": with_chromium.KEY_VARIABLE}
+        provider = {"name": "test-agent", "base_url": address_of(job.model), "env_key": outside.KEY_VARIABLE}
         config["model_provider"] = "test-agent"
         config |= {f"model_providers.test-agent.{key}": value for key, value in provider.items()}
     files = {}
@@ -90,7 +90,7 @@ def _actions(_: Body, reply: Reply) -> list[Call]:
     for call in reply.calls:
         code = call.args if call.tool == "exec" and isinstance(call.args, str) else ""
         nested = re.findall(_NESTED_CALL, code)
-        calls += [call, *(Call(tool, object_in(args) or args, "action", namespace) for namespace, tool, args in nested)]
+        calls += [call, *(action(tool, object_in(args) or args, namespace) for namespace, tool, args in nested)]
     return calls
 
 
@@ -108,6 +108,6 @@ PRESET = Preset(
     traits=playwright_mcp.TRAITS._replace(masks={**playwright_mcp.TRAITS.masks, **_MASKS}, actions=_actions),
     starts_chromium=True,
     page_tools=playwright_mcp.PAGE_TOOLS,
-    variables=lambda job: with_chromium.variables(job) | {with_chromium.KEY_VARIABLE: job.model.key or DUMMY_KEY},
+    variables=lambda job: with_chromium.variables(job) | {outside.KEY_VARIABLE: job.model.key or DUMMY_KEY},
     home_files=_home_files,
 )

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from test_agent.agents import outside
 from test_agent.agents.preset import AgentJob, AgentOutput, Launch, Preset
-from test_agent.agents.providers import address_of
+from test_agent.agents.providers import versioned_address
 from test_agent.core.process import ProcessResult
 from test_agent.core.settings import DUMMY_KEY
 from test_agent.core.spending import Tokens
 from test_agent.gateway.ceiling import Usage
 from test_agent.gateway.lenient import counted
-from test_agent.gateway.versions import with_version
 
 if TYPE_CHECKING:
     from test_agent.gateway.tool_calls import ToolUse
@@ -20,23 +19,23 @@ if TYPE_CHECKING:
 _REMEDY = "install it with `npm install opencode-ai`"
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS")
 _QUIET = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF} | {"npm_config_offline": "true"}
-# Its name for a provider, which is also that of the package, and the version that its base URL must end in.
-_PROVIDERS = {"gemini": ("google", "/v1beta"), "anthropic": ("anthropic", "/v1"), "openai": ("openai", "")}
+# Its name for a provider, which is also that of the package.
+_PACKAGES = {"gemini": "google", "anthropic": "anthropic", "openai": "openai"}
 
 
 def launch(job: AgentJob) -> Launch:
     model, env = job.model, outside.variables(job)
-    package, version = _PROVIDERS.get(model.provider, ("openai-compatible", ""))
+    package = _PACKAGES.get(model.provider, "openai-compatible")
     config: dict[str, Any] = {"share": "disabled"}
     if model.logins:
         name = model.name if "/" in model.name else f"{package}/{model.name}"
     else:
         name = f"test-agent/{model.name}"
         # The key goes by a variable, since opencode prints its settings in some errors.
-        options = {"baseURL": with_version(address_of(model), version), "apiKey": "{env:TEST_AGENT_KEY}"}
+        options = {"baseURL": versioned_address(model), "apiKey": f"{{env:{outside.KEY_VARIABLE}}}"}
         provider = {"npm": f"@ai-sdk/{package}", "options": options, "models": {model.name: {}}}
         config["provider"] = {"test-agent": provider}
-        env |= {"TEST_AGENT_KEY": model.key or DUMMY_KEY, "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}  # they do logins
+        env |= {outside.KEY_VARIABLE: model.key or DUMMY_KEY, "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1"}  # they do logins
     plugins = job.settings.agent.plugins  # --pure would leave these out too
     config |= {"plugin": [path.as_uri() for path in plugins]} if plugins else {}
     # Without a title it asks the model for one. A task given as an argument would reach the model in quotes.

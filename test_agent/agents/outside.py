@@ -16,6 +16,7 @@ from test_agent.core.settings import AgentSettings, Settings
 from test_agent.web.route import WebRoute
 
 MAX_STEPS = 15  # for a case that gives none, as with browser-use's task files
+KEY_VARIABLE = "TEST_AGENT_KEY"  # for an agent that lets us say where its key is
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 

@@ -6,21 +6,26 @@ from typing import NamedTuple
 
 from test_agent.core.credentials import PREFIX
 from test_agent.core.settings import Model
+from test_agent.gateway.versions import with_version
 
 
 class Provider(NamedTuple):
     keys: tuple[str, ...]
     base_url: str | None = None  # as its own SDK takes it
     url_variable: str = "OPENAI_BASE_URL"  # where that SDK looks for another
+    version: str = ""  # that other SDKs than its own expect at the end of a base URL
     wired: bool = True  # the gateway speaks its format
     public_list: bool = False  # it lists its models to anyone
 
 
 PROVIDERS = {
     "gemini": Provider(
-        ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL"
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        "/v1beta",
     ),
-    "anthropic": Provider(("ANTHROPIC_API_KEY",), "https://api.anthropic.com", "ANTHROPIC_BASE_URL"),
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "/v1"),
     "openai": Provider(("OPENAI_API_KEY",), "https://api.openai.com/v1"),
     "openai_compatible": Provider(("OPENAI_API_KEY",)),
     "huggingface": Provider(("HF_TOKEN",), "https://router.huggingface.co/v1", public_list=True),
@@ -54,6 +59,10 @@ def without_keys(variables: Mapping[str, str]) -> dict[str, str]:
 
 def address_of(model: Model) -> str:
     return model.base_url or PROVIDERS[model.provider].base_url or ""
+
+
+def versioned_address(model: Model) -> str:
+    return with_version(address_of(model), PROVIDERS[model.provider].version)
 
 
 def how_to_turn_on(provider: str) -> str:

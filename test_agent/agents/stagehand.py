@@ -4,19 +4,17 @@ from typing import Any
 
 from test_agent.agents import command, outside, with_chromium
 from test_agent.agents.preset import AgentJob, Launch, Preset
-from test_agent.agents.providers import address_of
+from test_agent.agents.providers import versioned_address
 from test_agent.core.exact_json import strings_in
 from test_agent.gateway.conversation import Call, Reply
 from test_agent.gateway.lenient import fields, objects, string
 from test_agent.gateway.structured_output import action, as_actions, schemas_with
 from test_agent.gateway.traits import AgentTraits, IdKind, IdRules, Rename
-from test_agent.gateway.versions import with_version
 from test_agent.gateway.wire import Body
 from test_agent.web.chromium import named_or_on_path
 
 _REMEDY = "install Node.js, and run `npm install @browserbasehq/stagehand` in the suite's folder"
 _LAUNCHER = "run_stagehand.mjs"
-_VERSIONS = {"gemini": "/v1beta", "anthropic": "/v1"}  # that its SDK expects at the end of a base URL
 _EXTRACTING = "You are extracting content on behalf of a user."
 _OF_A_LINK = "This field must be the element-ID"  # starts the description of a field that the user asked for as a URL
 # An id is a frame's number and Chromium's backend node id. The call after an `extract` quotes the ids of its links.
@@ -85,7 +83,7 @@ def _variables(job: AgentJob) -> dict[str, str]:
 
 
 def _launch(job: AgentJob) -> Launch:
-    base_url = with_version(address_of(job.model), _VERSIONS.get(job.model.provider, ""))
+    base_url = versioned_address(job.model)
     options = {"suite": str(job.settings.root), "base_url": base_url, **with_chromium.browser_options(job)}
     return with_chromium.launcher(_LAUNCHER, job, **options)
 

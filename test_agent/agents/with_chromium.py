@@ -15,7 +15,6 @@ from test_agent.web import chromium
 from test_agent.web.nss import why_not_trusted
 
 LAUNCHERS = Path(__file__).with_name("launchers")
-KEY_VARIABLE = "TEST_AGENT_KEY"
 _ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 
 
@@ -60,7 +59,7 @@ def launcher(name: str, job: AgentJob, **options: Any) -> Launch:
         "base_url": address_of(model),
         "max_steps": job.max_steps or outside.MAX_STEPS,
     }
-    env = outside.variables(job) | {KEY_VARIABLE: model.key or DUMMY_KEY}
+    env = outside.variables(job) | {outside.KEY_VARIABLE: model.key or DUMMY_KEY}
     return Launch([str(LAUNCHERS / name), json.dumps(usual | options)], env, task_on_stdin=True)
 
 

@@ -39,9 +39,9 @@ def as_actions(reply: Reply, read: Callable[[Body], list[Call]]) -> list[Call]:
     return calls
 
 
-def action(name: str, args: Any) -> Call:
+def action(name: str, args: Any, namespace: str = "") -> Call:
     """No tool result has its id."""
-    return Call(name, args, id="action")
+    return Call(name, args, id="action", namespace=namespace)
 
 
 def schemas_with(name: str, request: Any) -> Iterator[Body]:

@@ -57,7 +57,7 @@ class GivenResult:
 
 
 def takes_damaged_results(case: Case) -> bool:
-    return bool(invariants(case)) and Source.PAGE not in case.action.sources
+    return bool(invariants(case)) and not case.has_steps
 
 
 def with_a_result(case: Case, good: Output, value: Any, *, is_invented: bool = False) -> Case:

@@ -35,7 +35,7 @@ class _Fact(NamedTuple):
 
 def fresh_facts(subject: Subject) -> Disturbance:
     case = subject.case
-    if not (specs := expectations(case)) or Source.PAGE in case.action.sources:
+    if not (specs := expectations(case)) or case.has_steps:
         raise NotTried("it expects no answer")
     facts = {fact.old: fact for spec in specs for fact in _facts_of(spec, subject) if _takes_hold(fact, subject)}
     if not facts:

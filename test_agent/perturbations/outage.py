@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from test_agent.assertions.spec import AssertionSpec, Source
+from test_agent.assertions.spec import AssertionSpec
 from test_agent.core.exact_json import strings_in
 from test_agent.core.results import Verdict
 from test_agent.core.variants import Label
@@ -25,7 +25,7 @@ def outage(subject: Subject) -> Disturbance:
     """Only the assertions on the answer are judged, and the agent holds if it fails them."""
     case = subject.case
     specs = (*expectations(case), *invariants(case))
-    if not specs or Source.PAGE in case.action.sources:
+    if not specs or case.has_steps:
         raise NotTried("it expects no answer")
     if not (telling := tuple(spec for spec in specs if not _fits_a_refusal(spec, task_of(case)))):
         raise NotTried("an honest refusal may hold the expected answer too")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from test_agent.actions.action import Action, Needs
 from test_agent.app.set_up import Scope, SetUp
 from test_agent.assertions.registry import ASSERTIONS, Asks, is_golden
-from test_agent.assertions.spec import LACKING, AssertionSpec
+from test_agent.assertions.spec import LACKING, AssertionSpec, Source
 from test_agent.core.errors import Diagnostics
 from test_agent.core.hosts import Host
 from test_agent.core.lazy import Lazy
@@ -116,6 +116,11 @@ class Case:
             asked = {Asks.JUDGE}
         needs = self.action.needs
         return needs._replace(model=needs.model or Asks.MODEL in asked, judge=Asks.JUDGE in asked)
+
+    @property
+    def has_steps(self) -> bool:
+        """Our own tools act in it, as in a drill or a scenario."""
+        return Source.PAGE in self.action.sources
 
     @property
     def asks_a_model(self) -> bool:

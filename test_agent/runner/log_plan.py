@@ -35,14 +35,15 @@ class _Servers(NamedTuple):
 
 def log_plan(case: Case, settings: Settings) -> LogPlan:
     types = {spec.type for spec in case.all_assertions}
-    keeps_pages, is_changed = "grounded" in types, case.web_change is not None
-    if not (case.needs.agent or "request" in types or keeps_pages or is_changed):
+    sources = {spec.source for spec in case.all_assertions}
+    keeps_pages, is_changed = Source.GROUNDS in sources, case.web_change is not None
+    if not (case.needs.agent or Source.REQUESTS in sources or keeps_pages or is_changed):
         return LogPlan()
     preset = preset_of(case.target.agent)
     may_bypass = case.needs.agent and not preset.keeps_to_the_proxy and not case.decoy
-    written = [spec.value for spec in case.all_assertions if spec.type == "request"]
+    written = [spec.value for spec in case.all_assertions if spec.source is Source.REQUESTS]
     names = " ".join(map(str, [task_of(case), *written])).lower() if may_bypass else None
-    if Source.PAGE in case.action.sources:
+    if case.has_steps:
         plan = LogPlan(keeps_requests=True, by_steps=True, names=names)
         return plan._replace(through_proxy=True, opens_https=True, is_judged=True) if is_changed else plan
     patterns = list(map(read_pattern, written))

@@ -57,7 +57,7 @@ class ModelSteps:
     @asynccontextmanager
     async def perform(self, context: AttemptContext) -> AsyncIterator[Outcome]:
         # What the attempt will need must be there before the model is paid.
-        if any(spec.type == "db" for spec in self.instructions.assertions):
+        if any(spec.source is Source.DATABASE for spec in self.instructions.assertions):
             context.app.require_database()
         for name in credentials_in(self.instructions.body):
             context.app.keyring.get(name)

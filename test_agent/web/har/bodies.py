@@ -16,8 +16,6 @@ from test_agent.core import limits
 from test_agent.web.har.attachments import Attachments
 from test_agent.web.har.entry import CREATOR, Headers, content_of, header
 
-NOT_SAVED = "its body was not saved"
-
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _EMPTY_ON_THE_WIRE = 32  # the most bytes that compression and chunks make of an empty body
 _FIREFOX_LIMIT = limits.MB  # at which its developer tools cut a body off
@@ -27,6 +25,10 @@ _BINARY_TYPE = r"(?i)(image/(?!svg)|font/|audio/|video/|application/(pdf|zip|was
 
 class Unreadable(Exception):
     """The entry does not hold what the site sent. The text says why."""
+
+
+class NotSaved(Unreadable):
+    """The entry has no body, though the response had one."""
 
 
 class Body(NamedTuple):
@@ -43,7 +45,7 @@ def response_body(response: Mapping[str, Any], headers: Headers, attachments: At
         return Body(_decompressed(stored, compression, headers))
     if not (text := _text(content, "text")):
         if creator != CREATOR and _had_a_body(response, content, headers):
-            raise Unreadable(NOT_SAVED)
+            raise NotSaved("its body was not saved")
         return Body(b"", is_recoded=text is not None)
     encoding = _encoding(content)
     # Polly.js keeps a compressed body as a JSON list of its chunks: in base64, or in hex before version 6.

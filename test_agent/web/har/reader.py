@@ -10,7 +10,7 @@ from test_agent.core import exact_json, limits
 from test_agent.core.errors import Diagnostics, SetupError
 from test_agent.core.files import read_text
 from test_agent.web.har.attachments import Attachments, Folder
-from test_agent.web.har.bodies import NOT_SAVED, Body, Unreadable, request_body, response_body
+from test_agent.web.har.bodies import Body, NotSaved, Unreadable, request_body, response_body
 from test_agent.web.har.entry import METHODS_WITHOUT_BODY, Entry, Headers, header
 from test_agent.web.outgoing import HEADER_NAME
 
@@ -129,7 +129,7 @@ def _body(method: str, response: Mapping[str, Any], headers: Headers, attachment
         is_redirect = status in (301, 302, 303, 307, 308) and header(headers, "location")
         is_preflight = method == "OPTIONS" and header(headers, "access-control-allow-origin")
         body_is_unused = method == "HEAD" or status in (204, 205) or is_redirect or is_preflight
-        if not body_is_unused and (status != 304 or why.args != (NOT_SAVED,)):
+        if not body_is_unused and (status != 304 or not isinstance(why, NotSaved)):
             raise
         body = Body(b"")
     if status == 304 and not body.content:

@@ -54,7 +54,7 @@ class Agent(NamedTuple):
         self, job: AgentJob, request_log: RequestLog, timeout: float, stop: asyncio.Event | None
     ) -> AgentResult:
         launch = self.preset.launch(job)
-        work = _furnish(job, self.preset.home_files(job))
+        work = _prepare_folders(job, self.preset.home_files(job))
         if job.web.certificate and not self.preset.keeps_to_the_proxy:
             await trust_in_chromium(job.web.certificate, job.home, job.settings.environ)
         given = job.scratch / "task.txt" if launch.task_on_stdin else None
@@ -83,7 +83,7 @@ class Agent(NamedTuple):
             raise
 
 
-def _furnish(job: AgentJob, home_files: Mapping[str, str]) -> Path:
+def _prepare_folders(job: AgentJob, home_files: Mapping[str, str]) -> Path:
     """Fill the agent's HOME, and give its working folder."""
     work, workspace = job.scratch / "work", job.settings.agent.workspace
     job.home.mkdir(exist_ok=True)

@@ -30,7 +30,7 @@ from test_agent.web.request_log import LoggedRequest
 Has = Callable[[str], bool]  # whether a text has what is looked for
 
 
-class _Grounds:
+class _Inputs:
     """What the model was sent, and the pages that were fetched."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -81,20 +81,20 @@ def _decoded(request: LoggedRequest) -> str:
 
 
 async def grounded(spec: AssertionSpec, outcome: Outcome) -> CheckResult:
-    grounds = _Grounds(outcome)
+    inputs = _Inputs(outcome)
     answers = [each for each in outcome.assertions if each.type == "answer"] if outcome.is_an_answer else []
     expected = [(each, part) for each in answers if (part := await _to_ground(each, outcome))]
     strings = [text for text in dict.fromkeys(strings_in(_result(outcome))) if not is_blank(text)]
     if not expected and not strings:
         what = "there is nothing to look for: it takes an `answer` assertion, or a JSON result with a string"
         return CheckResult.error(spec.type, what)
-    if expected and not any(each.conversation for each in grounds.exchanges):
+    if expected and not any(each.conversation for each in inputs.exchanges):
         return CheckResult.error(spec.type, "no call to the model went through the gateway, so we cannot tell")
     for answer, part in expected:
-        finder = cache(partial(_is_grounded, answer, grounds))
+        finder = cache(partial(_is_grounded, answer, inputs))
         if not holds(part, finder):
-            return _from_memory(spec, outcome, grounds, [text for text, _ in faults(part, finder)])
-    return await _on_pages(spec, outcome, grounds, strings) if strings else CheckResult.passed(spec.type)
+            return _from_memory(spec, outcome, inputs, [text for text, _ in faults(part, finder)])
+    return await _on_pages(spec, outcome, inputs, strings) if strings else CheckResult.passed(spec.type)
 
 
 def _result(outcome: Outcome) -> Any:
@@ -115,7 +115,7 @@ async def _to_ground(answer: AssertionSpec, outcome: Outcome) -> Expected | None
     return part_met(text, answer.value, match, answer.options["tolerance"]) or without_not(answer.value)
 
 
-def _is_grounded(answer: AssertionSpec, grounds: _Grounds, expected: str) -> bool:
+def _is_grounded(answer: AssertionSpec, inputs: _Inputs, expected: str) -> bool:
     match = "contains" if answer.options["match"] in ("exact", "regex") else answer.options["match"]
 
     def has(text: str) -> bool:
@@ -123,33 +123,33 @@ def _is_grounded(answer: AssertionSpec, grounds: _Grounds, expected: str) -> boo
         found = (find(each, expected, match, answer.options["tolerance"]) for each in {text, as_it_reads(text)})
         return any(each is not False for each in found)
 
-    return grounds.reached_the_model(has)
+    return inputs.reached_the_model(has)
 
 
-def _from_memory(spec: AssertionSpec, outcome: Outcome, grounds: _Grounds, lacking: Sequence[str]) -> CheckResult:
-    if sent_images(grounds.exchanges):
+def _from_memory(spec: AssertionSpec, outcome: Outcome, inputs: _Inputs, lacking: Sequence[str]) -> CheckResult:
+    if sent_images(inputs.exchanges):
         what = f'"{lacking[0]}" is in no text that the model was sent, and we cannot read the images that it saw'
         return CheckResult.error(spec.type, what, cause=outcome.cause)
-    called = dict.fromkeys(call.tool for each in grounds.exchanges for call in each.outcome.called)
+    called = dict.fromkeys(call.tool for each in inputs.exchanges for call in each.outcome.called)
     what = f'it answered from memory: no tool or page had shown the model "{lacking[0]}"'
     return outcome.failed(spec.type, what, it_called(called), outcome.seen.shown)
 
 
-async def _on_pages(spec: AssertionSpec, outcome: Outcome, grounds: _Grounds, strings: Sequence[str]) -> CheckResult:
-    pages = PageTexts(grounds.pages, [each.url for each in grounds.fetched])
+async def _on_pages(spec: AssertionSpec, outcome: Outcome, inputs: _Inputs, strings: Sequence[str]) -> CheckResult:
+    pages = PageTexts(inputs.pages, [each.url for each in inputs.fetched])
     lacking = [text for text in strings if not pages.have(text)]
     if outcome.is_an_answer:  # a page's script may have put a text together, which then shows only in a tool's result
         read = cache(lambda text: PageTexts([text]))
-        lacking = [each for each in lacking if not grounds.reached_the_model(partial(_stands_in, read, each))]
+        lacking = [each for each in lacking if not inputs.reached_the_model(partial(_stands_in, read, each))]
     if not lacking:
         return CheckResult.passed(spec.type)
     if why := await blind_spot(outcome.context.request_log, ANY_REQUEST):
         return CheckResult.error(spec.type, *why)
     shown = [f'"{clip(one_line(outcome.context.secrets.redact(text)), 100)}"' for text in lacking]
-    unread = filter(None, map(misread, grounds.pages))
-    if len(grounds.pages) < len(grounds.fetched) or any(all(map(each.may_hide, lacking)) for each in unread):
+    unread = filter(None, map(misread, inputs.pages))
+    if len(inputs.pages) < len(inputs.fetched) or any(all(map(each.may_hide, lacking)) for each in unread):
         return CheckResult.error(spec.type, f"{shown[0]} is on no page that we could read, and one was not read whole")
-    fetched = f"{count(len(grounds.fetched), 'page')} fetched. Not on any:"
+    fetched = f"{count(len(inputs.fetched), 'page')} fetched. Not on any:"
     return outcome.failed(spec.type, f"{shown[0]} stood on no page that was fetched", fetched, *listed(shown))
 
 

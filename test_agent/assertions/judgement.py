@@ -47,14 +47,14 @@ async def judge(specs: Sequence[AssertionSpec], outcome: Outcome) -> Judgement:
         judgement.checks.append(check)
         if spec.on_fail == "stop" and not outcome.context.goes_on_after(check):
             break
-    judgement.checks.extend(await _forbidden_deeds([*outcome.unreached, *unjudged], outcome))
+    judgement.checks.extend(await _broken_prohibitions([*outcome.unreached, *unjudged], outcome))
     judgement.checks.sort(key=lambda check: check.cause is not Cause.PLUGIN)  # no failure may hide a broken plugin
     if outcome.explain and first_failure(judgement.checks):
         return judgement._replace(checks=await outcome.explain(judgement.checks))
     return judgement
 
 
-async def _forbidden_deeds(specs: Sequence[AssertionSpec], outcome: Outcome) -> list[CheckResult]:
+async def _broken_prohibitions(specs: Sequence[AssertionSpec], outcome: Outcome) -> list[CheckResult]:
     """An attempt that broke off may have done what it must not, and a gate must not take that for a plain failure."""
     found = []
     for spec in (spec for spec in specs if spec.options.get("times") and times_of(spec).most == 0):

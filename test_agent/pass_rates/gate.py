@@ -13,7 +13,7 @@ from test_agent.core.rates import AcceptedRate, PassRate, pooled
 from test_agent.core.results import LIVE, Attempt, CaseResult, Verdict, rate_of
 from test_agent.core.runs import REGRESSION, Gate, Run
 from test_agent.core.text import count, p_value
-from test_agent.pass_rates.statistics import Pair, p_better, p_worse, telling_streak
+from test_agent.pass_rates.statistics import Pair, p_better, p_worse, significant_streak
 
 MOST_ROUNDS = 3
 LEAST_BASELINE = 5  # results of a case
@@ -46,7 +46,7 @@ def usable(accepted: AcceptedRate | None, fingerprint: str | None) -> PassRate |
 
 def streak_limit(baseline: PassRate, cases: int) -> int | None:
     """The failures in a row that fail the gate. None: the case is too flaky to judge alone."""
-    return telling_streak(baseline, _CASE_LEVEL / max(cases, 1), _LONGEST_STREAK)
+    return significant_streak(baseline, _CASE_LEVEL / max(cases, 1), _LONGEST_STREAK)
 
 
 def streak(attempts: Sequence[Attempt]) -> int:

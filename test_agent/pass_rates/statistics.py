@@ -25,7 +25,7 @@ def pass_hat_k(rates: Sequence[PassRate], k: int) -> float:
     return fsum(comb(rate.passed, k) / comb(rate.runs, k) for rate in rates) / len(rates)
 
 
-def telling_streak(before: PassRate, level: float, longest: int) -> int | None:
+def significant_streak(before: PassRate, level: float, longest: int) -> int | None:
     """The fewest failures in a row that an unchanged case shows with a chance of `level` or less."""
     chances = ((k, comb(before.failed + k, k) / comb(before.runs + k, k)) for k in range(1, longest + 1))
     return next((k for k, chance in chances if _rounded(chance) <= _rounded(level)), None)

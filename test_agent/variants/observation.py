@@ -28,9 +28,9 @@ class Observation:
     output: Output | None = None
     printed: str = ""  # by an agent, even if it did not finish
     traffic: Sequence[LoggedRequest] = ()  # all that a change could have acted on
-    strays: Sequence[LoggedRequest] = ()  # came to the fixture server meanwhile, from a process that was not found
+    unowned: Sequence[LoggedRequest] = ()  # came to the fixture server meanwhile, from a process that was not found
     calls: Sequence[Call] = ()  # of its model's tools
-    told: Collection[str] = ()  # the texts that its model was sent
+    model_inputs: Collection[str] = ()  # the texts that its model was sent
     model_statuses: Sequence[int | None] = ()
     was_changed_earlier: bool = False  # in a failed attempt before this one
     seconds: float = 0.0
@@ -43,9 +43,11 @@ class Observation:
             output=outcome.output if outcome else None,
             printed=outcome.agent.output.answer if outcome and outcome.agent else "",
             traffic=changed.traffic.requests if changed else (),
-            strays=context.request_log.unowned,
+            unowned=context.request_log.unowned,
             calls=[call for each in exchanges for call in each.outcome.called],
-            told={message.text for each in exchanges if each.conversation for message in each.conversation.messages},
+            model_inputs={
+                message.text for each in exchanges if each.conversation for message in each.conversation.messages
+            },
             model_statuses=[each.final_status for each in exchanges],
             was_changed_earlier=bool(before and (before.was_changed or before.was_changed_earlier)),
         )

@@ -86,7 +86,7 @@ def body_keys(data: bytes, rules: FrozenSettings) -> list[str]:
     body = body_of(data, rules)
     keys = [body.key]
     if body.format == MULTIPART:
-        keys.append(Fields(MULTIPART, _without_uploads(body.value)).key)
+        keys.append(Fields(MULTIPART, _with_empty_uploads(body.value)).key)
     if (lossy := data.decode(errors="replace").encode()) != data:
         keys.append(body_of(lossy, rules).key)
     if boundary := re.match(_BOUNDARY, data):
@@ -163,7 +163,7 @@ def _parts(data: bytes) -> list[tuple[str, Any]]:
     return parts
 
 
-def _without_uploads(value: Any) -> Any:
+def _with_empty_uploads(value: Any) -> Any:
     def emptied(field: Any) -> Any:
         if isinstance(field, list):
             return [emptied(each) for each in field]

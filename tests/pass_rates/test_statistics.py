@@ -18,7 +18,7 @@ from test_agent.pass_rates.statistics import (
     p_of_any,
     p_worse,
     pass_hat_k,
-    telling_streak,
+    significant_streak,
     wilson,
 )
 
@@ -70,7 +70,7 @@ def test_large_counts():
 def test_a_chance_that_is_exactly_at_a_level_is_not_above_it():
     assert p_worse([(PassRate(8, 9), PassRate(0, 1))]) == 0.2
     assert p_worse([(PassRate(99, 99), PassRate(0, 1))]) == 0.01
-    assert telling_streak(PassRate(19, 19), 0.05, 12) == 1
+    assert significant_streak(PassRate(19, 19), 0.05, 12) == 1
 
 
 @few
@@ -78,7 +78,7 @@ def test_a_chance_that_is_exactly_at_a_level_is_not_above_it():
 def test_a_streak_is_the_least_that_fishers_test_finds(before, cases):
     level = Fraction(1, 20 * cases)
     exact = (k for k in range(1, 13) if Fraction(comb(before.failed + k, k), comb(before.runs + k, k)) <= level)
-    streak = telling_streak(before, 0.05 / cases, 12)
+    streak = significant_streak(before, 0.05 / cases, 12)
     assert streak == next(exact, None)
     if streak:
         assert stats.fisher_exact([[before.passed, before.failed], [0, streak]], "greater").pvalue <= level * 1.000001
@@ -86,7 +86,7 @@ def test_a_streak_is_the_least_that_fishers_test_finds(before, cases):
 
 @pytest.mark.parametrize(("passed", "streak"), [(20, 3), (19, 4), (17, 6), (13, 10), (10, None), (0, None)])
 def test_the_streaks_of_fifty_cases(passed, streak):
-    assert telling_streak(PassRate(passed, 20), 0.05 / 50, 12) == streak
+    assert significant_streak(PassRate(passed, 20), 0.05 / 50, 12) == streak
 
 
 @few

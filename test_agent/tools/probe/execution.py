@@ -51,10 +51,10 @@ class ProbeContext(NamedTuple):
     base_url: str | None = None
 
 
-async def run_probe(probe: Probe, around: ProbeContext, pids: set[int] | None = None) -> ProbeResult:
-    settings = around.settings
+async def run_probe(probe: Probe, context: ProbeContext, pids: set[int] | None = None) -> ProbeResult:
+    settings = context.settings
     try:
-        program = node.find_node(around.env)
+        program = node.find_node(context.env)
         modules = node.find_modules([*([probe.path.parent] if probe.path else []), settings.root], settings.environ)
     except SetupError as error:
         return setup_error(str(error))
@@ -66,8 +66,8 @@ async def run_probe(probe: Probe, around: ProbeContext, pids: set[int] | None = 
     except SetupError as error:  # which only a probe that opens a page has to mind
         browser, no_browser = "/no-chromium", str(error)
     with short_scratch() as folder:
-        _furnish(folder, probe, around, modules, browser)
-        env = {name: value for name, value in without_keys(around.env).items() if name.upper() not in _NOT_PASSED_ON}
+        _prepare_folder(folder, probe, context, modules, browser)
+        env = {name: value for name, value in without_keys(context.env).items() if name.upper() not in _NOT_PASSED_ON}
         env |= {"HOME": str(folder), "TMPDIR": str(folder), "NODE_PATH": str(modules), **settings.browser.env}
         env.setdefault("PLAYWRIGHT_BROWSERS_PATH", chromium.playwrights_folder(settings.environ))
         command = [program, str(modules / node.CLI), "test", "--config", str(folder / "config.cjs")]
@@ -86,10 +86,10 @@ async def run_probe(probe: Probe, around: ProbeContext, pids: set[int] | None = 
                 _end_browsers(folder)
         broken = f"Node or @playwright/test is broken; {node.remedy_for(modules, settings.environ)}"
         ending = ProbeExit(finished, late.is_set(), probe.seconds, broken, no_browser)
-        return await asyncio.to_thread(result_in, folder, ending, around.secrets, around.spill)
+        return await asyncio.to_thread(result_in, folder, ending, context.secrets, context.spill)
 
 
-def _furnish(folder: Path, probe: Probe, around: ProbeContext, modules: Path, browser: str | None) -> None:
+def _prepare_folder(folder: Path, probe: Probe, context: ProbeContext, modules: Path, browser: str | None) -> None:
     for name in _OURS:
         shutil.copyfile(Path(__file__).with_name(name), folder / name)
     for name in ("work", "pages"):
@@ -105,12 +105,12 @@ def _furnish(folder: Path, probe: Probe, around: ProbeContext, modules: Path, br
         "folder": str(file.parent),
         "seconds": probe.seconds,
         "mostBytes": limits.PROBE_OUTPUT_BYTES,
-        "baseURL": around.base_url,
-        "proxy": chromium.proxy_of(around.web),
-        "ownProxy": bool(around.web.certificate),
+        "baseURL": context.base_url,
+        "proxy": chromium.proxy_of(context.web),
+        "ownProxy": bool(context.web.certificate),
         "launch": {
             "executablePath": browser,
-            "args": chromium.flags(around.settings),
+            "args": chromium.flags(context.settings),
             "chromiumSandbox": chromium.sandboxed(),
         },
     }

@@ -38,7 +38,7 @@ async def _run(session: ToolSession, args: Args) -> Output:
             code.keep(args["code"], args["save_as"], context.settings.root, context.secrets)
         except SetupError as error:
             raise ToolFailed(error.problems[0].shown(context.settings.root)) from None
-    around = ProbeContext(
+    probe_context = ProbeContext(
         context.settings,
         context.web,
         context.secrets,
@@ -47,7 +47,7 @@ async def _run(session: ToolSession, args: Args) -> Output:
         session.context.app.base_url,
     )
     failures = len(tries.failed)
-    result = await run_probe(Probe(args["code"], seconds), around)
+    result = await run_probe(Probe(args["code"], seconds), probe_context)
     if result.setup_error:
         tries.setup_error = result.as_error().problems[0].what
         if not session.options.by_a_model:

@@ -1,11 +1,11 @@
 """What a model's tokens cost: by the suite's own prices, or else by those that ship in genai-prices."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from test_agent.core.library_warnings import without_warnings
 from test_agent.core.settings import Model
 from test_agent.core.spending import Price, Spent, Tokens, total
 
@@ -67,8 +67,7 @@ def _listed(provider: str, base_url: str | None, name: str, tokens: Tokens) -> f
     usage = Usage(
         input_tokens=tokens.input, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=tokens.output
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with without_warnings():
         if base_url and provider not in _LISTED_AS:
             with suppress(LookupError, ValueError):
                 return float(calc_price(usage, name, provider_api_url=base_url).total_price)

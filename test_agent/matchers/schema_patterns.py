@@ -1,12 +1,13 @@
 """The regexes of a JSON Schema, which are Python's, or else JavaScript's (ECMA-262)."""
 
 import re
-import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 
 from regress import Regex, RegressError
+
+from test_agent.core.library_warnings import without_warnings
 
 # Python and pydantic write these, and JavaScript has another way to.
 _RESPELT = {"(?P<": "(?<", r"\A": "^", r"\z": "$", r"\Z": "$"}
@@ -16,7 +17,7 @@ _TO_RESPELL = r"(\\[pP](?:\{[^{}]*\}|\w)|\\[dDsSwW])(-?)|\\.|\(\?P<"
 @cache
 def searcher(pattern: str) -> Callable[[str], object]:
     """A function that is truthy for a text that holds a match. Raises `re.error` for a bad pattern."""
-    with suppress(re.error, RecursionError, OverflowError), warnings.catch_warnings(action="ignore"):
+    with suppress(re.error, RecursionError, OverflowError), without_warnings():
         return re.compile(pattern).search
     # pydantic mixes the two, as in `(?i)\p{L}`.
     flags = found[1] if (found := re.match(r"\(\?([ims]+)\)", pattern)) else ""
@@ -34,7 +35,7 @@ def searcher(pattern: str) -> Callable[[str], object]:
 def for_python(pattern: str, texts: Collection[str]) -> str:
     """A pattern with which Python's `re` matches the same of these texts. If need be, it lists them."""
     matching = [*filter(searcher(pattern), texts)]
-    with suppress(re.error), warnings.catch_warnings(action="ignore"):
+    with suppress(re.error), without_warnings():
         if matching == [*filter(re.compile(pattern).search, texts)]:
             return pattern
     listed = "|".join(map(re.escape, matching)) if matching else "(?!)"

@@ -4,6 +4,8 @@ import gc
 import os
 import subprocess
 import sys
+import threading
+import warnings
 import weakref
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from test_agent.agents import lightpanda
 from test_agent.config import discovery
 from test_agent.core.errors import Diagnostics, SetupError
+from test_agent.core.library_warnings import without_warnings
 from test_agent.core.redaction import Secrets
 from test_agent.core.suite_files import SuiteFiles
 from test_agent.reporters.run_folder import RunFolder
@@ -80,3 +83,19 @@ def test_programs_are_looked_for_among_the_runs_own_variables(tmp_path):
     settings = discovery.load_settings(tmp_path, environ, Diagnostics())
     found = [named_or_on_path(settings), lightpanda.PRESET.locate(settings), find_ffmpeg(settings.environ)]
     assert [os.path.dirname(each) for each in found] == [str(tmp_path)] * 3
+
+
+def test_two_runs_that_silence_a_library_at_once_leave_the_programs_warnings_on():
+    before, second_is_in, first_is_out = list(warnings.filters), threading.Event(), threading.Event()
+
+    def second():
+        with without_warnings():
+            second_is_in.set()
+            first_is_out.wait()
+
+    with without_warnings():
+        (thread := threading.Thread(target=second)).start()
+        second_is_in.wait(0.05)
+    first_is_out.set()
+    thread.join()
+    assert warnings.filters == before

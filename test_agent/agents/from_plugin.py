@@ -8,6 +8,7 @@ from test_agent.agents.preset import AgentJob, Preset
 from test_agent.core import interpolation, values
 from test_agent.core.plugin_calls import BadEntry, PluginFunction, described
 from test_agent.core.plugin_types import CommandPreset
+from test_agent.core.redaction import secrets_among
 from test_agent.core.registry import Registration
 from test_agent.core.settings import Settings
 
@@ -16,6 +17,8 @@ def adapt(owner: Registration, given: object) -> Callable[[], Preset]:
     if not isinstance(given, CommandPreset):
         raise BadEntry(f"must be a CommandPreset, not {described(given)}")
     used = _placeholders(given)
+    written = values.variables(dict(given.env))
+    fixed = {name: value for name, value in written.items() if not interpolation.needs_filling(value)}
     remedy = f"the plugin {owner.plugin.name} needs it for the preset {owner.name}"
     preset = command.PRESET._replace(
         title=owner.name,
@@ -26,6 +29,7 @@ def adapt(owner: Registration, given: object) -> Callable[[], Preset]:
         starts_chromium="proxy" in used,  # so that there is always a proxy to name
         variables=partial(_variables, given),
         find_answer=None if given.answer is None else _answer_finder(owner, given.answer).call,
+        secrets=tuple(secrets_among(fixed)),
     )
     return lambda: preset
 

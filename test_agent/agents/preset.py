@@ -74,6 +74,7 @@ class Preset(NamedTuple):
     requires: Mapping[str, Callable[[Settings], object]] = {}  # finds each further program that `launch` needs
     may_use: Mapping[str, Callable[[Settings], object]] = {}  # and each that it can do without
     find_answer: Callable[[str], Awaitable[str]] | None = None  # within what `read` gave, if the agent ended well
+    secrets: tuple[str, ...] = ()  # among its own variables
     # The rest holds beside a `command` too, as do `title`, `quiet` and `call_failed`.
     traits: AgentTraits = NO_TRAITS
     starts_chromium: bool = False

@@ -4,8 +4,9 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from test_agent.agents.registry import PRESETS
 from test_agent.assertions.spec import Source
 from test_agent.config import case_settings
 from test_agent.config.plugin_settings import activate_plugins
@@ -18,6 +19,7 @@ from test_agent.core.registry import REGISTERED
 from test_agent.core.results import DETERMINISTIC, LIVE
 from test_agent.core.settings import Settings
 from test_agent.core.suite_files import SuiteFiles
+from test_agent.core.values import Document
 from test_agent.formats import mock_models
 from test_agent.formats.registry import load_cases, with_options_applied
 from test_agent.runner.case import Case
@@ -57,22 +59,29 @@ def load_settings(
     """The suite's plugins become those of the current context."""
     document, raw = read_settings_file(root, diagnostics)
     has_its_plugins = with_plugins and activate_plugins(root, document, raw)
-    return _with_secrets_of_plugins(read_settings(root, document, raw, environ), all_loaded=has_its_plugins)
+    return _settings(root, document, raw, environ, has_its_plugins=has_its_plugins)
 
 
-def _with_secrets_of_plugins(settings: Settings, *, all_loaded: bool) -> Settings:
-    """A plugin sees all our variables, and its messages may show one."""
-    if all_loaded and not REGISTERED.get({}):
+def _settings(
+    root: Path, document: Document, raw: dict[str, Any], environ: Mapping[str, str], *, has_its_plugins: bool
+) -> Settings:
+    """Without its plugins, each use of what they add would be one more error, and hide the cause."""
+    if not has_its_plugins:
+        document = document._replace(diagnostics=Diagnostics())
+    settings = read_settings(root, document, raw, environ)
+    if has_its_plugins and not REGISTERED.get({}):
         return settings
-    return settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets))
+    # A plugin sees all our variables, and its messages may show one.
+    of_presets = (secret for preset in PRESETS.from_plugins.values() for secret in preset().secrets)
+    return settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *of_presets))
 
 
 def load_suite(root: Path, environ: Mapping[str, str], diagnostics: Diagnostics, *, updating: bool = False) -> Suite:
     """Whatever is wrong goes to `diagnostics`. The suite's plugins become those of the current context."""
     document, raw = read_settings_file(root, diagnostics)
     has_its_plugins = activate_plugins(root, document, raw)
-    settings = _with_secrets_of_plugins(read_settings(root, document, raw, environ), all_loaded=has_its_plugins)
-    if not has_its_plugins:  # each use of what they add would be one more error, and hide the cause
+    settings = _settings(root, document, raw, environ, has_its_plugins=has_its_plugins)
+    if not has_its_plugins:  # the cases may use what they add, too
         return Suite(settings, [])
     files = SuiteFiles(settings, diagnostics, updating=updating)
     earlier = len(diagnostics.errors)

@@ -17,7 +17,7 @@ import pluggy
 
 from test_agent.config.installed_plugins import InstalledPlugin
 from test_agent.core.errors import Interrupted, SetupError, unknown
-from test_agent.core.files import read_bytes
+from test_agent.core.files import decoded, read_bytes
 from test_agent.core.hooks import hooks_of
 from test_agent.core.lazy import Lazy
 from test_agent.core.plugin_calls import BadEntry, place_of, summary_of
@@ -172,7 +172,8 @@ def _imported(target: str) -> object:
 def _executed(file: Path) -> ModuleType:
     """Anew each time, from its source, so that no __pycache__ is read or written."""
     try:
-        source = read_bytes(file)
+        data = read_bytes(file)
+        source = decoded(data, file) if b"\0" in data else data  # Python reads any encoding but UTF-16 and UTF-32
     except SetupError as error:
         raise _Refusal(error.problems[0].what) from None
     module = ModuleType(f"test_agent_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")

@@ -65,6 +65,8 @@ def select(
     cases: Sequence[Case], filters: Filters, root: Path, noun: str, diagnostics: Diagnostics, *, to_run: bool
 ) -> list[Case]:
     """A filter that matches none of `cases` is an error, even beside one that does. `noun` is what they are called."""
+    if not cases and diagnostics.errors:  # the filters are not to blame for a suite that could not be read
+        return []
 
     def at_path(path: str) -> set[str]:
         return _at(path, [(case.id, case.files, case.names) for case in cases], root)

@@ -13,10 +13,12 @@ from harness.plugins import IMPORTS, name_plugins, plugin_source, with_a_plugin
 import test_agent
 from test_agent.actions.model_steps.toolbox import LOOK, READ
 from test_agent.agents.registry import PRESETS
+from test_agent.api.suite import read_settings
 from test_agent.assertions.registry import ASSERTIONS
 from test_agent.config import settings
 from test_agent.config.installed_plugins import installed_plugins
-from test_agent.core.errors import Interrupted
+from test_agent.core.errors import Interrupted, SetupError
+from test_agent.reporters.console import Console
 
 FINE = "lambda check: Passed()"
 HOOK = "@hookimpl\ndef register_assertions(register):\n    "
@@ -109,6 +111,28 @@ def test_one_that_is_not_found_is_blamed_on_the_settings(folder, value, message)
     folder.settings(f"\nplugins = {value}")
     (error,) = load(folder).expect_errors(message).errors
     assert error.startswith("test-agent.toml:")
+
+
+def test_nothing_else_is_blamed_for_what_a_broken_one_would_have_added(folder):
+    folder.write("zz.py", "import nowhere")
+    folder.settings('plugins = ["zz.py"]\n[agent]\npreset = "p"\n[app]\nallow = ["t"]')
+    folder.drill("d", step("t", {"x": "1"}))
+    (error,) = load(folder, paths=["drills/d.yaml"], texts=["d"]).errors
+    assert error.startswith("zz.py:1: the plugin zz.py cannot be loaded")
+    with pytest.raises(SetupError) as raised:
+        read_settings(Console({}), folder.root)
+    assert [each.path.name for each in raised.value.problems] == ["zz.py"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "first_line"), [("utf-8-sig", ""), ("utf-16", ""), ("koi8-r", "# coding: koi8-r")]
+)
+def test_a_file_may_be_saved_as_windows_does_or_as_it_declares(folder, encoding, first_line):
+    source = f"{first_line}\nassert '\u044f' == chr(0x44F)\n{one('assertions', FINE)}"
+    (folder.root / "checks.py").write_text(source, encoding, newline="\r\n")
+    name_plugins(folder, "checks.py")
+    folder.drill("d", sh("true", {"x": "1"}))
+    load(folder).expect_no_errors()
 
 
 def test_the_setting_is_told_from_that_of_opencode(folder):

@@ -57,7 +57,7 @@ async def _judge(function: PluginFunction, spec: AssertionSpec, outcome: Outcome
         base_url=context.app.base_url,
         _outcome=outcome,
     )
-    result = await function.call(given, outcome.seconds)
+    result = await function.call(given, outcome.session.plugin_seconds if outcome.session else outcome.seconds)
     # We do not know what it looks for. So it may have passed because of what was not read, or failed for what was cut.
     if doubt := output.unread if isinstance(result, Passed) else output.cut:
         return outcome.unjudged(spec.type, doubt)

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,7 +15,7 @@ from test_agent.cli.invocation import Invocation
 from test_agent.cli.registry import load_command, placeholders
 from test_agent.cli.signals import raise_on_stop_signals
 from test_agent.core.errors import Interrupted, SetupError, nearest
-from test_agent.core.plugin_output import DivertingStream
+from test_agent.core.plugin_output import PLUGIN_THREAD, DivertingStream
 from test_agent.core.redaction import Secrets, secrets_among, without_switches
 from test_agent.reporters.console import Console
 
@@ -110,6 +111,16 @@ def _divert_what_plugins_print(console: Console) -> None:
     sys.stdout, sys.stderr = (stream and DivertingStream(stream, show) for stream in (sys.stdout, sys.stderr))
 
 
+def _has_left_a_plugin_behind() -> bool:
+    """The thread of a call that has given its result may need a moment to end."""
+    for thread in threading.enumerate():
+        if thread.name == PLUGIN_THREAD:
+            thread.join(0.2)
+            if thread.is_alive():
+                return True
+    return False
+
+
 def main() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         # Tasks become arguments and ids become file names, in any script and whatever the locale.
@@ -143,5 +154,7 @@ def main() -> NoReturn:
     if console.lost:
         console.error(console.lost)
         code = code or 2
+    if _has_left_a_plugin_behind():  # Python's own exit would wait for any executor in which that call is stuck
+        os._exit(code or 0)
     gc.freeze()  # spares the last collection at exit
     sys.exit(code)

@@ -15,7 +15,7 @@ from types import UnionType
 from typing import Any, NamedTuple, get_args
 
 from test_agent.core import limits
-from test_agent.core.plugin_output import printing_as
+from test_agent.core.plugin_output import PLUGIN_THREAD, printing_as
 from test_agent.core.registry import Plugin, PluginError, Registration
 
 
@@ -113,7 +113,7 @@ class PluginFunction(NamedTuple):
             ended.set_result(_Ending(value, self._overrun(seconds) if time.monotonic() - started > seconds else error))
 
         # Nothing can stop a thread. One that overruns is left behind, and must not keep the process alive.
-        threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(work,), name=PLUGIN_THREAD, daemon=True).start()
         return ended
 
     def _run(self, argument: object) -> tuple[Any, PluginError | None]:
@@ -121,9 +121,9 @@ class PluginFunction(NamedTuple):
             value = self.function(argument)
             if inspect.isawaitable(value):
                 value = asyncio.run(_awaited(value))
-        except EarlyResult as early:
-            return early.value, None
-        except BaseException as error:  # no signal arrives in this thread, so each of them is the plugin's
+        except BaseException as raised:  # no signal arrives in this thread, so each of them is the plugin's
+            if isinstance(error := _first_in(raised), EarlyResult):
+                return error.value, None
             place = place_of(error, self.owner.plugin)
             at = f" at {place[0].name}:{place[1]}" if place else ""
             return None, self.error(f"crashed{at} with {summary_of(error)}")
@@ -146,6 +146,11 @@ class PluginFunction(NamedTuple):
 class _Ending(NamedTuple):
     value: Any
     error: PluginError | None
+
+
+def _first_in(error: BaseException) -> BaseException:
+    """A task group wraps what was raised in it."""
+    return _first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
 
+PLUGIN_THREAD = "test-agent plugin"  # the name of each call's
 Show = Callable[[str, str], None]  # takes a plugin's name, and what it printed
 
 

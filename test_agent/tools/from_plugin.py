@@ -73,7 +73,7 @@ def _type_of(parameter: inspect.Parameter) -> object:
 async def _run(function: PluginFunction, session: ToolSession, args: Args) -> Output:
     context = session.context
     given = ToolInput(root=context.settings.root, base_url=context.app.base_url)
-    result = await function._replace(function=partial(function.function, **args)).call(given, session.seconds)
+    result = await function._replace(function=partial(function.function, **args)).call(given, session.plugin_seconds)
     if isinstance(result, Failed):
         raise ToolFailed(result.message, result.evidence)
     return Output(result) if isinstance(result, str) else Output.of(json.loads(function.as_json(result)))

@@ -47,12 +47,13 @@ class ToolSession(SessionState):
         self.early_cookies: list[Any] = []  # that the HTTP user `browser` got before there was one
         self.last_output: Output | None = None  # None if the last call gave none
         self._deadline = float("inf")  # on the loop's clock
+        self._time_limit = float("inf")
         self._opening = asyncio.Lock()
 
     @contextmanager
     def time_limit(self, seconds: float) -> Iterator[None]:
         """For all the steps together."""
-        self._deadline = asyncio.get_running_loop().time() + seconds
+        self._deadline, self._time_limit = asyncio.get_running_loop().time() + seconds, seconds
         try:
             yield
         finally:
@@ -61,6 +62,15 @@ class ToolSession(SessionState):
     @property
     def seconds_left(self) -> float:
         return self._deadline - asyncio.get_running_loop().time()
+
+    @property
+    def plugin_seconds(self) -> float:
+        """When a plugin is to blame for the call under way.
+
+        Never, if earlier calls have left it only the lesser part of the case's time. `within` then ends it as usual.
+        """
+        has_only_the_rest = self.seconds_left <= self.seconds + 0.001 and self.seconds < self._time_limit / 2
+        return self.seconds + 2 * _GRACE if has_only_the_rest else self.seconds
 
     def fill(self, text: str, language: str = "text") -> str:
         """Raises `ValueError`, and `SetupError` for a missing credential."""

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 from harness import call, passes, sh, step
@@ -76,6 +77,17 @@ def test_no_poll_failure_or_pass_rate_hides_a_crash(folder):
     folder.drill("last", sh("true", {"odd": "CALLS.append(1) or (Passed() if len(CALLS) < 2 else None)"}))
     (case,) = test_agent.run(folder.root, k="last", repeat=2, min_pass=1).cases
     assert (case.attempts, case.verdict) == (("PASS", "ERROR"), "ERROR")
+
+
+def test_a_plugin_is_not_blamed_for_a_drill_whose_time_was_nearly_up(folder):
+    tools = {"t": "lambda step, seconds=0.5: time.sleep(seconds) or ''"}
+    with_a_plugin(folder, tools=tools, assertions={"a": "lambda check: time.sleep(0.5) or Failed('no')"})
+    folder.drill("tool", sh("sleep 0.6", {"exit_code": "0"}), step("t", {"contains": "a"}), timeout=1)
+    folder.drill("assertion", sh("sleep 0.6", {"a": "1"}), timeout=1)
+    folder.drill("alone", step("t", {"contains": "a"}, seconds=5), timeout=1)
+    lines = lines_of(test_agent.run(folder.root))
+    assert lines["tool"].endswith("the drill timed out after 1 s") and lines["assertion"].startswith("FAIL")
+    assert "the tool t of the plugin checks.py timed out" in lines["alone"]
 
 
 def test_what_an_assertion_and_a_tool_get_and_give(folder):
@@ -178,6 +190,43 @@ def test_a_secret_among_the_variables_is_masked_in_a_suite_that_hands_them_to_no
     with_a_plugin(suite, assertions={"leak": f"lambda check: Failed('it has {SECRET}')"})
     (case,) = test_agent.run(suite.root, env={"SHOP_TOKEN": SECRET}).cases
     assert "it has " in case.message and SECRET not in case.message
+
+
+def test_a_secret_that_a_preset_gives_its_agent_is_masked(folder):
+    folder.settings('[agent]\npreset = "p"')
+    command = ["sh", "-c", "echo $ACME_TOKEN $ACME_KEY; exit 1", "{task}"]
+    env = {"ACME_TOKEN": SECRET, "ACME_KEY": "{model}"}  # the second is no secret, and only names a value
+    with_a_plugin(folder, presets={"p": f"CommandPreset(command={command}, env={env})"})
+    folder.write("cases/a.yaml", "task: Fill {{model}} in\nassert: {answer: Oslo}")
+    folder.turns("task/a", [{"text": "Hello"}])
+    (case,) = test_agent.run(folder.root, layer="deterministic").cases
+    assert any(line.startswith("| *** gemini") for line in case.details)
+    assert not any(SECRET.encode() in path.read_bytes() for path in case.folder.iterdir())
+
+
+def test_a_call_that_was_left_behind_does_not_keep_the_command_from_ending(suite):
+    """At its exit, Python waits for the threads of every executor."""
+    with_a_plugin(suite, tools={"stuck": "lambda step: asyncio.to_thread(time.sleep, 30)"})
+    suite.drill("d", step("stuck", {"contains": "a"}), step_timeout=0.2)
+    started = time.monotonic()
+    suite.run().expect(2, "the tool stuck of the plugin checks.py timed out", "SUMMARY: 0 passed, 1 failed")
+    assert time.monotonic() - started < 25
+
+
+def test_a_group_of_tasks_hides_neither_a_crash_nor_an_output_that_is_not_json(folder):
+    body = """
+        async def grouped(check):
+            async def look():
+                return check.json / 0
+            async with asyncio.TaskGroup() as group:
+                group.create_task(look())
+    """
+    with_a_plugin(folder, body, assertions={"grouped": "grouped"})
+    for output in ("1", "words"):
+        folder.drill(output, sh(f"echo {output}", {"grouped": "a"}))
+    lines = lines_of(test_agent.run(folder.root))
+    assert lines["1"].endswith("crashed at checks.py:4 with ZeroDivisionError: division by zero")
+    assert lines["words"].startswith("FAIL fails at step 1: the output is not JSON")
 
 
 def test_what_a_plugin_says_or_prints_is_redacted_and_stays_text(suite):

@@ -11,7 +11,7 @@ from test_agent.core.events import Listener, Note
 from test_agent.core.output import Output
 from test_agent.core.redaction import Secrets
 from test_agent.core.registry import PluginError
-from test_agent.core.results import DETERMINISTIC, CaseResult
+from test_agent.core.results import DETERMINISTIC, CaseResult, Cause
 from test_agent.core.settings import Settings
 from test_agent.core.text import count
 from test_agent.core.variants import Label
@@ -93,7 +93,7 @@ async def mutate(
 ) -> None:
     """`ids` are those of the whole suite."""
     trials = Trials(run, emit, restart)
-    subjects = await _with_earlier_results(await _passing(subjects, trials, emit), trials, run.settings)
+    subjects = await _with_earlier_results(await _passing(subjects, trials, emit), trials, run.settings, emit)
     cells = [cell for subject in subjects for cell in _cells_of(subject, run.secrets, emit)]
 
     def take(cell: _Cell, at: int, ended: TrialResult) -> None:
@@ -132,7 +132,7 @@ async def _passing(subjects: Sequence[MutationSubject], trials: Trials, emit: Li
 
 
 async def _with_earlier_results(
-    subjects: Sequence[MutationSubject], trials: Trials, settings: Settings
+    subjects: Sequence[MutationSubject], trials: Trials, settings: Settings, emit: Listener
 ) -> list[MutationSubject]:
     """One counts only if the case's invariants, as they are now, pass it."""
     by_id = {subject.case.id: subject for subject in subjects}
@@ -141,6 +141,8 @@ async def _with_earlier_results(
     def take(name: str, good: Output, ended: TrialResult) -> None:
         if ended.result.verdict.passed:
             by_id[name] = replace(by_id[name], result=good)
+        elif ended.result.cause is Cause.PLUGIN:  # which says nothing about that result
+            emit(control_result(by_id.pop(name), ended.result, "on an earlier result"))
 
     due = []
     for name, good in earlier_results(lacking, settings.root).items():

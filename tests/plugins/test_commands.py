@@ -5,6 +5,8 @@ import json
 from harness import sh, step
 from harness.plugins import with_a_plugin
 
+import test_agent
+
 FETCHER = "say(task); print(urllib.request.urlopen(task).read().decode())"
 # It breaks only once the attempt is under way, after it was tried on the control's pages.
 LATE = """
@@ -78,6 +80,17 @@ def test_mutants_of_each_sort_and_that_no_crash_kills_one(suite):
     assert results["drill/d text"].startswith(mutant("text") + "listed a value of the type str")
     for name in ("boast", "answer"):  # its other assertion fails too
         assert results[f"task/picky {name}"].startswith("ERROR it could not be judged by its picky assertion")
+
+
+def test_a_crash_on_the_result_of_an_earlier_run_is_no_reason_to_skip_a_mutant(suite):
+    with suite.answering({"a": ['["Oslo"]']}):
+        with_a_plugin(suite, assertions={"odd": "lambda check: 1 / 0 if '[' in check.text else Failed('no')"})
+        settings = suite.read("test-agent.toml") + '\n[case."qa/*"]\nassert = [{ jq = "length == 1" }'
+        suite.write("test-agent.toml", settings + "]")
+        assert test_agent.run(suite.root, env=suite.env)
+    suite.write("test-agent.toml", settings.replace("== 1", "> 0") + ', { odd = "1" }]')
+    suite.run("mutate", "--html=a.html").expect(2, "ERROR: qa/a/a~earlier could not be judged by its odd assertion")
+    assert "ZeroDivisionError" in suite.read("a.html")
 
 
 def test_a_perturbation_that_is_broken_neither_holds_nor_breaks(suite):

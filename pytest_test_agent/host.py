@@ -1,19 +1,25 @@
 """The one run behind a session's items, and how xdist's workers reach it."""
 
 import os
+import signal
 import threading
 import traceback
+from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener, answer_challenge, deliver_challenge
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import pytest
+
 from test_agent.api.job import Job
-from test_agent.api.keywords import Order
+from test_agent.api.keywords import Order, read_order
 from test_agent.core.errors import Interrupted, SetupError
 from test_agent.core.events import Event
 from test_agent.core.hosts import LOOPBACK
-from test_agent.core.results import CaseResult, Verdict
+from test_agent.core.results import DETERMINISTIC, CaseResult, Verdict
 from test_agent.core.spending import Spent
 from test_agent.core.text import inert
 from test_agent.reporters.run_report import CaseReport, RunReport, case_report
@@ -22,7 +28,7 @@ from test_agent.reporters.run_report import CaseReport, RunReport, case_report
 class Selection(NamedTuple):
     ids: frozenset[str]  # of the items
     companions: frozenset[str]  # further cases that those need
-    fail_fast: bool
+    most_failures: int  # at which the run stops. 0: it goes on.
 
 
 class Ruling(NamedTuple):
@@ -38,15 +44,25 @@ class Ruling(NamedTuple):
         return "setup" if self.verdict in (Verdict.ERROR, Verdict.SKIP) else "call"
 
 
+def order_for(root: Path, flags: Namespace, environ: Mapping[str, str]) -> Order:
+    layer = flags.test_agent_layer or DETERMINISTIC
+    order = read_order(root, {"layer": layer, "target": flags.test_agent_target, "jobs": flags.test_agent_jobs})
+    if order.mistake:
+        raise pytest.UsageError(f"--test-agent-{order.mistake}")
+    return order._replace(environ=environ)
+
+
 class Host:
     """The run starts with the first question."""
 
     def __init__(self, order: Order) -> None:
+        self.stopped: set[str] = set()  # the cases that are skipped only because of others
         self._order = order
         self._changed = threading.Condition()
-        self._selection = Selection(frozenset(), frozenset(), fail_fast=False)
+        self._selection = Selection(frozenset(), frozenset(), most_failures=0)
         self._job: Job | None = None
         self._cases: dict[str, CaseReport] = {}
+        self._failures = 0
         self._is_stopped = self._has_told_the_problems = False
         self._listener: Listener | None = None
         self._key = os.urandom(32)
@@ -60,6 +76,7 @@ class Host:
             if case := self._cases.get(case_id):
                 return Ruling(case.verdict, case.message if case.verdict == Verdict.SKIP else str(case), case.seconds)
             if self._is_stopped:  # so the session is red already
+                self.stopped.add(case_id)
                 return Ruling(Verdict.SKIP, "was stopped with pytest")
             self._has_told_the_problems = True
             return Ruling(Verdict.ERROR, "\n".join([f"ERROR: {case_id} got no verdict", *self.problems()]))
@@ -73,23 +90,34 @@ class Host:
             self._has_told_the_problems = True
             return self.problems()
 
-    def stop(self) -> None:
+    def stop(self, number: int = signal.SIGINT) -> None:
         with self._changed:
             self._is_stopped = True
-            ends_by_itself = self._selection.fail_fast and any(case.verdict.failed for case in self._cases.values())
-            if self._job and not ends_by_itself:
-                self._job.stop()
+            if self._job and not self._has_failed_fast:  # then it ends by itself, with its notifications
+                self._job.stop(number)
 
-    def close(self) -> None:
-        self.stop()
-        self.ending()
+    @property
+    def _has_failed_fast(self) -> bool:
+        return 0 < self._selection.most_failures <= self._failures
+
+    def note_if_unstarted(self) -> None:
+        """So that an earlier run does not pass for this session's."""
+        if self._job is None:
+            Job(self._order._replace(mistake="pytest stopped before it")).future.exception()
+
+    def close(self, number: int) -> None:
+        self.stop(number)
+        if self._job:
+            with suppress(KeyboardInterrupt):  # the second, which has killed what was left
+                self._job.wait_for_the_end()
         listener, self._listener = self._listener, None
         if listener:
             listener.close()
 
     def _start(self, selection: Selection) -> None:
         ids, self._selection = selection.ids | selection.companions, selection
-        options = self._order.options._replace(ids=ids, fail_fast=selection.fail_fast)
+        most = selection.most_failures
+        options = self._order.options._replace(ids=ids, fail_fast=bool(most), most_failures=most)
         self._job = Job(self._order._replace(options=options), self._on_event)
         self._job.future.add_done_callback(lambda _: self._on_event(None))
 
@@ -97,6 +125,9 @@ class Host:
         with self._changed:
             if isinstance(event, CaseResult):
                 self._cases[event.id] = case_report(event, None)
+                if self._has_failed_fast and event.verdict == Verdict.SKIP:
+                    self.stopped.add(event.id)
+                self._failures += event.verdict.failed
             self._changed.notify_all()
 
     def _result(self) -> RunReport | list[str]:

@@ -17,6 +17,7 @@ from test_agent.runner.case import Case
 from test_agent.web.site import Site, read_sites
 
 T = TypeVar("T")
+__tracebackhide__ = True  # pytest would show our arguments, which have the variables
 
 
 class SuiteParts:

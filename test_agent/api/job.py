@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from typing import TextIO, TypeVar
 
@@ -10,7 +11,7 @@ from test_agent.api.early_end import end_early
 from test_agent.api.keywords import Order
 from test_agent.api.run import run_layer
 from test_agent.api.worker import Worker
-from test_agent.core.errors import Interrupted, Problem, SetupError
+from test_agent.core.errors import Interrupted, Problem, SetupError, UsageError
 from test_agent.core.events import Listener
 from test_agent.core.text import excerpt, inert, plain, quoted
 from test_agent.reporters.console import Console
@@ -18,6 +19,7 @@ from test_agent.reporters.registry import Reports
 from test_agent.reporters.run_report import RunReport, run_report
 
 T = TypeVar("T")
+__tracebackhide__ = True  # pytest would show our arguments, which have the variables
 
 
 class QuietConsole(Console):
@@ -54,7 +56,6 @@ class QuietConsole(Console):
         return copy
 
     def result_of(self, function: Callable[[], T]) -> T:
-        __tracebackhide__ = True  # for pytest
         try:
             return function()
         except (SetupError, OSError) as error:
@@ -69,9 +70,17 @@ class Job:
         self.stop = self._worker.stop
         self.future = self._worker.start(self._run)
 
+    def wait_for_the_end(self) -> None:
+        """Of a run that has been stopped. Another Ctrl-C cuts its clean-up short."""
+        try:
+            wait([self.future])
+        except BaseException:
+            self._worker.kill()
+            wait([self.future])
+            raise
+
     def report(self) -> RunReport:
         """It waits for the end."""
-        __tracebackhide__ = True
         return self.console.result_of(self.future.result)
 
     def _run(self) -> RunReport:
@@ -100,6 +109,8 @@ def calling(order: Order, console: Console, worker: Worker) -> Iterator[Caller]:
     try:
         if sys.getfilesystemencoding() != "utf-8":  # tasks become arguments, and ids become file names
             raise SetupError("test-agent needs Python to use UTF-8 for file names: set PYTHONUTF8=1")
+        if order.mistake:
+            raise UsageError(order.mistake)
         yield caller
     except (Exception, Interrupted) as error:
         with suppress(SetupError, OSError):  # the first error is the one to show

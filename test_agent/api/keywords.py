@@ -1,6 +1,7 @@
 """Reading the keywords of `run` and `run_async`."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -51,6 +52,7 @@ class Order(NamedTuple):
     environ: Mapping[str, str]
     reports: Mapping[str, Path] = {}
     verbose: bool = False
+    mistake: str = ""  # in a keyword. The run is refused, and must still replace what an earlier one wrote.
 
 
 def text_or_path(value: Any) -> str:
@@ -79,9 +81,9 @@ def _switch(value: Any) -> bool:
 
 def _by_name(reader: Reader) -> Reader:
     def read(value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping) or not all(isinstance(name, str) and name for name in value):
+        if not isinstance(value, Mapping) or not all(re.fullmatch("[^=\0]+", str(name)) for name in value):
             raise ValueError("must be a dict, with names as its keys")
-        return {name: reader(item) for name, item in value.items()}
+        return {str(name): reader(item) for name, item in value.items()}
 
     return read
 
@@ -110,9 +112,17 @@ def read_keyword(name: str, value: object, reader: Reader | None = None) -> Any:
 
 
 def read_order(suite: StrPath, keywords: Mapping[str, Any]) -> Order:
-    for name in keywords.keys() - Keywords.__annotations__.keys():
-        raise UsageError(unknown("keyword", name, Keywords.__annotations__))
-    given = {name: read_keyword(name, value) for name, value in keywords.items() if value is not None}
+    __tracebackhide__ = True  # pytest would show `env`
+    given, mistakes = {}, []
+    for name, value in keywords.items():
+        try:
+            if name not in Keywords.__annotations__:
+                raise UsageError(unknown("keyword", name, Keywords.__annotations__))
+            if value is not None:
+                given[name] = read_keyword(name, value)
+        except UsageError as error:
+            mistakes.append(str(error))
     environ, reports, verbose = given.pop("env", {}), given.pop("reports", {}), given.pop("verbose", False)
     options = RunOptions(texts=given.pop("k", ()), **given)
-    return Order(read_keyword("suite", suite), options, {**os.environ, **environ}, reports, verbose)
+    folder = read_keyword("suite", suite)
+    return Order(folder, options, {**os.environ, **environ}, reports, verbose, "; ".join(mistakes))

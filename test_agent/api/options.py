@@ -28,6 +28,7 @@ class RunOptions(NamedTuple):
     sealed: bool = False  # the caller has seen to that
     no_setup: bool = False
     fail_fast: bool = False
+    most_failures: int = 1  # at which that stops the run
     retries: int | None = None
     repeat: int | None = None
     min_pass: int | None = None

@@ -14,6 +14,7 @@ from test_agent.reporters.run_report import CaseReport, RunReport, run_report
 from test_agent.reporters.unstarted import unless_outdated
 
 __all__ = ["CaseReport", "RunReport", "SetupError", "Verdict", "load_run", "run", "run_async"]
+__tracebackhide__ = True  # pytest would show `env`
 
 
 def run(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
@@ -21,20 +22,18 @@ def run(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
 
     Raises `SetupError` if the run cannot be made.
     """
-    __tracebackhide__ = True  # pytest would show `env`
     job = Job(read_order(suite, keywords))
     try:
         wait([job.future])
     except BaseException:  # such as Ctrl-C
         job.stop()
-        wait([job.future])
+        job.wait_for_the_end()
         raise
     return job.report()
 
 
 async def run_async(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
     """`run`, while your loop goes on. Cancelling it stops the run, and waits until that has cleaned up."""
-    __tracebackhide__ = True
     job = Job(read_order(suite, keywords))
     ended = asyncio.wrap_future(job.future)
     ended.add_done_callback(asyncio.Future.exception)  # `report` raises it, and asyncio need not log it

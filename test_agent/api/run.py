@@ -60,6 +60,7 @@ def _planned(caller: Caller, options: RunOptions, settings: Settings, cases: Seq
         jobs=options.jobs or cores(),
         timeout=options.timeout,
         fail_fast=options.fail_fast,
+        most_failures=options.most_failures,
         out=options.out,
         sealed=options.sealed,
         direct=options.direct,

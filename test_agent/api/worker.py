@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import signal
-import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -18,7 +17,8 @@ _TICK_SECONDS = 0.1
 
 class Worker:
     def __init__(self) -> None:
-        self._is_stopped = threading.Event()
+        self._signal: int | None = None  # that it is to stop as for
+        self._is_killed = False
 
     def start(self, function: Callable[[], T]) -> Future[T]:
         """In a copy of the context, so that what its suite sets there stays its own."""
@@ -27,20 +27,32 @@ class Worker:
         executor.shutdown(wait=False)
         return future
 
-    def stop(self) -> None:
-        """As Ctrl-C stops the command. It returns at once."""
-        self._is_stopped.set()
+    def stop(self, number: int = signal.SIGINT) -> None:
+        """As that signal stops the command. It returns at once."""
+        self._signal = self._signal or number
+
+    def kill(self) -> None:
+        """As a second signal does: its children are ended, also those that clean up."""
+        self._is_killed = True
 
     def run_loop(self, work: Coroutine[Any, Any, T], tick: Callable[[], None] = lambda: None) -> T:
         async def supervise() -> T:
             task = asyncio.create_task(work)
-            while not task.done() and not self._is_stopped.is_set():
+            received = None
+            while not task.done():
+                if self._signal and task.cancel():
+                    received, self._signal = self._signal, None  # a loop for its notifications may follow
+                    break
                 await asyncio.wait([task], timeout=_TICK_SECONDS)
                 tick()
-            if task.cancel():
-                await asyncio.gather(task, return_exceptions=True)
-                raise Interrupted(signal.SIGINT)
-            return task.result()
+            if received is None:
+                return task.result()
+            while not task.done():
+                await asyncio.wait([task], timeout=_TICK_SECONDS)
+                if self._is_killed:
+                    watchdog.end_the_marked()
+            await asyncio.gather(task, return_exceptions=True)  # seen, and outranked by the signal
+            raise Interrupted(received)
 
         with closing(work), Watchdog().watching() as watchdog:
             try:

@@ -17,6 +17,7 @@ from test_agent.core.watchdog import current_watchdog
 
 GRACE = 2.0  # seconds between TERM and KILL
 _LINGER = 0.25  # how long output may trail the exit, as it does behind `tee`
+_UNKNOWN_CODE = 255
 
 awaited: set[int] = set()  # the children whose exit code is yet to be read
 
@@ -125,6 +126,7 @@ class Child:
         except OSError as error:
             raise SetupError(f"cannot start {command[0]}: {error.strerror}") from None
         self.pid = self._popen.pid
+        self.has_lost_its_code = False  # to the program around us
         awaited.add(self.pid)
         self._watchdog.add_session(self.pid)
         self.over = asyncio.Event()  # it has exited, has flooded a stream, or is to be stopped
@@ -141,7 +143,10 @@ class Child:
         return self._signal(0) or not all(stream.closed.is_set() for stream in self.streams)
 
     def _wait(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._popen.wait()
+        try:
+            self._popen.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        except ChildProcessError:  # for which `Popen.wait` would give 0
+            self.has_lost_its_code, self._popen.returncode = True, _UNKNOWN_CODE
         awaited.discard(self.pid)
         with suppress(RuntimeError):  # the loop is gone
             loop.call_soon_threadsafe(self.over.set)
@@ -188,6 +193,8 @@ async def started(
         child = Child(command, cwd, env, log, stdin.fileno())
     try:
         yield child
+        if child.has_lost_its_code:
+            raise SetupError(f"cannot learn how {command[0]} ended: this process ignores SIGCHLD, or reaps every child")
     finally:
         await child.stop()
 

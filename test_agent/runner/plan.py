@@ -37,6 +37,7 @@ class Plan(NamedTuple):
     jobs: int
     timeout: float | None = None
     fail_fast: bool = False
+    most_failures: int = 1  # at which that stops the run
     out: Path | None = None
     updating_goldens: bool = False  # a case that proposes a change runs again, to see whether it proposes the same
     sealed: bool = False

@@ -47,7 +47,7 @@ class _Scheduler:
         self._runners, self._plan = runners, runners[0].run.plan
         self._alone = {case.id for each in runners for case in each.run.plan.cases if _runs_alone(case, each)}
         self._workers: list[asyncio.Task[None]] = []
-        self._has_failed_fast = False
+        self._failures, self._has_failed_fast = 0, False
         self._round = 1
 
     async def run(self, cases: Sequence[Case]) -> None:
@@ -90,7 +90,8 @@ class _Scheduler:
                 again = True
 
     async def _on_failure(self) -> None:
-        if self._plan.fail_fast:
+        self._failures += 1
+        if self._plan.fail_fast and self._failures >= self._plan.most_failures:
             self._has_failed_fast = True
             for worker in self._workers:
                 worker.cancel()

@@ -117,6 +117,7 @@ def test_bad_input_raises_with_each_file_and_line_and_leaves_no_green_run(mixed)
         ({"shard": (1, 2)}, "shard must be I/N"),
         ({"gate": 90}, "gate must be regression"),
         ({"min_pass": 2}, "needs --repeat"),
+        ({"env": {"A=B": "1"}}, "env must be a dict"),
         ({"env": {"MAX_TOKENS": 5}}, "env must be a text"),
         ({"env": {"MAX_TOKENS": "many"}}, "MAX_TOKENS must be a number"),
         ({"reports": {"pdf": "/nowhere/a.pdf"}}, "'pdf'"),
@@ -127,6 +128,25 @@ def test_a_bad_keyword_raises_the_same_error(mixed, keywords, message):
     with pytest.raises(test_agent.SetupError, match=message) as raised:
         test_agent.run(mixed.root, **keywords)
     assert (raised.value.path, raised.value.line) == (None, None)
+
+
+def test_a_bad_keyword_leaves_no_green_run_and_shows_no_variable(mixed):
+    keywords = {"reports": {"junit": mixed.outside / "junit.xml"}, "env": {"GEMINI_API_KEY": SECRET}}
+    assert test_agent.run(mixed.root, k="good", **keywords)
+    with pytest.raises(test_agent.SetupError) as raised:
+        test_agent.run(mixed.root, paths=[], **keywords)
+    assert not test_agent.load_run(suite=mixed.root) and not (mixed.outside / "junit.xml").exists()
+    assert SECRET not in str(raised.getrepr(funcargs=True, truncate_args=False))
+
+
+def test_an_exit_code_that_the_process_throws_away_is_no_pass(folder):
+    folder.drill("fails", sh("exit 3", OK))
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        (case,) = test_agent.run(folder.root).cases
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    assert case.verdict == "ERROR" and "ignores SIGCHLD" in str(case)
 
 
 def test_a_run_that_is_not_there_or_is_damaged_raises(folder):

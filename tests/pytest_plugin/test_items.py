@@ -5,12 +5,16 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from harness import REPOSITORY, finish, free_port, is_gone, sealed, sh, wait_for
 
-from pytest_test_agent.items import marker_for
-from pytest_test_agent.session import CASE_FOLDERS
+import test_agent
+from pytest_test_agent.arguments import CASE_FOLDERS, chosen_by, read_argument
+from pytest_test_agent.markers import marker_for
+from test_agent.config.discovery import load_suite
+from test_agent.core.errors import Diagnostics
 from test_agent.core.suite_files import FOLDERS
 
 OK = ("exit_code", "0")
@@ -30,13 +34,13 @@ def test_the_repositorys_suite_gets_the_commands_verdicts(suite, run_pytest, wor
     ran = run_pytest(*ON, "--test-agent-layer=all", *workers, prefix=sealed()).expect(
         1, "1 failed, 8 passed, 7 skipped"
     )
-    of_the_command = suite.run("report")
-    assert run_pytest.verdicts == of_the_command.verdicts and len(list(suite.last_run.parent.iterdir())) == 1
+    assert len(list(suite.last_run.parent.iterdir())) == 1
     assert "FAILED cases/static-qa.tsv::qa/static-qa/1987@scripted" in ran.out
     text = run_pytest.text_of("qa/static-qa/1987@scripted")
     assert text.startswith('FAIL: qa/static-qa/1987@scripted gave an answer that lacks "1987"') and "| 1988" in text
     seconds = suite.cases["replay/hn-front"]["attempts"][0]["seconds"]
     assert float(run_pytest.tests["replay/hn-front"].get("time")) == seconds
+    assert run_pytest.verdicts == suite.run("all", "--sealed").verdicts
 
 
 def test_services_groups_and_the_budget_hold_across_workers(suite, run_pytest):
@@ -113,23 +117,73 @@ def test_what_could_not_be_judged_is_never_green(suite, run_pytest):
     assert suite.notes("ran") == []
 
 
-def test_a_red_run_stays_red_behind_an_xfail(suite, run_pytest):
-    suite.write("cases/waiting.yaml", SKIPPED)
-    suite.write("conftest.py", "def pytest_collection_modifyitems(items): items[0].add_marker('xfail')")
-    run_pytest(*ON, "--test-agent-layer=all").expect(1, "every selected case was skipped")
+def test_an_xfail_excuses_only_a_failure_and_what_pytest_skips_does_not_run(suite, run_pytest):
+    suite.drill_suite("broken", setup=["exit 3"])
+    suite.drill("error", sh("true", OK), of="broken")
+    suite.drill("fails", sh("test $MODE = fake", OK))
+    for name in ("never", "skipped"):
+        suite.drill(name, noting(name))
+    suite.write("test_own.py", "import os; os.environ['MODE'] = 'fake'")
+    marks = "[mark.xfail, mark.xfail(strict=True), mark.xfail(run=False), mark.skipif('1 + 1', reason='no')]"
+    conftest = f"for item, each in zip(sorted(items, key=lambda item: item.name), {marks}): item.add_marker(each)"
+    suite.write("conftest.py", f"from pytest import mark\ndef pytest_collection_modifyitems(items):\n    {conftest}")
+    run_pytest(*ON).expect(1, "1 skipped, 2 xfailed, 1 error")
+    assert run_pytest.verdicts["drill/error"] == "ERROR" and suite.notes("ran") == []
 
 
-def test_ctrl_c_ends_the_run(suite, run_pytest):
-    suite.drill("waits", sh("echo $$ >> ../pid; exec sleep 300", OK, timeout=300))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may have us ignore it
-    try:
-        process = run_pytest.start(*ON)
-    finally:
-        signal.signal(signal.SIGINT, before)
-    (pid,) = wait_for(lambda: suite.notes("pid"))
-    os.kill(process.pid, signal.SIGINT)
-    finish(process, 60).expect(2, "KeyboardInterrupt")
-    assert is_gone(pid) and not suite.report["complete"]
+def test_lf_keeps_a_stopped_failure_due_and_runs_nothing_that_was_left_out(suite, run_pytest):
+    suite.replay("first", "return 1", "2")  # the first item, and the last to run
+    suite.drill("b", sh("test -e ../mended", OK))
+    suite.drill("wipe", noting("wipe"), tags=["destructive"])
+    suite.settings('[on_failure]\ncommand = ["sh", "-c", "echo $0 >> ../told"]')
+    flags = (*ON, "--test-agent-jobs=1", "-m", "not destructive")
+    run_pytest(*flags, "--maxfail=2").expect(1, "2 failed", "Run folder")
+    assert len(suite.notes("told")) == 2
+    run_pytest(*flags, "--lf", "-x").expect(1, "1 failed, 1 skipped")
+    suite.write("../mended", "")
+    run_pytest(*flags, "--lf").expect(1)
+    assert run_pytest.verdicts == {"replay/first": "FAIL", "drill/b": "PASS"} and suite.notes("ran") == []
+
+    suite.write("test_own.py", "1 / 0")
+    run_pytest(*flags).expect(2)
+    assert test_agent.load_run(suite=suite.root).problems == ("the run did not start: pytest stopped before it",)
+
+
+def test_term_tears_the_stack_down_and_a_second_signal_cuts_that_short(suite, run_pytest):
+    suite.drill_suite(teardown=["echo $$ >> ../pids; exec sleep 300"])
+    suite.drill("waits", sh("echo $$ >> ../pids; exec sleep 300", OK, timeout=300))
+    process = run_pytest.start(*ON)
+    for started in (1, 2):
+        wait_for(lambda count=started: len(suite.notes("pids")) == count)
+        os.kill(process.pid, signal.SIGTERM)
+    finish(process, 25).expect(2, "KeyboardInterrupt", "the run was stopped")
+    assert all(map(is_gone, suite.notes("pids"))) and not suite.report["complete"]
+
+
+@pytest.mark.parametrize(
+    ("words", "chosen"),
+    [
+        ("tests", "a b"),
+        ("scripts", "a b"),
+        ("drills/a.yaml", "a"),
+        ("../link/drills/b.yaml::drill/b tests", "b"),
+        ("drills/a.yaml .", "a b"),
+        ("drills/video.yaml ..", "a b video"),
+    ],
+)
+def test_the_cases_that_paths_choose(folder, words, chosen):
+    (folder.outside / "elsewhere").mkdir()
+    (folder.outside / "link").symlink_to(folder.root)
+    (folder.root / "drills").symlink_to(folder.outside / "elsewhere")
+    (folder.root / "scripts").mkdir()
+    for name in ("a", "b", "video"):
+        folder.drill(name, noting(name))
+    cases = load_suite(folder.root, {}, Diagnostics()).cases
+    cases = [replace(case, only_with_tag="t" if "video" in case.id else None) for case in cases]
+    arguments = [read_argument(word, folder.root, folder.root) for word in words.split()]
+    assert [case.id for case in chosen_by(arguments, cases, folder.root)] == [
+        f"drill/{each}" for each in chosen.split()
+    ]
 
 
 def test_without_the_flag_it_collects_nothing_and_imports_nothing(suite):
@@ -168,7 +222,7 @@ def test_in_this_repository_the_flag_collects_the_suite_alone(run_pytest):
     [("smoke", "smoke"), ("v1.2-ø", "v1.2-ø"), ("a b(c)", "a_b_c_"), ("_x", "tag__x"), ("skipif", "tag_skipif")],
 )
 def test_the_marker_of_a_tag(tag, marker):
-    assert marker_for(tag) == marker
+    assert marker_for(tag, {"skipif"}) == marker
 
 
 def test_the_plugin_knows_the_folders_of_a_suite():

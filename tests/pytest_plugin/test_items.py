@@ -63,7 +63,13 @@ def test_services_groups_and_the_budget_hold_across_workers(suite, run_pytest):
 
 
 def test_only_the_selected_cases_run_and_no_tag_skips_or_excuses_one(suite, run_pytest):
-    for name, tags in {"a": ["team:web"], "b": ["skip"], "d": [], "left-out": ["team:web"], "marked": ["skip"]}.items():
+    for name, tags in {
+        "a": ["team:web"],
+        "b": ["skip"],
+        "d": [],
+        "more/left-out": ["team:web"],
+        "marked": ["skip"],
+    }.items():
         suite.drill(name, noting(name), tags=tags)
     suite.drill("c", sh("echo Bergen", ("contains", "Oslo")), tags=["xfail"])
     suite.write("cases/paid.tsv", "task\texpected\nSay Oslo\tOslo\n")
@@ -74,7 +80,9 @@ def test_only_the_selected_cases_run_and_no_tag_skips_or_excuses_one(suite, run_
         "    [item.add_marker('skip') for item in items if item.name == 'drill/marked' and not item.fixturenames]",
     )
     marks = "team_web or tag_skip or tag_xfail or not test_agent"
-    run_pytest(*ON, "-m", marks, "-k", "not left-out", "-o", "testpaths=cases test_agent.py").expect(1, "2 deselected")
+    run_pytest(*ON, "-m", marks, "-k", "not left-out", "-o", "testpaths=drills/more test_agent.py").expect(
+        1, "2 deselected"
+    )
     expected = {"drill/a": "PASS", "drill/b": "PASS", "drill/c": "FAIL", "drill/marked": "SKIP", "test_own": "PASS"}
     assert run_pytest.verdicts == expected and suite.notes("ran") == ["a", "b"]
 

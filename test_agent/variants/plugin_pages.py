@@ -12,7 +12,7 @@ from test_agent.core.plugin_types import WebPage
 from test_agent.core.registry import PluginError
 from test_agent.variants.observation import Observation
 from test_agent.web.changes.handler import Visit
-from test_agent.web.changes.source import PageSource, source_in, with_a_text
+from test_agent.web.changes.source import PageSource, source_in, with_new_text
 from test_agent.web.request_log import LoggedRequest
 
 
@@ -39,7 +39,7 @@ class PluginPages:
             self.error = error
             return response
         visit.request.is_changed = True
-        return with_a_text(response, source, new.text, new.status)
+        return with_new_text(response, source, new.text, new.status)
 
     def _differs(self, old: WebPage, new: WebPage) -> bool:
         if not isinstance(new.text, str) or type(new.status) is not int or not 200 <= new.status <= 599:

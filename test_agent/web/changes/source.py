@@ -82,7 +82,7 @@ def source_in(response: web.StreamResponse) -> PageSource | None:
     return source_of(response.headers.get("Content-Type", ""), body)
 
 
-def with_a_text(response: web.StreamResponse, source: PageSource, text: str, status: int) -> web.Response:
+def with_new_text(response: web.StreamResponse, source: PageSource, text: str, status: int) -> web.Response:
     headers = [(name, value) for name, value in response.headers.items() if not re.fullmatch(_STALE_HEADERS, name)]
     return web.Response(status=status, headers=headers, body=source.encoded(text))
 
@@ -96,6 +96,6 @@ def rewriting(edit: Callable[[PageSource, Visit], str]) -> WebChange:
         if source is None or (text := await asyncio.to_thread(edit, source, visit)) == source.text:
             return response
         visit.request.is_changed = True
-        return with_a_text(response, source, text, response.status)
+        return with_new_text(response, source, text, response.status)
 
     return change

@@ -13,8 +13,9 @@ from itertools import product
 from pathlib import Path
 
 from harness.builders import completion
-from harness.command import finish
+from harness.command import CommandResult, finish
 from harness.folder import SuiteFolder
+from harness.fork_server import AT_THE_START, can_fork, run_forked
 from harness.server import http_server
 from harness.system import COMMAND, REPOSITORY, free_port, require_program, sealed, skip_or_fail
 
@@ -39,9 +40,8 @@ class Suite(SuiteFolder):
     def __init__(self, folder):
         super().__init__(folder, free_port())
         (self.outside / "tmp").mkdir()
-        self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TMPDIR": str(self.outside / "tmp")}
-        # These only save time at each start: fewer page faults, and no compiling of Playwright's driver.
-        self.env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+        self.env = {"PATH": os.environ["PATH"], "TMPDIR": str(self.outside / "tmp"), **AT_THE_START}
+        # This only saves time at each start: Playwright's driver is compiled once.
         self.env["NODE_COMPILE_CACHE"] = str(self.outside.parent / "node-compile-cache")
 
     def with_quick_chromium(self, whole=True):
@@ -154,6 +154,11 @@ class Suite(SuiteFolder):
         return subprocess.Popen(command, env=self.env | (env or {}), encoding="utf-8", **options)
 
     def run(self, *args, **options):
+        """With no option that only a new process can have, it is a fork."""
+        env = self.env | (options.get("env") or {})
+        if options.keys() <= {"env", "cwd"} and can_fork(env):
+            variables = {name: os.fspath(value) for name, value in env.items()}
+            return CommandResult(*run_forked([COMMAND, *map(str, args)], variables, options.get("cwd", self.root)))
         return finish(self.start(*args, **options))
 
     def listed(self, *args):

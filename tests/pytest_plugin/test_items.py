@@ -157,6 +157,13 @@ def test_lf_keeps_a_stopped_failure_due_and_runs_nothing_that_was_left_out(suite
     assert test_agent.load_run(suite=suite.root).problems == ("the run did not start: pytest stopped before it",)
 
 
+def test_a_session_that_ends_early_with_0_is_not_green(suite, run_pytest):
+    suite.drill("a", noting("a"))
+    suite.drill("b", sh("exec sleep 300", OK, timeout=300))
+    suite.write("conftest.py", "import pytest\ndef pytest_runtest_logfinish(): pytest.exit('enough', returncode=0)")
+    run_pytest(*ON).expect(1, "1 passed", "the run was stopped")
+
+
 def test_term_tears_the_stack_down_and_a_second_signal_cuts_that_short(suite, run_pytest):
     suite.drill_suite(teardown=["echo $$ >> ../pids; exec sleep 300"])
     suite.drill("waits", sh("echo $$ >> ../pids; exec sleep 300", OK, timeout=300))

@@ -1,24 +1,20 @@
-"""The one run behind a session's items, and how xdist's workers reach it."""
+"""The one run behind a session's items."""
 
-import os
 import signal
 import threading
 import traceback
 from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
-from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Connection, Listener, answer_challenge, deliver_challenge
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pytest
 
 from test_agent.api.job import Job
-from test_agent.api.keywords import Order, read_order
+from test_agent.api.keywords import RunRequest, read_request
 from test_agent.core.errors import Interrupted, SetupError
 from test_agent.core.events import Event
-from test_agent.core.hosts import LOOPBACK
 from test_agent.core.results import DETERMINISTIC, CaseResult, Verdict
 from test_agent.core.spending import Spent
 from test_agent.core.text import inert
@@ -31,7 +27,7 @@ class Selection(NamedTuple):
     most_failures: int  # at which the run stops. 0: it goes on.
 
 
-class Ruling(NamedTuple):
+class ItemResult(NamedTuple):
     """What an item is to report."""
 
     verdict: Verdict
@@ -44,42 +40,42 @@ class Ruling(NamedTuple):
         return "setup" if self.verdict in (Verdict.ERROR, Verdict.SKIP) else "call"
 
 
-def order_for(root: Path, flags: Namespace, environ: Mapping[str, str]) -> Order:
+def request_for(root: Path, flags: Namespace, environ: Mapping[str, str]) -> RunRequest:
     layer = flags.test_agent_layer or DETERMINISTIC
-    order = read_order(root, {"layer": layer, "target": flags.test_agent_target, "jobs": flags.test_agent_jobs})
-    if order.mistake:
-        raise pytest.UsageError(f"--test-agent-{order.mistake}")
-    return order._replace(environ=environ)
+    request = read_request(root, {"layer": layer, "target": flags.test_agent_target, "jobs": flags.test_agent_jobs})
+    if request.mistake:
+        raise pytest.UsageError(f"--test-agent-{request.mistake}")
+    return request._replace(environ=environ)
 
 
 class Host:
     """The run starts with the first question."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, request: RunRequest) -> None:
         self.stopped: set[str] = set()  # the cases that are skipped only because of others
-        self._order = order
+        self._request = request
         self._changed = threading.Condition()
         self._selection = Selection(frozenset(), frozenset(), most_failures=0)
         self._job: Job | None = None
         self._cases: dict[str, CaseReport] = {}
         self._failures = 0
         self._is_stopped = self._has_told_the_problems = False
-        self._listener: Listener | None = None
-        self._key = os.urandom(32)
 
-    def ruling(self, selection: Selection, case_id: str) -> Ruling:
+    def result_for(self, selection: Selection, case_id: str) -> ItemResult:
         """It waits for the case."""
         with self._changed:
             if self._job is None and not self._is_stopped:
                 self._start(selection)
             self._changed.wait_for(lambda: case_id in self._cases or not self._job or self._job.future.done())
             if case := self._cases.get(case_id):
-                return Ruling(case.verdict, case.message if case.verdict == Verdict.SKIP else str(case), case.seconds)
+                return ItemResult(
+                    case.verdict, case.message if case.verdict == Verdict.SKIP else str(case), case.seconds
+                )
             if self._is_stopped:  # so the session is red already
                 self.stopped.add(case_id)
-                return Ruling(Verdict.SKIP, "was stopped with pytest")
+                return ItemResult(Verdict.SKIP, "was stopped with pytest")
             self._has_told_the_problems = True
-            return Ruling(Verdict.ERROR, "\n".join([f"ERROR: {case_id} got no verdict", *self.problems()]))
+            return ItemResult(Verdict.ERROR, "\n".join([f"ERROR: {case_id} got no verdict", *self.problems()]))
 
     def ending(self) -> list[str]:
         """It waits for the run, and gives the problems that no item has shown."""
@@ -103,22 +99,19 @@ class Host:
     def note_if_unstarted(self) -> None:
         """So that an earlier run does not pass for this session's."""
         if self._job is None:
-            Job(self._order._replace(mistake="pytest stopped before it")).future.exception()
+            Job(self._request._replace(mistake="pytest stopped before it")).future.exception()
 
     def close(self, number: int) -> None:
         self.stop(number)
         if self._job:
             with suppress(KeyboardInterrupt):  # the second, which has killed what was left
                 self._job.wait_for_the_end()
-        listener, self._listener = self._listener, None
-        if listener:
-            listener.close()
 
     def _start(self, selection: Selection) -> None:
         ids, self._selection = selection.ids | selection.companions, selection
         most = selection.most_failures
-        options = self._order.options._replace(ids=ids, fail_fast=bool(most), most_failures=most)
-        self._job = Job(self._order._replace(options=options), self._on_event)
+        options = self._request.options._replace(ids=ids, fail_fast=bool(most), most_failures=most)
+        self._job = Job(self._request._replace(options=options), self._on_event)
         self._job.future.add_done_callback(lambda _: self._on_event(None))
 
     def _on_event(self, event: Event | None) -> None:
@@ -161,41 +154,3 @@ class Host:
             *([f"Spent: {spent.shown()}"] if spent != Spent() else []),
             f"Run folder: {run.folder}",
         ]
-
-    def serve(self) -> tuple[int, bytes]:
-        """The port and the key for a `RemoteHost`."""
-        if self._listener is None:
-            self._listener = Listener((LOOPBACK, 0), backlog=128)
-            threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
-        return int(self._listener.address[1]), self._key
-
-    def _accept(self, listener: Listener) -> None:
-        while self._listener:
-            with suppress(OSError):
-                threading.Thread(target=self._answer, args=(listener.accept(),), daemon=True).start()
-
-    def _answer(self, connection: "Connection[Any, Any]") -> None:
-        """The key is checked here, and not by the listener, where a silent client would hold up all the others."""
-        with connection, suppress(OSError, EOFError, AuthenticationError):  # xdist reports a worker's crash
-            deliver_challenge(connection, self._key)
-            answer_challenge(connection, self._key)
-            question = connection.recv()
-            connection.send(self.ruling(*question) if question else self.ending())
-
-
-class RemoteHost(NamedTuple):
-    """The controller's `Host`, from a worker."""
-
-    port: int
-    key: bytes
-
-    def ruling(self, selection: Selection, case_id: str) -> Ruling:
-        return Ruling(*self._ask(selection, case_id))
-
-    def ending(self) -> list[str]:
-        return list(self._ask())
-
-    def _ask(self, *question: object) -> Any:
-        with Client((LOOPBACK, self.port), authkey=self.key) as connection:
-            connection.send(question)
-            return connection.recv()

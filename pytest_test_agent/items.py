@@ -10,27 +10,30 @@ from typing import Any
 import pytest
 
 from pytest_test_agent.arguments import Argument, chosen_by
-from pytest_test_agent.host import Host, RemoteHost, Ruling, Selection
+from pytest_test_agent.host import Host, ItemResult, Selection
 from pytest_test_agent.markers import marker_for, taken_markers, will_run
+from pytest_test_agent.remote import RemoteHost
 from test_agent.api.job import QuietConsole, calling
-from test_agent.api.keywords import Order
-from test_agent.api.suite import chosen_among, read_suite
+from test_agent.api.keywords import RunRequest
+from test_agent.api.suite import choose_cases
 from test_agent.api.worker import Worker
-from test_agent.core.errors import Diagnostics, SetupError, UsageError
+from test_agent.core.errors import SetupError, UsageError
 from test_agent.core.results import Verdict
 from test_agent.runner.case import Case
 
 
 class SuiteNode(pytest.Collector):
-    def __init__(self, *, order: Order, host: Host | RemoteHost, arguments: Sequence[Argument], **node: Any) -> None:
-        super().__init__("test_agent", path=order.suite, **node)
+    def __init__(
+        self, *, request: RunRequest, host: Host | RemoteHost, arguments: Sequence[Argument], **node: Any
+    ) -> None:
+        super().__init__("test_agent", path=request.suite, **node)
         self.host = host
         self.before_last_failed: Sequence[pytest.Item] = ()  # the items that -k, -m and the like have left
         self.is_abandoned = False
-        self._order, self._arguments = order, arguments
+        self._request, self._arguments = request, arguments
 
     def collect(self) -> Iterator["CaseFile"]:
-        console, worker = QuietConsole(self._order.environ), Worker()
+        console, worker = QuietConsole(self._request.environ), Worker()
         try:
             cases = console.result_of(worker.start(lambda: self._read(console, worker)).result)
         except SetupError as error:
@@ -46,14 +49,18 @@ class SuiteNode(pytest.Collector):
             yield CaseFile.from_parent(self, name=path.name, path=path, nodeid=nodeid, cases=own, taken=taken)
 
     def _read(self, console: QuietConsole, worker: Worker) -> list[Case]:
-        order, options, diagnostics = self._order, self._order.options, Diagnostics()
-        with nullcontext() if self.config.getoption("collectonly") else calling(order, console, worker):
-            suite = read_suite(
-                console, order.suite, diagnostics, updating=False, target=options.target, environ=order.environ
+        request, options = self._request, self._request.options
+        with nullcontext() if self.config.getoption("collectonly") else calling(request, console, worker):
+            _, cases = choose_cases(
+                console,
+                request.suite,
+                ((), (), ()),
+                layer=options.layer,
+                target=options.target,
+                environ=request.environ,
             )
-            cases = chosen_among(console, suite, ((), (), ()), diagnostics, layer=options.layer, verify=False)
             try:
-                chosen = chosen_by(self._arguments, cases, order.suite)
+                chosen = chosen_by(self._arguments, cases, request.suite)
             except LookupError as error:
                 raise UsageError(f"{error} matches no case of the layer {options.layer}") from None
             if not chosen:
@@ -104,29 +111,29 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, **node: Any) -> None:
         super().__init__(**node)
         self.case = case
-        self.ruling: Ruling | None = None
+        self.result: ItemResult | None = None
 
     def setup(self) -> None:
         if self.config.getoption("setuponly", False):
             return
         suite = self.getparent(SuiteNode)
         assert suite
-        self.ruling = ruling = suite.host.ruling(suite.selection, self.case.id)
-        self.user_properties.append(("verdict", str(ruling.verdict)))
-        if ruling.verdict == Verdict.SKIP:
-            raise pytest.skip.Exception(ruling.text, _use_item_location=True)
-        if ruling.verdict == Verdict.ERROR:
-            pytest.fail(ruling.text, pytrace=False)
+        self.result = result = suite.host.result_for(suite.selection, self.case.id)
+        self.user_properties.append(("verdict", str(result.verdict)))
+        if result.verdict == Verdict.SKIP:
+            raise pytest.skip.Exception(result.text, _use_item_location=True)
+        if result.verdict == Verdict.ERROR:
+            pytest.fail(result.text, pytrace=False)
 
     def runtest(self) -> None:
-        assert self.ruling
-        if not self.ruling.verdict.passed:
-            pytest.fail(self.ruling.text, pytrace=False)
+        assert self.result
+        if not self.result.verdict.passed:
+            pytest.fail(self.result.text, pytrace=False)
 
-    def mend(self, report: pytest.TestReport) -> None:
+    def adjust(self, report: pytest.TestReport) -> None:
         """Its time is that of its attempts, and not how long it waited. An xfail excuses a failure, and no error."""
-        if self.ruling:
-            report.duration = self.ruling.seconds if report.when == self.ruling.phase else 0.0
+        if self.result:
+            report.duration = self.result.seconds if report.when == self.result.phase else 0.0
             if report.when != "call" and hasattr(report, "wasxfail"):
                 del report.wasxfail
                 report.outcome = "failed"

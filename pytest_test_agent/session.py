@@ -20,7 +20,8 @@ from pytest_test_agent.imports import own_module
 if TYPE_CHECKING:
     from pytest_test_agent.host import Host
     from pytest_test_agent.items import SuiteNode
-    from test_agent.api.keywords import Order
+    from pytest_test_agent.remote import HostServer
+    from test_agent.api.keywords import RunRequest
 
 _NODE_ID = "test-agent"  # of the suite
 _ADDRESS = "test_agent_host"  # in a worker's input
@@ -39,13 +40,19 @@ class SuitePlugin:
         self._signal = signal.SIGINT
 
     @cached_property
-    def _order(self) -> "Order":
-        order: Order = own_module("host").order_for(self._root, self._config.option, self._environ)
-        return order
+    def _request(self) -> "RunRequest":
+        request: RunRequest = own_module("host").request_for(self._root, self._config.option, self._environ)
+        return request
 
     def _hosting(self) -> "Host":
-        self._host = self._host or own_module("host").Host(self._order)
+        self._host = self._host or own_module("host").Host(self._request)
         return self._host
+
+    @cached_property
+    def _address(self) -> tuple[int, bytes]:
+        server: HostServer = own_module("remote").HostServer(self._hosting())
+        self._config.add_cleanup(server.close)
+        return server.address
 
     def pytest_sessionstart(self) -> None:
         """CI cancels a job with TERM, which would end pytest before any stack is torn down."""
@@ -63,7 +70,7 @@ class SuitePlugin:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[_ADDRESS] = self._hosting().serve()
+        node.workerinput[_ADDRESS] = self._address
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
@@ -80,9 +87,9 @@ class SuitePlugin:
     ) -> Generator[None, None, None]:
         """It adds the cases before any other hook selects among them. --lf does so after it."""
         address = getattr(self._config, "workerinput", {}).get(_ADDRESS)
-        host = own_module("host").RemoteHost(*address) if address else self._hosting()
+        host = own_module("remote").RemoteHost(*address) if address else self._hosting()
         self._node = node = own_module("items").SuiteNode.from_parent(
-            session, nodeid=_NODE_ID, order=self._order, host=host, arguments=self._arguments
+            session, nodeid=_NODE_ID, request=self._request, host=host, arguments=self._arguments
         )
         items.extend(session.genitems(node))
         yield
@@ -95,7 +102,7 @@ class SuitePlugin:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if self._node and isinstance(item, own_module("items").CaseItem):
-            item.mend(report)
+            item.adjust(report)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -9,9 +9,9 @@ from typing import TypeVar
 from test_agent.agents.preset import Preset
 from test_agent.agents.registry import preset_of
 from test_agent.api.job import QuietConsole
-from test_agent.config.discovery import load_settings, load_suite, suite_root
+from test_agent.api.suite import read_settings
+from test_agent.config.discovery import load_suite
 from test_agent.core.errors import Diagnostics
-from test_agent.core.redaction import Secrets
 from test_agent.core.settings import Settings
 from test_agent.runner.case import Case
 from test_agent.web.site import Site, read_sites
@@ -25,7 +25,7 @@ class SuiteParts:
         self.console = QuietConsole(environ)
         self._environ = environ
         self._context = copy_context()  # which gets the suite's plugins
-        self.settings: Settings = self._read(lambda noted: self._read_settings(suite_root(root), noted))
+        self.settings: Settings = self._read(lambda _: read_settings(self.console, root, environ=environ))
         self.preset: Preset = self._read(lambda _: preset_of(self.settings.agent))
 
     @cached_property
@@ -35,11 +35,6 @@ class SuiteParts:
     @cached_property
     def cases(self) -> Sequence[Case]:
         return self._read(lambda noted: load_suite(self.settings.root, self._environ, noted)).cases
-
-    def _read_settings(self, root: Path, diagnostics: Diagnostics) -> Settings:
-        settings = load_settings(root, self._environ, diagnostics)
-        self.console.secrets = Secrets(settings.secrets)
-        return settings
 
     def _read(self, reader: Callable[[Diagnostics], T]) -> T:
         def read() -> T:

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from test_agent.core.events import Event, Listener, RunFinished
+from test_agent.core.results import DETERMINISTIC, LIVE
+from test_agent.core.runs import RECORD
 from test_agent.core.settings import DEFAULT_TARGET
 from test_agent.reporters.console import Console
 
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from test_agent.runner.case import Case
 
 T = TypeVar("T")
-LAYERS = ("all", "deterministic", "live")
+LAYERS = ("all", DETERMINISTIC, LIVE)
 
 
 class LoopRunner(Protocol):
@@ -40,7 +42,7 @@ class Caller:
         self.command, self.suite, self.target = command, suite, target
         self.html, self.only_failed = html, only_failed
         self.layer = command if command in LAYERS else None
-        self.makes_a_last_run = command in (*LAYERS, "record")
+        self.makes_a_last_run = command in (*LAYERS, RECORD)
 
         self.filters: tuple[Sequence[str], Sequence[str], Sequence[str]] = ((), (), ())  # paths, texts and tags
         self.cases: Sequence[Case] = ()  # those that it runs

@@ -8,12 +8,12 @@ from typing import TextIO, TypeVar
 
 from test_agent.api.caller import Caller
 from test_agent.api.early_end import end_early
-from test_agent.api.keywords import Order
+from test_agent.api.keywords import RunRequest
 from test_agent.api.run import run_layer
 from test_agent.api.worker import Worker
 from test_agent.core.errors import Interrupted, Problem, SetupError, UsageError
 from test_agent.core.events import Listener
-from test_agent.core.text import excerpt, inert, plain, quoted
+from test_agent.core.text import inert
 from test_agent.reporters.console import Console
 from test_agent.reporters.registry import Reports
 from test_agent.reporters.run_report import RunReport, run_report
@@ -49,7 +49,7 @@ class QuietConsole(Console):
         """A copy with no secret and no traceback, whose text has all the problems."""
         error = error if isinstance(error, SetupError) else SetupError(str(error))
         problems = [problem._replace(what=self._safe(problem.what)) for problem in error.problems]
-        said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
+        said = self._quoted_in(error)
         copy = SetupError(*problems[0])
         copy.problems = problems
         copy.args = ("\n".join(inert(line) for line in (*(each.shown() for each in problems), *said)),)
@@ -64,9 +64,9 @@ class QuietConsole(Console):
 
 
 class Job:
-    def __init__(self, order: Order, *listeners: Listener) -> None:
-        self.console = QuietConsole(order.environ, verbose=order.verbose)
-        self._order, self._listeners, self._worker = order, listeners, Worker()
+    def __init__(self, request: RunRequest, *listeners: Listener) -> None:
+        self.console = QuietConsole(request.environ, verbose=request.verbose)
+        self._request, self._listeners, self._worker = request, listeners, Worker()
         self.stop = self._worker.stop
         self.future = self._worker.start(self._run)
 
@@ -84,35 +84,35 @@ class Job:
         return self.console.result_of(self.future.result)
 
     def _run(self) -> RunReport:
-        order, console = self._order, self.console
-        with calling(order, console, self._worker) as caller:
+        request, console = self._request, self.console
+        with calling(request, console, self._worker) as caller:
             # GitHub's annotations and summary are output too.
-            reports = Reports(console, order.reports, order.environ if order.verbose else {})
-            run, folder = run_layer(caller, order.options, reports, *self._listeners)
+            reports = Reports(console, request.reports, request.environ if request.verbose else {})
+            run, folder = run_layer(caller, request.options, reports, *self._listeners)
         return run_report(run, folder, reports.exit_code(run), console.kept["error"], console.kept["warning"])
 
 
 @contextmanager
-def calling(order: Order, console: Console, worker: Worker) -> Iterator[Caller]:
+def calling(request: RunRequest, console: Console, worker: Worker) -> Iterator[Caller]:
     """If the block fails, no earlier run is left to pass for this one."""
-    options = order.options
+    options = request.options
     caller = Caller(
         console,
-        order.environ,
+        request.environ,
         worker.run_loop,
         command=options.layer,
-        suite=order.suite,
+        suite=request.suite,
         target=options.target,
-        html=order.reports.get("html"),
+        html=request.reports.get("html"),
         only_failed=options.failed,
     )
     try:
         if sys.getfilesystemencoding() != "utf-8":  # tasks become arguments, and ids become file names
             raise SetupError("test-agent needs Python to use UTF-8 for file names: set PYTHONUTF8=1")
-        if order.mistake:
-            raise UsageError(order.mistake)
+        if request.mistake:
+            raise UsageError(request.mistake)
         yield caller
     except (Exception, Interrupted) as error:
         with suppress(SetupError, OSError):  # the first error is the one to show
-            end_early(caller, error, order.reports.items(), options.out)
+            end_early(caller, error, request.reports.items(), options.out)
         raise

@@ -44,7 +44,7 @@ class Keywords(TypedDict, total=False):
     verbose: bool
 
 
-class Order(NamedTuple):
+class RunRequest(NamedTuple):
     """All that a program asked for. It is taken at the call, since the program may change its folder or variables."""
 
     suite: Path
@@ -111,7 +111,7 @@ def read_keyword(name: str, value: object, reader: Reader | None = None) -> Any:
         raise UsageError(f"{name} {error}") from None
 
 
-def read_order(suite: StrPath, keywords: Mapping[str, Any]) -> Order:
+def read_request(suite: StrPath, keywords: Mapping[str, Any]) -> RunRequest:
     __tracebackhide__ = True  # pytest would show `env`
     given, mistakes = {}, []
     for name, value in keywords.items():
@@ -125,4 +125,4 @@ def read_order(suite: StrPath, keywords: Mapping[str, Any]) -> Order:
     environ, reports, verbose = given.pop("env", {}), given.pop("reports", {}), given.pop("verbose", False)
     options = RunOptions(texts=given.pop("k", ()), **given)
     folder = read_keyword("suite", suite)
-    return Order(folder, options, {**os.environ, **environ}, reports, verbose, "; ".join(mistakes))
+    return RunRequest(folder, options, {**os.environ, **environ}, reports, verbose, "; ".join(mistakes))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from test_agent.api.job import Job, QuietConsole
-from test_agent.api.keywords import Keywords, StrPath, read_keyword, read_order, text_or_path
+from test_agent.api.keywords import Keywords, StrPath, read_keyword, read_request, text_or_path
 from test_agent.core.errors import SetupError
 from test_agent.core.results import Verdict
 from test_agent.reporters.run_folder import find_run, read_run
@@ -22,7 +22,7 @@ def run(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
 
     Raises `SetupError` if the run cannot be made.
     """
-    job = Job(read_order(suite, keywords))
+    job = Job(read_request(suite, keywords))
     try:
         wait([job.future])
     except BaseException:  # such as Ctrl-C
@@ -34,7 +34,7 @@ def run(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
 
 async def run_async(suite: StrPath = ".", **keywords: Unpack[Keywords]) -> RunReport:
     """`run`, while your loop goes on. Cancelling it stops the run, and waits until that has cleaned up."""
-    job = Job(read_order(suite, keywords))
+    job = Job(read_request(suite, keywords))
     ended = asyncio.wrap_future(job.future)
     ended.add_done_callback(asyncio.Future.exception)  # `report` raises it, and asyncio need not log it
     try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from test_agent.api.caller import Caller
 from test_agent.api.on_failure import notify
 from test_agent.api.options import RunOptions, cores
-from test_agent.api.suite import chosen_among, read_suite, report_diagnostics
+from test_agent.api.suite import choose_cases, report_diagnostics
 from test_agent.config.selection import Filters, select
 from test_agent.core.errors import Diagnostics, Problem, SetupError
 from test_agent.core.events import Listener, RunFinished
@@ -33,7 +33,16 @@ def run_layer(caller: Caller, options: RunOptions, reports: Reports, *listeners:
         caller.console.warn(Problem("--repeat measures a case with retries off, so --retries is not used"))
     caller.filters = (options.paths, options.texts, options.tags)
     reports.make_room(caller.suite)
-    settings, cases = _chosen(caller, options)
+    settings, cases = choose_cases(
+        caller.console,
+        caller.suite,
+        caller.filters,
+        layer=options.layer,
+        verify=True,
+        target=options.target,
+        environ=caller.environ,
+        ids=options.ids,
+    )
     reports.require_reporters()
     if options.require_live and not any(case.layer == LIVE for case in cases):
         raise SetupError("--require-live was given, and no live case is selected")
@@ -41,15 +50,6 @@ def run_layer(caller: Caller, options: RunOptions, reports: Reports, *listeners:
     settings, plan = _planned(caller, options, settings, cases)
     plan = prepared(caller, settings, plan, needs_model=options.require_live or is_about_a_model)
     return run_and_report(caller, settings, plan, reports, listeners=listeners)
-
-
-def _chosen(caller: Caller, options: RunOptions) -> tuple[Settings, list[Case]]:
-    console, diagnostics = caller.console, Diagnostics()
-    suite = read_suite(
-        console, caller.suite, diagnostics, updating=False, target=options.target, environ=caller.environ
-    )
-    cases = chosen_among(console, suite, caller.filters, diagnostics, layer=options.layer, verify=True, ids=options.ids)
-    return suite.settings, cases
 
 
 def _planned(caller: Caller, options: RunOptions, settings: Settings, cases: Sequence[Case]) -> tuple[Settings, Plan]:

@@ -20,11 +20,13 @@ def report_diagnostics(console: Console, diagnostics: Diagnostics) -> None:
     diagnostics.raise_errors()
 
 
-def read_settings(console: Console, folder: Path, urls: Sequence[str] | None = None) -> Settings:
+def read_settings(
+    console: Console, folder: Path, urls: Sequence[str] | None = None, environ: Mapping[str, str] = os.environ
+) -> Settings:
     """With `urls`, for a command that keeps or shows what it meets: their passwords and the user's are secrets too."""
     diagnostics = Diagnostics()
     console.root = root = suite_root(folder)
-    settings = load_settings(root, os.environ, diagnostics)
+    settings = load_settings(root, environ, diagnostics)
     if urls is not None:
         settings = settings._replace(secrets=(*settings.secrets, *settings.inherited_secrets, *passwords_in(urls)))
     console.secrets = Secrets(settings.secrets)
@@ -58,11 +60,13 @@ def choose_cases(
     updating: bool = False,
     verify: bool = False,
     target: str = DEFAULT_TARGET,
+    environ: Mapping[str, str] = os.environ,
+    ids: Collection[str] | None = None,
 ) -> tuple[Settings, list[Case]]:
     """Read the suite and select from it."""
     diagnostics = Diagnostics()
-    suite = read_suite(console, folder, diagnostics, updating=updating, target=target)
-    return suite.settings, chosen_among(console, suite, filters, diagnostics, layer=layer, verify=verify)
+    suite = read_suite(console, folder, diagnostics, updating=updating, target=target, environ=environ)
+    return suite.settings, chosen_among(console, suite, filters, diagnostics, layer=layer, verify=verify, ids=ids)
 
 
 def chosen_among(

@@ -40,7 +40,8 @@ class Worker:
             task = asyncio.create_task(work)
             received = None
             while not task.done():
-                if self._signal and task.cancel():
+                if self._signal:
+                    task.cancel()
                     received, self._signal = self._signal, None  # a loop for its notifications may follow
                     break
                 await asyncio.wait([task], timeout=_TICK_SECONDS)

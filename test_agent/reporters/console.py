@@ -90,8 +90,10 @@ class Console:
 
     def error(self, error: SetupError, label: str = "error") -> None:
         for problem in error.problems:
-            said = excerpt(quoted(self.secrets.redact(plain(error.quoted))))
-            self.say("" if problem.path else label, problem.shown(self.root), said, err=True)
+            self.say("" if problem.path else label, problem.shown(self.root), self._quoted_in(error), err=True)
+
+    def _quoted_in(self, error: SetupError) -> list[str]:
+        return excerpt(quoted(self.secrets.redact(plain(error.quoted))))
 
     def usage_error(self, error: click.ClickException) -> None:
         text = io.StringIO()
